@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace infer {
+
+struct DeviceInfo {
+  enum class Kind { Gpu, Cpu, Other };
+
+  int index = 0;  ///< Its place in list_devices().
+  std::string name;
+  std::string platform;
+  std::string driver;
+  Kind kind = Kind::Other;
+
+  int64_t compute_units = 1;
+  int64_t clock_mhz = 0;
+  int64_t memory_bytes = 0;
+  int64_t largest_allocation = 0;
+  int64_t local_memory_bytes = 0;
+  int64_t largest_work_group = 1;
+  bool shares_host_memory = false;
+  bool has_doubles = false;
+  /// NVIDIA's compute capability times ten (90 on Hopper); 0 on other devices.
+  int cuda_capability = 0;
+};
+
+/// Every OpenCL device, those of an NVIDIA driver that is installed but not registered included.
+std::vector<DeviceInfo> list_devices();
+
+/// The device that `request` names: an index, "gpu", "cpu" or part of a name. An empty request gives the strongest
+/// GPU, else a CPU device. Throws a DeviceError that says what to install, or what there is instead.
+DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, std::string_view request);
+
+class Context;
+
+/// An open device. Copies share it.
+class Device {
+ public:
+  /// Built programs are kept under `cache_folder`, if there is one.
+  Device(const DeviceInfo& info, const std::optional<std::filesystem::path>& cache_folder);
+
+  const DeviceInfo& info() const;
+  Context& context() const { return *context_; }
+
+ private:
+  std::shared_ptr<Context> context_;
+};
+
+}  // namespace infer

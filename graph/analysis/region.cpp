@@ -1,0 +1,67 @@
+#include "graph/analysis/region.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "graph/analysis/contraction.hpp"
+
+namespace infer {
+
+Region region_of(const Graph& graph, ValueId root) {
+  Region region{.root = root};
+  std::set<ValueId> seen;
+  const auto visit = [&](const auto& self, ValueId value) -> void {
+    if (!seen.insert(value).second) return;
+    if (value != root && graph[value].is_stored) return region.inputs.push_back(value);
+    region.members.push_back(value);
+    for (const ValueId input : graph[value].inputs) self(self, input);
+  };
+  visit(visit, root);
+
+  std::ranges::sort(region.members);
+  for (const ValueId member : region.members) {
+    if (graph[member].is_product()) region.products.push_back(member);
+    if (graph[member].is<Reduce>()) region.reductions.push_back(member);
+  }
+  return region;
+}
+
+std::vector<Region> regions_of(const Graph& graph) {
+  std::vector<Region> regions;
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    const Node& node = graph[value];
+    if (node.is_stored && !node.is<Input>() && !node.is<Constant>()) regions.push_back(region_of(graph, value));
+  }
+  return regions;
+}
+
+std::vector<Origin> origins_of(const Graph& graph, const Region& region) {
+  std::vector<int> places;
+  for (const ValueId member : region.members) {
+    if (!graph[member].is_constant || member == region.root) places = merge_origins(places, graph[member].origins);
+  }
+  std::vector<Origin> origins(places.size());
+  std::ranges::transform(places, origins.begin(), [&](int place) { return graph.origins[place]; });
+  return origins;
+}
+
+Work work_of(const Graph& graph, const Region& region) {
+  Work work{.bytes = graph[region.root].stored_bytes()};
+  for (const ValueId input : region.inputs) work.bytes += graph[input].stored_bytes();
+  for (const ValueId product : region.products) {
+    work.operations += 2 * element_count(graph[product].shape) * Contraction(graph, product).depth();
+  }
+  return work;
+}
+
+std::optional<Element> stored_element(const Graph& graph, ValueId value, Coordinates position) {
+  while (!graph[value].is_stored) {
+    const View* view = graph[value].as<View>();
+    if (view == nullptr || !view->condition.empty()) return std::nullopt;
+    position = substitute(view->source, position);
+    value = graph[value].inputs[0];
+  }
+  return Element{value, graph[value].storage.layout.offset(graph[value].shape, position)};
+}
+
+}  // namespace infer

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace infer {
+
+/// The work of one kernel: a stored value, and all that is computed on the way to it from other stored values.
+///
+/// Regions are not kept in the graph. They follow from Node::is_stored, so a pass cannot leave them stale.
+struct Region {
+  ValueId root;
+  std::vector<ValueId> members;     ///< Ascending, so the root is last. A member may be in other regions too.
+  std::vector<ValueId> inputs;      ///< The stored values that it reads, in order of first use.
+  std::vector<ValueId> products;    ///< The members that are a Conv or a MatMul.
+  std::vector<ValueId> reductions;  ///< The members that are a Reduce.
+};
+
+Region region_of(const Graph& graph, ValueId root);
+
+/// The region of each stored value that is neither an input nor plain data, in an order in which they can run.
+std::vector<Region> regions_of(const Graph& graph);
+
+/// The model's nodes that a region does the work of, in the model's order.
+std::vector<Origin> origins_of(const Graph& graph, const Region& region);
+
+/// The least work that a region takes: two operations for each step of its products, each tensor moved once.
+struct Work {
+  int64_t operations = 0;
+  int64_t bytes = 0;
+};
+Work work_of(const Graph& graph, const Region& region);
+
+/// The element of a stored value that is read for `value` at `position`.
+struct Element {
+  ValueId value;
+  Index offset;
+};
+/// Looks through views that have no condition. Nothing, if `value` is computed in any other way.
+std::optional<Element> stored_element(const Graph& graph, ValueId value, Coordinates position);
+
+}  // namespace infer

@@ -1,0 +1,75 @@
+#include "graph/builder/builder.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/analysis/evaluator.hpp"
+#include "graph/analysis/verifier.hpp"
+
+namespace infer {
+namespace {
+
+/// Covers shape arithmetic and per-channel parameters, but leaves weights to the device.
+constexpr int64_t kMostFoldedElements = 8192;
+
+bool is_foldable(const Graph& graph, const Node& node) {
+  const auto is_small = [](const Node& other) { return element_count(other.shape) <= kMostFoldedElements; };
+  return node.is_constant && !node.is<Constant>() && is_small(node) &&
+         std::ranges::all_of(node.inputs, [&](ValueId id) { return graph[id].is<Constant>() && is_small(graph[id]); });
+}
+
+}  // namespace
+
+const Node& Value::node() const { return builder_->graph()[id_]; }
+
+std::optional<Tensor> Value::constant() const {
+  if (!node().is_constant) return std::nullopt;
+  return evaluate_constant(builder_->graph(), id_);
+}
+
+Value Builder::input(std::string name, DataType type, Shape shape) {
+  const Value value = add(Input{}, {}, type, std::move(shape));
+  graph_[value.id()].name = name;
+  graph_.inputs.push_back({std::move(name), value.id()});
+  return value;
+}
+
+void Builder::output(std::string name, Value value) { graph_.outputs.push_back({std::move(name), value.id()}); }
+
+Value Builder::constant(Tensor tensor) {
+  const DataType type = tensor.type();
+  Shape shape = tensor.shape();
+  return add(Constant{std::move(tensor)}, {}, type, std::move(shape));
+}
+
+Value Builder::add(Operation operation, const std::vector<Value>& inputs, DataType type, Shape shape) {
+  Node node{.operation = std::move(operation),
+            .type = type,
+            .shape = std::move(shape),
+            .origins = origins_,
+            .storage = {.type = type}};
+  for (const Value& input : inputs) node.inputs.push_back(input.id());
+  check_node(graph_, node);
+  const Value value = append(std::move(node));
+  if (Node& added = graph_[value.id()]; is_foldable(graph_, added)) {
+    added.operation = Constant{evaluate_constant(graph_, value.id())};
+    added.inputs.clear();
+  }
+  return value;
+}
+
+Value Builder::append(Node node) {
+  node.is_constant =
+      !node.is<Input>() && std::ranges::all_of(node.inputs, [&](ValueId id) { return graph_[id].is_constant; });
+  graph_.nodes.push_back(std::move(node));
+  return {*this, graph_.size() - 1};
+}
+
+void Builder::begin_origin(Origin origin) {
+  origins_ = {static_cast<int>(graph_.origins.size())};
+  graph_.origins.push_back(std::move(origin));
+}
+
+Graph Builder::finish() && { return without_dead_nodes(std::move(graph_)); }
+
+}  // namespace infer

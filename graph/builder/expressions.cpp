@@ -1,0 +1,124 @@
+#include "graph/builder/expressions.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <stdexcept>
+#include <utility>
+
+#include "graph/error.hpp"
+
+namespace infer {
+
+Value Operand::like(Value other) const {
+  return value() != nullptr ? *value() : other.builder().scalar(other.type(), std::get<Scalar>(content_));
+}
+
+Value map(Function function, const std::vector<Operand>& operands) {
+  const auto last_value = std::find_if(operands.rbegin(), operands.rend(), std::mem_fn(&Operand::value));
+  if (last_value == operands.rend()) throw std::logic_error("a map of numbers alone has no type");
+  const Value model = *last_value->value();
+
+  std::vector<Value> inputs;
+  Shape shape;
+  for (const Operand& operand : operands) {
+    inputs.push_back(operand.like(model));
+    shape = broadcast_shapes(shape, inputs.back().shape());
+  }
+  return model.builder().add(Map{function}, inputs, is_comparison(function) ? DataType::Bool : model.type(), shape);
+}
+
+Value cast(Value value, DataType type) {
+  return value.type() == type ? value : value.builder().add(Map{Function::Cast}, {value}, type, value.shape());
+}
+
+Value iota(Builder& builder, const Shape& shape, const Index& index) {
+  return builder.add(Iota{index}, {}, DataType::I64, shape);
+}
+
+Value reduce(Function function, Value value, std::vector<int> axes, bool keep_axes) {
+  if (axes.empty()) return value;
+  std::ranges::sort(axes);
+  if (axes.front() < 0 || axes.back() >= value.rank() || std::ranges::adjacent_find(axes) != axes.end()) {
+    throw ModelError("the axes of a reduction repeat, or lie outside the shape {}", to_string(value.shape()));
+  }
+  Shape shape;
+  for (int axis = 0; axis < value.rank(); ++axis) {
+    const bool is_reduced = std::ranges::binary_search(axes, axis);
+    if (!is_reduced || keep_axes) shape.push_back(is_reduced ? 1 : value.extent(axis));
+  }
+  return value.builder().add(Reduce{function, std::move(axes), keep_axes}, {value}, value.type(), shape);
+}
+
+Value mean(Value value, const std::vector<int>& axes, bool keep_axes) {
+  const Value sum = reduce(Function::Add, value, axes, keep_axes);
+  int64_t count = 1;
+  for (const int axis : axes) count *= value.extent(axis);
+  return sum / count;
+}
+
+Value softmax(Value value, const std::vector<int>& axes) {
+  const Value powers = exp(value - reduce(Function::Maximum, value, axes, true));
+  return powers / reduce(Function::Add, powers, axes, true);
+}
+
+Value conv(Value input, Value weights, Conv parameters, std::vector<int64_t> pads_after) {
+  const int axes = input.rank() - 2;
+  if (axes < 1 || weights.rank() != input.rank()) {
+    throw ModelError("cannot convolve {} with weights {}", to_string(input.shape()), to_string(weights.shape()));
+  }
+  const auto complete = [&](std::vector<int64_t>& list, const char* name, int64_t neutral) {
+    // Far past any real model, and small enough for the arithmetic below.
+    constexpr int64_t kLargest = 1 << 24;
+    if (list.empty()) list.assign(axes, neutral);
+    if (std::ssize(list) != axes) throw ModelError("{} {} do not suit {} spatial axes", list.size(), name, axes);
+    for (const int64_t entry : list) {
+      if (entry > kLargest || entry < (neutral == 1 ? 1 : -kLargest)) throw ModelError("{} cannot be {}", name, entry);
+    }
+  };
+  complete(parameters.strides, "strides", 1);
+  complete(parameters.dilations, "dilations", 1);
+  complete(parameters.spreads, "strides", 1);
+  complete(parameters.pads, "pads", 0);
+  complete(pads_after, "pads", 0);
+
+  Shape shape{input.extent(0), weights.extent(0)};
+  for (int axis = 0; axis < axes; ++axis) {
+    const int64_t padded =
+        (input.extent(axis + 2) - 1) * parameters.spreads[axis] + 1 + parameters.pads[axis] + pads_after[axis];
+    const int64_t window = (weights.extent(axis + 2) - 1) * parameters.dilations[axis] + 1;
+    if (window > padded) throw ModelError("a window of {} does not fit in a padded extent of {}", window, padded);
+    shape.push_back((padded - window) / parameters.strides[axis] + 1);
+  }
+  return input.builder().add(std::move(parameters), {input, weights}, input.type(), shape);
+}
+
+Value matmul(Value left, Value right) {
+  const Shape first = left.shape();
+  const Shape second = right.shape();
+  if (first.size() < 2 || second.size() < 2) {
+    throw ModelError("cannot multiply {} by {}", to_string(first), to_string(second));
+  }
+  Shape shape = broadcast_shapes({first.begin(), first.end() - 2}, {second.begin(), second.end() - 2});
+  shape.insert(shape.end(), {left.extent(-2), right.extent(-1)});
+  return left.builder().add(MatMul{}, {left, right}, left.type(), shape);
+}
+
+Value concat(const std::vector<Value>& parts, int axis) {
+  if (parts.empty()) throw ModelError("there is nothing to concatenate");
+  if (parts.size() == 1) return parts[0];
+  Shape shape = parts[0].shape();
+  for (const Value& part : parts | std::views::drop(1)) {
+    if (part.rank() != std::ssize(shape) || axis >= part.rank()) {
+      throw ModelError("cannot concatenate {} and {} along axis {}", to_string(shape), to_string(part.shape()), axis);
+    }
+    shape[axis] += part.extent(axis);
+  }
+  return parts[0].builder().add(Concat{axis}, parts, parts[0].type(), shape);
+}
+
+Value gather(Value data, const Shape& shape, std::vector<std::optional<Index>> source, std::vector<Value> indices) {
+  indices.insert(indices.begin(), data);
+  return data.builder().add(Gather{std::move(source)}, indices, data.type(), shape);
+}
+
+}  // namespace infer

@@ -1,0 +1,106 @@
+#include "graph/builder/views.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "graph/error.hpp"
+
+namespace infer {
+
+Value view(Value value, const Shape& shape, View view) {
+  Builder& builder = value.builder();
+  view.condition = conjunction(view.condition, {});
+  view.fill = round_to(value.type(), view.condition.empty() ? 0.0 : view.fill);
+
+  std::vector<int> absorbed;
+  if (const View* inner = value.node().as<View>();
+      inner != nullptr && (view.condition.empty() || inner->condition.empty() || inner->fill == view.fill)) {
+    view = {.source = substitute(inner->source, view.source),
+            .condition = conjunction(view.condition, substitute(inner->condition, view.source)),
+            .fill = view.condition.empty() ? inner->fill : view.fill};
+    absorbed = value.node().origins;
+    value = value.input(0);
+  }
+  if (shape == value.shape() && view.condition.empty() && view.source == coordinates_of(shape)) return value;
+
+  const Value result = builder.add(std::move(view), {value}, value.type(), shape);
+  std::vector<int>& origins = builder.graph()[result.id()].origins;
+  origins = merge_origins(origins, absorbed);
+  return result;
+}
+
+Value reshape(Value value, const Shape& shape) {
+  if (element_count(shape) != value.size()) {
+    throw ModelError("cannot reshape {} to {}", to_string(value.shape()), to_string(shape));
+  }
+  if (const auto* constant = value.node().as<Constant>(); constant != nullptr && shape != value.shape()) {
+    return value.builder().constant(constant->tensor.reshaped(shape));
+  }
+  return view(value, shape, {.source = unflatten(flatten(coordinates_of(shape), shape), value.shape())});
+}
+
+Value transpose(Value value, const std::vector<int>& order) {
+  if (!std::ranges::is_permutation(order, std::views::iota(0, value.rank()))) {
+    throw ModelError("({}) is no order of the axes of {}", fmt::join(order, ", "), to_string(value.shape()));
+  }
+  Shape shape(order.size());
+  Coordinates source(order.size());
+  for (int axis = 0; axis < value.rank(); ++axis) {
+    shape[axis] = value.extent(order[axis]);
+    source[order[axis]] = Index::variable(axis, shape[axis]);
+  }
+  return view(value, shape, {.source = source});
+}
+
+Value broadcast(Value value, const Shape& shape) {
+  if (broadcast_shapes(shape, value.shape()) != shape) {
+    throw ModelError("cannot broadcast {} to {}", to_string(value.shape()), to_string(shape));
+  }
+  return view(value, shape, {.source = broadcast_position(coordinates_of(shape), value.shape())});
+}
+
+Value slice(Value value, int axis, int64_t start, int64_t count, int64_t step) {
+  Shape shape = value.shape();
+  const int64_t extent = std::exchange(shape.at(axis), count);
+  Coordinates source = coordinates_of(shape);
+  source[axis] = source[axis] * step + start;
+  if (count != 0 && !Bound{source[axis], extent}.always_holds()) {
+    throw ModelError("{} elements from {} on do not lie within an extent of {}", count, start, extent);
+  }
+  return view(value, shape, {.source = source});
+}
+
+Value pad(Value value, const std::vector<int64_t>& before, const std::vector<int64_t>& after, Scalar fill) {
+  Shape shape = value.shape();
+  if (before.size() != shape.size() || after.size() != shape.size()) {
+    throw ModelError("padding for {} axes does not suit {}", before.size(), to_string(shape));
+  }
+  Coordinates source;
+  for (int axis = 0; axis < value.rank(); ++axis) {
+    shape[axis] += before[axis] + after[axis];
+    source.push_back(Index::variable(axis, shape[axis]) - before[axis]);
+  }
+  return view(value, shape, {source, inside(source, value.shape()), fill});
+}
+
+Value windows(Value value, const std::vector<Window>& slides, Scalar fill) {
+  const int first = value.rank() - static_cast<int>(slides.size());
+  if (first < 0) throw ModelError("a window of {} axes does not suit {}", slides.size(), to_string(value.shape()));
+  Shape shape = value.shape();
+  for (int axis = first; const Window& slide : slides) {
+    shape[axis++] = slide.count;
+    shape.push_back(slide.size);
+  }
+  const Coordinates position = coordinates_of(shape);
+  Coordinates source(position.begin(), position.begin() + value.rank());
+  for (int axis = first; const Window& slide : slides) {
+    source[axis] = position[axis] * slide.stride + position[axis + slides.size()] * slide.dilation - slide.pad;
+    ++axis;
+  }
+  return view(value, shape, {source, inside(source, value.shape()), fill});
+}
+
+}  // namespace infer

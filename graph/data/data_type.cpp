@@ -1,0 +1,104 @@
+#include "graph/data/data_type.hpp"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+namespace infer {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+struct Traits {
+  std::string_view name;
+  int64_t size;
+  Scalar lowest;
+  Scalar highest;
+  Scalar (*load)(const std::byte*);
+  void (*store)(std::byte*, Scalar);
+};
+
+template <class Stored>
+Scalar load(const std::byte* from) {
+  Stored value;
+  std::memcpy(&value, from, sizeof value);
+  return static_cast<std::conditional_t<std::is_integral_v<Stored>, int64_t, double>>(value);
+}
+
+template <class Stored>
+void store(std::byte* to, Scalar value) {
+  Stored stored;
+  if constexpr (std::is_integral_v<Stored>) {
+    stored = static_cast<Stored>(to_integer(value));
+  } else {
+    stored = std::visit([](auto number) { return static_cast<Stored>(number); }, value);
+  }
+  std::memcpy(to, &stored, sizeof stored);
+}
+
+template <class Stored>
+constexpr Traits integer(std::string_view name) {
+  using Limits = std::numeric_limits<Stored>;
+  return {name,         sizeof(Stored), static_cast<int64_t>(Limits::min()), static_cast<int64_t>(Limits::max()),
+          load<Stored>, store<Stored>};
+}
+
+template <class Stored>
+constexpr Traits floating(std::string_view name) {
+  return {name, sizeof(Stored), -kInfinity, kInfinity, load<Stored>, store<Stored>};
+}
+
+Scalar load_bool(const std::byte* from) { return static_cast<int64_t>(*from != std::byte{0}); }
+void store_bool(std::byte* to, Scalar value) { *to = static_cast<std::byte>(to_double(value) != 0); }
+
+// In DataType's order.
+constexpr std::array kTraits{
+    Traits{"bool", 1, int64_t{0}, int64_t{1}, load_bool, store_bool},
+    integer<int8_t>("i8"),
+    integer<uint8_t>("u8"),
+    integer<int16_t>("i16"),
+    integer<uint16_t>("u16"),
+    integer<int32_t>("i32"),
+    integer<uint32_t>("u32"),
+    integer<int64_t>("i64"),
+    integer<uint64_t>("u64"),
+    floating<_Float16>("f16"),
+    floating<float>("f32"),
+    floating<double>("f64"),
+};
+
+const Traits& traits(DataType type) { return kTraits.at(static_cast<size_t>(type)); }
+
+}  // namespace
+
+std::string_view name_of(DataType type) { return traits(type).name; }
+int64_t size_of(DataType type) { return traits(type).size; }
+bool is_float(DataType type) { return std::holds_alternative<double>(lowest(type)); }
+bool is_unsigned(DataType type) { return lowest(type) == Scalar{int64_t{0}}; }
+Scalar lowest(DataType type) { return traits(type).lowest; }
+Scalar highest(DataType type) { return traits(type).highest; }
+
+double to_double(Scalar value) {
+  return std::visit([](auto number) { return static_cast<double>(number); }, value);
+}
+
+int64_t to_integer(Scalar value) {
+  if (const auto* exact = std::get_if<int64_t>(&value)) return *exact;
+  const double real = std::get<double>(value);
+  if (std::isnan(real)) return 0;
+  if (real >= 0x1p63) return std::numeric_limits<int64_t>::max();
+  return static_cast<int64_t>(std::fmax(real, -0x1p63));
+}
+
+Scalar load_element(DataType type, const std::byte* from) { return traits(type).load(from); }
+void store_element(DataType type, std::byte* to, Scalar value) { traits(type).store(to, value); }
+
+Scalar round_to(DataType type, Scalar value) {
+  std::array<std::byte, sizeof(double)> bytes{};
+  store_element(type, bytes.data(), value);
+  return load_element(type, bytes.data());
+}
+
+}  // namespace infer

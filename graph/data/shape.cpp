@@ -1,0 +1,45 @@
+#include "graph/data/shape.hpp"
+
+#include <fmt/format.h>
+
+#include "graph/error.hpp"
+
+namespace infer {
+
+int64_t element_count(std::span<const int64_t> shape) {
+  // Leaves room to multiply by an element's size and a layout's padding.
+  constexpr int64_t kMostElements = int64_t{1} << 48;
+  int64_t count = 1;
+  for (const int64_t extent : shape) {
+    if (extent < 0) throw ModelError("the shape {} has a negative extent", fmt::join(shape, "x"));
+    if (__builtin_mul_overflow(count, extent, &count) || count > kMostElements) {
+      throw ModelError("the shape {} has too many elements", fmt::join(shape, "x"));
+    }
+  }
+  return count;
+}
+
+Shape broadcast_shapes(const Shape& first, const Shape& second) {
+  if (first.size() < second.size()) return broadcast_shapes(second, first);
+  Shape result = first;
+  for (size_t axis = 0; axis < second.size(); ++axis) {
+    int64_t& extent = result[first.size() - second.size() + axis];
+    if (extent == 1) extent = second[axis];
+    if (second[axis] != extent && second[axis] != 1) {
+      throw ModelError("the shapes {} and {} do not broadcast", to_string(first), to_string(second));
+    }
+  }
+  return result;
+}
+
+bool next_position(std::span<int64_t> position, std::span<const int64_t> shape) {
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (++position[axis] < shape[axis]) return true;
+    position[axis] = 0;
+  }
+  return false;
+}
+
+std::string to_string(const Shape& shape) { return shape.empty() ? "scalar" : fmt::to_string(fmt::join(shape, "x")); }
+
+}  // namespace infer

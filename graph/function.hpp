@@ -1,0 +1,54 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "graph/data/data_type.hpp"
+
+namespace infer {
+
+/// The scalar functions that a Map applies. Operands share one type, except Where's condition.
+enum class Function {
+  // One operand.
+  Cast,
+  Negate,
+  Abs,
+  Not,
+  Floor,
+  Round,  ///< Ties go to even.
+  Sqrt,
+  Exp,
+  Log,
+  Tanh,
+  Erf,
+  Sigmoid,
+  // Two operands.
+  Add,
+  Subtract,
+  Multiply,
+  Divide,     ///< Integers truncate, and give 0 when divided by 0.
+  Remainder,  ///< Has the dividend's sign.
+  Power,
+  Minimum,  ///< NaN wins, as it does in Maximum.
+  Maximum,
+  And,
+  Or,
+  Xor,
+  // Two operands and a boolean result.
+  Equal,
+  Less,
+  LessEqual,
+  // Three operands.
+  Where,
+};
+
+std::string_view name_of(Function function);
+int arity_of(Function function);
+bool is_comparison(Function function);
+/// Whether the function is defined on operands of this type.
+bool accepts(Function function, DataType type);
+
+/// The function on the host, for operands of `type`. The caller rounds the result to its own type.
+Scalar apply(Function function, DataType type, std::span<const Scalar> operands);
+
+}  // namespace infer

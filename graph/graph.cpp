@@ -1,0 +1,54 @@
+#include "graph/graph.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+#include <utility>
+
+namespace infer {
+
+Uses::Uses(const Graph& graph) : readers_(graph.size()), is_output_(graph.size()) {
+  for (ValueId reader = 0; reader < graph.size(); ++reader) {
+    for (const ValueId input : graph[reader].inputs) {
+      if (readers_[input].empty() || readers_[input].back() != reader) readers_[input].push_back(reader);
+    }
+  }
+  for (const Port& output : graph.outputs) is_output_[output.value] = true;
+}
+
+std::vector<ValueId> ancestors(const Graph& graph, std::vector<ValueId> values) {
+  std::set<ValueId> found;
+  while (!values.empty()) {
+    const ValueId value = values.back();
+    values.pop_back();
+    if (found.insert(value).second) std::ranges::copy(graph[value].inputs, std::back_inserter(values));
+  }
+  return {found.begin(), found.end()};
+}
+
+Graph without_dead_nodes(Graph graph) {
+  std::vector<ValueId> roots;
+  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
+    std::ranges::transform(*ports, std::back_inserter(roots), &Port::value);
+  }
+  std::vector<ValueId> renumbered(graph.size());
+  std::vector<Node> live;
+  for (const ValueId value : ancestors(graph, roots)) {
+    renumbered[value] = static_cast<ValueId>(live.size());
+    live.push_back(std::move(graph[value]));
+    for (ValueId& input : live.back().inputs) input = renumbered[input];
+  }
+  graph.nodes = std::move(live);
+  for (auto* ports : {&graph.inputs, &graph.outputs}) {
+    for (Port& port : *ports) port.value = renumbered[port.value];
+  }
+  return graph;
+}
+
+std::vector<int> merge_origins(const std::vector<int>& first, const std::vector<int>& second) {
+  std::vector<int> both;
+  std::ranges::set_union(first, second, std::back_inserter(both));
+  return both;
+}
+
+}  // namespace infer

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/index/layout.hpp"
+#include "graph/operation.hpp"
+
+namespace infer {
+
+/// A value is named by the place in the graph of the node that computes it.
+using ValueId = int;
+
+/// How a value lies in memory. The type may be narrower than the value's own.
+struct Storage {
+  DataType type;
+  Layout layout;
+
+  bool operator==(const Storage&) const = default;
+};
+
+/// One of the model's own nodes, by which errors, profiles and pictures speak of ours.
+struct Origin {
+  std::string name;
+  std::string operator_type;
+};
+
+/// One operation and its single result.
+struct Node {
+  Operation operation;
+  std::vector<ValueId> inputs;
+  DataType type;
+  Shape shape;
+  bool is_constant = false;  ///< It depends on no input, so it is computed once, at load.
+
+  std::string name;          ///< The model's name for the tensor that this value equals, if any.
+  std::vector<int> origins;  ///< Ascending places in Graph::origins.
+
+  // What the passes decide.
+  Storage storage;
+  bool is_stored = false;  ///< It is written to memory. Any other value is computed inside each kernel that reads it.
+  std::string kernel;      ///< The kernel configuration that computes a stored value.
+
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&operation);
+  }
+  template <class Kind>
+  bool is() const {
+    return std::holds_alternative<Kind>(operation);
+  }
+  bool is(Function function) const { return is<Map>() && as<Map>()->function == function; }
+  bool is_product() const { return is<Conv>() || is<MatMul>(); }
+  /// Whether it is a constant of one element, which kernels hold as a literal.
+  bool is_literal() const { return is<Constant>() && element_count(shape) == 1; }
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  int64_t stored_bytes() const { return storage.layout.size(shape) * size_of(storage.type); }
+};
+
+/// A named input or output.
+struct Port {
+  std::string name;
+  ValueId value;
+};
+
+/// A computation with concrete shapes. Every node comes after its inputs.
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Origin> origins;
+
+  ValueId size() const { return static_cast<ValueId>(nodes.size()); }
+  const Node& operator[](ValueId value) const { return nodes[value]; }
+  Node& operator[](ValueId value) { return nodes[value]; }
+};
+
+/// Who needs each value.
+class Uses {
+ public:
+  explicit Uses(const Graph& graph);
+
+  /// Ascending, each reader once.
+  const std::vector<ValueId>& readers(ValueId value) const { return readers_[value]; }
+  bool is_output(ValueId value) const { return is_output_[value]; }
+  /// Whether one node, and nothing else, needs the value.
+  bool is_single(ValueId value) const { return readers_[value].size() == 1 && !is_output_[value]; }
+
+ private:
+  std::vector<std::vector<ValueId>> readers_;
+  std::vector<bool> is_output_;
+};
+
+/// `value` and all that it depends on, ascending.
+std::vector<ValueId> ancestors(const Graph& graph, std::vector<ValueId> values);
+
+/// Drops the nodes that no output needs. Inputs stay.
+Graph without_dead_nodes(Graph graph);
+
+/// The union of two ascending lists of origins.
+std::vector<int> merge_origins(const std::vector<int>& first, const std::vector<int>& second);
+
+}  // namespace infer

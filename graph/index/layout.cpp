@@ -1,0 +1,114 @@
+#include "graph/index/layout.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+namespace infer {
+namespace {
+
+std::vector<Layout::Level> row_order(size_t rank) {
+  std::vector<Layout::Level> levels(rank);
+  for (int axis = 0; Layout::Level & level : levels) level.axis = axis++;
+  return levels;
+}
+
+char axis_letter(int axis, size_t rank, bool weights) {
+  constexpr std::string_view kSpatial = "xyzwvutsrq";
+  if (axis < 2) return (weights ? "oi" : "bf")[axis];
+  return kSpatial[(rank - 1 - axis) % kSpatial.size()];
+}
+
+}  // namespace
+
+Layout::Layout(std::vector<Level> levels, int64_t swizzle) : levels_(std::move(levels)), swizzle_(swizzle) {
+  if (swizzle_ == 0 && levels_ == row_order(levels_.size())) levels_.clear();
+}
+
+Layout Layout::innermost(int rank, int axis, int64_t alignment) {
+  std::vector<Level> levels = row_order(rank);
+  std::rotate(levels.begin() + axis, levels.begin() + axis + 1, levels.end());
+  if (alignment > 1) levels.push_back({axis, alignment});
+  return Layout(std::move(levels));
+}
+
+bool Layout::fits_rank(size_t rank) const {
+  std::vector<Level> outer = levels_;
+  std::erase_if(outer, [](const Level& level) { return level.block != 0; });
+  return is_row_order() || std::ranges::is_permutation(outer, row_order(rank));
+}
+
+int64_t Layout::step(size_t level) const {
+  int64_t positions = 1;
+  for (size_t inner = level + 1; inner < levels_.size(); ++inner) {
+    if (levels_[inner].axis == levels_[level].axis) positions *= levels_[inner].block;
+  }
+  return positions;
+}
+
+Shape Layout::extents(const Shape& shape) const {
+  if (is_row_order()) return shape;
+  Shape result;
+  for (size_t level = 0; level < levels_.size(); ++level) {
+    const auto [axis, block] = levels_[level];
+    result.push_back(block != 0 ? block : ceil_div(shape[axis], step(level)));
+  }
+  return result;
+}
+
+/// Its own inverse.
+Index Layout::swizzled(const Index& offset) const {
+  if (swizzle_ == 0) return offset;
+  const Index group = offset / swizzle_;
+  const Index row = group / 8;
+  return (row * 8 + ((group % 8) ^ (row % 8))) * swizzle_ + offset % swizzle_;
+}
+
+int64_t Layout::size(const Shape& shape) const { return element_count(extents(shape)); }
+
+Index Layout::offset(const Shape& shape, const Coordinates& position) const {
+  if (is_row_order()) return flatten(position, shape);
+  Coordinates digits;
+  for (size_t level = 0; level < levels_.size(); ++level) {
+    const auto [axis, block] = levels_[level];
+    const Index steps = position[axis] / step(level);
+    digits.push_back(block != 0 ? steps % block : steps);
+  }
+  return swizzled(flatten(digits, extents(shape)));
+}
+
+Coordinates Layout::position(const Shape& shape, const Index& offset) const {
+  Coordinates digits = unflatten(swizzled(offset), extents(shape));
+  if (is_row_order()) return digits;
+  Coordinates result(shape.size());
+  for (size_t level = 0; level < levels_.size(); ++level) {
+    Index& coordinate = result[levels_[level].axis];
+    coordinate = coordinate + digits[level] * step(level);
+  }
+  return result;
+}
+
+std::string Layout::name(size_t rank, bool weights) const {
+  const std::vector<Level> levels = is_row_order() ? row_order(rank) : levels_;
+  std::vector<std::string> words;
+  bool in_plain_word = false;
+  for (size_t level = 0; level < levels.size(); ++level) {
+    const auto [axis, block] = levels[level];
+    const char letter = axis_letter(axis, rank, weights);
+    const bool is_plain = block == 0 && step(level) == 1;
+    if (is_plain && in_plain_word) {
+      words.back() += letter;
+    } else if (is_plain) {
+      words.emplace_back(1, letter);
+    } else {
+      words.push_back(block == 0 ? fmt::format("{}s", letter) : fmt::format("{}sv{}", letter, block));
+    }
+    in_plain_word = is_plain;
+  }
+  if (swizzle_ != 0) words.emplace_back("swizzled");
+  return fmt::to_string(fmt::join(words, "_"));
+}
+
+}  // namespace infer

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/data/tensor.hpp"
+#include "graph/function.hpp"
+#include "graph/index/coordinates.hpp"
+
+// In the index expressions below, variable n is the result's coordinate along axis n.
+
+namespace infer {
+
+struct Input {
+  bool operator==(const Input&) const = default;
+};
+
+struct Constant {
+  Tensor tensor;
+
+  bool operator==(const Constant&) const = default;
+};
+
+/// Each element is the value of an index expression.
+struct Iota {
+  Index index;
+
+  bool operator==(const Iota&) const = default;
+};
+
+/// Applies a scalar function to operands that broadcast to the result's shape.
+struct Map {
+  Function function;
+
+  bool operator==(const Map&) const = default;
+};
+
+/// Reads its operand at `source` where `condition` holds, and is `fill` elsewhere.
+struct View {
+  Coordinates source;
+  Condition condition;
+  Scalar fill;
+
+  bool operator==(const View&) const = default;
+};
+
+/// Folds its operand along `axes` (ascending) with Add, Multiply, Minimum or Maximum.
+struct Reduce {
+  Function function;
+  std::vector<int> axes;
+  bool keep_axes;  ///< Whether they stay in the result, with extent 1.
+
+  bool operator==(const Reduce&) const = default;
+};
+
+/// Convolves [images, channels, space...] with weights [outputs, channels / groups, window...]. Members have one
+/// entry a spatial axis. The result's shape gives the padding after the data.
+struct Conv {
+  std::vector<int64_t> strides;
+  std::vector<int64_t> dilations;
+  std::vector<int64_t> pads;  ///< Zeros before the data; negative to skip data.
+  /// The distance that zeros put between neighbouring input elements: a transposed convolution's stride.
+  std::vector<int64_t> spreads;
+  int64_t groups = 1;
+
+  bool operator==(const Conv&) const = default;
+};
+
+/// Multiplies [..., rows, depth] by [..., depth, columns]. The leading axes broadcast.
+struct MatMul {
+  bool operator==(const MatMul&) const = default;
+};
+
+struct Concat {
+  int axis;
+
+  bool operator==(const Concat&) const = default;
+};
+
+/// Reads its first operand at positions that depend on data. Each axis without an expression in `source` takes its
+/// coordinate from the next operand, an integer tensor that broadcasts to the result's shape.
+struct Gather {
+  std::vector<std::optional<Index>> source;
+
+  bool operator==(const Gather&) const = default;
+};
+
+/// Its operand, in other storage.
+struct Reorder {
+  bool operator==(const Reorder&) const = default;
+};
+
+using Operation = std::variant<Input, Constant, Iota, Map, View, Reduce, Conv, MatMul, Concat, Gather, Reorder>;
+
+/// One word: "conv", "view", or a map's function.
+std::string name_of(const Operation& operation);
+
+/// The value that a reduction over no elements has.
+Scalar identity_of(const Reduce& reduce, DataType type);
+
+/// Where a reduction reads its operand: at `reduced` along its axes, for the result at `position`.
+Coordinates reduce_position(const Reduce& reduce, const Coordinates& position, const Coordinates& reduced);
+/// The extents of the axes that a reduction folds.
+Shape reduced_extents(const Reduce& reduce, const Shape& operand);
+
+}  // namespace infer

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "graph/analysis/region.hpp"
+
+namespace infer {
+
+/// The narrowest arithmetic that a run may use for the model's f32 values.
+enum class Precision { F32, TF32, F16 };
+
+/// What the passes may ask about a device's kernels.
+class Target {
+ public:
+  /// What the fastest kernel for a Conv or a MatMul needs of the tensors around it.
+  struct Preference {
+    /// For the left operand, which must then lie in memory with constant strides and its channels side by side.
+    /// Nothing, if any storage will do.
+    std::optional<Storage> operand;
+    /// For the result.
+    Layout result;
+    /// The kernel multiplies this many channels at once, and wastes the rest of a narrower block.
+    int64_t channel_block = 1;
+  };
+
+  struct Choice {
+    std::string kernel;
+    /// How the kernel wants the right operand of the region's product, where that is constant.
+    std::optional<Storage> weights;
+  };
+
+  virtual ~Target() = default;
+
+  virtual Preference preference(const Graph& graph, ValueId product) const = 0;
+  virtual Choice select(const Graph& graph, const Region& region) const = 0;
+};
+
+}  // namespace infer

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "graph/target.hpp"
+
+namespace infer {
+
+struct PassOptions {
+  Precision precision = Precision::F32;
+  /// Picks the model's nodes that stay in f32 at a reduced precision. Empty for none.
+  std::function<bool(const Origin&)> keep_float;
+  /// Passes to skip. Without `fuse`, each value gets a kernel of its own.
+  std::vector<std::string> disabled;
+  /// The last pass to run; empty for all of them.
+  std::string stop_after;
+};
+
+/// The passes' names, in the order in which they run.
+std::vector<std::string_view> pass_names();
+
+/// Turns an imported graph into one that the target can run, verifying it after each pass.
+/// Throws a UsageError if the options name a pass that does not exist.
+Graph run_passes(Graph graph, const Target& target, const PassOptions& options);
+
+}  // namespace infer
