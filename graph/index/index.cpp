@@ -88,8 +88,9 @@ Index Index::merge(const Index& left, const Index& right) {
     const auto place = std::ranges::find_if(sum.terms_, [&](const Term& other) { return *other.atom >= *term.atom; });
     if (place == sum.terms_.end() || *place->atom > *term.atom) {
       sum.terms_.insert(place, term);
-    } else if ((place->factor += term.factor) == 0) {
-      sum.terms_.erase(place);
+    } else {
+      place->factor += term.factor;
+      if (place->factor == 0) sum.terms_.erase(place);
     }
   }
   return sum;
@@ -165,7 +166,7 @@ Index operator/(const Index& index, int64_t divisor) {
 }
 
 Index operator%(const Index& index, int64_t divisor) {
-  const Index rest = index.split(divisor).second;
+  Index rest = index.split(divisor).second;
   if (rest.range().high < divisor) return rest;
   for (const Index::Term& term : rest.terms_) {
     const int64_t common = std::gcd(term.factor, divisor);
