@@ -12,6 +12,9 @@ namespace infer {
 /// A value is named by the place in the graph of the node that computes it.
 using ValueId = int;
 
+/// The narrowest form that f32 values may take.
+enum class Precision { F32, TF32, F16 };
+
 /// How a value lies in memory. The type may be narrower than the value's own.
 struct Storage {
   DataType type;
@@ -38,6 +41,7 @@ struct Node {
   std::vector<int> origins;  ///< Ascending places in Graph::origins.
 
   // What the passes decide.
+  Precision precision = Precision::F32;  ///< For a product's factors. Sums and maps are never narrower than f32.
   Storage storage;
   bool is_stored = false;  ///< It is written to memory. Any other value is computed inside each kernel that reads it.
   std::string kernel;      ///< The kernel configuration that computes a stored value.

@@ -7,16 +7,12 @@
 
 namespace infer {
 
-/// The narrowest arithmetic that a run may use for the model's f32 values.
-enum class Precision { F32, TF32, F16 };
-
 /// What the passes may ask about a device's kernels.
 class Target {
  public:
   /// What the fastest kernel for a Conv or a MatMul needs of the tensors around it.
   struct Preference {
-    /// For the left operand, which must then lie in memory with constant strides and its channels side by side.
-    /// Nothing, if any storage will do.
+    /// For the left operand, unless it has that type and `copy_strides` already. Nothing, if any storage will do.
     std::optional<Storage> operand;
     /// For the result.
     Layout result;

@@ -64,4 +64,18 @@ std::optional<Element> stored_element(const Graph& graph, ValueId value, Coordin
   return Element{value, graph[value].storage.layout.offset(graph[value].shape, position)};
 }
 
+std::optional<std::vector<int64_t>> copy_strides(const Graph& graph, const Element& element, const Shape& extents,
+                                                 int inner) {
+  constexpr int64_t kAlignment = 16;
+  const int64_t width = size_of(graph[element.value].storage.type);
+  const Index offset = element.offset * width;
+  auto strides = offset.strides(static_cast<int>(extents.size()));
+  if (!strides || offset.constant_part() % kAlignment != 0) return std::nullopt;
+  for (int axis = 0; int64_t& stride : *strides) {
+    if (extents[axis] == 1) stride = axis == inner ? width : kAlignment;
+    if (axis++ == inner ? stride != width : stride <= 0 || stride % kAlignment != 0) return std::nullopt;
+  }
+  return strides;
+}
+
 }  // namespace infer

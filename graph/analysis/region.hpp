@@ -41,4 +41,9 @@ struct Element {
 /// Looks through views that have no condition. Nothing, if `value` is computed in any other way.
 std::optional<Element> stored_element(const Graph& graph, ValueId value, Coordinates position);
 
+/// The byte strides of an element whose offset is linear in the variables of `extents`, if a copy engine can follow
+/// them: elements lie side by side along `inner`, and each run of them starts on a 16-byte boundary.
+std::optional<std::vector<int64_t>> copy_strides(const Graph& graph, const Element& element, const Shape& extents,
+                                                 int inner);
+
 }  // namespace infer

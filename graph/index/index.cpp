@@ -190,14 +190,16 @@ Index min(const Index& left, const Index& right) {
   const Range difference = (left - right).range();
   if (difference.high <= 0) return left;
   if (difference.low >= 0) return right;
-  return Index::of({.kind = Kind::Minimum, .left = left, .right = right});
+  const int64_t least = std::min(left.range().low, right.range().low);
+  return Index::of({.kind = Kind::Minimum, .left = left - least, .right = right - least}) + least;
 }
 
 Index max(const Index& left, const Index& right) {
   const Range difference = (left - right).range();
   if (difference.high <= 0) return right;
   if (difference.low >= 0) return left;
-  return Index::of({.kind = Kind::Maximum, .left = left, .right = right});
+  const int64_t least = std::min(left.range().low, right.range().low);
+  return Index::of({.kind = Kind::Maximum, .left = left - least, .right = right - least}) + least;
 }
 
 std::strong_ordering Index::operator<=>(const Index& other) const {

@@ -71,7 +71,7 @@ class Index {
     std::function<std::string(int)> variable;
     std::function<std::string(int64_t)> number;
   };
-  /// A C expression. No numerator in it is negative, so C's truncating division gives the same values.
+  /// A C expression. Nothing that it divides or compares is negative, so it holds in unsigned arithmetic too.
   std::string format(const Notation& notation) const;
   /// With the variables named i0, i1 and so on.
   std::string to_string() const;

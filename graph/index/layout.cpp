@@ -34,6 +34,13 @@ Layout Layout::innermost(int rank, int axis, int64_t alignment) {
   return Layout(std::move(levels));
 }
 
+Layout Layout::diagonal(int64_t group, int64_t block) const {
+  Layout layout = *this;
+  layout.diagonal_group_ = group;
+  layout.diagonal_block_ = block;
+  return layout;
+}
+
 bool Layout::fits_rank(size_t rank) const {
   std::vector<Level> outer = levels_;
   std::erase_if(outer, [](const Level& level) { return level.block != 0; });
@@ -66,6 +73,10 @@ Index Layout::swizzled(const Index& offset) const {
   return (row * 8 + ((group % 8) ^ (row % 8))) * swizzle_ + offset % swizzle_;
 }
 
+Index Layout::shift(const Coordinates& position, int axis) const {
+  return axis == 1 ? position[0] % diagonal_block_ / diagonal_group_ * diagonal_group_ : 0;
+}
+
 int64_t Layout::size(const Shape& shape) const { return element_count(extents(shape)); }
 
 Index Layout::offset(const Shape& shape, const Coordinates& position) const {
@@ -73,7 +84,7 @@ Index Layout::offset(const Shape& shape, const Coordinates& position) const {
   Coordinates digits;
   for (size_t level = 0; level < levels_.size(); ++level) {
     const auto [axis, block] = levels_[level];
-    const Index steps = position[axis] / step(level);
+    const Index steps = (position[axis] + shift(position, axis)) / step(level);
     digits.push_back(block != 0 ? steps % block : steps);
   }
   return swizzled(flatten(digits, extents(shape)));
@@ -87,6 +98,7 @@ Coordinates Layout::position(const Shape& shape, const Index& offset) const {
     Index& coordinate = result[levels_[level].axis];
     coordinate = coordinate + digits[level] * step(level);
   }
+  if (result.size() > 1) result[1] = result[1] - shift(result, 1);
   return result;
 }
 
@@ -107,6 +119,7 @@ std::string Layout::name(size_t rank, bool weights) const {
     }
     in_plain_word = is_plain;
   }
+  if (diagonal_block_ > 1) words.emplace_back("diagonal");
   if (swizzle_ != 0) words.emplace_back("swizzled");
   return fmt::to_string(fmt::join(words, "_"));
 }

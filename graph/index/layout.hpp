@@ -29,6 +29,10 @@ class Layout {
   /// Row order, but with `axis` innermost and padded to a multiple of `alignment`: axis 1 of 4 gives byxf.
   static Layout innermost(int rank, int axis, int64_t alignment = 1);
 
+  /// For a grouped convolution's weights: lays them out as dense, block-diagonal ones over `block` channels, which hold
+  /// several groups of `group` channels. Axis 1 is blocked by `block`, and all that is off the diagonal is padding.
+  Layout diagonal(int64_t group, int64_t block) const;
+
   bool is_row_order() const { return levels_.empty(); }
   bool fits_rank(size_t rank) const;
 
@@ -48,9 +52,13 @@ class Layout {
   int64_t step(size_t level) const;
   Shape extents(const Shape& shape) const;
   Index swizzled(const Index& offset) const;
+  /// How far the diagonal moves a position along `axis`.
+  Index shift(const Coordinates& position, int axis) const;
 
   std::vector<Level> levels_;
   int64_t swizzle_ = 0;
+  int64_t diagonal_group_ = 1;
+  int64_t diagonal_block_ = 1;
 };
 
 }  // namespace infer
