@@ -1,0 +1,14 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+infer_component()
+target_link_libraries(infer_tools
+  PUBLIC infer_graph infer_importer infer_passes infer_gpu_backend
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS INFER_VERSION="${PROJECT_VERSION}")
+# Parsing arguments takes no time, but optimising CLI11 takes long.
+set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(infer main.cpp)
+target_link_libraries(infer PRIVATE infer_tools)
+set_target_properties(infer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,104 @@
+#include "tools/files/file.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <sstream>
+#include <system_error>
+#include <utility>
+
+#include "graph/error.hpp"
+
+namespace infer {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string last_failure() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+std::string read_file(const fs::path& path) {
+  if (is_folder(path)) throw UsageError("{} is a folder, but a file is needed here", path.string());
+  const std::ifstream stream(path, std::ios::binary);
+  if (!stream) throw UsageError("cannot read {}: {}", path.string(), last_failure());
+  std::ostringstream contents;
+  contents << stream.rdbuf();
+  return std::move(contents).str();
+}
+
+std::string extension_of(const fs::path& path) {
+  std::string extension = path.extension().string();
+  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return extension;
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+bool is_present(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+void create_folder(const fs::path& path) {
+  std::error_code failure;
+  fs::create_directories(path, failure);
+  if (failure) throw UsageError("cannot create the folder {}: {}", path.string(), failure.message());
+}
+
+std::string_view text_of(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
+  std::error_code ignored;
+  // Renaming onto a link would replace the link, not the file that it names.
+  if (fs::is_symlink(path_, ignored) && fs::is_regular_file(path_, ignored)) path_ = fs::canonical(path_);
+  if (!is_present(path_) || fs::is_regular_file(path_, ignored)) {
+    draft_ = path_.parent_path() / fmt::format(".{:.200}.{}", path_.filename().string(), getpid());
+  }
+  stream_.open(draft_.empty() ? path_ : draft_, std::ios::binary);
+  check();
+}
+
+OutputFile::~OutputFile() {
+  std::error_code ignored;
+  if (!draft_.empty()) fs::remove(draft_, ignored);
+}
+
+void OutputFile::append(std::string_view bytes) {
+  stream_ << bytes;
+  check();
+}
+
+void OutputFile::overwrite_start(std::string_view bytes) {
+  stream_.seekp(0);
+  append(bytes);
+}
+
+void OutputFile::commit() {
+  stream_.close();
+  check();
+  if (draft_.empty()) return;
+  std::error_code failure;
+  fs::rename(draft_, path_, failure);
+  if (failure) throw UsageError("cannot write {}: {}", path_.string(), failure.message());
+  draft_.clear();
+}
+
+void OutputFile::check() const {
+  if (!stream_) throw UsageError("cannot write {}: {}", path_.string(), last_failure());
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  OutputFile file(path);
+  file.append(bytes);
+  file.commit();
+}
+
+}  // namespace infer

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "tools/inputs/declarations.hpp"
+
+// Arrays from files, made to fit a port. Failures are UsageErrors that name the file and the likely cause.
+
+namespace infer {
+
+/// The array in a file, by its extension. Where the format gives no type or shape, they follow from `port`, which
+/// messages call a `role`: "input" or "output".
+Tensor read_array(const std::filesystem::path& path, const PortDeclaration& port, std::string_view role);
+
+/// The array in the input's rank and type. A note says so if that loses precision.
+Tensor fit_array(const Tensor& array, const PortDeclaration& input, std::string_view source);
+
+}  // namespace infer

@@ -1,0 +1,121 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tools/files/words.hpp"
+#include "tools/reports/reports.hpp"
+#include "tools/version.hpp"
+
+namespace infer {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string line_of(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+template <class Items, class Convert>
+Json array_of(const Items& items, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+/// The double with the fewest digits that reads back as the same float: 0.1, not 0.10000000149011612.
+double shortened(double value) {
+  if (static_cast<float>(value) != value) return value;
+  return to_double(parse_number(fmt::format("{}", static_cast<float>(value))).value_or(value));
+}
+
+Json values_json(const Tensor& tensor) {
+  if (is_float(tensor.type())) return array_of(tensor.doubles(), shortened);
+  return array_of(tensor.integers(), [&](int64_t value) -> Json {
+    if (tensor.type() == DataType::Bool) return value != 0;
+    return tensor.type() == DataType::U64 ? Json(static_cast<uint64_t>(value)) : Json(value);
+  });
+}
+
+Json ranking_json(const Ranking& ranking) {
+  return array_of(ranking, [](const RankedClass& entry) {
+    Json json{{"index", entry.index}, {"score", shortened(entry.score)}};
+    if (entry.label) json["label"] = *entry.label;
+    return json;
+  });
+}
+
+Json comparison_json(const Comparison& comparison) {
+  return {{"name", comparison.name},
+          {"passed", comparison.passes()},
+          {"shape", comparison.shape},
+          {"expected_shape", comparison.expected_shape},
+          {"mismatches", comparison.mismatches},
+          {"largest_error", comparison.largest_error},
+          {"relative_error", comparison.relative_error()}};
+}
+
+Json distribution_json(const Distribution& times) {
+  return {{"min", times.min}, {"median", times.median}, {"mean", times.mean},
+          {"p90", times.p90}, {"p99", times.p99},       {"max", times.max}};
+}
+
+Json layer_json(const LayerProfile& layer) {
+  return {{"nodes", names_of(layer.origins)},
+          {"operators", array_of(layer.origins, [](const Origin& origin) { return origin.operator_type; })},
+          {"kernel", layer.kernel},
+          {"precision", layer.precision},
+          {"layout", layer.layout},
+          {"ms", layer.ms},
+          {"tflops", teraflops_of(layer)},
+          {"gb_per_s", gigabytes_per_second_of(layer)}};
+}
+
+}  // namespace
+
+std::string to_json(const RunReport& report) {
+  Json json{{"device", report.device}};
+  json["outputs"] = array_of(report.outputs, [&](const OutputReport& entry) {
+    const Tensor& tensor = entry.output.tensor;
+    Json output{{"name", entry.output.name}, {"dtype", name_of(tensor.type())}, {"shape", tensor.shape()}};
+    if (!entry.file.empty()) output["file"] = entry.file.string();
+    if (report.lists_values) output["values"] = values_json(tensor);
+    if (!entry.top.empty()) {
+      output["top"] = entry.top.size() == 1 ? ranking_json(entry.top.front()) : array_of(entry.top, ranking_json);
+    }
+    return output;
+  });
+  if (!report.comparisons.empty()) json["comparisons"] = array_of(report.comparisons, comparison_json);
+  return line_of(json);
+}
+
+std::string to_json(const BenchReport& report) {
+  Json json{{"version", version()},
+            {"device", report.device.name},
+            {"driver", report.device.driver},
+            {"precision", report.precision},
+            {"batch", report.batch},
+            {"iterations", report.iterations},
+            {"load_ms", report.load_ms},
+            {"launches", report.launches},
+            {"device_bytes", report.device_bytes},
+            {"throughput", report.throughput},
+            {"latency_ms", distribution_json(report.latency)},
+            {"end_to_end_ms", distribution_json(report.end_to_end)},
+            {"warnings", report.warnings}};
+  if (report.layers) json["layers"] = array_of(*report.layers, layer_json);
+  if (!report.comparisons.empty()) json["comparisons"] = array_of(report.comparisons, comparison_json);
+  return line_of(json);
+}
+
+std::string to_json(const DevicesReport& report) {
+  return line_of(array_of(report.devices, [&](const DeviceInfo& device) -> Json {
+    return {{"index", device.index},
+            {"name", device.name},
+            {"kind", name_of(device.kind)},
+            {"platform", device.platform},
+            {"driver", device.driver},
+            {"compute_units", device.compute_units},
+            {"memory_bytes", device.memory_bytes},
+            {"default", report.chosen == device.index}};
+  }));
+}
+
+}  // namespace infer

@@ -1,0 +1,136 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tools/files/words.hpp"
+#include "tools/reports/reports.hpp"
+#include "tools/reports/table.hpp"
+
+namespace infer {
+namespace {
+
+constexpr int64_t kFirstValues = 8;
+
+std::string element_text(const Tensor& tensor, int64_t offset) {
+  const Scalar value = tensor.at(offset);
+  if (tensor.type() == DataType::Bool) return to_integer(value) != 0 ? "true" : "false";
+  if (tensor.type() == DataType::U64) return fmt::to_string(static_cast<uint64_t>(to_integer(value)));
+  return is_float(tensor.type()) ? fmt::format("{:.6g}", to_double(value)) : fmt::to_string(to_integer(value));
+}
+
+std::string values_text(const Tensor& tensor, bool lists_all) {
+  const int64_t count = lists_all ? tensor.size() : std::min(tensor.size(), kFirstValues);
+  const int64_t line = lists_all ? class_count(tensor.shape()) : count;
+  std::string text;
+  for (int64_t offset = 0; offset < count; ++offset) {
+    text += (offset % line == 0 ? "\n  " : " ") + element_text(tensor, offset);
+  }
+  return text + (count < tensor.size() ? " ...\n" : "\n");
+}
+
+std::string rankings_text(const std::vector<Ranking>& rankings) {
+  Table table;
+  for (size_t row = 0; row < rankings.size(); ++row) {
+    for (const RankedClass& entry : rankings[row]) {
+      auto& line = table.emplace_back();
+      if (rankings.size() > 1) line.push_back(&entry == rankings[row].data() ? fmt::format("row {}", row) : "");
+      line.insert(line.end(), {fmt::to_string(entry.index), fmt::format("{:.4f}", entry.score)});
+      line.push_back(entry.label.value_or(""));
+    }
+  }
+  return "\n" + format_table(table, rankings.size() > 1 ? "<>><" : ">><", "  ");
+}
+
+std::string verdict_on(const Comparison& result) {
+  if (result.shape != result.expected_shape) {
+    return fmt::format("\"{}\" differs: its shape is {}, but {} was expected", result.name, to_string(result.shape),
+                       to_string(result.expected_shape));
+  }
+  const std::string error = fmt::format("the largest error is {:.3g}, or {:.2g} of the largest value",
+                                        result.largest_error, result.relative_error());
+  if (result.passes()) return fmt::format("\"{}\" matches: {}", result.name, error);
+  return fmt::format("\"{}\" differs in {} of {}: {}; element {} is {:.7g}, but {:.7g} was expected", result.name,
+                     with_commas(result.mismatches), counted(element_count(result.shape), "value"), error,
+                     result.worst_offset, result.worst_actual, result.worst_expected);
+}
+
+std::string verdicts_on(const std::vector<Comparison>& comparisons) {
+  std::string text;
+  for (const Comparison& comparison : comparisons) text += verdict_on(comparison) + "\n";
+  return text;
+}
+
+std::vector<std::string> distribution_row(std::string title, const Distribution& times) {
+  std::vector<std::string> row{std::move(title)};
+  for (const double time : {times.min, times.median, times.mean, times.p90, times.p99, times.max}) {
+    row.push_back(fmt::format("{:.3f}", time));
+  }
+  return row;
+}
+
+std::string nodes_text(const std::vector<Origin>& origins) {
+  constexpr size_t kMostListed = 4;
+  if (origins.empty()) return "(reorder)";
+  std::vector<std::string> nodes;
+  for (const Origin& origin : origins) nodes.push_back(origin.name.empty() ? origin.operator_type : origin.name);
+  nodes.resize(std::min(nodes.size(), kMostListed));
+  if (origins.size() > kMostListed) nodes.push_back(fmt::format("and {} more", origins.size() - kMostListed));
+  return fmt::to_string(fmt::join(nodes, ", "));
+}
+
+std::string layers_text(std::vector<LayerProfile> layers) {
+  double total = 0;
+  for (const LayerProfile& layer : layers) total += layer.ms;
+  std::ranges::sort(layers, std::greater{}, &LayerProfile::ms);
+  Table table{{"ms", "%", "TFLOP/s", "GB/s", "kernel", "precision", "layout", "nodes"}};
+  for (const LayerProfile& layer : layers) {
+    table.push_back({fmt::format("{:.4f}", layer.ms), fmt::format("{:.1f}", 100 * layer.ms / total),
+                     layer.work.operations == 0 ? "" : fmt::format("{:.3g}", teraflops_of(layer)),
+                     fmt::format("{:.1f}", gigabytes_per_second_of(layer)), layer.kernel, layer.precision, layer.layout,
+                     nodes_text(layer.origins)});
+  }
+  return fmt::format("\n{}{:.4f} ms in {}, each timed in a launch of its own\n", format_table(table, ">>>><<<<"), total,
+                     counted(std::ssize(layers), "layer"));
+}
+
+}  // namespace
+
+std::string to_text(const RunReport& report) {
+  std::string text;
+  for (const auto& [output, file, top] : report.outputs) {
+    text += fmt::format("{}: {} {}", output.name, name_of(output.tensor.type()), to_string(output.tensor.shape()));
+    if (!file.empty()) text += " -> " + file.string();
+    text += top.empty() ? values_text(output.tensor, report.lists_values) : rankings_text(top);
+  }
+  return text + verdicts_on(report.comparisons);
+}
+
+std::string to_text(const BenchReport& report) {
+  std::string text =
+      fmt::format("{}, batch {}, {}\n\n", report.precision, report.batch, counted(report.iterations, "iteration"));
+  text += format_table({{"ms", "min", "median", "mean", "p90", "p99", "max"},
+                        distribution_row("latency", report.latency),
+                        distribution_row("with copies", report.end_to_end)},
+                       "<>>>>>>");
+  text +=
+      "\n" + format_table({{"throughput", fmt::format("{:.1f} samples/s", report.throughput)},
+                           {"launches", with_commas(report.launches)},
+                           {"device memory", fmt::format("{:.1f} MB", static_cast<double>(report.device_bytes) / 1e6)},
+                           {"load", fmt::format("{:.0f} ms", report.load_ms)}},
+                          "<<");
+  if (report.layers) text += layers_text(*report.layers);
+  return report.comparisons.empty() ? text : text + "\n" + verdicts_on(report.comparisons);
+}
+
+std::string to_text(const DevicesReport& report) {
+  Table table{{"", "index", "kind", "units", "memory", "name", "platform", "driver"}};
+  for (const DeviceInfo& device : report.devices) {
+    table.push_back({report.chosen == device.index ? "*" : "", fmt::to_string(device.index),
+                     std::string(name_of(device.kind)), fmt::to_string(device.compute_units),
+                     fmt::format("{:.1f} GB", static_cast<double>(device.memory_bytes) / 1e9), device.name,
+                     device.platform, device.driver});
+  }
+  return format_table(table, "<><>><<<");
+}
+
+}  // namespace infer

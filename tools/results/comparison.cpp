@@ -1,0 +1,96 @@
+#include "tools/results/comparison.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "graph/error.hpp"
+#include "tools/files/words.hpp"
+#include "tools/inputs/arguments.hpp"
+#include "tools/inputs/arrays.hpp"
+
+namespace infer {
+namespace {
+
+struct DefaultTolerance {
+  double relative;
+  double share_of_largest;
+};
+
+DefaultTolerance default_tolerance(Precision precision, DataType type) {
+  if (!is_float(type)) return {0, 0};
+  return precision == Precision::F32 && type != DataType::F16 ? DefaultTolerance{1e-3, 2e-4}
+                                                              : DefaultTolerance{1e-2, 8e-3};
+}
+
+double error_between(Scalar actual, Scalar expected) {
+  if (actual == expected) return 0;
+  const double first = to_double(actual);
+  const double second = to_double(expected);
+  // Integers that differ can round to the same double.
+  if (std::holds_alternative<int64_t>(actual) && std::holds_alternative<int64_t>(expected)) {
+    return std::max(1.0, std::abs(first - second));
+  }
+  if (std::isnan(first) && std::isnan(second)) return 0;
+  return std::isnan(first - second) ? std::numeric_limits<double>::infinity() : std::abs(first - second);
+}
+
+const NamedTensor& next_output(const NamedTensors& outputs, const std::vector<Argument>& arguments) {
+  const auto output = std::ranges::find_if(outputs, [&](const NamedTensor& candidate) {
+    return std::ranges::count(arguments, candidate.name, &Argument::name) == 0;
+  });
+  if (output == outputs.end()) throw UsageError("--expect names more files than there are outputs");
+  return *output;
+}
+
+}  // namespace
+
+Comparison compare(const NamedTensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+  const Tensor& tensor = actual.tensor;
+  Comparison result{.name = actual.name, .shape = tensor.shape(), .expected_shape = expected.shape()};
+  if (!result.passes()) return result;
+
+  for (const double value : expected.doubles()) {
+    if (std::isfinite(value)) result.largest_value = std::max(result.largest_value, std::abs(value));
+  }
+  const DefaultTolerance usual = default_tolerance(tolerance.precision, tensor.type());
+  const double relative = tolerance.relative.value_or(usual.relative);
+  const double absolute = tolerance.absolute.value_or(usual.share_of_largest * result.largest_value);
+
+  std::pair worst{false, -1.0};
+  for (int64_t offset = 0; offset < tensor.size(); ++offset) {
+    const double wanted = to_double(expected.at(offset));
+    const double error = error_between(tensor.at(offset), expected.at(offset));
+    const bool is_mismatch = std::isinf(error) || error > absolute + relative * std::abs(wanted);
+    result.mismatches += is_mismatch ? 1 : 0;
+    result.largest_error = std::max(result.largest_error, error);
+    if (std::pair(is_mismatch, error) <= worst) continue;
+    worst = {is_mismatch, error};
+    result.worst_offset = offset;
+    result.worst_actual = to_double(tensor.at(offset));
+    result.worst_expected = wanted;
+  }
+  return result;
+}
+
+std::vector<Comparison> compare_with_files(const NamedTensors& outputs, const std::vector<std::string>& files,
+                                           const Tolerance& tolerance) {
+  std::vector<Argument> arguments = parse_arguments(files, names_of(outputs));
+  std::vector<Comparison> comparisons;
+  for (Argument& argument : arguments) {
+    if (argument.constant) throw UsageError("--expect takes files, not constants");
+    if (argument.name.empty()) argument.name = next_output(outputs, arguments).name;
+    const NamedTensor& output = *std::ranges::find(outputs, argument.name, &NamedTensor::name);
+    const PortDeclaration port = declaration_of(output.name, output.tensor.type(), output.tensor.shape());
+    const Tensor expected = read_array(argument.file, port, "output");
+    const Shape shape = fitted_shape(port, expected.shape()).value_or(expected.shape());
+    comparisons.push_back(compare(output, expected.reshaped(shape), tolerance));
+  }
+  return comparisons;
+}
+
+bool all_pass(const std::vector<Comparison>& comparisons) {
+  return std::ranges::all_of(comparisons, &Comparison::passes);
+}
+
+}  // namespace infer

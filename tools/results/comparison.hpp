@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/target.hpp"
+#include "tools/engine/named_tensor.hpp"
+
+namespace infer {
+
+/// An element passes if |actual - expected| <= absolute + relative * |expected|. What is not given follows from the
+/// precision: the absolute part is then a share of the tensor's largest value, and integers must be equal.
+struct Tolerance {
+  Precision precision = Precision::F32;
+  std::optional<double> relative;
+  std::optional<double> absolute;
+};
+
+struct Comparison {
+  std::string name;
+  Shape shape;
+  Shape expected_shape;  ///< Differs from `shape` only if no elements could be compared.
+  int64_t mismatches = 0;
+  double largest_error = 0;  ///< Infinite where only one side is a number.
+  double largest_value = 0;  ///< The greatest finite magnitude that was expected.
+  /// The element with the largest error, among the mismatches if there are any.
+  int64_t worst_offset = 0;
+  double worst_actual = 0;
+  double worst_expected = 0;
+
+  bool passes() const { return shape == expected_shape && mismatches == 0; }
+  double relative_error() const { return largest_error == 0 ? 0 : largest_error / largest_value; }
+};
+
+Comparison compare(const NamedTensor& actual, const Tensor& expected, const Tolerance& tolerance);
+
+/// Compares outputs with the files that `--expect` names: `FILE` for the next output, or `NAME=FILE`.
+std::vector<Comparison> compare_with_files(const NamedTensors& outputs, const std::vector<std::string>& files,
+                                           const Tolerance& tolerance);
+
+bool all_pass(const std::vector<Comparison>& comparisons);
+
+}  // namespace infer

@@ -1,0 +1,7 @@
+#include "tools/version.hpp"
+
+namespace infer {
+
+std::string_view version() { return INFER_VERSION; }
+
+}  // namespace infer
