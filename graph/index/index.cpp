@@ -48,8 +48,9 @@ Number combine(const Atom& atom, const Number& left, const Number& right) {
 std::string format_atom(const Atom& atom, const Index::Notation& notation) {
   if (atom.kind == Kind::Variable) return notation.variable(static_cast<int>(atom.number));
   const auto operand = [&](const Index& index) {
-    const bool is_sum = index.terms().size() + (index.constant_part() != 0 ? 1 : 0) > 1;
-    return is_sum ? "(" + index.format(notation) + ")" : index.format(notation);
+    const auto terms = index.terms();
+    const bool is_product = terms.empty() || (terms.size() == 1 && terms[0].factor > 0 && index.constant_part() == 0);
+    return is_product ? index.format(notation) : "(" + index.format(notation) + ")";
   };
   const std::string left = operand(atom.left);
   switch (atom.kind) {

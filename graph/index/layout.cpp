@@ -77,7 +77,10 @@ Index Layout::shift(const Coordinates& position, int axis) const {
   return axis == 1 ? position[0] % diagonal_block_ / diagonal_group_ * diagonal_group_ : 0;
 }
 
-int64_t Layout::size(const Shape& shape) const { return element_count(extents(shape)); }
+int64_t Layout::size(const Shape& shape) const {
+  // A swizzle can move a group to any place in its row, so the last row is whole.
+  return round_up(element_count(extents(shape)), swizzle_ == 0 ? 1 : 8 * swizzle_);
+}
 
 Index Layout::offset(const Shape& shape, const Coordinates& position) const {
   if (is_row_order()) return flatten(position, shape);
