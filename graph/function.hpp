@@ -11,6 +11,7 @@ namespace infer {
 enum class Function {
   // One operand.
   Cast,
+  BitCast,  ///< Reads the same bits as another type of that size.
   Negate,
   Abs,
   Not,
@@ -22,6 +23,19 @@ enum class Function {
   Tanh,
   Erf,
   Sigmoid,
+  Expm1,
+  Log1p,
+  Sin,
+  Cos,
+  Tan,
+  Asin,
+  Acos,
+  Atan,
+  Sinh,
+  Cosh,
+  Asinh,
+  Acosh,
+  Atanh,
   // Two operands.
   Add,
   Subtract,
@@ -34,6 +48,8 @@ enum class Function {
   And,
   Or,
   Xor,
+  ShiftLeft,  ///< Like ShiftRight, it gives 0 for a distance that is negative or past the type's width.
+  ShiftRight,
   // Two operands and a boolean result.
   Equal,
   Less,

@@ -19,6 +19,9 @@ std::string name_of(const Operation& operation) {
                         [](const MatMul&) -> Name { return "matmul"; },
                         [](const Concat&) -> Name { return "concat"; },
                         [](const Gather&) -> Name { return "gather"; },
+                        [](const Scatter&) -> Name { return "scatter"; },
+                        [](const Cumulative& cumulative) { return "cumulative_" + Name(name_of(cumulative.function)); },
+                        [](const Sort&) -> Name { return "sort"; },
                         [](const Reorder&) -> Name { return "reorder"; },
                     },
                     operation);

@@ -87,12 +87,38 @@ struct Gather {
   bool operator==(const Gather&) const = default;
 };
 
+/// A copy of its first operand into which the third is written, in order. Each element goes where it lies itself,
+/// except along `axis`, where the second operand, an integer tensor that broadcasts to the third, gives its coordinate.
+struct Scatter {
+  int axis;
+  std::optional<Function> function;  ///< Combines the old element with the new one, which otherwise replaces it.
+
+  bool operator==(const Scatter&) const = default;
+};
+
+/// Each element folds, with Add or Multiply, its operand's elements along `axis` up to and including its own.
+struct Cumulative {
+  Function function;
+  int axis;
+
+  bool operator==(const Cumulative&) const = default;
+};
+
+/// The i64 coordinates along `axis` that put its operand in order. Equal elements keep theirs, and NaN is the greatest.
+struct Sort {
+  int axis;
+  bool descending;
+
+  bool operator==(const Sort&) const = default;
+};
+
 /// Its operand, in other storage.
 struct Reorder {
   bool operator==(const Reorder&) const = default;
 };
 
-using Operation = std::variant<Input, Constant, Iota, Map, View, Reduce, Conv, MatMul, Concat, Gather, Reorder>;
+using Operation = std::variant<Input, Constant, Iota, Map, View, Reduce, Conv, MatMul, Concat, Gather, Scatter,
+                               Cumulative, Sort, Reorder>;
 
 /// One word: "conv", "view", or a map's function.
 std::string name_of(const Operation& operation);

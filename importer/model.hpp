@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,6 +22,9 @@ struct PortDeclaration {
   DataType type;
   std::optional<std::vector<Dimension>> shape;  ///< Nothing where even the rank is open.
   bool has_default = false;                     ///< An input with an initializer, which need not be given.
+  /// It holds any number of tensors. Each is a binding, or an output of the graph, under this one name.
+  bool is_sequence = false;
+  bool is_optional = false;  ///< It may hold nothing, and then has no binding, or no output in the graph.
 };
 
 /// What one run gives for an input.
@@ -30,11 +34,23 @@ struct InputBinding {
 };
 
 struct ImportRequest {
-  /// Become the graph's inputs, in this order. Every input without a default is among them.
+  /// Become the graph's inputs, in this order. Every plain input without a default is among them.
   std::vector<InputBinding> inputs;
   /// Any of the model's tensors, inner ones too; empty for its declared outputs.
   std::vector<std::string> outputs;
 };
+
+/// An operator that the model uses and we lack.
+struct UnsupportedOperator {
+  std::string type;  ///< With its domain, unless that is the default one: "com.microsoft.Rfft".
+  int64_t opset;
+  std::vector<std::string> nodes;
+};
+
+/// The operators that models may use, sorted, named as in UnsupportedOperator.
+std::vector<std::string> supported_operators();
+
+struct ModelDefinition;
 
 /// An ONNX file. Failures are ModelErrors, except that a file that cannot be opened is a UsageError.
 class Model {
@@ -44,12 +60,17 @@ class Model {
   std::vector<PortDeclaration> inputs() const;
   std::vector<PortDeclaration> outputs() const;
 
-  /// The graph for these input shapes.
+  /// The version of each domain that the model imports. The default domain is "ai.onnx".
+  std::map<std::string, int64_t> opsets() const;
+  /// How many nodes have each operator, those in subgraphs and in the model's functions included.
+  std::map<std::string, int64_t> operator_counts() const;
+  std::vector<UnsupportedOperator> unsupported() const;
+
+  /// The graph for these input shapes. If any operators are unsupported, the error lists them all.
   Graph import(const ImportRequest& request) const;
 
  private:
-  struct Contents;
-  std::shared_ptr<const Contents> contents_;
+  std::shared_ptr<const ModelDefinition> definition_;
 };
 
 }  // namespace infer

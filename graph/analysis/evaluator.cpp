@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
+#include <numeric>
 #include <stdexcept>
 
 #include "graph/analysis/contraction.hpp"
@@ -18,6 +20,11 @@ bool holds(const Condition& condition, Position position) {
     const int64_t index = bound.index.evaluate(position);
     return index >= 0 && index < bound.extent;
   });
+}
+
+int64_t checked_index(int64_t index, int64_t extent) {
+  if (index < 0 || index >= extent) throw ModelError("the index {} lies outside an extent of {}", index, extent);
+  return index;
 }
 
 class NodeEvaluator {
@@ -36,6 +43,9 @@ class NodeEvaluator {
   }
 
   Tensor operator()(const Map& map) const {
+    if (map.function == Function::BitCast) {
+      return Tensor::from_bytes(node_.type, node_.shape, {operands_[0].bytes().begin(), operands_[0].bytes().end()});
+    }
     const std::vector<Index> offsets = broadcast_offsets(0);
     std::vector<Scalar> arguments(operands_.size());
     return each_element([&](Position position) {
@@ -83,14 +93,74 @@ class NodeEvaluator {
         const int64_t index =
             source ? source->evaluate(position) : to_integer(operands_[next + 1].at(offsets[next].evaluate(position)));
         if (!source) ++next;
-        if (index < 0 || index >= extent) throw ModelError("the index {} lies outside an extent of {}", index, extent);
-        offset = offset * extent + index;
+        offset = offset * extent + checked_index(index, extent);
       }
       return operands_[0].at(offset);
     });
   }
 
+  Tensor operator()(const Scatter& scatter) const {
+    const Tensor& indices = operands_[1];
+    const Tensor& updates = operands_[2];
+    Coordinates target = coordinates_of(updates.shape());
+    const Index index_offset = flatten(broadcast_position(target, indices.shape()), indices.shape());
+    target[scatter.axis] = 0;
+    const Index line = flatten(target, node_.shape);
+
+    std::vector<Scalar> result(operands_[0].size());
+    for (int64_t offset = 0; Scalar & element : result) element = operands_[0].at(offset++);
+    Shape position(node_.rank());
+    for (int64_t offset = 0; offset < updates.size(); ++offset, next_position(position, updates.shape())) {
+      const int64_t index = to_integer(indices.at(index_offset.evaluate(position)));
+      Scalar& element =
+          result[line.evaluate(position) + checked_index(index, node_.shape[scatter.axis]) * stride(scatter.axis)];
+      const Scalar update = updates.at(offset);
+      element = scatter.function ? apply(*scatter.function, node_.type, std::array{element, update}) : update;
+    }
+    return Tensor::generate(node_.type, node_.shape, [&](int64_t offset) { return result[offset]; });
+  }
+
+  Tensor operator()(const Cumulative& cumulative) const {
+    return each_line(cumulative.axis, [&](std::vector<Scalar>& line) {
+      std::partial_sum(line.begin(), line.end(), line.begin(), [&](Scalar total, Scalar element) {
+        return apply(cumulative.function, node_.type, std::array{total, element});
+      });
+    });
+  }
+
+  Tensor operator()(const Sort& sort) const {
+    const auto is_less = [&](Scalar left, Scalar right) {
+      if (std::isnan(to_double(right))) return !std::isnan(to_double(left));
+      return to_integer(apply(Function::Less, operands_[0].type(), std::array{left, right})) != 0;
+    };
+    return each_line(sort.axis, [&](std::vector<Scalar>& line) {
+      std::vector<int64_t> order(line.size());
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::sort(order, [&](int64_t first, int64_t second) {
+        if (is_less(line[first], line[second])) return !sort.descending;
+        return is_less(line[second], line[first]) ? sort.descending : first < second;
+      });
+      line.assign(order.begin(), order.end());
+    });
+  }
+
  private:
+  int64_t stride(int axis) const { return element_count(std::span(node_.shape).subspan(axis + 1)); }
+
+  /// Lets `rewrite` turn each line of the operand along `axis` into that line of the result.
+  Tensor each_line(int axis, const std::function<void(std::vector<Scalar>&)>& rewrite) const {
+    const int64_t step = stride(axis);
+    std::vector<Scalar> result(operands_[0].size());
+    std::vector<Scalar> line(result.empty() ? 0 : node_.shape[axis]);
+    for (int64_t start = 0; start < std::ssize(result); ++start) {
+      if (start / step % node_.shape[axis] != 0) continue;
+      for (size_t place = 0; place < line.size(); ++place) line[place] = operands_[0].at(start + place * step);
+      rewrite(line);
+      for (size_t place = 0; place < line.size(); ++place) result[start + place * step] = line[place];
+    }
+    return Tensor::generate(node_.type, node_.shape, [&](int64_t offset) { return result[offset]; });
+  }
+
   Tensor contract() const {
     const Contraction contraction(graph_, value_);
     const int64_t depth = contraction.depth();

@@ -33,7 +33,9 @@ class NodeChecker {
       shape = broadcast_shapes(shape, operand(which).shape);
     }
     require(shape == node_.shape, "the operands broadcast to another shape");
-    require(map.function == Function::Cast || node_.type == (is_comparison(map.function) ? DataType::Bool : type),
+    require(map.function == Function::BitCast
+                ? bits_of(node_.type) == bits_of(type)
+                : map.function == Function::Cast || node_.type == (is_comparison(map.function) ? DataType::Bool : type),
             "the result's type is wrong");
   }
 
@@ -80,6 +82,31 @@ class NodeChecker {
     }
   }
 
+  void operator()(const Scatter& scatter) const {
+    require(node_.inputs.size() == 3, "the number of operands is wrong");
+    require(operand(0).type == node_.type && operand(2).type == node_.type, "the types do not match");
+    require(!is_float(operand(1).type), "indices must be integers");
+    require(!scatter.function || accepts(*scatter.function, node_.type), "it is not defined for this type");
+    Shape shape = operand(2).shape;
+    require(broadcast_shapes(shape, operand(1).shape) == shape, "the indices do not broadcast");
+    require_line(scatter.axis);
+    require(shape.size() == node_.shape.size(), "the ranks differ");
+    shape[scatter.axis] = node_.shape[scatter.axis];
+    require(shape == node_.shape, "the other axes differ");
+  }
+
+  void operator()(const Cumulative& cumulative) const {
+    require_operands(1);
+    require_line(cumulative.axis);
+    require(accepts(cumulative.function, node_.type), "it is not defined for this type");
+  }
+
+  void operator()(const Sort& sort) const {
+    require(node_.inputs.size() == 1 && node_.type == DataType::I64, "it takes one operand and gives i64");
+    require_line(sort.axis);
+    require(accepts(Function::Less, operand(0).type), "it is not defined for this type");
+  }
+
   void operator()(const Reorder& /*reorder*/) const {
     require_operands(1);
     require(operand(0).shape == node_.shape, "the shape changes");
@@ -92,6 +119,12 @@ class NodeChecker {
   void require_operands(size_t count) const {
     require(node_.inputs.size() == count, "the number of operands is wrong");
     for (const ValueId input : node_.inputs) require(graph_[input].type == node_.type, "the types do not match");
+  }
+
+  /// For the operations that work along one axis, and keep their first operand's shape.
+  void require_line(int axis) const {
+    require(axis >= 0 && axis < node_.rank(), "there is no such axis");
+    require(operand(0).shape == node_.shape, "the shape changes");
   }
 
   void require(bool condition, std::string_view complaint) const {

@@ -31,6 +31,10 @@ Value cast(Value value, DataType type) {
   return value.type() == type ? value : value.builder().add(Map{Function::Cast}, {value}, type, value.shape());
 }
 
+Value bit_cast(Value value, DataType type) {
+  return value.type() == type ? value : value.builder().add(Map{Function::BitCast}, {value}, type, value.shape());
+}
+
 Value iota(Builder& builder, const Shape& shape, const Index& index) {
   return builder.add(Iota{index}, {}, DataType::I64, shape);
 }
@@ -119,6 +123,18 @@ Value concat(const std::vector<Value>& parts, int axis) {
 Value gather(Value data, const Shape& shape, std::vector<std::optional<Index>> source, std::vector<Value> indices) {
   indices.insert(indices.begin(), data);
   return data.builder().add(Gather{std::move(source)}, indices, data.type(), shape);
+}
+
+Value scatter(Value data, Value indices, Value updates, Scatter parameters) {
+  return data.builder().add(parameters, {data, indices, updates}, data.type(), data.shape());
+}
+
+Value cumulative(Function function, Value value, int axis) {
+  return value.builder().add(Cumulative{function, axis}, {value}, value.type(), value.shape());
+}
+
+Value sorted_order(Value value, int axis, bool descending) {
+  return value.builder().add(Sort{axis, descending}, {value}, DataType::I64, value.shape());
 }
 
 }  // namespace infer

@@ -31,6 +31,7 @@ class Operand {
 /// Applies a scalar function, with NumPy's broadcasting. At least one operand, besides a condition, is a value.
 Value map(Function function, const std::vector<Operand>& operands);
 Value cast(Value value, DataType type);
+Value bit_cast(Value value, DataType type);
 
 inline Value operator-(Value value) { return map(Function::Negate, {value}); }
 inline Value operator+(Operand left, Operand right) { return map(Function::Add, {left, right}); }
@@ -61,5 +62,10 @@ Value matmul(Value left, Value right);
 Value concat(const std::vector<Value>& parts, int axis);
 /// See Gather. `source` is written in terms of `coordinates_of(shape)`.
 Value gather(Value data, const Shape& shape, std::vector<std::optional<Index>> source, std::vector<Value> indices);
+Value scatter(Value data, Value indices, Value updates, Scatter parameters);
+
+Value cumulative(Function function, Value value, int axis);
+/// See Sort.
+Value sorted_order(Value value, int axis, bool descending = false);
 
 }  // namespace infer

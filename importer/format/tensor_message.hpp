@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "graph/data/tensor.hpp"
+#include "importer/format/external_data.hpp"
+
+namespace onnx {
+class SparseTensorProto;
+class TensorProto;
+}  // namespace onnx
+
+namespace infer {
+
+/// Turns messages into tensors, which borrow their bytes where they can. Failures are ModelErrors.
+class TensorDecoder {
+ public:
+  /// `owner` keeps the messages alive.
+  TensorDecoder(std::shared_ptr<const void> owner, std::optional<ExternalData> external)
+      : owner_(std::move(owner)), external_(std::move(external)) {}
+
+  Tensor decode(const onnx::TensorProto& message);
+  Tensor decode(const onnx::SparseTensorProto& message);
+
+ private:
+  /// The elements as raw_data would hold them, wherever the message keeps them.
+  SharedBytes packed_bytes(const onnx::TensorProto& message, DataType type, int64_t size);
+  SharedBytes external_bytes(const onnx::TensorProto& message, int64_t size);
+
+  std::shared_ptr<const void> owner_;
+  std::optional<ExternalData> external_;
+};
+
+void encode_tensor(const Tensor& tensor, onnx::TensorProto& message);
+
+}  // namespace infer

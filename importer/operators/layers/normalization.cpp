@@ -1,0 +1,161 @@
+#include "importer/operators/families.hpp"
+#include "importer/operators/notation.hpp"
+
+namespace infer {
+namespace {
+
+using Axes = std::vector<int>;
+
+struct Moments {
+  Value mean;
+  Value centred;
+  Value variance;
+};
+
+Moments moments(Value x, const Axes& axes) {
+  const Value average = mean(x, axes, true);
+  const Value centred = x - average;
+  return {average, centred, mean(centred * centred, axes, true)};
+}
+
+Value inverse_deviation(Value variance, const OnnxNode& node, double epsilon = 1e-5) {
+  return 1 / sqrt(variance + node.real("epsilon", epsilon));
+}
+
+Value standardized(Value x, const Axes& axes, const OnnxNode& node, double epsilon = 1e-5) {
+  const Moments statistics = moments(x, axes);
+  return statistics.centred * inverse_deviation(statistics.variance, node, epsilon);
+}
+
+/// An input that holds a parameter for each channel, shaped to broadcast against `x`.
+Value per_channel(const OnnxNode& node, size_t which, Value x) {
+  const Value parameter = cast(node.input(which), x.type());
+  return append_axes(parameter, x.rank() - 1 - parameter.rank());
+}
+
+Items batch_normalization(const OnnxNode& node) {
+  const Value x = node.input(0);
+  const auto normalized = [&](Value average, Value variance) {
+    const Value scale = per_channel(node, 1, x) / sqrt(variance + node.real("epsilon", 1e-5));
+    const Value shift = per_channel(node, 2, x) - average * scale;
+    return x * scale + shift;
+  };
+  if (!node.flag("training_mode")) return {normalized(per_channel(node, 3, x), per_channel(node, 4, x))};
+
+  Axes axes = axis_range(0, x.rank());
+  std::erase(axes, 1);
+  const Moments batch = moments(x, axes);
+  const double momentum = node.real("momentum", 0.9);
+  const auto updated = [&](Value running, Value current) {
+    return running * momentum + cast(reshape(current, running.shape()), running.type()) * (1 - momentum);
+  };
+  return {normalized(batch.mean, batch.variance), updated(node.input(3), batch.mean),
+          updated(node.input(4), batch.variance)};
+}
+
+Value instance_normalization(const OnnxNode& node) {
+  const Value x = node.input(0);
+  return standardized(x, axis_range(2, x.rank()), node) * per_channel(node, 1, x) + per_channel(node, 2, x);
+}
+
+Value group_normalization(const OnnxNode& node) {
+  const Value x = node.input(0);
+  const int64_t groups = node.count("num_groups");
+  const Value grouped = reshape_axes(x, 1, 2, {groups, x.extent(1) / groups});
+  Value y = standardized(grouped, axis_range(2, grouped.rank()), node);
+  // Before opset 21, a group shares its scale and its bias.
+  if (node.input(1).size() == x.extent(1)) y = reshape(y, x.shape());
+  return reshape(y * per_channel(node, 1, y) + per_channel(node, 2, y), x.shape());
+}
+
+Axes trailing_axes(const OnnxNode& node) {
+  const int rank = node.input(0).rank();
+  return axis_range(node.axis(rank, -1), rank);
+}
+
+/// Unlike the other operators here, it gives its statistics in a type of their own.
+Items layer_normalization(const OnnxNode& node) {
+  const DataType type = node.input(0).type();
+  const DataType wide = type == DataType::F64 ? type : DataType::F32;
+  const Moments statistics = moments(cast(node.input(0), wide), trailing_axes(node));
+  const Value inverse = inverse_deviation(statistics.variance, node);
+  Value y = statistics.centred * inverse * cast(node.input(1), wide);
+  if (node.has_input(2)) y = y + cast(node.input(2), wide);
+  const DataType stash = node.type("stash_type", DataType::F32);
+  return {cast(y, type), cast(statistics.mean, stash), cast(inverse, stash)};
+}
+
+Value rms_normalization(const OnnxNode& node) {
+  const Value x = node.input(0);
+  return x * inverse_deviation(mean(x * x, trailing_axes(node), true), node) * cast(node.input(1), x.type());
+}
+
+Items skip_layer_normalization(const OnnxNode& node) {
+  const Value x = plus(node.input(0) + node.input(1), node.optional_input(4));
+  const Moments statistics = moments(x, {x.rank() - 1});
+  const Value inverse = inverse_deviation(statistics.variance, node, 1e-12);
+  return {plus(statistics.centred * inverse * node.input(2), node.optional_input(3)), statistics.mean, inverse, x};
+}
+
+Items skip_rms_normalization(const OnnxNode& node) {
+  const Value x = plus(node.input(0) + node.input(1), node.optional_input(3));
+  const Value inverse = inverse_deviation(mean(x * x, {x.rank() - 1}, true), node, 1e-12);
+  return {x * inverse * node.input(2), {}, inverse, x};
+}
+
+Items embed_layer_normalization(const OnnxNode& node) {
+  const Value words = node.input(0, 2);
+  const Value places = node.has_input(8) ? node.input(8) : positions(node.builder(), words.shape(), 1);
+  Value x = take(node.input(2), 0, words) + take(node.input(3), 0, places);
+  if (node.has_input(1)) x = x + take(node.input(4), 0, node.input(1));
+  const Value lengths = node.has_input(7) ? sum(node.input(7), {1}, false)
+                                          : filled(node.builder(), DataType::I32, {words.extent(0)}, 0.0);
+  return {standardized(x, {2}, node, 1e-12) * node.input(5) + node.input(6), lengths, x};
+}
+
+Value mean_variance_normalization(const OnnxNode& node) {
+  const Value x = node.input(0);
+  const Moments statistics =
+      moments(x, node.has("axes") ? resolve_axes(node.integers("axes"), x.rank()) : Axes{0, 2, 3});
+  return statistics.centred / (sqrt(statistics.variance) + 1e-9);
+}
+
+Value lp_normalization(const OnnxNode& node) {
+  const Value x = node.input(0);
+  const Axes axes{node.axis(x.rank(), -1)};
+  const Value norm = node.integer("p", 2) == 1 ? sum(abs(x), axes, true) : sqrt(sum(x * x, axes, true));
+  return where(equal(norm, 0), 0, x / norm);
+}
+
+Value local_response_normalization(const OnnxNode& node) {
+  const Value x = node.input(0);
+  const int last = x.rank() - 1;
+  const int64_t size = node.count("size");
+  const Value neighbours =
+      windows(move_axis(x, 1, last), {{.size = size, .count = x.extent(1), .pad = (size - 1) / 2}}, 0.0);
+  const Value taps = move_axis(neighbours, last, 1);
+  const Value energy = sum(taps * taps, {last + 1}, false) * (node.real("alpha", 1e-4) / static_cast<double>(size));
+  return x / power(energy + node.real("bias", 1), node.real("beta", 0.75));
+}
+
+}  // namespace
+
+OperatorTable normalization_operators() {
+  using enum Arithmetic;
+  return {
+      {"BatchNormalization", batch_normalization, Widened},
+      {"GroupNormalization", group_normalization, Widened},
+      {"InstanceNormalization", instance_normalization, Widened},
+      {"LRN", local_response_normalization, Widened},
+      {"LayerNormalization", layer_normalization},
+      {"LpNormalization", lp_normalization, Widened},
+      {"MeanVarianceNormalization", mean_variance_normalization, Widened},
+      {"RMSNormalization", rms_normalization, Widened},
+      {"SimplifiedLayerNormalization", rms_normalization, Widened},
+      {"com.microsoft.EmbedLayerNormalization", embed_layer_normalization, Widened},
+      {"com.microsoft.SkipLayerNormalization", skip_layer_normalization, Widened},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_normalization, Widened},
+  };
+}
+
+}  // namespace infer

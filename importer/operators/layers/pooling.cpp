@@ -1,0 +1,113 @@
+#include <algorithm>
+
+#include "importer/operators/families.hpp"
+#include "importer/operators/layers/sliding.hpp"
+#include "importer/operators/notation.hpp"
+
+namespace infer {
+namespace {
+
+std::vector<Slide> pool_slides(const OnnxNode& node) {
+  const Value x = node.input(0);
+  return slides_over(node, extents(x, 2, x.rank()), node.integers("kernel_shape"));
+}
+
+Value windows_of(Value x, const std::vector<Slide>& slides, Scalar fill) {
+  return windows(x, {slides.begin(), slides.end()}, fill);
+}
+
+Value pool(Function function, Value x, const std::vector<Slide>& slides) {
+  const Value taps = windows_of(x, slides, identity_of({function}, x.type()));
+  return reduce(function, taps, axis_range(x.rank(), taps.rank()), false);
+}
+
+/// The offset in `x` of each window's first greatest element.
+Value maximum_offsets(const OnnxNode& node, Value x, Value greatest, const std::vector<Slide>& slides) {
+  Shape shape = x.shape();
+  Coordinates position = coordinates_of(shape);
+  if (node.flag("storage_order")) {
+    std::reverse(shape.begin() + 2, shape.end());
+    std::reverse(position.begin() + 2, position.end());
+  }
+  const Value offsets = windows_of(iota(node.builder(), x.shape(), flatten(position, shape)), slides, x.size());
+  const Value taps = windows_of(x, slides, lowest(x.type()));
+  const Value is_greatest = equal(taps, append_axes(greatest, x.rank() - 2)) | is_nan(taps);
+  return reduce(Function::Minimum, where(is_greatest, offsets, x.size()), axis_range(x.rank(), taps.rank()), false);
+}
+
+Items max_pool(const OnnxNode& node) {
+  const Value x = node.input(0);
+  const std::vector<Slide> slides = pool_slides(node);
+  const Value greatest = pool(Function::Maximum, x, slides);
+  return {greatest, node.has_output(1) ? Item(maximum_offsets(node, x, greatest, slides)) : Item()};
+}
+
+Value average_pool(const OnnxNode& node) {
+  const Value x = node.input(0);
+  const std::vector<Slide> slides = pool_slides(node);
+  // The taps that count form a box, so their number is a product over the axes.
+  Value taps = node.builder().scalar(x.type(), 1.0);
+  for (int axis = 2; Slide slide : slides) {
+    int64_t extent = x.extent(axis++);
+    if (node.flag("count_include_pad")) extent += std::exchange(slide.pad, 0) + slide.pad_after;
+    if (slide.pad == 0 && (slide.count - 1) * slide.stride + slide.reach() <= extent) {
+      taps = taps * slide.size;
+    } else {
+      taps = taps * append_axes(pool(Function::Add, filled(node.builder(), x.type(), {extent}, 1.0), {slide}),
+                                x.rank() - axis);
+    }
+  }
+  return pool(Function::Add, x, slides) / taps;
+}
+
+double norm_order(const OnnxNode& node) { return static_cast<double>(node.count("p", 2)); }
+
+Value lp_pool(const OnnxNode& node) {
+  const double order = norm_order(node);
+  return power(pool(Function::Add, power(abs(node.input(0)), order), pool_slides(node)), 1 / order);
+}
+
+std::vector<int> spatial_axes(const OnnxNode& node) { return axis_range(2, node.input(0).rank()); }
+
+Value global_average_pool(const OnnxNode& node) { return mean(node.input(0), spatial_axes(node), true); }
+Value global_max_pool(const OnnxNode& node) {
+  return reduce(Function::Maximum, node.input(0), spatial_axes(node), true);
+}
+
+Value global_lp_pool(const OnnxNode& node) {
+  const double order = norm_order(node);
+  return power(sum(power(abs(node.input(0)), order), spatial_axes(node), true), 1 / order);
+}
+
+Value max_unpool(const OnnxNode& node) {
+  const Value x = node.input(0);
+  Shape shape = extents(x, 0, 2);
+  for (int axis = 2; const Slide& slide : declared_slides(node, node.integers("kernel_shape"))) {
+    shape.push_back((x.extent(axis++) - 1) * slide.stride + slide.size - slide.pad - slide.pad_after);
+  }
+  const Value zeros = filled(node.builder(), x.type(), {element_count(shape)}, 0.0);
+  const Value y =
+      reshape(scatter(zeros, reshape(node.input(1), {x.size()}), reshape(x, {x.size()}), {.axis = 0}), shape);
+  if (!node.has_input(2)) return y;
+  Shape extra = node.read(node.input(2)).integers();
+  for (size_t axis = 0; axis < extra.size(); ++axis)
+    extra[axis] = bounded(extra[axis], "output_shape", 0) - shape.at(axis);
+  return pad(y, Shape(shape.size()), extra, 0.0);
+}
+
+}  // namespace
+
+OperatorTable pooling_operators() {
+  using enum Arithmetic;
+  return {
+      {"AveragePool", average_pool, Widened},
+      {"GlobalAveragePool", global_average_pool, Widened},
+      {"GlobalLpPool", global_lp_pool, Widened},
+      {"GlobalMaxPool", global_max_pool},
+      {"LpPool", lp_pool, Widened},
+      {"MaxPool", max_pool},
+      {"MaxUnpool", max_unpool},
+  };
+}
+
+}  // namespace infer

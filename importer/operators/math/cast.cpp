@@ -1,0 +1,47 @@
+#include "importer/operators/math/cast.hpp"
+
+#include "graph/data/float_format.hpp"
+#include "importer/operators/families.hpp"
+#include "importer/operators/notation.hpp"
+
+namespace infer {
+namespace {
+
+/// F8E8M0 is an f32's exponent, so rounding is a carry out of the mantissa.
+Value to_power_of_two(const OnnxNode& node, Value x) {
+  constexpr int kMantissaBits = 23;
+  constexpr int kNan = 255;
+  const std::string_view mode = node.choice("round_mode", {"up", "down", "nearest"});
+  const int carry = mode == "up" ? (1 << kMantissaBits) - 1 : mode == "nearest" ? 1 << (kMantissaBits - 1) : 0;
+  x = abs(cast(x, DataType::F32));
+  const Value exponent = map(Function::ShiftRight, {bit_cast(x, DataType::U32) + carry, kMantissaBits});
+  const Value code = where(is_nan(x), kNan, minimum(exponent, node.flag("saturate", true) ? kNan - 1 : kNan));
+  return bit_cast(cast(code, DataType::U8), DataType::F8E8M0);
+}
+
+Value convert(const OnnxNode& node, DataType type) {
+  const Value x = node.input(0);
+  if (x.type() == type) return x;
+  if (x.type() == DataType::String || type == DataType::String) throw ModelError("strings cannot be cast");
+  if (type == DataType::F8E8M0) return to_power_of_two(node, x);
+  return node.flag("saturate", true) ? saturating_cast(x, type) : cast(x, type);
+}
+
+}  // namespace
+
+Value saturating_cast(Value x, DataType type) {
+  const std::optional<FloatFormat> format = float_format(type);
+  if (!format || format->bits() != 8) return cast(x, type);
+  const double greatest = format->decode(format->greatest_code());
+  return cast(clamp(x.type() == DataType::F64 ? x : cast(x, DataType::F32), -greatest, greatest), type);
+}
+
+OperatorTable cast_operators() {
+  return {
+      {"BitCast", [](const OnnxNode& node) { return bit_cast(node.input(0), node.type("to")); }},
+      {"Cast", [](const OnnxNode& node) { return convert(node, node.type("to")); }},
+      {"CastLike", [](const OnnxNode& node) { return convert(node, node.input(1).type()); }},
+  };
+}
+
+}  // namespace infer

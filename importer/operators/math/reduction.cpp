@@ -1,0 +1,113 @@
+#include "importer/operators/families.hpp"
+#include "importer/operators/notation.hpp"
+
+namespace infer {
+namespace {
+
+using Axes = std::vector<int>;
+
+/// Gives `fold` the node's operand and axes.
+template <Value (*fold)(Value, const Axes&, bool)>
+Value reduction(const OnnxNode& node) {
+  const Value x = node.input(0);
+  Axes axes = resolve_axes(node.read_list("axes", 1), x.rank());
+  if (axes.empty() && !node.flag("noop_with_empty_axes")) axes = axis_range(0, x.rank());
+  return fold(x, axes, node.flag("keepdims", true));
+}
+
+template <Function function>
+Value folded(Value x, const Axes& axes, bool keep_axes) {
+  return reduce(function, x, axes, keep_axes);
+}
+
+/// Lets a fold that needs real numbers take integers.
+template <Value (*fold)(Value, const Axes&, bool)>
+Value in_reals(Value x, const Axes& axes, bool keep_axes) {
+  return cast(fold(is_float(x.type()) ? x : cast(x, DataType::F64), axes, keep_axes), x.type());
+}
+
+Value sum_of_magnitudes(Value x, const Axes& axes, bool keep_axes) { return sum(abs(x), axes, keep_axes); }
+Value sum_of_squares(Value x, const Axes& axes, bool keep_axes) { return sum(x * x, axes, keep_axes); }
+Value length(Value x, const Axes& axes, bool keep_axes) { return sqrt(sum(x * x, axes, keep_axes)); }
+Value log_sum(Value x, const Axes& axes, bool keep_axes) { return log(sum(x, axes, keep_axes)); }
+
+Value log_sum_exp(Value x, const Axes& axes, bool keep_axes) {
+  const Value greatest = reduce(Function::Maximum, x, axes, true);
+  const Value shift = where(is_nan(greatest - greatest), 0, greatest);
+  const Value result = log_sum(exp(x - shift), axes, keep_axes);
+  return result + reshape(shift, result.shape());
+}
+
+/// Where along `axis` the least or the greatest element lies. A NaN counts as both.
+Value extreme_position(Function function, Value x, int axis, bool last, bool keep_axis) {
+  const Value extreme = reduce(function, x, {axis}, true);
+  const Value is_extreme = is_float(x.type()) ? equal(x, extreme) | is_nan(x) : equal(x, extreme);
+  const Value candidates = where(is_extreme, positions(x.builder(), x.shape(), axis), last ? 0 : x.extent(axis));
+  return reduce(last ? Function::Maximum : Function::Minimum, candidates, {axis}, keep_axis);
+}
+
+template <Function function>
+Value arg_reduction(const OnnxNode& node) {
+  const Value x = node.input(0);
+  return extreme_position(function, x, node.axis(x.rank(), 0), node.flag("select_last_index"),
+                          node.flag("keepdims", true));
+}
+
+/// Before opset 13, these operators treat all the axes from `axis` on as one.
+template <Value (*function)(Value, int)>
+Value along_axis(const OnnxNode& node) {
+  const Value x = node.input(0);
+  if (node.opset() >= 13) return function(x, node.axis(x.rank(), -1));
+  const int axis = node.axis(x.rank(), x.rank() == 1 ? 0 : 1);
+  return reshape(function(merge_axes(x, axis, x.rank()), axis), x.shape());
+}
+
+Value plain_softmax(Value x, int axis) { return softmax(x, {axis}); }
+
+Value log_softmax(Value x, int axis) {
+  const Value shifted = x - reduce(Function::Maximum, x, {axis}, true);
+  return shifted - log(sum(exp(shifted), {axis}, true));
+}
+
+Value hardmax(Value x, int axis) {
+  const Value first = extreme_position(Function::Maximum, x, axis, false, true);
+  return cast(equal(positions(x.builder(), x.shape(), axis), first), x.type());
+}
+
+template <Function function>
+Value running(const OnnxNode& node) {
+  Value x = node.input(0);
+  const int axis = resolve_axis(node.read_integer(1), x.rank());
+  if (node.flag("reverse")) x = flip(x, axis);
+  if (node.flag("exclusive")) x = pad_axis(x, axis, 1, -1, identity_of({function}, x.type()));
+  x = cumulative(function, x, axis);
+  return node.flag("reverse") ? flip(x, axis) : x;
+}
+
+}  // namespace
+
+OperatorTable reduction_operators() {
+  using enum Arithmetic;
+  using enum Function;
+  return {
+      {"ArgMax", arg_reduction<Maximum>},
+      {"ArgMin", arg_reduction<Minimum>},
+      {"CumProd", running<Multiply>, Widened},
+      {"CumSum", running<Add>, Widened},
+      {"Hardmax", along_axis<hardmax>},
+      {"LogSoftmax", along_axis<log_softmax>, Widened},
+      {"ReduceL1", reduction<sum_of_magnitudes>},
+      {"ReduceL2", reduction<in_reals<length>>, Widened},
+      {"ReduceLogSum", reduction<in_reals<log_sum>>, Widened},
+      {"ReduceLogSumExp", reduction<in_reals<log_sum_exp>>, Widened},
+      {"ReduceMax", reduction<folded<Maximum>>},
+      {"ReduceMean", reduction<mean>, Widened},
+      {"ReduceMin", reduction<folded<Minimum>>},
+      {"ReduceProd", reduction<folded<Multiply>>},
+      {"ReduceSum", reduction<folded<Add>>},
+      {"ReduceSumSquare", reduction<sum_of_squares>, Widened},
+      {"Softmax", along_axis<plain_softmax>, Widened},
+  };
+}
+
+}  // namespace infer

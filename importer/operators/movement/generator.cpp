@@ -1,0 +1,68 @@
+#include <cmath>
+
+#include "graph/data/strings.hpp"
+#include "importer/operators/families.hpp"
+#include "importer/operators/notation.hpp"
+
+namespace infer {
+namespace {
+
+Tensor constant_tensor(const OnnxNode& node) {
+  if (node.has("value_int")) return Tensor::scalar(DataType::I64, node.integer("value_int"));
+  if (node.has("value_float")) return Tensor::scalar(DataType::F32, node.real("value_float"));
+  if (node.has("value_string")) return string_tensor({}, {node.text("value_string")});
+  if (const auto list = node.integers("value_ints"); node.has("value_ints"))
+    return Tensor::of_integers({std::ssize(list)}, list);
+  if (const auto list = node.reals("value_floats"); node.has("value_floats"))
+    return Tensor::of_floats({std::ssize(list)}, {list.begin(), list.end()});
+  if (const auto list = node.texts("value_strings"); node.has("value_strings"))
+    return string_tensor({std::ssize(list)}, list);
+  return node.tensor(node.has("sparse_value") ? "sparse_value" : "value");
+}
+
+Value constant_of_shape(const OnnxNode& node) {
+  const Tensor fill = node.has("value") ? node.tensor("value").reshaped({}) : Tensor::scalar(DataType::F32, 0.0);
+  return broadcast(node.builder().constant(fill), node.read(node.input(0)).integers());
+}
+
+Value range(const OnnxNode& node) {
+  const double step = node.read_real(2);
+  if (step == 0) throw ModelError("a step cannot be 0");
+  const int64_t count = to_integer(std::fmax(std::ceil((node.read_real(1) - node.read_real(0)) / step), 0));
+  const DataType type = node.input(0).type();
+  return reshape(node.input(0), {}) + cast(positions(node.builder(), {count}, 0), type) * reshape(node.input(2), {});
+}
+
+Value eye_like(const OnnxNode& node) {
+  const Shape shape = node.input(0, 2).shape();
+  const Value diagonal = positions(node.builder(), shape, 1) - positions(node.builder(), shape, 0);
+  return cast(equal(diagonal, node.integer("k", 0)), node.type("dtype", node.input(0).type()));
+}
+
+Value one_hot(const OnnxNode& node) {
+  const int64_t depth = bounded(node.read_integer(1), "the depth", 0);
+  const int axis = node.axis(node.input(0).rank() + 1, -1);
+  const Value indices = insert_axis(wrap_indices(cast(node.input(0), DataType::I64), depth), axis);
+  const Value classes = append_axes(positions(node.builder(), {depth}, 0), indices.rank() - 1 - axis);
+  return where(equal(indices, classes), pick(node.input(2), 0, 1), pick(node.input(2), 0, 0));
+}
+
+Items dropout(const OnnxNode& node) {
+  const Value x = node.input(0);
+  return {x, filled(node.builder(), node.opset() < 10 ? x.type() : DataType::Bool, x.shape(), 1.0)};
+}
+
+}  // namespace
+
+OperatorTable generator_operators() {
+  return {
+      {"Constant", [](const OnnxNode& node) { return node.builder().constant(constant_tensor(node)); }},
+      {"ConstantOfShape", constant_of_shape},
+      {"Dropout", dropout},
+      {"EyeLike", eye_like},
+      {"OneHot", one_hot},
+      {"Range", range, Arithmetic::Widened},
+  };
+}
+
+}  // namespace infer

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/builder/builder.hpp"
+
+namespace infer {
+
+/// Cuts `axis` into parts of these sizes, which must add up to its extent.
+std::vector<Value> split(Value x, int axis, const std::vector<int64_t>& sizes);
+
+}  // namespace infer

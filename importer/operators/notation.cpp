@@ -1,0 +1,108 @@
+#include "importer/operators/notation.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace infer {
+
+Value filled(Builder& builder, DataType type, const Shape& shape, Scalar fill) {
+  return broadcast(builder.scalar(type, fill), shape);
+}
+
+Value positions(Builder& builder, const Shape& shape, int axis) {
+  const int64_t extent = shape.at(axis);
+  Shape line(shape.size() - axis, 1);
+  line[0] = extent;
+  return iota(builder, line, Index::variable(0, extent));
+}
+
+std::vector<int> axis_range(int first, int last) {
+  std::vector<int> axes(std::max(last - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+Shape extents(Value value, int first, int last) {
+  const Shape shape = value.shape();
+  if (first < 0 || first > last || last > value.rank()) throw ModelError("{} has too few axes", to_string(shape));
+  return {shape.begin() + first, shape.begin() + last};
+}
+
+Value reshape_axes(Value value, int first, int last, const Shape& replacement) {
+  Shape shape = extents(value, 0, first);
+  std::ranges::copy(replacement, std::back_inserter(shape));
+  std::ranges::copy(extents(value, last, value.rank()), std::back_inserter(shape));
+  return reshape(value, shape);
+}
+
+Value merge_axes(Value value, int first, int last) {
+  return reshape_axes(value, first, last, {element_count(extents(value, first, last))});
+}
+
+Value insert_axis(Value value, int axis) { return reshape_axes(value, axis, axis, {1}); }
+
+Value append_axes(Value value, int count) {
+  return reshape_axes(value, value.rank(), value.rank(), Shape(std::max(count, 0), 1));
+}
+
+Value move_axis(Value value, int from, int to) {
+  if (std::min(from, to) < 0 || std::max(from, to) >= value.rank())
+    throw ModelError("{} has too few axes", to_string(value.shape()));
+  std::vector<int> order = axis_range(0, value.rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return transpose(value, order);
+}
+
+Value transposed(Value value) { return move_axis(value, value.rank() - 1, value.rank() - 2); }
+
+Value pick(Value value, int axis, int64_t index) {
+  return reshape_axes(slice(value, axis, index, 1), axis, axis + 1, {});
+}
+
+Value flip(Value value, int axis) { return slice(value, axis, value.extent(axis) - 1, value.extent(axis), -1); }
+
+Value pad_axis(Value value, int axis, int64_t before, int64_t after, Scalar fill) {
+  Shape befores(value.rank());
+  Shape afters(value.rank());
+  befores.at(axis) = before;
+  afters.at(axis) = after;
+  return pad(value, befores, afters, fill);
+}
+
+Value stack(std::vector<Value> parts, int axis) {
+  for (Value& part : parts) part = insert_axis(part, axis);
+  return concat(parts, axis);
+}
+
+Value wrap_indices(Value indices, int64_t extent) {
+  if (is_float(indices.type())) throw ModelError("indices must be integers, not {}", name_of(indices.type()));
+  indices = cast(indices, DataType::I64);
+  return where(less(indices, 0), indices + extent, indices);
+}
+
+Value take(Value data, int axis, Value indices) {
+  const int after = data.rank() - axis - 1;
+  Shape shape = extents(data, 0, axis);
+  std::ranges::copy(indices.shape(), std::back_inserter(shape));
+  std::ranges::copy(extents(data, axis + 1, data.rank()), std::back_inserter(shape));
+  const Coordinates position = coordinates_of(shape);
+  std::vector<std::optional<Index>> source(position.begin(), position.begin() + axis);
+  source.emplace_back();
+  source.insert(source.end(), position.end() - after, position.end());
+  return gather(data, shape, source, {append_axes(indices, after)});
+}
+
+Value take_along(Value data, int axis, Value indices) {
+  const Coordinates position = coordinates_of(indices.shape());
+  std::vector<std::optional<Index>> source(position.begin(), position.end());
+  source.at(axis).reset();
+  for (const int other : axis_range(0, indices.rank())) {
+    if (other != axis && indices.extent(other) > data.extent(other)) {
+      throw ModelError("the indices {} reach outside the data {}", to_string(indices.shape()), to_string(data.shape()));
+    }
+  }
+  return gather(data, indices.shape(), source, {indices});
+}
+
+}  // namespace infer

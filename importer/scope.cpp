@@ -1,0 +1,142 @@
+#include "importer/scope.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "graph/builder/expressions.hpp"
+#include "graph/error.hpp"
+#include "importer/operator_table.hpp"
+
+namespace infer {
+namespace {
+
+constexpr int kDeepestNesting = 64;
+
+/// Makes every float narrower than f32 an f32, and gives the type of the first float if it was one of them.
+std::optional<DataType> widen(Items& items) {
+  std::optional<DataType> first;
+  for (Item& item : items) {
+    auto* value = std::get_if<Value>(&item);
+    if (value == nullptr || !is_float(value->type())) continue;
+    first = first.value_or(value->type());
+    if (size_of(value->type()) < size_of(DataType::F32)) *value = cast(*value, DataType::F32);
+  }
+  return first && size_of(*first) < size_of(DataType::F32) ? first : std::nullopt;
+}
+
+void narrow(Items& items, DataType type) {
+  for (Item& item : items) {
+    if (auto* value = std::get_if<Value>(&item); value != nullptr && value->type() == DataType::F32)
+      *value = cast(*value, type);
+  }
+}
+
+}  // namespace
+
+const Item* Scope::find(const std::string& name) const {
+  if (const auto found = items_.find(name); found != items_.end()) return &found->second;
+  return outer_ != nullptr ? outer_->find(name) : nullptr;
+}
+
+const Item& Scope::look_up(const std::string& name) const {
+  if (const Item* item = find(name)) return *item;
+  throw ModelError("nothing defines the tensor \"{}\"", name);
+}
+
+Tensor Scope::read(Value value) const {
+  if (const std::optional<Tensor> tensor = value.constant()) return *tensor;
+  throw ModelError("a shape depends on the values of an input");
+}
+
+Scope Scope::nested(const Scope* outer, const Attributes* caller_attributes) const {
+  if (depth_ == kDeepestNesting) throw ModelError("graphs and functions nest more than {} deep", kDeepestNesting);
+  Scope scope(model_, builder_);
+  scope.outer_ = outer;
+  scope.caller_attributes_ = caller_attributes;
+  scope.depth_ = depth_ + 1;
+  return scope;
+}
+
+Items Scope::run_subgraph(const GraphDefinition& graph, const Items& arguments) const {
+  const auto required = std::ranges::count(graph.inputs, false, &PortDeclaration::has_default);
+  if (arguments.size() < required || arguments.size() > graph.inputs.size()) {
+    throw ModelError("its graph takes {} inputs, but gets {}", required, arguments.size());
+  }
+  Scope scope = nested(this, caller_attributes_);
+  for (size_t which = 0; which < arguments.size(); ++which) scope.define(graph.inputs[which].name, arguments[which]);
+  return scope.run(graph);
+}
+
+Items Scope::call(const FunctionDefinition& function, Attributes attributes, const Items& arguments) const {
+  attributes.insert(function.defaults.begin(), function.defaults.end());
+  Scope scope = nested(nullptr, &attributes);
+  for (size_t which = 0; which < function.body.inputs.size(); ++which) {
+    scope.define(function.body.inputs[which].name, which < arguments.size() ? arguments[which] : Item{});
+  }
+  return scope.run(function.body);
+}
+
+Attributes Scope::attributes_of(const NodeDefinition& node) const {
+  Attributes attributes;
+  for (const auto& [name, attribute] : node.attributes) {
+    const auto* reference = std::get_if<AttributeReference>(&attribute);
+    if (reference == nullptr) {
+      attributes.emplace(name, attribute);
+    } else if (caller_attributes_ != nullptr && caller_attributes_->contains(reference->name)) {
+      attributes.emplace(name, caller_attributes_->at(reference->name));
+    }
+  }
+  return attributes;
+}
+
+void Scope::lower(const NodeDefinition& node) {
+  Items inputs;
+  for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? Item{} : look_up(name));
+  const Attributes attributes = attributes_of(node);
+  builder_.begin_origin({node.name, node.type});
+
+  Items results;
+  if (const FunctionDefinition* function = model_.function_of(node)) {
+    results = call(*function, attributes, inputs);
+  } else {
+    const Operator& row = *find_operator(node.type);
+    const std::optional<DataType> declared = row.arithmetic == Arithmetic::Widened ? widen(inputs) : std::nullopt;
+    results = row.lower(OnnxNode(node, attributes, std::move(inputs), *this));
+    if (declared) narrow(results, *declared);
+  }
+
+  for (size_t which = 0; which < node.outputs.size(); ++which) {
+    const std::string& name = node.outputs[which];
+    if (name.empty()) continue;
+    if (which >= results.size()) throw ModelError("it gives {} outputs, not {}", results.size(), node.outputs.size());
+    // Names in subgraphs and functions are not unique.
+    if (const auto* value = std::get_if<Value>(&results[which]);
+        value != nullptr && depth_ == 0 && value->node().name.empty()) {
+      builder_.graph()[value->id()].name = name;
+    }
+    define(name, std::move(results[which]));
+  }
+}
+
+Items Scope::run(const GraphDefinition& graph) {
+  for (const auto& [name, tensor] : graph.initializers) {
+    if (items_.contains(name)) continue;
+    const Value value = builder_.constant(tensor);
+    if (depth_ == 0) builder_.graph()[value.id()].name = name;
+    define(name, value);
+  }
+  for (const NodeDefinition& node : graph.nodes) {
+    try {
+      lower(node);
+    } catch (const ModelError& error) {
+      throw ModelError("node \"{}\" ({}): {}", node.name, node.type, error.what());
+    } catch (const std::out_of_range&) {
+      throw ModelError("node \"{}\" ({}): an input has too few axes, or a list too few entries", node.name, node.type);
+    }
+  }
+  Items outputs;
+  for (const PortDeclaration& output : graph.outputs) outputs.push_back(look_up(output.name));
+  return outputs;
+}
+
+}  // namespace infer
