@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "graph/builder/expressions.hpp"
+#include "graph/builder/views.hpp"
+#include "passes/passes.hpp"
+#include "passes/rewrite.hpp"
+
+namespace infer {
+namespace {
+
+/// A value of the form `product + bias`, where the weights and the bias are constant.
+struct Affine {
+  Value product;
+  std::optional<Value> bias;
+  std::vector<int> origins;
+};
+
+int column_axis(Value product) { return product.node().is<Conv>() ? 1 : product.rank() - 1; }
+
+/// Whether `operand` is finite data that varies along a product's output channels at most.
+bool is_per_channel(Value operand, Value product) {
+  if (!operand.node().is<Constant>() || operand.rank() > product.rank()) return false;
+  const int axis = column_axis(product) - (product.rank() - operand.rank());
+  return operand.size() == (axis < 0 ? 1 : operand.extent(axis)) &&
+         std::ranges::all_of(operand.constant()->doubles(), [](double factor) { return std::isfinite(factor); });
+}
+
+Value scaled(Value product, Value factors) {
+  const Value weights = product.input(1);
+  Shape shape(weights.rank(), 1);
+  (product.node().is<Conv>() ? shape.front() : shape.back()) = factors.size();
+  const Value result = with_input(product, 1, weights * reshape(factors, shape));
+  result.builder().graph()[result.id()].name.clear();
+  return result;
+}
+
+class Folder {
+ public:
+  explicit Folder(const Graph& graph) : graph_(graph), uses_(graph), forms_(graph.size()) {}
+
+  Value operator()(Value copy, ValueId original) {
+    const Node& node = graph_[original];
+    if (node.is_product() && node.type == DataType::F32 && graph_[node.inputs[1]].is_constant) {
+      forms_[original] = Affine{.product = copy};
+    }
+    if (!node.is(Function::Add) && !node.is(Function::Multiply)) return copy;
+    for (const size_t side : {0, 1}) {
+      const ValueId source = node.inputs[side];
+      const std::optional<Affine>& form = forms_[source];
+      const Value operand = copy.input(1 - side);
+      if (form && uses_.is_single(source) && graph_[source].shape == node.shape &&
+          is_per_channel(operand, form->product)) {
+        return value_of(forms_[original].emplace(absorb(*form, node, operand)));
+      }
+    }
+    return copy;
+  }
+
+ private:
+  static Affine absorb(Affine form, const Node& node, Value operand) {
+    form.origins = merge_origins(form.origins, node.origins);
+    if (node.is(Function::Add)) {
+      form.bias = form.bias ? *form.bias + operand : operand;
+    } else {
+      form.product = scaled(form.product, operand);
+      if (form.bias) form.bias = *form.bias * operand;
+    }
+    return form;
+  }
+
+  static Value value_of(const Affine& form) {
+    const Value result = form.bias ? form.product + *form.bias : form.product;
+    std::vector<int>& origins = result.builder().graph()[result.id()].origins;
+    origins = merge_origins(origins, form.origins);
+    return result;
+  }
+
+  const Graph& graph_;
+  Uses uses_;
+  std::vector<std::optional<Affine>> forms_;
+};
+
+}  // namespace
+
+Graph fold_scales(const Graph& graph) { return rewrite(graph, Folder(graph)); }
+
+}  // namespace infer

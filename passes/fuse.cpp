@@ -1,0 +1,167 @@
+// Fusion only decides which values are stored. Products and reductions first grow forwards over the maps that follow
+// them. Then, from the outputs backwards, each other value joins its readers where that repeats no work.
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <set>
+
+#include "passes/passes.hpp"
+
+namespace infer {
+namespace {
+
+/// Bounds a region's source, and keeps its kernel's arguments within the 1,024 bytes that OpenCL promises.
+constexpr size_t kMostOperands = 60;
+
+bool is_free_to_repeat(const Node& node) { return node.is<View>() || node.is<Iota>() || node.is_literal(); }
+
+/// Stores the values that no kernel can compute on the way.
+void store_required(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    node.is_stored = node.is<Input>() || node.is<Reorder>() || (node.is<Constant>() && !node.is_literal());
+  }
+  for (const Port& output : graph.outputs) graph[output.value].is_stored = true;
+}
+
+class Fuser {
+ public:
+  explicit Fuser(Graph& graph)
+      : graph_(graph), uses_(graph), homes_(graph.size()), operands_(graph.size()), is_grown_(graph.size()) {}
+
+  void run() {
+    for (const ValueId product : products_deepest_first()) {
+      grow(product, [&](const Node& node) { return node.is<Map>() && node.shape == graph_[product].shape; });
+    }
+    for (ValueId value = 0; value < graph_.size(); ++value) {
+      if (graph_[value].is<Reduce>() && !is_grown_[value]) grow_rows(value);
+    }
+    for (ValueId value = graph_.size(); value-- > 0;) {
+      if (!is_grown_[value]) place(value);
+    }
+  }
+
+ private:
+  /// Where a value that is not stored is computed.
+  struct Home {
+    ValueId root;
+    /// The nearest node after it that moves elements. Readers with one frame ask for the same positions.
+    ValueId frame;
+
+    bool operator==(const Home&) const = default;
+  };
+
+  /// Where two branches meet, the longer one takes the sum, so that the shorter one is done in its shadow.
+  std::vector<ValueId> products_deepest_first() const {
+    std::vector<int> depths(graph_.size());
+    std::vector<ValueId> products;
+    for (ValueId value = 0; value < graph_.size(); ++value) {
+      for (const ValueId input : graph_[value].inputs) depths[value] = std::max(depths[value], depths[input]);
+      if (!graph_[value].is_product()) continue;
+      ++depths[value];
+      products.push_back(value);
+    }
+    std::ranges::stable_sort(products, std::greater{}, [&](ValueId product) { return depths[product]; });
+    return products;
+  }
+
+  /// Reductions over the same rows share a region, so softmax and norms are one kernel however they were written.
+  void grow_rows(ValueId first) {
+    const Node& reduction = graph_[first];
+    const Shape& rows = graph_[reduction.inputs[0]].shape;
+    const bool keeps_axes = reduction.as<Reduce>()->keep_axes;
+    grow(first, [&](const Node& node) {
+      if (node.is<Map>()) return node.shape == reduction.shape || (keeps_axes && node.shape == rows);
+      return node.is<Reduce>() && keeps_axes && node.shape == reduction.shape && graph_[node.inputs[0]].shape == rows &&
+             node.as<Reduce>()->axes == reduction.as<Reduce>()->axes;
+    });
+  }
+
+  /// Makes a region of `first` and the longest run of admitted readers that only its last node leaves.
+  void grow(ValueId first, const std::function<bool(const Node&)>& admits) {
+    std::vector<ValueId> members{first};
+    std::set<ValueId> waiting;
+    size_t closed = 0;
+    for (size_t operands = 0;;) {
+      const ValueId last = members.back();
+      if (waiting.empty()) closed = members.size();
+      waiting.insert(uses_.readers(last).begin(), uses_.readers(last).end());
+      if (graph_[last].is_stored || waiting.empty()) break;
+
+      const ValueId next = waiting.extract(waiting.begin()).value();
+      operands += graph_[next].inputs.size();
+      if (is_grown_[next] || !admits(graph_[next]) || graph_[next].is_constant != graph_[first].is_constant ||
+          operands > kMostOperands * 3 / 4) {
+        break;
+      }
+      members.push_back(next);
+    }
+    members.resize(closed);
+
+    const ValueId root = members.back();
+    graph_[root].is_stored = true;
+    for (const ValueId member : members) {
+      is_grown_[member] = true;
+      settle(member, {root, root});
+    }
+  }
+
+  void place(ValueId value) {
+    Node& node = graph_[value];
+    const std::optional<Home> home = sole_home(value);
+    if (!node.is_stored && is_free_to_repeat(node)) {
+      if (home) settle(value, {home->root, value});
+      return;
+    }
+    const bool is_pointwise = node.is<Map>() || node.is<Concat>() || node.is<Gather>();
+    if (!node.is_stored && is_pointwise && home && node.is_constant == graph_[home->root].is_constant &&
+        operands_[home->root] + node.inputs.size() <= kMostOperands) {
+      return settle(value, {home->root, node.is<Map>() ? home->frame : value});
+    }
+    node.is_stored = true;
+    settle(value, {value, value});
+  }
+
+  void settle(ValueId value, Home home) {
+    homes_[value] = home;
+    operands_[home.root] += graph_[value].inputs.size();
+  }
+
+  /// The home of all the value's readers, if they have the same one and ask for each element at most once.
+  std::optional<Home> sole_home(ValueId value) const {
+    const std::vector<ValueId>& readers = uses_.readers(value);
+    const bool agree = std::ranges::all_of(readers, [&](ValueId reader) {
+      return homes_[reader] == homes_[readers[0]] && reads_once(graph_[reader], value);
+    });
+    return agree && !readers.empty() ? homes_[readers[0]] : std::nullopt;
+  }
+
+  bool reads_once(const Node& reader, ValueId value) const {
+    if (reader.is<Reduce>() || reader.is<Concat>() || reader.is<Reorder>()) return true;
+    const bool follows_result =
+        reader.is<Map>() || reader.is<View>() || (reader.is<Gather>() && reader.inputs[0] != value);
+    return follows_result && element_count(reader.shape) <= element_count(graph_[value].shape);
+  }
+
+  Graph& graph_;
+  Uses uses_;
+  std::vector<std::optional<Home>> homes_;  ///< Nothing for a view that is computed in many places.
+  std::vector<size_t> operands_;            ///< For each root, a bound on the stored values that its region reads.
+  std::vector<bool> is_grown_;
+};
+
+}  // namespace
+
+Graph fuse(Graph graph) {
+  store_required(graph);
+  Fuser(graph).run();
+  return graph;
+}
+
+Graph store_all(Graph graph) {
+  store_required(graph);
+  for (Node& node : graph.nodes) node.is_stored = node.is_stored || !is_free_to_repeat(node);
+  return graph;
+}
+
+}  // namespace infer

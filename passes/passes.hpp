@@ -1,0 +1,37 @@
+#pragma once
+
+#include "graph/graph.hpp"
+#include "graph/target.hpp"
+#include "passes/pipeline.hpp"
+
+// Each pass is a function from graph to graph, in a file of its own name. pipeline.cpp has their order.
+
+namespace infer {
+
+/// Merges equal nodes, composes views, and drops maps that change nothing.
+Graph simplify(const Graph& graph);
+
+/// Moves a constant factor for each output channel, such as a batch norm's, into the weights before it, and adds up
+/// the constant terms that follow a product.
+Graph fold_scales(const Graph& graph);
+
+/// Narrows the arithmetic and the storage of f32 values. Inputs, outputs and constants keep their types.
+Graph assign_precision(Graph graph, const PassOptions& options);
+
+/// Moves the pixels of a window into the channels of a convolution that has too few to fill its kernel's blocks.
+Graph pack_channels(const Graph& graph, const Target& target);
+
+/// Decides which values are stored, and so which regions there are.
+Graph fuse(Graph graph);
+/// In place of `fuse`: stores every value but views and literals.
+Graph store_all(Graph graph);
+
+/// Gives each stored value a layout, and adds a Reorder where a kernel cannot read the one that its operand has.
+Graph select_layouts(Graph graph, const Target& target);
+
+Graph select_kernels(Graph graph, const Target& target);
+
+/// Adds a Reorder, which runs once at load, for each constant that a kernel wants in a storage of its own.
+Graph reorder_weights(const Graph& graph, const Target& target);
+
+}  // namespace infer

@@ -1,0 +1,70 @@
+#include "passes/pipeline.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "graph/analysis/verifier.hpp"
+#include "graph/error.hpp"
+#include "passes/passes.hpp"
+
+namespace infer {
+namespace {
+
+struct Job {
+  Graph graph;
+  const Target& target;
+  const PassOptions& options;
+};
+
+struct Pass {
+  std::string_view name;
+  Graph (*run)(const Job&);
+  /// What takes its place when it is disabled.
+  Graph (*skip)(const Job&) = [](const Job& job) { return job.graph; };
+};
+
+// Fusion comes before layouts, so that no reorder parts a convolution from its epilogue. Weights come last, because a
+// kernel's configuration names their layout.
+const std::array kPasses{
+    Pass{"simplify", [](const Job& job) { return simplify(job.graph); }},
+    Pass{"fold-scales", [](const Job& job) { return fold_scales(job.graph); }},
+    Pass{"assign-precision", [](const Job& job) { return assign_precision(job.graph, job.options); }},
+    Pass{"pack-channels", [](const Job& job) { return pack_channels(job.graph, job.target); }},
+    Pass{"fuse", [](const Job& job) { return fuse(job.graph); }, [](const Job& job) { return store_all(job.graph); }},
+    Pass{"select-layouts", [](const Job& job) { return select_layouts(job.graph, job.target); }},
+    Pass{"select-kernels", [](const Job& job) { return select_kernels(job.graph, job.target); }},
+    Pass{"reorder-weights", [](const Job& job) { return reorder_weights(job.graph, job.target); }},
+};
+
+void require_pass(std::string_view name) {
+  if (std::ranges::find(kPasses, name, &Pass::name) == kPasses.end()) {
+    throw UsageError("there is no pass \"{}\". The passes are: {}", name, fmt::join(pass_names(), ", "));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string_view> pass_names() {
+  std::vector<std::string_view> names(kPasses.size());
+  std::ranges::transform(kPasses, names.begin(), &Pass::name);
+  return names;
+}
+
+Graph run_passes(Graph graph, const Target& target, const PassOptions& options) {
+  std::ranges::for_each(options.disabled, require_pass);
+  if (!options.stop_after.empty()) require_pass(options.stop_after);
+
+  Job job{std::move(graph), target, options};
+  verify(job.graph, "import");
+  for (const Pass& pass : kPasses) {
+    const bool is_disabled = std::ranges::find(options.disabled, pass.name) != options.disabled.end();
+    job.graph = is_disabled ? pass.skip(job) : pass.run(job);
+    verify(job.graph, pass.name);
+    if (pass.name == options.stop_after) break;
+  }
+  return std::move(job.graph);
+}
+
+}  // namespace infer

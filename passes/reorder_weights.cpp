@@ -1,0 +1,38 @@
+#include "passes/passes.hpp"
+#include "passes/rewrite.hpp"
+
+namespace infer {
+namespace {
+
+/// Lets a reorder compute the weights' last maps itself, in place of reading them from a copy.
+void absorb_maps(Graph& graph, const Uses& uses, ValueId reorder) {
+  ValueId value = graph[reorder].inputs[0];
+  while (graph[value].is<View>() && uses.is_single(value)) value = graph[value].inputs[0];
+  if (graph[value].is<Map>() && uses.is_single(value) && region_of(graph, value).members.size() == 1) {
+    graph[value].is_stored = false;
+  }
+}
+
+}  // namespace
+
+Graph reorder_weights(const Graph& graph, const Target& target) {
+  std::vector<std::optional<Storage>> wanted(graph.size());
+  for (const Region& region : regions_of(graph)) {
+    if (region.products.size() == 1) wanted[region.products[0]] = target.select(graph, region).weights;
+  }
+
+  Reorders reorders;
+  Graph result = rewrite(graph, [&](Value copy, ValueId original) {
+    const std::optional<Storage>& storage = wanted[original];
+    if (!storage || !copy.input(1).node().is_constant) return copy;
+    return with_input(copy, 1, reorders.find_or_add(copy.input(1), *storage));
+  });
+
+  const Uses uses(result);
+  for (ValueId value = 0; value < result.size(); ++value) {
+    if (result[value].is<Reorder>() && result[value].is_constant) absorb_maps(result, uses, value);
+  }
+  return result;
+}
+
+}  // namespace infer

@@ -1,0 +1,48 @@
+#include "passes/rewrite.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace infer {
+
+Graph rewrite(const Graph& graph, const Rule& rule) {
+  Builder builder(Graph{.inputs = graph.inputs, .outputs = graph.outputs, .origins = graph.origins});
+  std::vector<ValueId> replacements;
+  for (ValueId original = 0; original < graph.size(); ++original) {
+    Node node = graph[original];
+    for (ValueId& input : node.inputs) input = replacements[input];
+    builder.set_origins(node.origins);
+    const ValueId replacement = rule(builder.append(std::move(node)), original).id();
+    if (std::string& name = builder.graph()[replacement].name; name.empty()) name = graph[original].name;
+    replacements.push_back(replacement);
+  }
+  for (auto* ports : {&builder.graph().inputs, &builder.graph().outputs}) {
+    for (Port& port : *ports) port.value = replacements[port.value];
+  }
+  return std::move(builder).finish();
+}
+
+Value with_input(Value value, size_t which, Value input) {
+  Node node = value.node();
+  node.inputs[which] = input.id();
+  return value.builder().append(std::move(node));
+}
+
+Value reordered(Value value, Storage storage) {
+  const Precision precision = storage.type == DataType::F16 ? Precision::F16 : value.node().precision;
+  return value.builder().append({.operation = Reorder{},
+                                 .inputs = {value.id()},
+                                 .type = value.type(),
+                                 .shape = value.shape(),
+                                 .precision = precision,
+                                 .storage = std::move(storage),
+                                 .is_stored = true});
+}
+
+Value Reorders::find_or_add(Value value, const Storage& storage) {
+  std::vector<Value>& copies = copies_[value.id()];
+  const auto match = std::ranges::find_if(copies, [&](Value copy) { return copy.node().storage == storage; });
+  return match != copies.end() ? *match : copies.emplace_back(reordered(value, storage));
+}
+
+}  // namespace infer

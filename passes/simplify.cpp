@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <map>
+
+#include "graph/builder/expressions.hpp"
+#include "graph/builder/views.hpp"
+#include "passes/passes.hpp"
+#include "passes/rewrite.hpp"
+
+namespace infer {
+namespace {
+
+/// Keeps a concatenation within the number of operands that one kernel can take.
+constexpr size_t kMostParts = 16;
+
+bool is_number(Value value, double number) {
+  return value.node().is_literal() && to_double(value.node().as<Constant>()->tensor.at(0)) == number;
+}
+
+Value simplify_map(Value value) {
+  const Value first = value.input(0);
+  if (first.shape() != value.shape() || first.type() != value.type()) return value;
+  switch (value.node().as<Map>()->function) {
+    case Function::Cast: return first;
+    case Function::Subtract: return is_number(value.input(1), 0) ? first : value;
+    case Function::Multiply:
+    case Function::Divide: return is_number(value.input(1), 1) ? first : value;
+    case Function::Power: return is_number(value.input(1), 2) ? first * first : value;
+    default: return value;
+  }
+}
+
+Value split_concat(Value value) {
+  const int axis = value.node().as<Concat>()->axis;
+  std::vector<Value> parts;
+  for (const ValueId input : value.node().inputs) parts.emplace_back(value.builder(), input);
+  if (parts.size() <= kMostParts) return value;
+  while (parts.size() > 1) {
+    std::vector<Value> joined;
+    for (auto first = parts.begin(); first != parts.end();) {
+      const auto last = std::ranges::next(first, kMostParts, parts.end());
+      joined.push_back(concat({first, last}, axis));
+      first = last;
+    }
+    parts = std::move(joined);
+  }
+  return parts[0];
+}
+
+Value simplify_node(Value value) {
+  if (value.node().is<Map>()) return simplify_map(value);
+  if (value.node().is<Concat>()) return split_concat(value);
+  if (const View* inner = value.node().as<View>()) return view(value.input(0), value.shape(), *inner);
+  return value;
+}
+
+/// Finds an earlier node that computes the same as a new one.
+class EqualNodes {
+ public:
+  Value find_or_add(Value value) {
+    const Node& node = value.node();
+    if (node.is<Input>() || (node.is<Constant>() && !node.is_literal())) return value;
+    const int64_t literal = node.is_literal() ? to_integer(node.as<Constant>()->tensor.at(0)) : 0;
+    std::vector<Value>& similar = seen_[{node.inputs, node.shape, literal}];
+    const auto match = std::ranges::find_if(
+        similar, [&](Value other) { return other.type() == node.type && other.node().operation == node.operation; });
+    return match != similar.end() ? *match : similar.emplace_back(value);
+  }
+
+ private:
+  std::map<std::tuple<std::vector<ValueId>, Shape, int64_t>, std::vector<Value>> seen_;
+};
+
+}  // namespace
+
+Graph simplify(const Graph& graph) {
+  EqualNodes equal_nodes;
+  return rewrite(graph, [&](Value copy, ValueId) { return equal_nodes.find_or_add(simplify_node(copy)); });
+}
+
+}  // namespace infer
