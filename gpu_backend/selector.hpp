@@ -9,7 +9,6 @@
 namespace infer {
 
 struct KernelOptions {
-  Precision precision = Precision::F32;
   /// Standard OpenCL only: no vendor instructions.
   bool portable = false;
   /// Where a region has a configuration whose name starts with this, it wins over the best guess.
@@ -28,6 +27,10 @@ class Selector : public Target {
 
   /// Every way to run a region, best guess first. There is always one.
   std::vector<Configuration> configurations(const Graph& graph, const Region& region) const;
+  /// The one that the region's root names, or else the first, among those that can read its weights as they are.
+  Configuration configuration(const Graph& graph, const Region& region) const;
+
+  const KernelOptions& options() const { return options_; }
 
  private:
   DeviceInfo device_;

@@ -37,7 +37,7 @@ Device open_device(const Options& options) {
 EngineOptions engine_options(const Options& options) {
   const Precision precision = precision_of(options);
   return {.passes = {.precision = precision, .disabled = options.disabled_passes},
-          .kernels = {.precision = precision, .portable = options.portable, .preferred = options.kernel},
+          .kernels = {.portable = options.portable, .preferred = options.kernel},
           .execution = {.share_launches = !options.separate_launches},
           .outputs = options.outputs};
 }

@@ -13,7 +13,7 @@ namespace infer {
 
 struct EngineOptions {
   PassOptions passes;
-  KernelOptions kernels;  ///< Has the same precision as `passes`.
+  KernelOptions kernels;
   ExecutionOptions execution;
   /// Any of the model's tensors; empty for its declared outputs.
   std::vector<std::string> outputs;

@@ -1,0 +1,312 @@
+#include "gpu_backend/codegen/emitter.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <stdexcept>
+#include <utility>
+
+#include "gpu_backend/codegen/scalar.hpp"
+#include "graph/analysis/contraction.hpp"
+
+namespace infer {
+namespace {
+
+/// Writes out a 5x5 window, so that all of its loads are in flight together.
+constexpr int64_t kMostUnrolledSteps = 25;
+
+bool needs_wide_indices(const Graph& graph, const Region& region) {
+  // Half of what fits, since an expression can run past its tensor before a guard stops it.
+  constexpr int64_t kLimit = int64_t{1} << 30;
+  const auto is_large = [&](ValueId value) {
+    const Node& node = graph[value];
+    const Range range = node.is<Iota>() ? node.as<Iota>()->index.range() : Range{};
+    return std::max({node.storage.layout.size(node.shape), range.high, -range.low}) >= kLimit;
+  };
+  return std::ranges::any_of(region.members, is_large) || std::ranges::any_of(region.inputs, is_large);
+}
+
+bool never_holds(const Condition& condition) { return std::ranges::any_of(condition, &Bound::never_holds); }
+
+std::vector<Index> offsets_of(const Node& node, const Points& points) {
+  std::vector<Index> offsets;
+  for (const Point& point : points) offsets.push_back(node.storage.layout.offset(node.shape, point.position));
+  return offsets;
+}
+
+/// How many points from `first` on make one aligned vector under one guard.
+int vector_width(const std::vector<Index>& offsets, const Points& points, size_t first) {
+  int width = 1;
+  for (int wider = 2; wider <= 8 && first + wider <= points.size() && offsets[first].is_multiple_of(wider);
+       wider *= 2) {
+    for (int lane = width; lane < wider; ++lane) {
+      if (offsets[first + lane] != offsets[first] + lane || points[first + lane].guard != points[first].guard) {
+        return width;
+      }
+    }
+    width = wider;
+  }
+  return width;
+}
+
+}  // namespace
+
+Point point_inside(Coordinates position, const Shape& shape, const Condition& guard) {
+  Condition both = conjunction(guard, inside(position, shape));
+  return {std::move(position), std::move(both)};
+}
+
+Emitter::Emitter(const Graph& graph, const Region& region)
+    : graph_(graph), region_(region), source_(needs_wide_indices(graph, region)) {}
+
+Names Emitter::values(ValueId value, const Points& points) {
+  const Node& node = graph_[value];
+  const bool is_loaded = node.is_stored && value != region_.root;
+  Points missing;
+  std::set<Point> asked;
+  for (const Point& point : points) {
+    if (known_.contains({value, point})) continue;
+    // What a kernel has bound without a guard holds under any.
+    if (const auto bound = known_.find({value, {.position = point.position}}); bound != known_.end() && !is_loaded) {
+      bind(value, point, bound->second.name);
+    } else if (never_holds(point.guard) || element_count(node.shape) == 0) {
+      bind(value, point, literal(node.type, 0.0));
+    } else if (asked.insert(point).second) {
+      missing.push_back(point);
+    }
+  }
+  if (!missing.empty()) {
+    const Names computed = is_loaded ? load(value, missing) : compute(value, missing);
+    for (size_t which = 0; which < missing.size(); ++which) bind(value, missing[which], computed[which]);
+  }
+  Names names;
+  for (const Point& point : points) names.push_back(known_.at({value, point}).name);
+  return names;
+}
+
+Names Emitter::values_or_zero(ValueId value, const Points& points) {
+  Names names = values(value, points);
+  if (graph_[value].is_stored && value != region_.root) return names;
+  const DataType type = graph_[value].type;
+  for (size_t which = 0; which < points.size(); ++which) {
+    names[which] = choose(type, points[which].guard, names[which], literal(type, 0.0));
+  }
+  return names;
+}
+
+void Emitter::bind(ValueId value, const Point& point, std::string name) {
+  known_[{value, point}] = {std::move(name), source_.depth()};
+}
+
+Names Emitter::compute(ValueId value, const Points& points) {
+  const Node& node = graph_[value];
+  if (node.is<Map>()) return map(node, points);
+  if (node.is<View>()) return view(node, points);
+  if (node.is<Reduce>()) return reduce(node, points);
+  if (node.is_product()) return contract(value, points);
+  if (node.is<Concat>()) return concat(node, points);
+  if (node.is<Gather>()) return gather(node, points);
+  if (node.is<Reorder>()) return values(node.inputs[0], points);
+  if (node.is_literal()) return Names(points.size(), literal(node.type, node.as<Constant>()->tensor.at(0)));
+  if (!node.is<Iota>()) throw std::logic_error(name_of(node.operation) + " cannot be computed inside a kernel");
+  Names names;
+  for (const Point& point : points) {
+    const Index index = node.as<Iota>()->index.substitute(point.position);
+    names.push_back(source_.define(compute_type(node.type), source_.format_signed(index)));
+  }
+  return names;
+}
+
+/// Gives zero where a guard fails.
+Names Emitter::load(ValueId value, const Points& points) {
+  const Node& node = graph_[value];
+  const std::vector<Index> offsets = offsets_of(node, points);
+  const auto operand = std::ranges::find(region_.inputs, value) - region_.inputs.begin();
+  Names names;
+  while (names.size() < points.size()) {
+    const size_t first = names.size();
+    const int width = vector_width(offsets, points, first);
+    accesses_.push_back({value, offsets[first], width});
+
+    const std::string type = fmt::format("{}{}", compute_type(node.type), width == 1 ? "" : std::to_string(width));
+    std::string expression =
+        load_expression(node.storage.type, width, fmt::format("in{} + ({})", operand, source_.format(offsets[first])));
+    if (const Condition& guard = points[first].guard; !guard.empty()) {
+      expression = fmt::format("{} ? {} : ({})0", source_.format(guard), expression, type);
+    }
+    const std::string name = source_.define(type, expression);
+    for (int lane = 0; lane < width; ++lane) names.push_back(width == 1 ? name : fmt::format("{}.s{}", name, lane));
+  }
+  return names;
+}
+
+Names Emitter::broadcast_values(ValueId value, Points points) {
+  for (Point& point : points) point.position = broadcast_position(point.position, graph_[value].shape);
+  return values(value, points);
+}
+
+Names Emitter::map(const Node& node, const Points& points) {
+  std::vector<Names> arguments(points.size());
+  for (const ValueId input : node.inputs) {
+    for (size_t which = 0; std::string & name : broadcast_values(input, points)) {
+      arguments[which++].push_back(std::move(name));
+    }
+  }
+  Names names;
+  for (const Names& operands : arguments) {
+    const std::string result = call(node.as<Map>()->function, graph_[node.inputs.back()].type, node.type, operands);
+    names.push_back(source_.define(compute_type(node.type), result));
+  }
+  return names;
+}
+
+Names Emitter::view(const Node& node, const Points& points) {
+  const View& view = *node.as<View>();
+  std::vector<Condition> conditions;
+  Points sources;
+  for (const auto& [position, guard] : points) {
+    conditions.push_back(substitute(view.condition, position));
+    sources.push_back({substitute(view.source, position), conjunction(guard, conditions.back())});
+  }
+  Names names = values(node.inputs[0], sources);
+  for (size_t which = 0; which < points.size(); ++which) {
+    names[which] = choose(node.type, conditions[which], names[which], literal(node.type, view.fill));
+  }
+  return names;
+}
+
+Names Emitter::reduce(const Node& node, const Points& points) {
+  const Reduce& reduce = *node.as<Reduce>();
+  const Shape extents = reduced_extents(reduce, graph_[node.inputs[0]].shape);
+  Names totals = start_totals(node.type, identity_of(reduce, node.type), points.size());
+  repeat(element_count(extents), kMostUnrolledSteps, [&](const Index& step) {
+    Points sources = points;
+    for (Point& point : sources) point.position = reduce_position(reduce, point.position, unflatten(step, extents));
+    for (size_t which = 0; const std::string& name : values(node.inputs[0], sources)) {
+      const std::string& total = totals[which++];
+      source_.line("{} = {};", total, call(reduce.function, node.type, node.type, std::array{total, name}));
+    }
+  });
+  return totals;
+}
+
+Names Emitter::contract(ValueId product, const Points& points) {
+  const Node& node = graph_[product];
+  const Contraction contraction(graph_, product);
+  Names totals = start_totals(node.type, 0.0, points.size());
+  repeat(contraction.depth(), kMostUnrolledSteps, [&](const Index& step) {
+    Points lefts;
+    Points rights;
+    for (const auto& [position, guard] : points) {
+      Contraction::Factors factors = contraction.factors(position, step);
+      lefts.push_back({std::move(factors.left), conjunction(guard, factors.condition)});
+      rights.push_back({std::move(factors.right), guard});
+    }
+    const Names left = values_or_zero(node.inputs[0], lefts);
+    const Names right = values(node.inputs[1], rights);
+    for (size_t which = 0; which < points.size(); ++which) {
+      source_.line("{} += {} * {};", totals[which], left[which], right[which]);
+    }
+  });
+  return totals;
+}
+
+Names Emitter::concat(const Node& node, const Points& points) {
+  const int axis = node.as<Concat>()->axis;
+  Names names(points.size(), literal(node.type, 0.0));
+  int64_t start = 0;
+  for (const ValueId part : node.inputs) {
+    const int64_t extent = graph_[part].shape[axis];
+    std::vector<Condition> conditions;
+    Points sources = points;
+    for (auto& [position, guard] : sources) {
+      position[axis] = position[axis] - start;
+      conditions.push_back(conjunction({{position[axis], extent}}, {}));
+      guard = conjunction(guard, conditions.back());
+    }
+    const Names parts = values(part, sources);
+    for (size_t which = 0; which < points.size(); ++which) {
+      names[which] = choose(node.type, conditions[which], parts[which], names[which]);
+    }
+    start += extent;
+  }
+  return names;
+}
+
+Names Emitter::gather(const Node& node, const Points& points) {
+  const Shape& extents = graph_[node.inputs[0]].shape;
+  Points sources = points;
+  for (Point& source : sources) source.position.clear();
+  for (size_t axis = 0, operand = 1; axis < extents.size(); ++axis) {
+    if (const std::optional<Index>& index = node.as<Gather>()->source[axis]) {
+      for (size_t which = 0; which < points.size(); ++which) {
+        sources[which].position.push_back(index->substitute(points[which].position));
+      }
+      continue;
+    }
+    // Points with the same index share its variable, and so can still be loaded as a vector.
+    std::map<std::string, Index> variables;
+    for (size_t which = 0; const std::string& index : broadcast_values(node.inputs[operand++], points)) {
+      if (!variables.contains(index)) {
+        const std::string is_valid = fmt::format("(ulong){} < {}", index, source_.format_extent(extents[axis]));
+        source_.line("if ({} && !({})) atomic_or(status, STATUS_BAD_INDEX);", source_.format(points[which].guard),
+                     is_valid);
+        const std::string safe = source_.define(source_.index_type(), fmt::format("{} ? {} : 0", is_valid, index));
+        variables.emplace(index, source_.variable(safe, extents[axis]));
+      }
+      sources[which++].position.push_back(variables.at(index));
+    }
+  }
+  return values(node.inputs[0], sources);
+}
+
+std::string Emitter::choose(DataType type, const Condition& condition, const std::string& yes, const std::string& no) {
+  if (condition.empty()) return yes;
+  if (never_holds(condition)) return no;
+  return source_.define(compute_type(type), fmt::format("{} ? {} : {}", source_.format(condition), yes, no));
+}
+
+void Emitter::store(const Points& points) {
+  write(values(region_.root, points), offsets_of(graph_[region_.root], points), points);
+}
+
+void Emitter::store_padded(const Points& points, const Index& offset) {
+  std::vector<Index> offsets;
+  for (int64_t lane = 0; lane < std::ssize(points); ++lane) offsets.push_back(offset + lane);
+  write(values_or_zero(region_.root, points), offsets, Points(points.size()));
+}
+
+void Emitter::write(const Names& names, const std::vector<Index>& offsets, const Points& guards) {
+  const Node& root = graph_[region_.root];
+  for (size_t first = 0; first < names.size();) {
+    const int width = vector_width(offsets, guards, first);
+    if (const Condition& guard = guards[first].guard; !never_holds(guard)) {
+      accesses_.push_back({region_.root, offsets[first], width});
+      source_.line("{}{}", guard.empty() ? "" : fmt::format("if ({}) ", source_.format(guard)),
+                   store_statement(root.type, root.storage.type, std::span(names).subspan(first, width),
+                                   fmt::format("out + ({})", source_.format(offsets[first]))));
+    }
+    first += width;
+  }
+}
+
+void Emitter::repeat(int64_t count, int64_t most_unrolled, const std::function<void(const Index&)>& body) {
+  if (count <= most_unrolled) {
+    for (int64_t step = 0; step < count; ++step) body(step);
+    return;
+  }
+  body(source_.open_loop(count));
+  source_.close();
+  std::erase_if(known_, [&](const auto& entry) { return entry.second.depth > source_.depth(); });
+}
+
+Names Emitter::start_totals(DataType type, Scalar start, size_t count) {
+  Names totals(count);
+  for (std::string& total : totals) {
+    total = source_.fresh_name("total");
+    source_.line("{} {} = {};", compute_type(type), total, literal(type, start));
+  }
+  return totals;
+}
+
+}  // namespace infer

@@ -1,0 +1,105 @@
+// What every program starts with. HAS_PTX says whether NVIDIA's instructions may be used.
+
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+
+// What kernels report in the status buffer, as bits.
+#define STATUS_TIMED_OUT 1u
+#define STATUS_BAD_INDEX 2u
+
+#define LARGEST_HALF 65504.0f
+
+// Halves are only ever loaded and stored, which needs no extension. Vectors are aligned to their size.
+INLINE float load_half(__global const half* from) { return vload_half(0, from); }
+INLINE void store_half(float value, __global half* to) { vstore_half(value, 0, to); }
+
+INLINE float round_to_half(float value) {
+  ushort bits;
+  vstore_half(value, 0, (half*)&bits);
+  return vload_half(0, (half*)&bits);
+}
+
+INLINE float saturate_half(float value) {
+  return fabs(value) > LARGEST_HALF && !isinf(value) ? copysign(LARGEST_HALF, value) : value;
+}
+
+// The value of the work-item whose number differs from ours in the bits of `mask`. The whole group calls this.
+INLINE float exchange_xor(float value, uint mask, uint lane, __local float* scratch) {
+  barrier(CLK_LOCAL_MEM_FENCE);
+  scratch[lane] = value;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  return scratch[lane ^ mask];
+}
+
+#if HAS_PTX
+
+INLINE float2 unpack_halves(uint pair) {
+  float low, high;
+  asm("{ .reg .f16 low, high; mov.b32 {low, high}, %2; cvt.f32.f16 %0, low; cvt.f32.f16 %1, high; }"
+      : "=f"(low), "=f"(high)
+      : "r"(pair));
+  return (float2)(low, high);
+}
+
+INLINE uint pack_halves(float2 values) {
+  uint pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(values.y), "f"(values.x));
+  return pair;
+}
+
+INLINE float2 load_half2(__global const half* from) { return unpack_halves(*(__global const uint*)from); }
+
+INLINE float4 load_half4(__global const half* from) {
+  const uint2 pairs = *(__global const uint2*)from;
+  return (float4)(unpack_halves(pairs.x), unpack_halves(pairs.y));
+}
+
+INLINE float8 load_half8(__global const half* from) {
+  const uint4 pairs = *(__global const uint4*)from;
+  return (float8)(unpack_halves(pairs.x), unpack_halves(pairs.y), unpack_halves(pairs.z), unpack_halves(pairs.w));
+}
+
+INLINE void store_half2(float2 values, __global half* to) { *(__global uint*)to = pack_halves(values); }
+
+INLINE void store_half4(float4 values, __global half* to) {
+  *(__global uint2*)to = (uint2)(pack_halves(values.lo), pack_halves(values.hi));
+}
+
+INLINE void store_half8(float8 values, __global half* to) {
+  *(__global uint4*)to =
+      (uint4)(pack_halves(values.s01), pack_halves(values.s23), pack_halves(values.s45), pack_halves(values.s67));
+}
+
+// Unlike fmax and fmin, these keep a NaN.
+INLINE float float_maximum(float left, float right) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(left) : "f"(right));
+  return left;
+}
+
+INLINE float float_minimum(float left, float right) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(left) : "f"(right));
+  return left;
+}
+
+// The value of the lane whose number differs from ours in the bits of `mask`.
+INLINE float shuffle_xor(float value, int mask) {
+  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(value) : "r"(mask));
+  return value;
+}
+
+#else
+
+INLINE float2 load_half2(__global const half* from) { return vloada_half2(0, from); }
+INLINE float4 load_half4(__global const half* from) { return vloada_half4(0, from); }
+INLINE float8 load_half8(__global const half* from) { return vloada_half8(0, from); }
+INLINE void store_half2(float2 values, __global half* to) { vstorea_half2(values, 0, to); }
+INLINE void store_half4(float4 values, __global half* to) { vstorea_half4(values, 0, to); }
+INLINE void store_half8(float8 values, __global half* to) { vstorea_half8(values, 0, to); }
+
+INLINE float float_maximum(float left, float right) { return left > right || left != left ? left : right; }
+INLINE float float_minimum(float left, float right) { return left < right || left != left ? left : right; }
+
+#endif

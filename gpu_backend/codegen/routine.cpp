@@ -1,0 +1,188 @@
+#include "gpu_backend/codegen/routine.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "gpu_backend/codegen/scalar.hpp"
+
+namespace infer {
+namespace {
+
+/// The most elements of a row that one lane keeps in registers, so that a norm reads its input once.
+constexpr int64_t kMostHeldElements = 32;
+
+Routine finish(const Graph& graph, const Region& region, Emitter& emitter, int64_t items, int lanes) {
+  Routine routine{snippet_with_operands(graph, region), items, lanes, emitter.accesses()};
+  routine.snippet.definitions["INDEX"] = emitter.source().index_type();
+  routine.snippet.define("LANES", lanes);
+  routine.snippet.text =
+      fmt::format("INLINE void OWN(item)(INDEX item, uint lane, __local float* scratch, PARAMETERS) {{\n{}}}\n",
+                  emitter.source().text());
+  return routine;
+}
+
+/// How many of a value's stored elements, up to 16 bytes of them, differ only along its innermost axis.
+int64_t run_length(const Node& node) {
+  const Layout& layout = node.storage.layout;
+  const int64_t size = layout.size(node.shape);
+  int64_t length = std::gcd(size, std::min<int64_t>(8, 16 / size_of(node.storage.type)));
+  for (; length > 1; length /= 2) {
+    const Index start = Index::variable(0, size / length) * length;
+    const Coordinates first = layout.position(node.shape, start);
+    const Coordinates last = layout.position(node.shape, start + (length - 1));
+    if (std::ranges::equal(first, last, [](const Index& a, const Index& b) { return (b - a).is_constant(); })) break;
+  }
+  return length;
+}
+
+/// The points of a value that lie at `count` offsets from `start` on.
+Points stored_points(const Node& node, const Index& start, int64_t count) {
+  Points points;
+  for (int64_t lane = 0; lane < count; ++lane) {
+    points.push_back(point_inside(node.storage.layout.position(node.shape, start + lane), node.shape));
+  }
+  return points;
+}
+
+class RowWriter {
+ public:
+  RowWriter(const Graph& graph, const Region& region, int lanes, Exchange exchange)
+      : graph_(graph),
+        region_(region),
+        first_(graph[region.reductions[0]]),
+        extents_(reduced_extents(*first_.as<Reduce>(), graph[first_.inputs[0]].shape)),
+        lanes_(lanes),
+        exchange_(exchange),
+        emitter_(graph, region) {}
+
+  Routine write() {
+    const Node& root = graph_[region_.root];
+    const bool stores_rows = root.shape != first_.shape;
+    const bool is_along_rows = stores_rows || rows_are_contiguous();
+    const Node& rows = stores_rows ? first_ : root;
+    const int64_t side_by_side = is_along_rows ? 1 : run_length(rows);
+    const int64_t items = rows.storage.layout.size(rows.shape) / side_by_side;
+    const Index start = emitter_.source().variable("item", items) * side_by_side;
+    lane_ = emitter_.source().variable("lane", lanes_);
+    run_ = is_along_rows ? std::gcd<int64_t>(extents_.back(), 8) : 1;
+    rows_ = stored_points(rows, start, side_by_side);
+
+    for (const ValueId reduction : region_.reductions) reduce(reduction);
+    if (stores_rows) {
+      each_piece([&](const Points& points, const Condition&) { emitter_.store(points); });
+    } else {
+      emitter_.source().open("if (lane == 0)");
+      emitter_.store_padded(rows_, start);
+      emitter_.source().close();
+    }
+    return finish(graph_, region_, emitter_, items, lanes_);
+  }
+
+ private:
+  /// Whether a step along a row is a step in memory, as far as the first reduction's operand shows.
+  bool rows_are_contiguous() const {
+    const Shape& shape = graph_[first_.inputs[0]].shape;
+    const std::optional<Element> element = stored_element(graph_, first_.inputs[0], coordinates_of(shape));
+    const auto strides = element ? element->offset.strides(static_cast<int>(shape.size())) : std::nullopt;
+    const int axis = first_.as<Reduce>()->axes.back();
+    return strides ? (*strides)[axis] == 1 : axis + 1 == std::ssize(shape);
+  }
+
+  /// Calls `body` with each piece of the rows that this lane owns, row by row, and the condition that it exists.
+  void each_piece(const std::function<void(const Points&, const Condition&)>& body) {
+    const int64_t runs = element_count(extents_) / run_;
+    emitter_.repeat(ceil_div(runs, lanes_), kMostHeldElements / (run_ * std::ssize(rows_)), [&](const Index& step) {
+      const Index run = step * lanes_ + lane_;
+      const Condition exists = conjunction({{run, runs}}, {});
+      Points points;
+      for (const auto& [position, guard] : rows_) {
+        for (int64_t element = 0; element < run_; ++element) {
+          const Coordinates along = unflatten(run * run_ + element, extents_);
+          points.push_back({reduce_position(*first_.as<Reduce>(), position, along), conjunction(guard, exists)});
+        }
+      }
+      body(points, exists);
+    });
+  }
+
+  void reduce(ValueId reduction) {
+    const Node& node = graph_[reduction];
+    SourceWriter& source = emitter_.source();
+    const Names totals = emitter_.start_totals(node.type, identity_of(*node.as<Reduce>(), node.type), rows_.size());
+    const auto fold = [&](const std::string& total, const std::string& value) {
+      return total + " = " + call(node.as<Reduce>()->function, node.type, node.type, std::array{total, value});
+    };
+    each_piece([&](const Points& points, const Condition& exists) {
+      for (size_t which = 0; const std::string& name : emitter_.values(node.inputs[0], points)) {
+        source.line("if ({}) {};", source.format(exists), fold(totals[which++ / run_], name));
+      }
+    });
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      if (lanes_ > 1) exchange(totals[row], fold(totals[row], "other"));
+      emitter_.bind(reduction, {.position = rows_[row].position}, totals[row]);
+    }
+  }
+
+  /// Leaves the total over all lanes in each of them.
+  void exchange(const std::string& total, const std::string& fold_other) {
+    SourceWriter& source = emitter_.source();
+    source.line("#pragma unroll");
+    source.open("for (uint distance = LANES / 2; distance > 0; distance /= 2)");
+    if (exchange_ == Exchange::Shuffles) {
+      source.line("const float other = shuffle_xor({}, distance);", total);
+    } else {
+      source.line("const float other = exchange_xor({}, distance, lane, scratch);", total);
+    }
+    source.line("{};", fold_other);
+    source.close();
+  }
+
+  const Graph& graph_;
+  const Region& region_;
+  const Node& first_;
+  Shape extents_;
+  int lanes_;
+  Exchange exchange_;
+  Emitter emitter_;
+  Index lane_;
+  int64_t run_ = 1;  ///< The neighbouring elements of a row that a lane takes at once.
+  Points rows_;
+};
+
+}  // namespace
+
+Routine elementwise_routine(const Graph& graph, const Region& region) {
+  const Node& root = graph[region.root];
+  const int64_t length = run_length(root);
+  const int64_t items = root.storage.layout.size(root.shape) / length;
+  Emitter emitter(graph, region);
+  const Index start = emitter.source().variable("item", items) * length;
+  emitter.store_padded(stored_points(root, start, length), start);
+  return finish(graph, region, emitter, items, 1);
+}
+
+bool reduces_rows(const Graph& graph, const Region& region) {
+  return !region.reductions.empty() && region.products.empty() && row_length(graph, region) > 0;
+}
+
+bool reduces_floats(const Graph& graph, const Region& region) {
+  return std::ranges::all_of(region.reductions,
+                             [&](ValueId value) { return compute_type(graph[value].type) == "float"; });
+}
+
+bool suits_elementwise(const Graph& graph, const Region& region) {
+  return row_length(graph, region) <= kMostHeldElements &&
+         graph[region.root].shape == graph[region.reductions[0]].shape;
+}
+
+int64_t row_length(const Graph& graph, const Region& region) {
+  const Node& first = graph[region.reductions[0]];
+  return element_count(reduced_extents(*first.as<Reduce>(), graph[first.inputs[0]].shape));
+}
+
+Routine row_routine(const Graph& graph, const Region& region, int lanes, Exchange exchange) {
+  return RowWriter(graph, region, lanes, exchange).write();
+}
+
+}  // namespace infer

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "gpu_backend/codegen/emitter.hpp"
+#include "gpu_backend/codegen/snippet.hpp"
+
+namespace infer {
+
+/// A region as a function over independent items, each the work of `lanes` work-items:
+///
+///     void OWN(item)(INDEX item, uint lane, __local float* scratch, PARAMETERS)
+///
+/// A kernel of its own can call it, and so can a tile of a shared launch.
+struct Routine {
+  Snippet snippet;
+  int64_t items = 0;
+  int lanes = 1;
+  std::vector<Access> accesses;  ///< Variable 0 is the item.
+};
+
+/// An item is a few neighbouring elements of the root, computed by one work-item. This suits any region.
+Routine elementwise_routine(const Graph& graph, const Region& region);
+
+/// How the lanes of one item add up their totals.
+enum class Exchange {
+  LocalMemory,  ///< They are a whole work-group, and `scratch` has a float for each.
+  Shuffles,     ///< They are a whole NVIDIA warp.
+};
+
+/// Whether the region is reductions and maps. Fusion has seen to it that they run over the same rows.
+bool reduces_rows(const Graph& graph, const Region& region);
+/// Whether they are all computed in float, which is what lanes can exchange.
+bool reduces_floats(const Graph& graph, const Region& region);
+/// Whether such a region is better off with `elementwise_routine`, as pooling is: short rows, each read once.
+bool suits_elementwise(const Graph& graph, const Region& region);
+/// The number of elements in one of those rows.
+int64_t row_length(const Graph& graph, const Region& region);
+/// An item is a row, or a few side by side. Each reduction runs once for it, however often its result is read.
+Routine row_routine(const Graph& graph, const Region& region, int lanes, Exchange exchange);
+
+}  // namespace infer

@@ -1,0 +1,49 @@
+#include "gpu_backend/codegen/snippet.hpp"
+
+#include <fmt/core.h>
+
+#include "embedded/prelude.hpp"
+#include "gpu_backend/codegen/scalar.hpp"
+
+namespace infer {
+
+int SnippetSet::add(const Snippet& snippet) {
+  const auto [entry, is_new] = numbers_.emplace(snippet, size());
+  if (!is_new) return entry->second;
+
+  text_ += fmt::format("\n#define OWN(name) name##_{}\n", entry->second);
+  for (const auto& [name, value] : snippet.definitions) text_ += fmt::format("#define {} {}\n", name, value);
+  text_ += snippet.text + "#undef OWN\n";
+  for (const auto& [name, value] : snippet.definitions) {
+    text_ += fmt::format("#undef {}\n", name.substr(0, name.find('(')));
+  }
+  return entry->second;
+}
+
+std::string prelude(bool has_ptx) { return fmt::format("#define HAS_PTX {:d}\n{}", has_ptx, kPreludeSource); }
+
+std::vector<Pointer> pointers_of(const Graph& graph, const Region& region) {
+  std::vector<Pointer> pointers{{fmt::format("__global {}*", memory_type(graph[region.root].storage.type)), "out"}};
+  for (const ValueId input : region.inputs) {
+    pointers.push_back({fmt::format("__global const {}*", memory_type(graph[input].storage.type)),
+                        fmt::format("in{}", pointers.size() - 1)});
+  }
+  return pointers;
+}
+
+Snippet snippet_with_operands(const Graph& graph, const Region& region) {
+  Snippet snippet;
+  auto& definitions = snippet.definitions;
+  for (const auto& [type, name] : pointers_of(graph, region)) {
+    definitions["PARAMETERS"] += fmt::format("{} restrict {}, ", type, name);
+    definitions["ARGUMENTS"] += name + ", ";
+    definitions["KERNEL_PARAMETERS"] += fmt::format("__global uchar* {0}_buffer, ulong {0}_offset, ", name);
+    definitions["DECLARE_POINTERS"] += fmt::format("{0} const {1} = ({0})({1}_buffer + {1}_offset); ", type, name);
+  }
+  definitions["PARAMETERS"] += "__global uint* status";
+  definitions["ARGUMENTS"] += "status";
+  definitions["KERNEL_PARAMETERS"] += "__global uint* status";
+  return snippet;
+}
+
+}  // namespace infer

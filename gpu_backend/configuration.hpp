@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "gpu_backend/codegen/snippet.hpp"
+#include "gpu_backend/hopper/tile_layer.hpp"
+#include "gpu_backend/selector.hpp"
+
+namespace infer {
+
+/// A region as a launch of its own. The snippet defines `__kernel void OWN(run)(KERNEL_PARAMETERS)`.
+struct GridKernel {
+  Snippet snippet;
+  int64_t groups = 1;
+  int64_t group_size = 1;
+};
+
+using Kernel = std::variant<GridKernel, TileLayer>;
+
+/// What a kernel family is asked to run, and on what.
+struct Problem {
+  const Graph& graph;
+  const Region& region;
+  const DeviceInfo& device;
+  const KernelOptions& options;
+};
+
+/// One way to run a region.
+struct Configuration {
+  std::string name;  ///< The family's, then what sets this one apart.
+  /// The storage that constant weights are to have.
+  std::optional<Storage> weights;
+  /// It cannot read them in any other.
+  bool needs_weights = false;
+  /// The form in which factors are multiplied.
+  Precision arithmetic = Precision::F32;
+  /// Called once the weights have been reordered.
+  std::function<Kernel(const Problem&)> generate;
+};
+
+/// A kernel family lists its configurations for a problem, best guess first, and none if it does not accept it.
+/// The list must not depend on how the weights are stored.
+using Family = std::vector<Configuration> (*)(const Problem&);
+
+/// Whether kernels may use the instructions of NVIDIA's Ampere and later GPUs.
+inline bool has_ptx(const DeviceInfo& device, const KernelOptions& options) {
+  return device.cuda_capability >= 80 && !options.portable;
+}
+
+}  // namespace infer

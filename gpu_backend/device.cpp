@@ -1,0 +1,136 @@
+#include "gpu_backend/device.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <tuple>
+
+#include "gpu_backend/runtime/context.hpp"
+
+namespace infer {
+namespace {
+
+using Kind = DeviceInfo::Kind;
+
+std::vector<cl::Device> devices_of(const cl::Platform& platform) {
+  std::vector<cl::Device> devices;
+  try {
+    platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+  } catch (const cl::Error&) {  // NOLINT(bugprone-empty-catch): a driver without its hardware is no reason to stop.
+  }
+  return devices;
+}
+
+/// NVIDIA's containers hold its driver but do not register it. A loader only lists platforms, and forwards every other
+/// call through the object's own table, so a platform from the driver itself works with any loader.
+std::optional<cl::Platform> unregistered_nvidia_platform() {
+  void* const driver = dlopen("libnvidia-opencl.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (driver == nullptr) return std::nullopt;
+  // NOLINTBEGIN(*-reinterpret-cast): how a function is taken from a library.
+  const auto look_up = reinterpret_cast<void* (*)(const char*)>(dlsym(driver, "clGetExtensionFunctionAddress"));
+  if (look_up == nullptr) return std::nullopt;
+  const auto list = reinterpret_cast<cl_int (*)(cl_uint, cl_platform_id*, cl_uint*)>(look_up("clIcdGetPlatformIDsKHR"));
+  // NOLINTEND(*-reinterpret-cast)
+  cl_platform_id platform = nullptr;
+  cl_uint count = 0;
+  if (list == nullptr || list(1, &platform, &count) != CL_SUCCESS || count == 0) return std::nullopt;
+  return cl::Platform(platform);
+}
+
+std::vector<cl::Device> all_devices() {
+  std::vector<cl::Platform> platforms;
+  try {
+    cl::Platform::get(&platforms);
+  } catch (const cl::Error&) {  // NOLINT(bugprone-empty-catch): loaders report an empty list as an error.
+  }
+  if (const auto nvidia = unregistered_nvidia_platform();
+      nvidia && std::ranges::none_of(platforms, [&](const cl::Platform& known) { return known() == (*nvidia)(); })) {
+    platforms.push_back(*nvidia);
+  }
+  std::vector<cl::Device> devices;
+  for (const cl::Platform& platform : platforms) std::ranges::copy(devices_of(platform), std::back_inserter(devices));
+  return devices;
+}
+
+DeviceInfo describe(const cl::Device& device, int index) {
+  const cl_device_type type = device.getInfo<CL_DEVICE_TYPE>();
+  const std::string extensions = device.getInfo<CL_DEVICE_EXTENSIONS>();
+  DeviceInfo info{
+      .index = index,
+      .name = device.getInfo<CL_DEVICE_NAME>(),
+      .platform = cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()).getInfo<CL_PLATFORM_NAME>(),
+      .driver = device.getInfo<CL_DRIVER_VERSION>(),
+      .compute_units = device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
+      .clock_mhz = device.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>(),
+      .memory_bytes = static_cast<int64_t>(device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()),
+      .largest_allocation = static_cast<int64_t>(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()),
+      .local_memory_bytes = static_cast<int64_t>(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
+      .largest_work_group = static_cast<int64_t>(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),
+      .shares_host_memory = device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_TRUE,
+      .has_doubles = extensions.find("cl_khr_fp64") != std::string::npos,
+  };
+  if ((type & CL_DEVICE_TYPE_CPU) != 0) info.kind = Kind::Cpu;
+  if ((type & CL_DEVICE_TYPE_GPU) != 0) info.kind = Kind::Gpu;
+  if (extensions.find("cl_nv_device_attribute_query") != std::string::npos) {
+    info.cuda_capability = static_cast<int>(device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV>() * 10 +
+                                            device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV>());
+  }
+  return info;
+}
+
+bool matches(const DeviceInfo& device, std::string_view request) {
+  const auto same_letter = [](unsigned char left, unsigned char right) {
+    return std::tolower(left) == std::tolower(right);
+  };
+  if (request.empty()) return true;
+  if (std::ranges::equal(request, std::string_view("gpu"), same_letter)) return device.kind == Kind::Gpu;
+  if (std::ranges::equal(request, std::string_view("cpu"), same_letter)) return device.kind == Kind::Cpu;
+  if (request.size() <= 2 && request.find_first_not_of("0123456789") == std::string_view::npos) {
+    return request == std::to_string(device.index);
+  }
+  return !std::ranges::search(device.name, request, same_letter).empty() ||
+         !std::ranges::search(device.platform, request, same_letter).empty();
+}
+
+/// A GPU with memory of its own beats a built-in one, whose many small compute units would otherwise win.
+auto strength(const DeviceInfo& device) {
+  return std::tuple(device.kind == Kind::Gpu, device.kind == Kind::Cpu, !device.shares_host_memory,
+                    device.compute_units * device.clock_mhz);
+}
+
+}  // namespace
+
+std::vector<DeviceInfo> list_devices() {
+  return translating_errors([] {
+    std::vector<DeviceInfo> devices;
+    for (const cl::Device& device : all_devices())
+      devices.push_back(describe(device, static_cast<int>(devices.size())));
+    return devices;
+  });
+}
+
+DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, std::string_view request) {
+  if (devices.empty()) {
+    throw DeviceError(
+        "there is no OpenCL device. Install your GPU's OpenCL driver (nvidia-opencl-icd, intel-opencl-icd or "
+        "mesa-opencl-icd), or pocl-opencl-icd to run on the CPU.");
+  }
+  std::vector<DeviceInfo> candidates = devices;
+  std::erase_if(candidates, [&](const DeviceInfo& device) { return !matches(device, request); });
+  if (candidates.empty()) {
+    std::string choices;
+    for (const DeviceInfo& device : devices) choices += fmt::format("\n  {}: {}", device.index, device.name);
+    throw DeviceError("no OpenCL device matches \"{}\". The devices are:{}", request, choices);
+  }
+  return std::ranges::max(candidates, {}, strength);
+}
+
+Device::Device(const DeviceInfo& info, const std::optional<std::filesystem::path>& cache_folder)
+    : context_(translating_errors(
+          [&] { return std::make_shared<Context>(info, all_devices().at(info.index), ProgramCache(cache_folder)); })) {}
+
+const DeviceInfo& Device::info() const { return context_->info(); }
+
+}  // namespace infer

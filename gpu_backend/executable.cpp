@@ -1,0 +1,247 @@
+#include "gpu_backend/executable.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <stdexcept>
+
+#include "gpu_backend/hopper/tile_machine.hpp"
+#include "gpu_backend/runtime/device_memory.hpp"
+#include "gpu_backend/runtime/grid_program.hpp"
+
+namespace infer {
+namespace {
+
+// As in prelude.cl.
+constexpr cl_uint kTimedOut = 1;
+constexpr cl_uint kBadIndex = 2;
+
+struct TileLaunch {
+  int first_layer;
+  int end_layer;
+};
+using Launch = std::variant<GridLaunch, TileLaunch>;
+
+struct Transfer {
+  Location location;
+  DataType type;
+  Shape shape;
+};
+
+std::vector<const GridKernel*> grid_kernels(const Steps& steps) {
+  std::vector<const GridKernel*> kernels;
+  for (const auto* list : {&steps.at_load, &steps.each_inference}) {
+    for (const Step& step : *list) {
+      if (const auto* kernel = std::get_if<GridKernel>(&step.kernel)) kernels.push_back(kernel);
+    }
+  }
+  return kernels;
+}
+
+std::vector<Launch> join_tile_launches(const std::vector<Launch>& separate) {
+  std::vector<Launch> joined;
+  for (const Launch& launch : separate) {
+    auto* previous = joined.empty() ? nullptr : std::get_if<TileLaunch>(&joined.back());
+    if (const auto* tiles = std::get_if<TileLaunch>(&launch); tiles != nullptr && previous != nullptr) {
+      previous->end_layer = tiles->end_layer;
+    } else {
+      joined.push_back(launch);
+    }
+  }
+  return joined;
+}
+
+LayerProfile describe(const Graph& graph, const Step& step) {
+  const Node& root = graph[step.region.root];
+  return {.origins = origins_of(graph, step.region),
+          .kernel = step.configuration,
+          .precision = std::array{"f32", "tf32", "f16"}.at(static_cast<size_t>(step.arithmetic)),
+          .layout = root.storage.layout.name(root.shape.size()),
+          .work = work_of(graph, step.region)};
+}
+
+double median(std::vector<double> values) {
+  std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
+  return values[values.size() / 2];
+}
+
+}  // namespace
+
+class Executable::Implementation {
+ public:
+  Implementation(Device device, const Selector& selector, const Graph& graph, Steps steps,
+                 const ExecutionOptions& options)
+      : device_(std::move(device)),
+        context_(device_.context()),
+        options_(options),
+        memory_(context_, graph, steps),
+        status_(context_.upload(std::array<std::byte, sizeof(cl_uint)>{})) {
+    const auto locate = [&](ValueId value) { return memory_[value]; };
+    GridProgram program(context_, selector.options(), grid_kernels(steps));
+    memory_.load_constants(graph, steps, [&](const Step& step) {
+      program.bind(std::get<GridKernel>(step.kernel), step.region, locate, status_).enqueue(context_.queue());
+    });
+
+    std::vector<TileMachine::Layer> tile_layers;
+    for (Step& step : steps.each_inference) {
+      layers_.push_back(describe(graph, step));
+      if (auto* tiles = std::get_if<TileLayer>(&step.kernel)) {
+        const auto number = static_cast<int>(tile_layers.size());
+        separate_.emplace_back(TileLaunch{number, number + 1});
+        tile_layers.push_back({step.region, std::move(*tiles)});
+      } else {
+        separate_.emplace_back(program.bind(std::get<GridKernel>(step.kernel), step.region, locate, status_));
+      }
+    }
+    if (!tile_layers.empty()) tile_machine_.emplace(context_, tile_layers, locate, status_);
+    launches_ = options.share_launches ? join_tile_launches(separate_) : separate_;
+
+    const auto transfer = [&](const Port& port) {
+      return Transfer{memory_[port.value], graph[port.value].type, graph[port.value].shape};
+    };
+    std::ranges::transform(graph.inputs, std::back_inserter(inputs_), transfer);
+    std::ranges::transform(graph.outputs, std::back_inserter(outputs_), transfer);
+  }
+
+  void upload(std::span<const Tensor> tensors) const {
+    const auto suits = [](const Tensor& tensor, const Transfer& input) {
+      return tensor.type() == input.type && tensor.shape() == input.shape;
+    };
+    if (!std::ranges::equal(tensors, inputs_, suits)) throw std::logic_error("the inputs are not the graph's");
+    for (size_t which = 0; const Tensor& tensor : tensors) {
+      const auto& [buffer, offset] = inputs_[which++].location;
+      const std::span bytes = tensor.bytes();
+      if (!bytes.empty()) context_.queue().enqueueWriteBuffer(buffer, CL_TRUE, offset, bytes.size(), bytes.data());
+    }
+  }
+
+  void enqueue() {
+    if (options_.poison_memory) memory_.poison();
+    for (const Launch& launch : launches_) enqueue(launch, context_.queue(), nullptr);
+  }
+
+  void finish() const { context_.queue().finish(); }
+
+  std::vector<Tensor> download() {
+    std::vector<std::vector<std::byte>> contents;
+    for (const auto& [location, type, shape] : outputs_) {
+      std::vector<std::byte>& bytes = contents.emplace_back(element_count(shape) * size_of(type));
+      if (!bytes.empty())
+        context_.queue().enqueueReadBuffer(location.buffer, CL_TRUE, location.offset, bytes.size(), bytes.data());
+    }
+    const cl_uint status = take_status();
+    if ((status & kTimedOut) != 0) return run_again_separately();
+    if ((status & kBadIndex) != 0) throw UsageError("an index that comes from the inputs lies outside its tensor");
+
+    std::vector<Tensor> tensors;
+    for (size_t which = 0; const Transfer& output : outputs_) {
+      tensors.push_back(Tensor::from_bytes(output.type, output.shape, std::move(contents[which++])));
+    }
+    return tensors;
+  }
+
+  std::vector<LayerProfile> profile(int runs) {
+    finish();
+    const cl::CommandQueue queue = context_.profiling_queue();
+    std::vector<std::vector<double>> times(separate_.size());
+    for (int run = 0; run < std::max(runs, 1); ++run) {
+      std::vector<cl::Event> events(separate_.size());
+      for (size_t which = 0; which < events.size(); ++which) enqueue(separate_[which], queue, &events[which]);
+      queue.finish();
+      for (size_t which = 0; const cl::Event& event : events) {
+        const cl_ulong nanoseconds =
+            event.getProfilingInfo<CL_PROFILING_COMMAND_END>() - event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
+        times[which++].push_back(static_cast<double>(nanoseconds) / 1e6);
+      }
+    }
+    std::vector<LayerProfile> layers = layers_;
+    double clock = 0;
+    for (size_t which = 0; LayerProfile & layer : layers) {
+      layer.start_ms = clock;
+      layer.ms = median(times[which++]);
+      clock += layer.ms;
+    }
+    return layers;
+  }
+
+  int64_t launches() const { return std::ssize(launches_); }
+  int64_t device_bytes() const { return memory_.bytes() + (tile_machine_ ? tile_machine_->device_bytes() : 0); }
+
+ private:
+  void enqueue(const Launch& launch, const cl::CommandQueue& queue, cl::Event* event) {
+    if (const auto* grid = std::get_if<GridLaunch>(&launch)) {
+      grid->enqueue(queue, event);
+    } else if (tile_machine_) {
+      tile_machine_->enqueue(queue, std::get<TileLaunch>(launch).first_layer, std::get<TileLaunch>(launch).end_layer,
+                             event);
+    }
+  }
+
+  cl_uint take_status() const {
+    cl_uint status = 0;
+    context_.queue().enqueueReadBuffer(status_, CL_TRUE, 0, sizeof status, &status);
+    if (status != 0) context_.queue().enqueueFillBuffer(status_, cl_uint{0}, 0, sizeof status);
+    return status;
+  }
+
+  /// In launches of their own, layers find all that they wait for done.
+  std::vector<Tensor> run_again_separately() {
+    if (launches_.size() == separate_.size()) throw DeviceError("a kernel timed out on {}", context_.info().name);
+    launches_ = separate_;
+    enqueue();
+    return download();
+  }
+
+  Device device_;
+  const Context& context_;
+  ExecutionOptions options_;
+  DeviceMemory memory_;
+  cl::Buffer status_;
+  std::optional<TileMachine> tile_machine_;
+  std::vector<Launch> separate_;  ///< One for each layer.
+  std::vector<Launch> launches_;
+  std::vector<LayerProfile> layers_;
+  std::vector<Transfer> inputs_;
+  std::vector<Transfer> outputs_;
+};
+
+Executable::Executable(const Device& device, const Selector& selector, const Graph& graph,
+                       const ExecutionOptions& options)
+    : implementation_(translating_errors([&] {
+        return std::make_unique<Implementation>(device, selector, graph, generate_steps(graph, device.info(), selector),
+                                                options);
+      })) {}
+
+Executable::Executable(Executable&& other) noexcept = default;
+Executable& Executable::operator=(Executable&& other) noexcept = default;
+Executable::~Executable() = default;
+
+std::vector<Tensor> Executable::run(std::span<const Tensor> inputs) {
+  upload(inputs);
+  enqueue();
+  return download();
+}
+
+void Executable::upload(std::span<const Tensor> inputs) {
+  translating_errors([&] { implementation_->upload(inputs); });
+}
+
+void Executable::enqueue() {
+  translating_errors([&] { implementation_->enqueue(); });
+}
+
+void Executable::finish() {
+  translating_errors([&] { implementation_->finish(); });
+}
+
+std::vector<Tensor> Executable::download() {
+  return translating_errors([&] { return implementation_->download(); });
+}
+
+std::vector<LayerProfile> Executable::profile(int runs) {
+  return translating_errors([&] { return implementation_->profile(runs); });
+}
+
+int64_t Executable::launches() const { return implementation_->launches(); }
+int64_t Executable::device_bytes() const { return implementation_->device_bytes(); }
+
+}  // namespace infer

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "gpu_backend/hopper/pixel_product.hpp"
+#include "gpu_backend/hopper/tile_layer.hpp"
+
+namespace infer {
+
+/// The maps after a product, as the function OWN(finish) of product_tile.cl.
+///
+/// The copy engine brings up to two operands with a float for each column and one with the result's shape, and takes
+/// the result away. The function then holds no sizes, and serves every layer with the same maps. It reads any other
+/// operand itself, and stores the result itself if the engine cannot.
+struct Epilogue {
+  Snippet snippet;
+  std::vector<Anchor> vectors;
+  std::optional<BoxedTensor> other;
+  std::optional<BoxedTensor> result;
+  /// What the function reads and writes by itself, in terms of the box axes, but with pairs of channels.
+  std::vector<Access> accesses;
+};
+
+Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product);
+
+}  // namespace infer

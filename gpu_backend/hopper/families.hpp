@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "gpu_backend/configuration.hpp"
+
+// The kernel families whose work is tiles of the tile machine. They need Hopper, and a reduced precision.
+
+namespace infer {
+
+inline bool has_tile_machine(const DeviceInfo& device, const KernelOptions& options) {
+  return device.cuda_capability == 90 && !options.portable;
+}
+
+/// Implicit GEMM on the tensor cores, fed by the copy engine.
+std::vector<Configuration> product_tiles(const Problem& problem);
+/// What that family needs of a product's operands; nothing, if it would not accept the product anyway.
+std::optional<Target::Preference> product_tile_preference(const Graph& graph, ValueId product);
+
+/// Routines, so that pooling, norms and reorders do not break up a launch.
+std::vector<Configuration> routine_tiles(const Problem& problem);
+
+}  // namespace infer

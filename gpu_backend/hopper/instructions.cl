@@ -1,0 +1,124 @@
+// Hopper's instructions, each behind a name. Local memory is addressed by 32-bit numbers, as PTX does.
+//
+// OpenCL's compiler targets sm_90, but some instructions need sm_90a. Those stand behind ONLY_90A, a comment mark that
+// the host removes from the compiled PTX when it changes the target.
+
+#define ONLY_90A "//90a "
+#define ADDRESS_OF(local_pointer) ((uint)(size_t)(local_pointer))
+
+// Keeps the compiler from moving a sum across this point while the tensor cores own it.
+#define PIN(sum) asm volatile("" : "+f"(sum)::"memory")
+
+INLINE uint lane_number() { return get_local_id(0) % 32; }
+INLINE void sync_warp() { asm volatile("bar.warp.sync -1;" ::: "memory"); }
+
+// Lane 0's value. It also tells the compiler that the warp agrees, without which it serialises the tensor cores.
+INLINE int uniform(int value) {
+  asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(value));
+  return value;
+}
+
+// Barriers in local memory. One completes a phase when its arrivals, and the bytes that they announced, are all in.
+
+INLINE void init_barrier(uint barrier, uint arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+}
+
+INLINE void arrive(uint barrier) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory"); }
+
+INLINE void arrive_expecting(uint barrier, uint bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+}
+
+// Returns once the phase with this parity is complete. A group's warps wait only for each other and for a leader whose
+// own waits end far sooner, so reaching the bound is a bug, and stops the kernel.
+INLINE void await(uint barrier, uint parity) {
+  asm volatile(
+      "{ .reg .pred p; .reg .u32 tries; mov.u32 tries, 0;\n"
+      "again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @p bra.uni done;\n"
+      "add.u32 tries, tries, 1; setp.lt.u32 p, tries, 0x8000000; @p bra.uni again; trap;\n"
+      "done: }" ::"r"(barrier),
+      "r"(parity)
+      : "memory");
+}
+
+// The copy engine. A box's place is (byte of a pixel, x, image, y); what lies outside the tensor reads as zero, and
+// is not written.
+
+INLINE void copy_bytes(uint to, ulong from, uint bytes, uint barrier) {
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+               "l"(from), "r"(bytes), "r"(barrier)
+               : "memory");
+}
+
+INLINE void load_box(uint to, __global const void* map, int4 place, uint barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, %5}], [%6];" ::
+          "r"(to),
+      "l"(map), "r"(place.s0), "r"(place.s1), "r"(place.s2), "r"(place.s3), "r"(barrier)
+      : "memory");
+}
+
+INLINE void store_box(uint from, __global const void* map, int4 place) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%1, {%2, %3, %4, %5}], [%0];"
+      "cp.async.bulk.commit_group;" ::"r"(from),
+      "l"(map), "r"(place.s0), "r"(place.s1), "r"(place.s2), "r"(place.s3)
+      : "memory");
+}
+
+INLINE void await_stores_read() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
+INLINE void await_stores_written() { asm volatile("cp.async.bulk.wait_group 0;" ::: "memory"); }
+
+INLINE void prefetch_map(__global const void* map) { asm volatile("prefetch.tensormap [%0];" ::"l"(map)); }
+INLINE void prefetch_bytes(ulong from, uint bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
+}
+
+// Order ordinary accesses with those of the copy engine and the tensor cores.
+INLINE void fence_engines_local() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+INLINE void fence_engines_global() { asm volatile("fence.proxy.async.global;" ::: "memory"); }
+
+// Words in global memory, by which groups tell each other of their progress.
+
+INLINE uint load_acquire(__global const uint* word) {
+  uint value;
+  asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
+  return value;
+}
+
+INLINE void fence_release() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+INLINE void increment(__global uint* word) {
+  asm volatile("red.relaxed.gpu.global.add.u32 [%0], 1;" ::"l"(word) : "memory");
+}
+
+// The tensor cores. The instruction that multiplies lists every sum's register, so the host writes it: MULTIPLY.
+
+// Describes rows of 128 swizzled bytes that come in groups of eight, `group_bytes` apart. Adding 2 moves 32 bytes on.
+INLINE ulong matrix_at(uint address, uint group_bytes) {
+  return upsample(group_bytes / 16 | 1u << 30, address / 16 | 1u << 16);
+}
+
+INLINE void begin_products() { asm volatile(ONLY_90A "wgmma.fence.sync.aligned;" ::: "memory"); }
+INLINE void commit_products() { asm volatile(ONLY_90A "wgmma.commit_group.sync.aligned;" ::: "memory"); }
+INLINE void await_earlier_products() { asm volatile(ONLY_90A "wgmma.wait_group.sync.aligned 1;" ::: "memory"); }
+INLINE void await_all_products() { asm volatile(ONLY_90A "wgmma.wait_group.sync.aligned 0;" ::: "memory"); }
+
+// Four 8 x 8 matrices of halves, in the arrangement of the tensor cores' sums. Each lane names one row of 16 bytes.
+
+INLINE void load_matrices(uint row, uint pairs[4]) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(pairs[0]), "=r"(pairs[1]), "=r"(pairs[2]), "=r"(pairs[3])
+               : "r"(row));
+}
+
+INLINE void store_matrices(uint row, const uint pairs[4]) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%4], {%0, %1, %2, %3};" ::"r"(pairs[0]), "r"(pairs[1]),
+               "r"(pairs[2]), "r"(pairs[3]), "r"(row));
+}
+
+INLINE uint pack_halves_saturating(float2 values) {
+  uint pair;
+  asm("cvt.rn.satfinite.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(values.y), "f"(values.x));
+  return pair;
+}

@@ -1,0 +1,167 @@
+// What the roles of a work-group share: the records that the host wrote, and the rings in local memory.
+// tile_machine.cl has the picture.
+
+#define WORKER_WARPS 8
+#define WORKERS (WORKER_WARPS * 32)
+
+#define PAGE_BYTES 8192  // 64 rows of 128 bytes
+#define SOURCE_PAGES 10
+#define WEIGHT_PAGES 12
+#define RESULT_SLOTS 3
+#define RESULT_BYTES (2 * PAGE_BYTES)
+#define QUEUE_SLOTS 4
+
+// tile_records.hpp describes these two.
+typedef struct {
+  int variant;
+  uint layer, flag, settled_layers;
+  uint wait_first[2], wait_count[2];
+  int column, x, image, y;
+  int source_byte, source_x, source_y;
+  uint chunks, loads_across, loads_down, dilation_across, dilation_down;
+  uint source_bytes, result_bytes;
+  ulong weights;
+  uint steps;
+  ushort taps_across, taps_down, group_bytes, tap_row_bytes, box_width, box_images;
+  uchar column_blocks, vector_count, has_other, is_staged;
+  uint is_eager, prefetches_weights, unused;
+} Tile;
+
+typedef struct {
+  uchar source_map[128], result_map[128], other_map[128];
+  ulong vectors[2];
+  ulong pointers[62];
+} Layer;
+
+typedef struct {
+  uchar sources[SOURCE_PAGES][PAGE_BYTES];
+  uchar weights[WEIGHT_PAGES][PAGE_BYTES];
+  uchar results[RESULT_SLOTS][RESULT_BYTES];
+  float2 vectors[RESULT_SLOTS][2][32];  // For each result slot, its 64 columns of the epilogue's vectors.
+  Tile queue[QUEUE_SLOTS];
+  ulong source_barriers[SOURCE_PAGES][2];
+  ulong weight_barriers[WEIGHT_PAGES][2];
+  ulong result_barriers[RESULT_SLOTS][3];
+  ulong queue_barriers[QUEUE_SLOTS][3];
+} Shared;
+
+// A ring of pages. An entry takes as many as it needs, so small tiles get a deep pipeline and large ones fit. It uses
+// the barriers of its first page, and starts again at page 0 if it would run past the end. Both ends of the ring work
+// out the same places.
+typedef struct {
+  uint data, barriers, pages;
+  uint next;
+  uint parities;  // A bit for each page: how often an entry has started there, modulo 2.
+} PageRing;
+
+typedef struct {
+  uint data, full, empty, parity;
+} Entry;
+
+INLINE Entry next_entry(PageRing* ring, uint pages) {
+  const uint page = ring->next + pages > ring->pages ? 0 : ring->next;
+  const uint full = ring->barriers + page * 16;
+  const Entry entry = {ring->data + page * PAGE_BYTES, full, full + 8, ring->parities >> page & 1};
+  ring->next = page + pages;
+  ring->parities ^= 1 << page;
+  return entry;
+}
+
+// For the writer: waits for the entries that last started on these pages. One that only reaches into them was waited
+// for with the entry before.
+INLINE Entry claim_entry(PageRing* ring, uint pages, uint bytes) {
+  const uint parities = ring->parities;
+  const Entry entry = next_entry(ring, pages);
+  for (uint page = ring->next - pages; page < ring->next; ++page) {
+    await(ring->barriers + page * 16 + 8, ~parities >> page & 1);
+  }
+  arrive_expecting(entry.full, bytes);
+  return entry;
+}
+
+// For a reader.
+INLINE Entry take_entry(PageRing* ring, uint pages) {
+  const Entry entry = next_entry(ring, pages);
+  await(entry.full, entry.parity);
+  return entry;
+}
+
+INLINE uint pages_for(uint bytes) { return (bytes + PAGE_BYTES - 1) / PAGE_BYTES; }
+
+// A ring of slots, each of which passes three barriers in turn.
+typedef struct {
+  uint barriers, slots;
+  uint slot, parity;
+} SlotRing;
+
+enum { LOADED, COMPUTED, STORED };       // A result slot: by the result loader, the workers, and the storer.
+enum { PUBLISHED, UNBLOCKED, RELEASED };  // A queue slot: by the leader, the leader, and all the other warps.
+
+INLINE uint stage_barrier(const SlotRing* ring, int stage) { return ring->barriers + ring->slot * 24 + stage * 8; }
+INLINE void await_stage(const SlotRing* ring, int stage) { await(stage_barrier(ring, stage), ring->parity); }
+// Waits for the slot's previous use to pass its last barrier.
+INLINE void await_vacancy(const SlotRing* ring) { await(stage_barrier(ring, 2), ring->parity ^ 1); }
+
+INLINE void advance(SlotRing* ring) {
+  if (++ring->slot < ring->slots) return;
+  ring->slot = 0;
+  ring->parity ^= 1;
+}
+
+// One role's view of the group.
+typedef struct {
+  __local Shared* shared;
+  PageRing sources, weights;
+  SlotRing results, queue;
+} Pipeline;
+
+// Called by the whole group.
+INLINE Pipeline start_pipeline(__local Shared* shared) {
+  const uint item = get_local_id(0);
+  if (item < SOURCE_PAGES) {
+    init_barrier(ADDRESS_OF(&shared->source_barriers[item][0]), 1);
+    init_barrier(ADDRESS_OF(&shared->source_barriers[item][1]), WORKER_WARPS);
+  }
+  if (item < WEIGHT_PAGES) {
+    init_barrier(ADDRESS_OF(&shared->weight_barriers[item][0]), 1);
+    init_barrier(ADDRESS_OF(&shared->weight_barriers[item][1]), WORKER_WARPS);
+  }
+  if (item < RESULT_SLOTS * 3) {
+    init_barrier(ADDRESS_OF(shared->result_barriers) + item * 8, item % 3 == COMPUTED ? WORKER_WARPS : 1);
+  }
+  if (item < QUEUE_SLOTS * 3) {
+    init_barrier(ADDRESS_OF(shared->queue_barriers) + item * 8, item % 3 == RELEASED ? WORKER_WARPS + 3 : 1);
+  }
+  fence_engines_local();
+  barrier(CLK_LOCAL_MEM_FENCE);
+  const Pipeline pipeline = {shared,
+                             {ADDRESS_OF(shared->sources), ADDRESS_OF(shared->source_barriers), SOURCE_PAGES, 0, 0},
+                             {ADDRESS_OF(shared->weights), ADDRESS_OF(shared->weight_barriers), WEIGHT_PAGES, 0, 0},
+                             {ADDRESS_OF(shared->result_barriers), RESULT_SLOTS, 0, 0},
+                             {ADDRESS_OF(shared->queue_barriers), QUEUE_SLOTS, 0, 0}};
+  return pipeline;
+}
+
+INLINE uint result_slot(const Pipeline* pipeline) {
+  return ADDRESS_OF(pipeline->shared->results) + pipeline->results.slot * RESULT_BYTES;
+}
+
+// A worker's warp is done with the current result slot.
+INLINE void pass_results_on(Pipeline* pipeline) {
+  sync_warp();
+  if (lane_number() == 0) arrive(stage_barrier(&pipeline->results, COMPUTED));
+  advance(&pipeline->results);
+}
+
+// Lets a tile's operands go by, for a warp that has no rows in it.
+INLINE void skip_operands(Pipeline* pipeline, __local const Tile* tile) {
+  const uint taps = tile->taps_across * tile->taps_down;
+  for (uint step = 0; step < tile->steps; ++step) {
+    if (step % taps == 0) {
+      const Entry source = take_entry(&pipeline->sources, pages_for(tile->source_bytes));
+      if (lane_number() == 0) arrive(source.empty);
+    }
+    const Entry weights = take_entry(&pipeline->weights, tile->column_blocks);
+    if (lane_number() == 0) arrive(weights.empty);
+  }
+}

@@ -1,0 +1,120 @@
+#include "gpu_backend/hopper/pixel_product.hpp"
+
+#include <algorithm>
+
+#include "gpu_backend/hopper/tile_records.hpp"
+#include "graph/analysis/contraction.hpp"
+
+namespace infer {
+namespace {
+
+bool is_diagonal(const Contraction& problem) {
+  return problem.batches() > 1 && problem.columns() == problem.channels() && kBlockColumns % problem.columns() == 0;
+}
+
+std::optional<BoxedTensor> box_up(const Graph& graph, ValueId value, const Shape& extents,
+                                  const Coordinates& position) {
+  const std::optional<Element> element = stored_element(graph, value, position);
+  if (!element || graph[element->value].storage.type != DataType::F16) return std::nullopt;
+  const auto strides = copy_strides(graph, *element, extents, kChannel);
+  return strides ? std::optional(BoxedTensor{*element, extents, *strides}) : std::nullopt;
+}
+
+}  // namespace
+
+bool PixelProduct::accepts(const Graph& graph, ValueId product) {
+  const Node& node = graph[product];
+  const Node& weights = graph[node.inputs[1]];
+  const Contraction problem(graph, product);
+  if (node.precision != Precision::F16 || !weights.is_constant || problem.rows() >= int64_t{1} << 30 ||
+      element_count(node.shape) == 0 || element_count(graph[node.inputs[0]].shape) == 0) {
+    return false;
+  }
+  const Conv* conv = node.as<Conv>();
+  if (conv == nullptr) return weights.rank() == 2;
+
+  constexpr int64_t kLargestStride = 8;
+  const bool has_whole_blocks = problem.columns() % kBlockColumns == 0 && problem.channels() % kBlockColumns == 0;
+  return node.rank() <= 4 && std::ranges::max(conv->spreads) == 1 &&
+         std::ranges::max(conv->strides) <= kLargestStride &&
+         (conv->groups == 1 || is_diagonal(problem) || has_whole_blocks);
+}
+
+std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& region) {
+  if (region.products.size() != 1 || !accepts(graph, region.products[0])) return std::nullopt;
+  const Node& node = graph[region.products[0]];
+  const Shape& operand = graph[node.inputs[0]].shape;
+  for (const bool is_flat : {true, false}) {
+    PixelProduct result(graph, region.products[0], is_flat);
+    const auto is_pointwise = [](const Slide& slide) { return slide.taps == 1 && slide.stride == 1 && slide.pad == 0; };
+    const Shape extents = result.box_extents(operand);
+    const bool keeps_pixels =
+        is_pointwise(result.across_) && is_pointwise(result.down_) && extents[kX] == result.extents_[kX];
+    if (is_flat ? !keeps_pixels : node.rank() > 4) continue;
+    if (auto source = box_up(graph, node.inputs[0], extents, result.position_in(operand, coordinates_of(extents)))) {
+      result.source_ = std::move(*source);
+      return result;
+    }
+  }
+  return std::nullopt;
+}
+
+PixelProduct::PixelProduct(const Graph& graph, ValueId product, bool is_flat)
+    : product_(product), shape_(graph[product].shape), is_conv_(graph[product].is<Conv>()), is_flat_(is_flat) {
+  const Contraction problem(graph, product);
+  extents_ = box_extents(shape_);
+  is_grouped_ = problem.batches() > 1;
+  group_columns_ = is_diagonal(problem) ? kBlockColumns : problem.columns();
+  group_channels_ = is_diagonal(problem) ? std::min<int64_t>(kBlockColumns, shape_[1]) : problem.channels();
+  if (const Conv* conv = graph[product].as<Conv>()) {
+    const Shape& weights = graph[graph[product].inputs[1]].shape;
+    const auto slide = [&](size_t axis) {
+      return Slide{weights[axis + 2], conv->strides[axis], conv->dilations[axis], conv->pads[axis]};
+    };
+    across_ = slide(conv->strides.size() - 1);
+    if (conv->strides.size() == 2) down_ = slide(0);
+  }
+}
+
+Shape PixelProduct::box_extents(const Shape& shape) const {
+  Shape pixels = shape;
+  const auto channels = is_conv_ ? pixels.begin() + 1 : pixels.end() - 1;
+  const int64_t channel_count = *channels;
+  pixels.erase(channels);
+  if (is_flat_ || pixels.size() == 1) return {channel_count, element_count(pixels), 1, 1};
+  return {channel_count, pixels.back(), pixels.front(), pixels.size() == 3 ? pixels[1] : 1};
+}
+
+Coordinates PixelProduct::position_in(const Shape& shape, const Coordinates& place) const {
+  const int channel_axis = is_conv_ ? 1 : static_cast<int>(shape.size()) - 1;
+  Shape pixels = shape;
+  pixels.erase(pixels.begin() + channel_axis);
+  Coordinates position{place[kImage], place[kY], place[kX]};
+  if (is_flat_ || pixels.size() == 1) {
+    position = unflatten(place[kX], pixels);
+  } else if (pixels.size() == 2) {
+    position = {place[kImage], place[kX]};
+  }
+  position.insert(position.begin() + channel_axis, place[kChannel]);
+  return position;
+}
+
+Coordinates PixelProduct::position(const Coordinates& place) const { return position_in(shape_, place); }
+
+std::optional<BoxedTensor> PixelProduct::boxed(const Graph& graph, ValueId value) const {
+  return box_up(graph, value, extents_, broadcast_position(position(coordinates_of(extents_)), graph[value].shape));
+}
+
+Storage PixelProduct::weight_storage(const Graph& graph) const {
+  constexpr int64_t kStep = kRowBytes / 2;
+  const int outputs = is_conv_ ? 0 : 1;
+  const int inputs = 1 - outputs;
+  std::vector<Layout::Level> levels{{outputs}, {inputs}};
+  for (int axis = 2; is_conv_ && axis < std::ssize(shape_); ++axis) levels.push_back({axis});
+  levels.insert(levels.end(), {{outputs, kBlockColumns}, {inputs, kStep}});
+  const Layout layout(levels, kStep / 8);
+  const Contraction problem(graph, product_);
+  return {DataType::F16, is_diagonal(problem) ? layout.diagonal(problem.channels(), kBlockColumns) : layout};
+}
+
+}  // namespace infer

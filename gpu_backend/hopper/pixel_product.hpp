@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "graph/analysis/region.hpp"
+
+namespace infer {
+
+/// The axes along which the copy engine moves boxes. As variables of an Index, they have these numbers.
+enum BoxAxis { kChannel, kX, kImage, kY };
+
+/// A tensor as the copy engine sees it.
+struct BoxedTensor {
+  Element element;  ///< In terms of the box axes.
+  Shape extents;
+  std::vector<int64_t> strides;  ///< In bytes.
+};
+
+/// A Conv or a MatMul as a two-dimensional convolution of pixels. Where no window ties pixels to their neighbours and
+/// memory allows it, all of them lie along x, so that tiles are full whatever the image's size.
+class PixelProduct {
+ public:
+  /// How the window slides along x or y.
+  struct Slide {
+    int64_t taps = 1;
+    int64_t stride = 1;
+    int64_t dilation = 1;
+    int64_t pad = 0;
+  };
+
+  /// Whether the tensor cores could run the product, given operands in the right storage.
+  static bool accepts(const Graph& graph, ValueId product);
+  /// Nothing, unless the region has one such product, and the copy engine can read its left operand.
+  static std::optional<PixelProduct> of(const Graph& graph, const Region& region);
+
+  ValueId product() const { return product_; }
+  const Slide& across() const { return across_; }
+  const Slide& down() const { return down_; }
+  const BoxedTensor& source() const { return source_; }
+  /// Of the result, along the box axes.
+  const Shape& extents() const { return extents_; }
+
+  /// Small groups are multiplied as block-diagonal weights, 64 channels at a time. These give the output and input
+  /// channels of one such block, of one large group, or of the whole product.
+  int64_t group_columns() const { return group_columns_; }
+  int64_t group_channels() const { return group_channels_; }
+  bool is_grouped() const { return is_grouped_; }
+
+  /// The position in the product's result for a place along the box axes.
+  Coordinates position(const Coordinates& place) const;
+  /// `value`, which broadcasts to the result, if it is stored so that the copy engine can follow the result's boxes.
+  std::optional<BoxedTensor> boxed(const Graph& graph, ValueId value) const;
+
+  /// The pages that the weight loader copies.
+  Storage weight_storage(const Graph& graph) const;
+
+ private:
+  PixelProduct(const Graph& graph, ValueId product, bool is_flat);
+
+  Shape box_extents(const Shape& shape) const;
+  Coordinates position_in(const Shape& shape, const Coordinates& place) const;
+
+  ValueId product_;
+  Shape shape_;
+  bool is_conv_;
+  bool is_flat_;
+  bool is_grouped_ = false;
+  Slide across_;
+  Slide down_;
+  Shape extents_;
+  int64_t group_columns_;
+  int64_t group_channels_;
+  BoxedTensor source_;
+};
+
+}  // namespace infer

@@ -1,0 +1,194 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "embedded/product_tile.hpp"
+#include "gpu_backend/hopper/epilogue.hpp"
+#include "gpu_backend/hopper/families.hpp"
+#include "gpu_backend/hopper/tiling.hpp"
+
+namespace infer {
+namespace {
+
+/// The instruction that adds 64 rows by `width` columns of products to the sums, over one slice of a step.
+std::string multiply_instruction(int64_t width) {
+  std::vector<std::string> registers;
+  std::vector<std::string> operands;
+  for (int64_t sum = 0; sum < width / 2; ++sum) {
+    registers.push_back(fmt::format("%{}", sum));
+    operands.push_back(fmt::format("\"+f\"(sums[{}])", sum));
+  }
+  return fmt::format(
+      R"(asm volatile(ONLY_90A "wgmma.mma_async.sync.aligned.m64n{}k16.f32.f16.f16 {{{}}}, %{}, %{}, 1, 1, 1, 0, 0;")"
+      R"( : {} : "l"(left), "l"(right)))",
+      width, fmt::join(registers, ", "), width / 2, width / 2 + 1, fmt::join(operands, ", "));
+}
+
+TileLayer::Map map_of(const BoxedTensor& tensor, const Shape& box, const Shape& steps) {
+  TileLayer::Map map{
+      .anchor = {tensor.element.value, tensor.element.offset.constant_part() * tensor.strides[kChannel]}};
+  map.request = {.extents = {static_cast<uint32_t>(tensor.extents[kChannel] * tensor.strides[kChannel])},
+                 .box = {kRowBytes},
+                 .steps = {1},
+                 .is_used = 1};
+  for (const int axis : {kX, kImage, kY}) {
+    map.request.strides.at(axis - 1) = tensor.strides[axis];
+    map.request.extents.at(axis) = tensor.extents[axis];
+    map.request.box.at(axis) = box[axis] * steps[axis];
+    map.request.steps.at(axis) = steps[axis];
+  }
+  return map;
+}
+
+class LayerWriter {
+ public:
+  LayerWriter(const Problem& problem, PixelProduct product, Tiling tiling)
+      : problem_(problem),
+        graph_(problem.graph),
+        product_(std::move(product)),
+        tiling_(std::move(tiling)),
+        epilogue_(make_epilogue(problem.graph, problem.region, product_)) {}
+
+  TileLayer write() const {
+    TileLayer layer{
+        .snippet = snippet(), .vectors = epilogue_.vectors, .weights = graph_[product_.product()].inputs[1]};
+    const Shape ones(4, 1);
+    layer.maps[0] = map_of(product_.source(), source_box(product_, tiling_),
+                           {1, product_.across().stride, 1, product_.down().stride});
+    if (epilogue_.result) layer.maps[1] = map_of(*epilogue_.result, tiling_.box, ones);
+    if (epilogue_.other) layer.maps[2] = map_of(*epilogue_.other, tiling_.box, ones);
+
+    // In the order of memory, so that the tiles which a later one waits for are neighbours in the list.
+    constexpr std::array kOrder{kImage, kY, kX, kChannel};
+    Shape counts;
+    for (const int axis : kOrder) counts.push_back(ceil_div(product_.extents()[axis], tiling_.box[axis]));
+    const TileRecord shared = shared_fields();
+    Shape numbers(4);
+    std::array<Range, 4> box;
+    do {
+      for (size_t which = 0; const int axis : kOrder) {
+        const int64_t first = numbers[which++] * tiling_.box[axis];
+        box.at(axis) = {first, std::min(first + tiling_.box[axis], product_.extents()[axis]) - 1};
+      }
+      layer.tiles.push_back(tile(shared, box));
+    } while (next_position(numbers, counts));
+    return layer;
+  }
+
+ private:
+  Snippet snippet() const {
+    const Node& root = graph_[problem_.region.root];
+    Snippet snippet = epilogue_.snippet;
+    take_pointers_from_layer(snippet, graph_, problem_.region);
+    snippet.define("WIDTH", tiling_.box[kChannel]);
+    snippet.define("SLICES", slice_count(product_));
+    snippet.define("HAS_OTHER", epilogue_.other ? 1 : 0);
+    snippet.define("IS_STAGED", epilogue_.result ? 1 : 0);
+    snippet.definitions["PACK"] = root.type == DataType::F16 ? "pack_halves" : "pack_halves_saturating";
+    snippet.definitions["MULTIPLY(sums, left, right)"] = multiply_instruction(tiling_.box[kChannel]);
+    snippet.text += kProductTileSource;
+    return snippet;
+  }
+
+  TileRecord shared_fields() const {
+    const PixelProduct::Slide& across = product_.across();
+    const PixelProduct::Slide& down = product_.down();
+    const Shape loaded = source_box(product_, tiling_);
+    TileRecord record;
+    record.chunks = chunk_count(product_);
+    record.steps = record.chunks * across.taps * down.taps;
+    record.source_bytes = element_count(loaded) * kRowBytes;
+    record.result_bytes = tiling_.rows() * kRowBytes;
+    if (tiling_.has_halo) {
+      record.taps_across = across.taps;
+      record.taps_down = down.taps;
+      record.group_bytes = loaded[kX] * kRowBytes;
+      record.tap_row_bytes = loaded[kImage] * record.group_bytes;
+    } else {
+      record.loads_across = across.taps;
+      record.loads_down = down.taps;
+      record.dilation_across = across.dilation;
+      record.dilation_down = down.dilation;
+      record.group_bytes = 8 * kRowBytes;
+    }
+    record.box_width = tiling_.box[kX];
+    record.box_images = tiling_.box[kImage];
+    record.column_blocks = tiling_.box[kChannel] / kBlockColumns;
+    record.vector_count = epilogue_.vectors.size();
+    record.has_other = epilogue_.other ? 1 : 0;
+    record.is_staged = epilogue_.result ? 1 : 0;
+    record.is_eager = tile_count(product_, tiling_) > 4 * problem_.device.compute_units ? 1 : 0;
+    return record;
+  }
+
+  Tile tile(TileRecord record, std::array<Range, 4> box) const {
+    const auto reach = [](const Range& range, const PixelProduct::Slide& slide) {
+      return Range{range.low * slide.stride - slide.pad,
+                   range.high * slide.stride - slide.pad + (slide.taps - 1) * slide.dilation};
+    };
+    const int64_t channel = box[kChannel].low / product_.group_columns() * product_.group_channels();
+    std::array source{Range{channel, channel + product_.group_channels() - 1}, reach(box[kX], product_.across()),
+                      box[kImage], reach(box[kY], product_.down())};
+    record.column = static_cast<int32_t>(box[kChannel].low);
+    record.x = static_cast<int32_t>(box[kX].low);
+    record.image = static_cast<int32_t>(box[kImage].low);
+    record.y = static_cast<int32_t>(box[kY].low);
+    record.source_byte = static_cast<int32_t>(channel * 2);
+    record.source_x = static_cast<int32_t>(source[kX].low);
+    record.source_y = static_cast<int32_t>(source[kY].low);
+    record.weights = box[kChannel].low / kBlockColumns * record.steps * kPageBytes;
+    // The first tiles to use some weights fetch them all from memory while they wait for their input.
+    record.prefetches_weights = record.x == 0 && record.image == 0 && record.y == 0 ? 1 : 0;
+
+    Tile tile{.record = record};
+    const auto add = [&](const BoxedTensor& tensor, std::array<Range, 4> ranges) {
+      for (size_t axis = 0; auto& [low, high] : ranges) {
+        const int64_t last = tensor.extents[axis++] - 1;
+        std::tie(low, high) = std::pair(std::clamp<int64_t>(low, 0, last), std::clamp<int64_t>(high, 0, last));
+      }
+      add_accesses(tile.footprint, graph_, std::array{Access{tensor.element.value, tensor.element.offset, 1}}, ranges);
+    };
+    add(product_.source(), source);
+    if (epilogue_.result) add(*epilogue_.result, box);
+    if (epilogue_.other) add(*epilogue_.other, box);
+    box[kChannel] = {box[kChannel].low / 2, box[kChannel].high / 2};
+    add_accesses(tile.footprint, graph_, epilogue_.accesses, box);
+    return tile;
+  }
+
+  const Problem& problem_;
+  const Graph& graph_;
+  PixelProduct product_;
+  Tiling tiling_;
+  Epilogue epilogue_;
+};
+
+}  // namespace
+
+std::optional<Target::Preference> product_tile_preference(const Graph& graph, ValueId product) {
+  if (!PixelProduct::accepts(graph, product)) return std::nullopt;
+  const Node& node = graph[product];
+  const Layout pixels = Layout::innermost(node.rank(), node.is<Conv>() ? 1 : node.rank() - 1, 8);
+  return Target::Preference{
+      .operand = Storage{DataType::F16, pixels}, .result = pixels, .channel_block = kRowBytes / 2};
+}
+
+std::vector<Configuration> product_tiles(const Problem& problem) {
+  if (!has_tile_machine(problem.device, problem.options)) return {};
+  const std::optional<PixelProduct> product = PixelProduct::of(problem.graph, problem.region);
+  if (!product) return {};
+
+  std::vector<Configuration> configurations;
+  for (const Tiling& tiling : tilings_of(*product, problem.device.compute_units)) {
+    configurations.push_back({.name = "wgmma " + tiling.name(),
+                              .weights = product->weight_storage(problem.graph),
+                              .needs_weights = true,
+                              .arithmetic = Precision::F16,
+                              .generate = [tiling](const Problem& ready) {
+                                return LayerWriter(ready, *PixelProduct::of(ready.graph, ready.region), tiling).write();
+                              }});
+  }
+  return configurations;
+}
+
+}  // namespace infer

@@ -1,0 +1,48 @@
+#include <algorithm>
+
+#include "embedded/routine_tile.hpp"
+#include "gpu_backend/codegen/routine.hpp"
+#include "gpu_backend/hopper/families.hpp"
+
+namespace infer {
+namespace {
+
+TileLayer as_tiles(const Problem& problem, Routine routine) {
+  // Enough rounds to pay for a tile's latency, but not so many that multiprocessors stay idle.
+  constexpr int64_t kMostRounds = 8;
+  const int64_t round = kWorkers / routine.lanes;
+  const int64_t units = problem.device.compute_units;
+  const int64_t size = round * std::clamp<int64_t>(ceil_div(routine.items, round * units), 1, kMostRounds);
+
+  TileLayer layer{.snippet = std::move(routine.snippet)};
+  take_pointers_from_layer(layer.snippet, problem.graph, problem.region);
+  layer.snippet.text += kRoutineTileSource;
+  for (int64_t first = 0; first < routine.items; first += size) {
+    const int64_t end = std::min(first + size, routine.items);
+    Tile& tile = layer.tiles.emplace_back();
+    tile.record = {.x = static_cast<int32_t>(first), .y = static_cast<int32_t>(end)};
+    add_accesses(tile.footprint, problem.graph, routine.accesses, std::array{Range{first, end - 1}});
+  }
+  return layer;
+}
+
+}  // namespace
+
+std::vector<Configuration> routine_tiles(const Problem& problem) {
+  const auto& [graph, region, device, options] = problem;
+  const Node& root = graph[region.root];
+  if (!has_tile_machine(device, options) || root.precision == Precision::F32 || root.is_constant ||
+      !region.products.empty() || root.storage.layout.size(root.shape) >= int64_t{1} << 30) {
+    return {};
+  }
+  const Configuration plain{.name = "tiles plain", .generate = [](const Problem& ready) {
+                              return as_tiles(ready, elementwise_routine(ready.graph, ready.region));
+                            }};
+  if (!reduces_rows(graph, region) || suits_elementwise(graph, region)) return {plain};
+  if (!reduces_floats(graph, region)) return {};
+  return {{.name = "tiles rows", .generate = [](const Problem& ready) {
+             return as_tiles(ready, row_routine(ready.graph, ready.region, 32, Exchange::Shuffles));
+           }}};
+}
+
+}  // namespace infer

@@ -1,0 +1,205 @@
+// Runs a list of tiles, of one layer or of many, with one work-group on each multiprocessor.
+//
+//                +- leader -------- sources -+
+//   list - queue +- weight loader - weights -+- eight worker warps - results - storer - flags
+//                +- result loader - results -+
+//
+// The leader claims the list's next tile, tells the other roles of it, and waits for the flags of the tiles that it
+// reads. So layers overlap, and no barrier spans the grid. Weights wait for nothing, and load meanwhile.
+//
+// A tile waits only for tiles before it in the list, and those have been claimed by groups that are running. So the
+// launch ends however few groups the GPU runs together. The wait is bounded all the same.
+//
+// Counters are never reset: they grow by the same amount with each inference, and `epoch` counts those.
+// The host defines EACH_VARIANT, which lists the numbers of the work functions.
+
+#define END_OF_LIST (-1)
+#define MOST_POLLS (1 << 20)  // About half a second.
+
+typedef struct {
+  __global uint* claims;
+  __global uint* flags;               // For each tile, the last epoch in which it finished.
+  __global uint* finished;            // For each layer, how many of its tiles have.
+  __global const uint* layer_sizes;
+  __global uint* status;
+  uint epoch;
+} Progress;
+
+INLINE void await_word(const Progress* progress, __global const uint* word, uint goal) {
+  for (uint polls = 1; load_acquire(word) != goal; ++polls) {
+    if (polls % 1024 != 0) continue;
+    // Once one wait has failed the inference is lost, and all the others end early.
+    if (polls == MOST_POLLS) atomic_or(progress->status, STATUS_TIMED_OUT);
+    if (load_acquire(progress->status) & STATUS_TIMED_OUT) return;
+  }
+}
+
+// The whole warp polls. `settled` counts the layers that this group knows to be complete.
+INLINE void await_inputs(const Progress* progress, __local const Tile* tile, uint* settled) {
+  for (uint layer = *settled + lane_number(); layer < tile->settled_layers; layer += 32) {
+    await_word(progress, progress->finished + layer, progress->epoch * progress->layer_sizes[layer]);
+  }
+  *settled = max(*settled, tile->settled_layers);
+
+  const uint first_count = tile->wait_count[0], count = first_count + tile->wait_count[1];
+  for (uint which = lane_number(); which < count; which += 32) {
+    const uint flag = which < first_count ? tile->wait_first[0] + which : tile->wait_first[1] + which - first_count;
+    await_word(progress, progress->flags + flag, progress->epoch);
+  }
+  sync_warp();
+  fence_engines_global();
+}
+
+INLINE void load_sources(Pipeline* pipeline, const Tile tile, __global const Layer* layer) {
+  for (uint chunk = 0; chunk < tile.chunks; ++chunk) {
+    for (uint down = 0; down < tile.loads_down; ++down) {
+      for (uint across = 0; across < tile.loads_across; ++across) {
+        const Entry entry = claim_entry(&pipeline->sources, pages_for(tile.source_bytes), tile.source_bytes);
+        const int4 place = (int4)(tile.source_byte + chunk * 128, tile.source_x + across * tile.dilation_across, tile.image,
+                                  tile.source_y + down * tile.dilation_down);
+        load_box(entry.data, layer->source_map, place, entry.full);
+      }
+    }
+  }
+}
+
+INLINE uint claim_tile(const Progress* progress) { return lane_number() == 0 ? atomic_inc(progress->claims) : 0; }
+
+INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const Tile* tiles, uint count, uint first_claim,
+                 __global const Layer* layers) {
+  const uint lane = lane_number();
+  uint settled = 0;
+  uint claim = claim_tile(progress);
+  SlotRing previous = pipeline->queue;
+  previous.parity ^= 1;
+  for (;; previous = pipeline->queue, advance(&pipeline->queue)) {
+    const uint index = uniform(claim) - first_claim;
+    const int word = index < count ? ((__global const int*)(tiles + index))[lane] : END_OF_LIST;
+    __local Tile* tile = &pipeline->shared->queue[pipeline->queue.slot];
+    await_vacancy(&pipeline->queue);
+    ((__local int*)tile)[lane] = word;
+    sync_warp();
+    if (lane == 0) arrive(stage_barrier(&pipeline->queue, PUBLISHED));
+    if (index >= count) return;
+
+    // Claiming early hides the claim's latency, but keeps a tile from groups that might be idle.
+    const bool is_eager = tile->is_eager;
+    if (is_eager) claim = claim_tile(progress);
+    __global const Layer* layer = layers + tile->layer;
+    if (lane == 0 && tile->chunks != 0) prefetch_map(layer->source_map);
+    await_inputs(progress, tile, &settled);
+    if (lane == 0) {
+      const Tile copy = *tile;
+      arrive(stage_barrier(&pipeline->queue, UNBLOCKED));
+      load_sources(pipeline, copy, layer);
+    }
+    sync_warp();
+    if (!is_eager) {
+      await_stage(&previous, RELEASED);
+      claim = claim_tile(progress);
+    }
+  }
+}
+
+// For the roles that are one lane: copies the next tile out of the queue, once it has passed `stage`.
+INLINE bool take_tile(Pipeline* pipeline, int stage, Tile* tile) {
+  await_stage(&pipeline->queue, PUBLISHED);
+  *tile = pipeline->shared->queue[pipeline->queue.slot];
+  if (tile->variant == END_OF_LIST) return false;
+  await_stage(&pipeline->queue, stage);
+  arrive(stage_barrier(&pipeline->queue, RELEASED));
+  advance(&pipeline->queue);
+  return true;
+}
+
+// Weights lie in memory as the pages that they become: all the steps of 64 columns, then those of the next 64.
+INLINE void load_weights(Pipeline* pipeline) {
+  for (Tile tile; take_tile(pipeline, PUBLISHED, &tile);) {
+    if (tile.prefetches_weights) prefetch_bytes(tile.weights, tile.column_blocks * tile.steps * PAGE_BYTES);
+    for (uint step = 0; step < tile.steps; ++step) {
+      const Entry entry = claim_entry(&pipeline->weights, tile.column_blocks, tile.column_blocks * PAGE_BYTES);
+      for (uint block = 0; block < tile.column_blocks; ++block) {
+        const ulong page = tile.weights + (ulong)(block * tile.steps + step) * PAGE_BYTES;
+        copy_bytes(entry.data + block * PAGE_BYTES, page, PAGE_BYTES, entry.full);
+      }
+    }
+  }
+}
+
+INLINE int4 result_place(const Tile* tile, uint block) {
+  return (int4)((tile->column + block * 64) * 2, tile->x, tile->image, tile->y);
+}
+
+// Readies a result slot for each 64 columns, with what the epilogue reads.
+INLINE void load_results(Pipeline* pipeline, __global const Layer* layers) {
+  for (Tile tile; take_tile(pipeline, UNBLOCKED, &tile);) {
+    __global const Layer* layer = layers + tile.layer;
+    const ulong vectors[2] = {layer->vectors[0], layer->vectors[1]};
+    for (uint block = 0; block < tile.column_blocks; ++block, advance(&pipeline->results)) {
+      const uint loaded = stage_barrier(&pipeline->results, LOADED);
+      await_vacancy(&pipeline->results);
+      arrive_expecting(loaded, tile.vector_count * 256 + (tile.has_other ? tile.result_bytes : 0));
+#pragma unroll
+      for (uint which = 0; which < 2; ++which) {
+        if (which >= tile.vector_count) break;
+        copy_bytes(ADDRESS_OF(pipeline->shared->vectors[pipeline->results.slot][which]),
+                   vectors[which] + (tile.column + block * 64) * 4, 256, loaded);
+      }
+      if (tile.has_other) load_box(result_slot(pipeline), layer->other_map, result_place(&tile, block), loaded);
+    }
+  }
+}
+
+INLINE void store_results(Pipeline* pipeline, const Progress* progress, __global const Layer* layers) {
+  for (Tile tile; take_tile(pipeline, PUBLISHED, &tile);) {
+    __global const Layer* layer = layers + tile.layer;
+    if (tile.is_staged) prefetch_map(layer->result_map);
+    if (tile.has_other) prefetch_map(layer->other_map);
+    for (uint block = 0; block < tile.column_blocks; ++block, advance(&pipeline->results)) {
+      await_stage(&pipeline->results, COMPUTED);
+      if (tile.is_staged) store_box(result_slot(pipeline), layer->result_map, result_place(&tile, block));
+      await_stores_read();
+      arrive(stage_barrier(&pipeline->results, STORED));
+    }
+    await_stores_written();
+    fence_engines_global();
+    fence_release();
+    increment(progress->flags + tile.flag);
+    increment(progress->finished + tile.layer);
+  }
+}
+
+INLINE void work(Pipeline* pipeline, __global const Layer* layers, __global uint* status) {
+  for (;; advance(&pipeline->queue)) {
+    await_stage(&pipeline->queue, PUBLISHED);
+    __local const Tile* tile = &pipeline->shared->queue[pipeline->queue.slot];
+#define WORK_ON_VARIANT(number) \
+  case number: work_##number(pipeline, tile, layers + tile->layer, status); break;
+    switch (uniform(tile->variant)) {
+      EACH_VARIANT(WORK_ON_VARIANT)
+      default: return;
+    }
+    sync_warp();
+    if (lane_number() == 0) arrive(stage_barrier(&pipeline->queue, RELEASED));
+  }
+}
+
+// `counters` holds the claims, then a word for each layer, then from `first_flag` on one for each tile.
+__kernel __attribute__((reqd_work_group_size(WORKERS + 128, 1, 1))) void run_tiles(
+    uint first_tile, uint count, uint first_claim, uint epoch, __global const Tile* tiles, __global const Layer* layers,
+    __global const uint* layer_sizes, __global uint* counters, uint first_flag, __global uint* status) {
+  __local Shared shared __attribute__((aligned(1024)));
+  Pipeline pipeline = start_pipeline(&shared);
+  const Progress progress = {counters, counters + first_flag, counters + 32, layer_sizes, status, epoch};
+
+  const int role = uniform(get_local_id(0) / 32) - WORKER_WARPS;
+  if (role < 0) {
+    work(&pipeline, layers, status);
+  } else if (role == 0) {
+    lead(&pipeline, &progress, tiles + first_tile, count, first_claim, layers);
+  } else if (lane_number() == 0) {
+    if (role == 1) load_weights(&pipeline);
+    if (role == 2) load_results(&pipeline, layers);
+    if (role == 3) store_results(&pipeline, &progress, layers);
+  }
+}

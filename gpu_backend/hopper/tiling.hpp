@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gpu_backend/hopper/pixel_product.hpp"
+
+namespace infer {
+
+/// How a product is cut into tiles.
+struct Tiling {
+  int64_t most_rows;  ///< 64, for one group of four warps, or 128.
+  /// The result's box, along the box axes: its first extent is the tile's width.
+  Shape box;
+  /// The source's box has a halo and serves every tap. The tensor cores read eight pixels in a row at a time, so the
+  /// tile is then eight pixels wide.
+  bool has_halo;
+
+  int64_t rows() const { return box[kX] * box[kImage] * box[kY]; }
+  std::string name() const;
+};
+
+/// The pixels of one load of the source, along the box axes.
+Shape source_box(const PixelProduct& product, const Tiling& tiling);
+/// The pieces of 128 bytes that a pixel's channels come in, and the 32-byte slices of a piece that hold data.
+int64_t chunk_count(const PixelProduct& product);
+int64_t slice_count(const PixelProduct& product);
+int64_t tile_count(const PixelProduct& product, const Tiling& tiling);
+
+/// The tilings that fit, fastest first by an estimate from the product's sizes.
+std::vector<Tiling> tilings_of(const PixelProduct& product, int64_t multiprocessors);
+
+}  // namespace infer

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "gpu_backend/configuration.hpp"
+
+namespace infer {
+
+/// Implicit GEMM through local memory, for a region with one product.
+std::vector<Configuration> tiled_gemm(const Problem& problem);
+
+/// A group or a warp for each row of a region's reductions.
+std::vector<Configuration> row_kernels(const Problem& problem);
+
+/// A work-item for a few elements. It accepts every region, and the other families are tested against it.
+std::vector<Configuration> plain_kernel(const Problem& problem);
+
+}  // namespace infer

@@ -1,0 +1,100 @@
+// Implicit GEMM in OpenCL C 1.2, over the functions of product_functions.hpp.
+//
+//                     TILE_COLUMNS           A group sums one tile, TILE_DEPTH steps at a time. While it works on the
+//                   +--------------+         slices in local memory, the next ones are on their way to registers.
+//       TILE_DEPTH  |    right     |
+//      +----------+ +--------------+         A work-item sums ROW_BLOCKS x COLUMN_BLOCKS blocks of 4 x 4. Its blocks
+//      |          | | ##    ##     |         lie a group's width apart, so that neighbouring work-items read
+//      |   left   | |              | TILE_   neighbouring vectors of local memory.
+//      |          | | ##    ##     | ROWS
+//      +----------+ +--------------+
+
+#define ITEMS_DOWN (TILE_ROWS / 4 / ROW_BLOCKS)
+#define ITEMS_ACROSS (TILE_COLUMNS / 4 / COLUMN_BLOCKS)
+#define ITEMS_IN_GROUP (ITEMS_DOWN * ITEMS_ACROSS)
+#define LEFT_LOADS (TILE_ROWS * TILE_DEPTH / 4 / ITEMS_IN_GROUP)
+#define RIGHT_LOADS (TILE_COLUMNS * TILE_DEPTH / 4 / ITEMS_IN_GROUP)
+
+__kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(run)(KERNEL_PARAMETERS) {
+  DECLARE_POINTERS
+  // The left slice is transposed on its way in, and the extra vector spreads those writes over the banks.
+  __local float4 left[TILE_DEPTH][TILE_ROWS / 4 + 1];
+  __local float4 right[TILE_DEPTH][TILE_COLUMNS / 4];
+
+  const uint item = get_local_id(0);
+  const uint down = item / ITEMS_ACROSS;
+  const uint across = item % ITEMS_ACROSS;
+  const INDEX column_tiles = (COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS;
+  const INDEX row_tiles = (ROWS + TILE_ROWS - 1) / TILE_ROWS;
+  const INDEX tile = get_group_id(0);
+  const INDEX first_columns = tile % column_tiles * (TILE_COLUMNS / 4);
+  const INDEX first_row = tile / column_tiles % row_tiles * TILE_ROWS;
+  const INDEX batch = tile / column_tiles / row_tiles;
+
+  float4 sums[ROW_BLOCKS * 4][COLUMN_BLOCKS] = {{0}};
+  float4 next_left[LEFT_LOADS];
+  float4 next_right[RIGHT_LOADS];
+
+  // Round n fetches slice n and multiplies slice n - 1.
+  for (INDEX first_step = 0; first_step < DEPTH + TILE_DEPTH; first_step += TILE_DEPTH) {
+    if (first_step < DEPTH) {
+#pragma unroll
+      for (uint load = 0; load < LEFT_LOADS; ++load) {
+        const uint place = load * ITEMS_IN_GROUP + item;
+        next_left[load] = OWN(load_left)(batch, first_row + place / (TILE_DEPTH / 4),
+                                         first_step / 4 + place % (TILE_DEPTH / 4), ARGUMENTS);
+      }
+#pragma unroll
+      for (uint load = 0; load < RIGHT_LOADS; ++load) {
+        const uint place = load * ITEMS_IN_GROUP + item;
+        next_right[load] = OWN(load_right)(batch, first_step + place / (TILE_COLUMNS / 4),
+                                           first_columns + place % (TILE_COLUMNS / 4), ARGUMENTS);
+      }
+    }
+
+    if (first_step > 0) {
+#pragma unroll
+      for (uint step = 0; step < TILE_DEPTH; ++step) {
+#pragma unroll
+        for (uint row = 0; row < ROW_BLOCKS; ++row) {
+          const float4 factors = left[step][row * ITEMS_DOWN + down];
+#pragma unroll
+          for (uint column = 0; column < COLUMN_BLOCKS; ++column) {
+            const float4 weights = right[step][column * ITEMS_ACROSS + across];
+            sums[row * 4][column] += factors.x * weights;
+            sums[row * 4 + 1][column] += factors.y * weights;
+            sums[row * 4 + 2][column] += factors.z * weights;
+            sums[row * 4 + 3][column] += factors.w * weights;
+          }
+        }
+      }
+    }
+
+    barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
+    for (uint load = 0; load < LEFT_LOADS; ++load) {
+      const uint place = load * ITEMS_IN_GROUP + item;
+      const uint step = place % (TILE_DEPTH / 4) * 4;
+      const uint row = place / (TILE_DEPTH / 4);
+      ((__local float*)left[step])[row] = next_left[load].x;
+      ((__local float*)left[step + 1])[row] = next_left[load].y;
+      ((__local float*)left[step + 2])[row] = next_left[load].z;
+      ((__local float*)left[step + 3])[row] = next_left[load].w;
+    }
+#pragma unroll
+    for (uint load = 0; load < RIGHT_LOADS; ++load) {
+      const uint place = load * ITEMS_IN_GROUP + item;
+      right[place / (TILE_COLUMNS / 4)][place % (TILE_COLUMNS / 4)] = next_right[load];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+
+#pragma unroll
+  for (uint row = 0; row < ROW_BLOCKS * 4; ++row) {
+#pragma unroll
+    for (uint column = 0; column < COLUMN_BLOCKS; ++column) {
+      OWN(store_results)(batch, first_row + (row / 4 * ITEMS_DOWN + down) * 4 + row % 4,
+                         first_columns + column * ITEMS_ACROSS + across, sums[row][column], ARGUMENTS);
+    }
+  }
+}

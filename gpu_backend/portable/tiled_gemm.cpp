@@ -1,0 +1,77 @@
+#include "embedded/tiled_gemm.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "gpu_backend/codegen/product_functions.hpp"
+#include "gpu_backend/codegen/scalar.hpp"
+#include "gpu_backend/portable/families.hpp"
+#include "graph/analysis/contraction.hpp"
+
+namespace infer {
+namespace {
+
+struct Tiling {
+  int rows;
+  int columns;
+  int depth;
+  int row_blocks;
+  int column_blocks;
+  double efficiency;  ///< The share of a GPU's arithmetic that it reaches when there are tiles enough.
+
+  int64_t group_size() const { return rows / 4 / row_blocks * (columns / 4 / column_blocks); }
+  int64_t local_bytes() const { return int64_t{4} * depth * (rows + columns + 4); }
+  int64_t tiles(const Contraction& problem) const {
+    return problem.batches() * ceil_div(problem.rows(), rows) * ceil_div(problem.columns(), columns);
+  }
+};
+
+constexpr std::array kTilings{
+    Tiling{128, 128, 16, 2, 2, 0.7},
+    Tiling{128, 64, 16, 2, 2, 0.65},
+    Tiling{64, 64, 16, 1, 1, 0.45},
+    Tiling{32, 32, 32, 1, 1, 0.25},
+};
+
+double estimated_time(const Tiling& tiling, const Contraction& problem, const DeviceInfo& device) {
+  const int64_t waves = ceil_div(tiling.tiles(problem), device.compute_units);
+  return static_cast<double>(waves * tiling.rows * tiling.columns) / tiling.efficiency;
+}
+
+GridKernel generate(const Problem& problem, const Tiling& tiling) {
+  Snippet snippet =
+      product_functions(problem.graph, problem.region, {4, 4, 4, tiling.rows, tiling.columns, tiling.depth});
+  snippet.define("TILE_ROWS", tiling.rows);
+  snippet.define("TILE_COLUMNS", tiling.columns);
+  snippet.define("TILE_DEPTH", tiling.depth);
+  snippet.define("ROW_BLOCKS", tiling.row_blocks);
+  snippet.define("COLUMN_BLOCKS", tiling.column_blocks);
+  snippet.text += kTiledGemmSource;
+  const int64_t tiles = tiling.tiles(Contraction(problem.graph, problem.region.products[0]));
+  return {std::move(snippet), tiles, tiling.group_size()};
+}
+
+}  // namespace
+
+std::vector<Configuration> tiled_gemm(const Problem& problem) {
+  const auto& [graph, region, device, options] = problem;
+  if (region.products.size() != 1 || compute_type(graph[region.products[0]].type) != "float") return {};
+  const Contraction contraction(graph, region.products[0]);
+  // With so few columns, as in a depthwise convolution, nearly all of a tile would be waste.
+  if (contraction.columns() < 8 || contraction.depth() == 0) return {};
+
+  std::array tilings = kTilings;
+  std::ranges::stable_sort(tilings, {},
+                           [&](const Tiling& tiling) { return estimated_time(tiling, contraction, problem.device); });
+  std::vector<Configuration> configurations;
+  for (const Tiling& tiling : tilings) {
+    if (tiling.group_size() > device.largest_work_group || tiling.local_bytes() > device.local_memory_bytes) continue;
+    configurations.push_back({.name = fmt::format("gemm {}x{}", tiling.rows, tiling.columns),
+                              .weights = weights_by_step(graph, region.products[0], 4),
+                              .generate = [tiling](const Problem& ready) { return generate(ready, tiling); }});
+  }
+  return configurations;
+}
+
+}  // namespace infer

@@ -1,0 +1,73 @@
+#include "gpu_backend/runtime/context.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace infer {
+namespace {
+
+/// Some drivers print their warnings to the terminal.
+constexpr const char* kBuildOptions = "-w";
+
+std::string binary_of(const cl::Program& program) {
+  const auto bytes = program.getInfo<CL_PROGRAM_BINARIES>().at(0);
+  return {bytes.begin(), bytes.end()};
+}
+
+}  // namespace
+
+Context::Context(DeviceInfo info, const cl::Device& device, ProgramCache cache)
+    : info_(std::move(info)), device_(device), context_(device), queue_(context_, device), cache_(std::move(cache)) {}
+
+cl::CommandQueue Context::profiling_queue() const { return {context_, device_, CL_QUEUE_PROFILING_ENABLE}; }
+
+cl::Buffer Context::allocate(int64_t bytes) const {
+  if (bytes > info_.largest_allocation) {
+    throw DeviceError("a tensor needs {} bytes, but {} allocates at most {} at once", bytes, info_.name,
+                      info_.largest_allocation);
+  }
+  // OpenCL has no empty buffers, and a kernel may fetch the whole of a last, partial block of 64 floats.
+  constexpr int64_t kSlack = 256;
+  return {context_, CL_MEM_READ_WRITE, static_cast<size_t>(std::min(bytes + kSlack, info_.largest_allocation))};
+}
+
+cl::Buffer Context::upload(std::span<const std::byte> bytes) const {
+  cl::Buffer buffer = allocate(std::ssize(bytes));
+  if (!bytes.empty()) queue_.enqueueWriteBuffer(buffer, CL_TRUE, 0, bytes.size(), bytes.data());
+  return buffer;
+}
+
+cl::Program Context::compiled(cl::Program program) const {
+  try {
+    program.build(kBuildOptions);
+  } catch (const cl::BuildError&) {
+    throw DeviceError("{} could not build a kernel:\n{:.4000}", info_.name,
+                      program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));
+  }
+  return program;
+}
+
+cl::Program Context::from_binary(const std::string& binary) const {
+  return translating_errors([&] {
+    return compiled(cl::Program(context_, {device_}, cl::Program::Binaries{{binary.begin(), binary.end()}}));
+  });
+}
+
+cl::Program Context::build(const std::string& source, const Patch& patch) const {
+  const std::string key =
+      fmt::format("{}\n{}\n{}\n{}\n{}", info_.platform, info_.name, info_.driver, kBuildOptions, source);
+  if (const std::optional<std::string> binary = cache_.find(key)) {
+    try {
+      return from_binary(*binary);
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): a binary that the driver refuses is rebuilt.
+    }
+  }
+  cl::Program program = compiled(cl::Program(context_, source));
+  if (!patch && !cache_.is_enabled()) return program;
+  const std::string binary = patch ? patch(binary_of(program)) : binary_of(program);
+  if (patch) program = from_binary(binary);
+  cache_.store(key, binary);
+  return program;
+}
+
+}  // namespace infer

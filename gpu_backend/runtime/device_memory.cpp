@@ -1,0 +1,91 @@
+#include "gpu_backend/runtime/device_memory.hpp"
+
+#include "gpu_backend/hopper/schedule.hpp"
+#include "gpu_backend/runtime/memory_plan.hpp"
+
+namespace infer {
+namespace {
+
+/// Enough for the widest vector, and for whole cache lines.
+constexpr int64_t kAlignment = 256;
+
+/// The values that an inference touches, each with the steps over which it must stay intact.
+std::map<ValueId, Range> lifetimes_of(const Graph& graph, const std::vector<Step>& steps) {
+  std::map<ValueId, Range> lifetimes;
+  const auto touch = [&](ValueId value, int64_t from, int64_t until) {
+    Range& lifetime = lifetimes.try_emplace(value, Range{from, until}).first->second;
+    lifetime.high = std::max(lifetime.high, until);
+  };
+  for (int64_t now = 0; const Step& step : steps) {
+    // The tiles of a few neighbouring layers run at the same time.
+    const int64_t until = now + (std::holds_alternative<TileLayer>(step.kernel) ? kLayersInFlight - 1 : 0);
+    touch(step.region.root, now, until);
+    for (const ValueId input : step.region.inputs) touch(input, now, until);
+    ++now;
+  }
+  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
+    for (const Port& port : *ports) touch(port.value, 0, std::ssize(steps));
+  }
+  return lifetimes;
+}
+
+}  // namespace
+
+DeviceMemory::DeviceMemory(const Context& context, const Graph& graph, const Steps& steps) : context_(context) {
+  std::vector<ValueId> working;
+  std::vector<MemoryRequest> requests;
+  for (const auto& [value, lifetime] : lifetimes_of(graph, steps.each_inference)) {
+    if (graph[value].is_constant || graph[value].is<Input>()) {
+      bytes_ += graph[value].stored_bytes();
+    } else {
+      working.push_back(value);
+      requests.push_back({graph[value].stored_bytes(), lifetime});
+    }
+  }
+  const DeviceInfo& device = context.info();
+  const MemoryPlan plan = plan_memory(requests, kAlignment, device.largest_allocation);
+  for (const int64_t size : plan.arena_bytes) bytes_ += size;
+  if (bytes_ > device.memory_bytes) {
+    throw DeviceError(
+        "the model needs {} bytes of device memory, but {} has {}. Try a smaller batch or --precision f16.", bytes_,
+        device.name, device.memory_bytes);
+  }
+
+  for (const int64_t size : plan.arena_bytes) arenas_.push_back(context.allocate(size));
+  for (size_t which = 0; const auto& [arena, offset] : plan.places)
+    locations_[working[which++]] = {arenas_[arena], offset};
+  for (const Port& input : graph.inputs)
+    locations_[input.value] = {context.allocate(graph[input.value].stored_bytes())};
+}
+
+void DeviceMemory::place_constant(const Graph& graph, ValueId value) {
+  if (locations_.contains(value)) return;
+  const auto* data = graph[value].as<Constant>();
+  locations_[value] = {data != nullptr ? context_.upload(data->tensor.bytes())
+                                       : context_.allocate(graph[value].stored_bytes())};
+}
+
+void DeviceMemory::load_constants(const Graph& graph, const Steps& steps, const std::function<void(const Step&)>& run) {
+  const std::map<ValueId, Range> kept = lifetimes_of(graph, steps.each_inference);
+  std::map<ValueId, const Step*> last_readers;
+  for (const Step& step : steps.at_load) {
+    for (const ValueId input : step.region.inputs) last_readers[input] = &step;
+  }
+  for (const Step& step : steps.at_load) {
+    place_constant(graph, step.region.root);
+    for (const ValueId input : step.region.inputs) place_constant(graph, input);
+    run(step);
+    for (const ValueId input : step.region.inputs) {
+      if (last_readers[input] == &step && !kept.contains(input)) locations_.erase(input);
+    }
+  }
+  for (const auto& [value, lifetime] : kept) place_constant(graph, value);
+}
+
+void DeviceMemory::poison() const {
+  for (const cl::Buffer& arena : arenas_) {
+    context_.queue().enqueueFillBuffer(arena, cl_uchar{0xFF}, 0, arena.getInfo<CL_MEM_SIZE>());
+  }
+}
+
+}  // namespace infer

@@ -1,0 +1,1 @@
+infer_tests(infer_gpu_backend infer_passes)
