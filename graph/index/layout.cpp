@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <string_view>
+#include <charconv>
 #include <utility>
+
+#include "graph/error.hpp"
 
 namespace infer {
 namespace {
@@ -21,6 +23,21 @@ char axis_letter(int axis, size_t rank, bool weights) {
   return kSpatial[(rank - 1 - axis) % kSpatial.size()];
 }
 
+/// The levels that `name` spells for images of this rank. Any other letters are passed over.
+std::vector<Layout::Level> spelled_levels(std::string_view name, int rank) {
+  std::vector<Layout::Level> levels;
+  for (; !name.empty(); name.remove_prefix(1)) {
+    if (name.starts_with("yx")) {
+      for (int axis = 2; axis < rank; ++axis) levels.push_back({axis});
+    } else if (name[0] == 'b' || name[0] == 'f') {
+      uint8_t block = 0;
+      if (name.substr(1).starts_with("sv")) std::from_chars(name.data() + 3, name.data() + name.size(), block);
+      levels.push_back({name[0] == 'b' ? 0 : 1, block});
+    }
+  }
+  return levels;
+}
+
 }  // namespace
 
 Layout::Layout(std::vector<Level> levels, int64_t swizzle) : levels_(std::move(levels)), swizzle_(swizzle) {
@@ -32,6 +49,15 @@ Layout Layout::innermost(int rank, int axis, int64_t alignment) {
   std::rotate(levels.begin() + axis, levels.begin() + axis + 1, levels.end());
   if (alignment > 1) levels.push_back({axis, alignment});
   return Layout(std::move(levels));
+}
+
+Layout Layout::named(std::string_view name, int rank) {
+  const std::vector<Level> levels = spelled_levels(name, 4);
+  const bool has_blocks_last = std::ranges::is_partitioned(levels, [](const Level& level) { return level.block == 0; });
+  if (const Layout layout(levels); !has_blocks_last || !layout.fits_rank(4) || layout.name(4) != name) {
+    throw UsageError("\"{}\" is no layout. Some are bfyx, byxf, yxfb, b_fs_yx_fsv16 and fs_bs_yx_bsv4_fsv32.", name);
+  }
+  return Layout(spelled_levels(name, rank));
 }
 
 Layout Layout::diagonal(int64_t group, int64_t block) const {

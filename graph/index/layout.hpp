@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "graph/index/coordinates.hpp"
@@ -28,6 +29,10 @@ class Layout {
 
   /// Row order, but with `axis` innermost and padded to a multiple of `alignment`: axis 1 of 4 gives byxf.
   static Layout innermost(int rank, int axis, int64_t alignment = 1);
+
+  /// The layout of images with this `name`, such as "b_fs_yx_fsv16". At any rank, "yx" stands for all the spatial axes.
+  /// Throws a UsageError if the name spells no layout.
+  static Layout named(std::string_view name, int rank);
 
   /// For a grouped convolution's weights: lays them out as dense, block-diagonal ones over `block` channels, which hold
   /// several groups of `group` channels. Axis 1 is blocked by `block`, and all that is off the diagonal is padding.

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "cases.hpp"
+#include "graph/error.hpp"
 
 namespace infer {
 namespace {
@@ -49,6 +50,9 @@ std::vector<Formula> formulas() {
 TEST(Layout, NamedLayoutsFollowTheirFormulas) {
   for (const auto& [name, layout, formula] : formulas()) {
     EXPECT_EQ(layout.name(4, name.starts_with("os")), name);
+    if (!name.starts_with("os")) {
+      EXPECT_EQ(Layout::named(name, 4), layout);
+    }
     for (const Shape& shape : {Shape{1, 1, 1, 1}, Shape{5, 24, 2, 3}, Shape{17, 33, 3, 1}, Shape{16, 32, 1, 2}}) {
       const Index offset = layout.offset(shape, coordinates_of(shape));
       for (const Position& at : positions_of(shape)) {
@@ -65,6 +69,17 @@ TEST(Layout, BlocksTheRowsOfAMatrix) {
   EXPECT_EQ(layout.name(2), "bs_f_bsv16");
   EXPECT_EQ(layout.size({20, 5}), 32 * 5);
   EXPECT_EQ(layout.offset({20, 5}, {18, 3}), (1 * 5 + 3) * 16 + 2);
+}
+
+TEST(Layout, ANameServesEveryRankOfConvolution) {
+  EXPECT_EQ(Layout::named("b_fs_yx_fsv16", 3).name(3), "b_fs_x_fsv16");
+  EXPECT_EQ(Layout::named("yxfb", 5).name(5), "zyxfb");
+}
+
+TEST(Layout, ANameThatSpellsNoLayoutIsRefused) {
+  for (const char* name : {"", "nchw", "bfy", "bfyxf", "b_f_yx_fsv16", "b_fs_yx", "b_fs_yx_fsv0", "b_fs_yx_fsv99999"}) {
+    EXPECT_THROW(Layout::named(name, 4), UsageError) << name;
+  }
 }
 
 Layout random_layout(Random& random, int rank) {
@@ -105,6 +120,18 @@ TEST(Layout, ASwizzleSpreadsAColumnOverAllBanks) {
     ASSERT_EQ(offset.evaluate(at), at[0] * 64 + ((at[1] / 8) ^ (at[0] % 8)) * 8 + at[1] % 8);
   }
   EXPECT_EQ(layout.name(2), "bf_swizzled");
+}
+
+TEST(Layout, ADiagonalPutsEachGroupUnderItsOwnChannels) {
+  const Shape shape{16, 2};
+  const Layout layout = Layout({{0}, {1}, {1, 8}}).diagonal(2, 8);
+  const Index offset = layout.offset(shape, coordinates_of(shape));
+  const Coordinates inverse = layout.position(shape, Index::variable(0, layout.size(shape)));
+  for (const Position& at : positions_of(shape)) {
+    ASSERT_EQ(offset.evaluate(at), at[0] * 8 + at[0] % 8 / 2 * 2 + at[1]);
+    ASSERT_EQ(evaluate(inverse, {offset.evaluate(at)}), at);
+  }
+  EXPECT_FALSE(contains(shape, evaluate(inverse, {2 * 8})));
 }
 
 TEST(Layout, AnAlignedInnermostAxisKeepsConstantStrides) {
