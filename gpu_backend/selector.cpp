@@ -11,7 +11,7 @@ namespace infer {
 namespace {
 
 /// The most specialised first.
-constexpr std::array<Family, 5> kFamilies{product_tiles, routine_tiles, tiled_gemm, row_kernels, plain_kernel};
+constexpr std::array kFamilies{product_tiles, routine_tiles, panel_gemm, matrix_vector, tiled_gemm, sub_group_gemm, row_kernels, plain_kernel};
 
 }  // namespace
 

@@ -4,6 +4,15 @@
 
 namespace infer {
 
+/// Implicit GEMM through a CPU's caches and vector registers.
+std::vector<Configuration> panel_gemm(const Problem& problem);
+
+/// A product with a few rows, split along its depth.
+std::vector<Configuration> matrix_vector(const Problem& problem);
+
+/// Implicit GEMM through the registers of Intel's sub-groups.
+std::vector<Configuration> sub_group_gemm(const Problem& problem);
+
 /// Implicit GEMM through local memory, for a region with one product.
 std::vector<Configuration> tiled_gemm(const Problem& problem);
 
