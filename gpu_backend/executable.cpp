@@ -27,16 +27,6 @@ struct Transfer {
   Shape shape;
 };
 
-std::vector<const GridKernel*> grid_kernels(const Steps& steps) {
-  std::vector<const GridKernel*> kernels;
-  for (const auto* list : {&steps.at_load, &steps.each_inference}) {
-    for (const Step& step : *list) {
-      if (const auto* kernel = std::get_if<GridKernel>(&step.kernel)) kernels.push_back(kernel);
-    }
-  }
-  return kernels;
-}
-
 std::vector<Launch> join_tile_launches(const std::vector<Launch>& separate) {
   std::vector<Launch> joined;
   for (const Launch& launch : separate) {
@@ -52,7 +42,8 @@ std::vector<Launch> join_tile_launches(const std::vector<Launch>& separate) {
 
 LayerProfile describe(const Graph& graph, const Step& step) {
   const Node& root = graph[step.region.root];
-  return {.origins = origins_of(graph, step.region),
+  return {.problem = problem_name(graph, step.region),
+          .origins = origins_of(graph, step.region),
           .kernel = step.configuration,
           .precision = std::array{"f32", "tf32", "f16"}.at(static_cast<size_t>(step.arithmetic)),
           .layout = root.storage.layout.name(root.shape.size()),
@@ -76,10 +67,9 @@ class Executable::Implementation {
         memory_(context_, graph, steps),
         status_(context_.upload(std::array<std::byte, sizeof(cl_uint)>{})) {
     const auto locate = [&](ValueId value) { return memory_[value]; };
-    GridProgram program(context_, selector.options(), grid_kernels(steps));
-    memory_.load_constants(graph, steps, [&](const Step& step) {
-      program.bind(std::get<GridKernel>(step.kernel), step.region, locate, status_).enqueue(context_.queue());
-    });
+    GridProgram program(context_, selector.options(), steps);
+    memory_.load_constants(graph, steps,
+                           [&](const Step& step) { program.bind(step, locate, status_).enqueue(context_.queue()); });
 
     std::vector<TileMachine::Layer> tile_layers;
     for (Step& step : steps.each_inference) {
@@ -89,7 +79,7 @@ class Executable::Implementation {
         separate_.emplace_back(TileLaunch{number, number + 1});
         tile_layers.push_back({step.region, std::move(*tiles)});
       } else {
-        separate_.emplace_back(program.bind(std::get<GridKernel>(step.kernel), step.region, locate, status_));
+        separate_.emplace_back(program.bind(step, locate, status_));
       }
     }
     if (!tile_layers.empty()) tile_machine_.emplace(context_, tile_layers, locate, status_);
@@ -207,8 +197,7 @@ class Executable::Implementation {
 Executable::Executable(const Device& device, const Selector& selector, const Graph& graph,
                        const ExecutionOptions& options)
     : implementation_(translating_errors([&] {
-        return std::make_unique<Implementation>(device, selector, graph, generate_steps(graph, device.info(), selector),
-                                                options);
+        return std::make_unique<Implementation>(device, selector, graph, generate_steps(graph, selector), options);
       })) {}
 
 Executable::Executable(Executable&& other) noexcept = default;

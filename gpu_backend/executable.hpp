@@ -20,6 +20,7 @@ struct ExecutionOptions {
 
 /// One region's kernel, timed in a launch of its own.
 struct LayerProfile {
+  std::string problem;          ///< See `problem_name`.
   std::vector<Origin> origins;  ///< Empty for a reorder that the passes added.
   std::string kernel;
   std::string precision;  ///< Of its arithmetic: "f32", "tf32" or "f16".

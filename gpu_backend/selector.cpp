@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
 
 #include "gpu_backend/hopper/families.hpp"
@@ -11,14 +12,40 @@ namespace infer {
 namespace {
 
 /// The most specialised first.
-constexpr std::array kFamilies{product_tiles, routine_tiles, panel_gemm, matrix_vector, tiled_gemm, sub_group_gemm, row_kernels, plain_kernel};
+constexpr std::array kFamilies{product_tiles, routine_tiles,  panel_gemm,  matrix_vector,
+                               tiled_gemm,    sub_group_gemm, row_kernels, plain_kernel};
+
+std::string describe(const Node& node) {
+  return fmt::format("{} {} {}", name_of(node.storage.type), to_string(node.shape),
+                     node.storage.layout.name(node.shape.size()));
+}
 
 }  // namespace
+
+std::string problem_name(const Graph& graph, const Region& region) {
+  std::string name;
+  for (const ValueId input : region.inputs) {
+    if (!graph[input].is_constant) name += describe(graph[input]) + ", ";
+  }
+  for (const ValueId member : region.members) {
+    const Node& node = graph[member];
+    if (node.is_constant) continue;
+    name += name_of(node.operation);
+    if (node.is_product()) name += " " + to_string(graph[node.inputs[1]].shape);
+    if (node.is_product() && node.precision != Precision::F32)
+      name += node.precision == Precision::F16 ? " f16" : " tf32";
+    name += ", ";
+  }
+  return name + "to " + describe(graph[region.root]);
+}
 
 Selector::Selector(DeviceInfo device, KernelOptions options)
     : device_(std::move(device)), options_(std::move(options)) {}
 
 Target::Preference Selector::preference(const Graph& graph, ValueId product) const {
+  if (!options_.layout.empty() && graph[product].is<Conv>()) {
+    return {.result = Layout::named(options_.layout, graph[product].rank())};
+  }
   if (has_tile_machine(device_, options_)) {
     if (const std::optional<Preference> wanted = product_tile_preference(graph, product)) return *wanted;
   }
@@ -34,8 +61,11 @@ std::vector<Configuration> Selector::configurations(const Graph& graph, const Re
   std::vector<Configuration> all;
   for (const Family family : kFamilies)
     std::ranges::move(family({graph, region, device_, options_}), std::back_inserter(all));
-  std::ranges::stable_partition(all,
-                                [&](const Configuration& one) { return one.name.starts_with(options_.preferred); });
+  const auto tuned = options_.tuning.find(problem_name(graph, region));
+  std::ranges::stable_sort(all, {}, [&](const Configuration& one) {
+    const bool is_tuned = tuned != options_.tuning.end() && tuned->second == one.name;
+    return std::tuple(failed_.contains(one.name), !one.name.starts_with(options_.preferred), !is_tuned);
+  });
   return all;
 }
 
@@ -46,6 +76,11 @@ Configuration Selector::configuration(const Graph& graph, const Region& region) 
   });
   const auto named = std::ranges::find(all, graph[region.root].kernel, &Configuration::name);
   return named != all.end() ? *named : all.front();
+}
+
+bool Selector::avoid(const KernelFailure& failure) {
+  if (failure.group_limit() == 0) return failed_.insert(failure.configuration()).second;
+  return std::exchange(device_.largest_work_group, failure.group_limit()) > failure.group_limit();
 }
 
 }  // namespace infer

@@ -1,18 +1,30 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "gpu_backend/device.hpp"
+#include "gpu_backend/kernel_failure.hpp"
 #include "graph/target.hpp"
 
 namespace infer {
 
+/// What a region's speed depends on, in words. It is the same in any model, and however constants are stored.
+std::string problem_name(const Graph& graph, const Region& region);
+
+/// The name of the configuration to take, by the problem's name.
+using Tuning = std::map<std::string, std::string>;
+
 struct KernelOptions {
   /// Standard OpenCL only: no vendor instructions.
   bool portable = false;
-  /// Where a region has a configuration whose name starts with this, it wins over the best guess.
+  /// Where a region has a configuration whose name starts with this, it wins over the tuning and the best guess.
   std::string preferred;
+  /// The name of the layout that convolutions must write; empty to leave that to their kernels.
+  std::string layout;
+  Tuning tuning;
 };
 
 struct Configuration;
@@ -30,11 +42,18 @@ class Selector : public Target {
   /// The one that the region's root names, or else the first, among those that can read its weights as they are.
   Configuration configuration(const Graph& graph, const Region& region) const;
 
+  /// Rules out the cause of a failure, after which the passes must run again. False if that is ruled out already, so
+  /// that nothing else is left to try.
+  bool avoid(const KernelFailure& failure);
+
+  /// With the limits that its kernels turned out to have.
+  const DeviceInfo& device() const { return device_; }
   const KernelOptions& options() const { return options_; }
 
  private:
   DeviceInfo device_;
   KernelOptions options_;
+  std::set<std::string> failed_;
 };
 
 }  // namespace infer

@@ -39,9 +39,13 @@ GridKernel generate(const Problem& problem, Limits limits) {
   const int columns = even_part(contraction.columns(), std::min<int64_t>(limits.columns, share), kPanelColumns);
 
   // The skeleton stops at the last strip, panel and vector that hold anything, so no index runs past those.
-  Snippet snippet = product_functions(
-      problem.graph, problem.region,
-      {.steps = 8, .columns = kPanelColumns, .results = kPanelColumns, .most_rows = strip, .most_columns = kPanelColumns, .most_steps = 8});
+  Snippet snippet = product_functions(problem.graph, problem.region,
+                                      {.steps = 8,
+                                       .columns = kPanelColumns,
+                                       .results = kPanelColumns,
+                                       .most_rows = strip,
+                                       .most_columns = kPanelColumns,
+                                       .most_steps = 8});
   snippet.define("STRIP_ROWS", strip);
   snippet.define("TILE_ROWS", rows);
   snippet.define("TILE_PANELS", columns / kPanelColumns);

@@ -22,6 +22,7 @@ class Context {
   Context(DeviceInfo info, const cl::Device& device, ProgramCache cache);
 
   const DeviceInfo& info() const { return info_; }
+  const cl::Device& device() const { return device_; }
   const cl::CommandQueue& queue() const { return queue_; }
   /// A second queue, whose events carry times. It is slower to launch on, and not ordered with the first.
   cl::CommandQueue profiling_queue() const;

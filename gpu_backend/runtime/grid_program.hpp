@@ -1,34 +1,35 @@
 #pragma once
 
 #include <functional>
-#include <vector>
+#include <string>
 
-#include "gpu_backend/configuration.hpp"
 #include "gpu_backend/runtime/context.hpp"
+#include "gpu_backend/runtime/steps.hpp"
+
+// Where the device refuses one kernel, to build it or to launch it, these throw a KernelFailure.
 
 namespace infer {
 
 /// A grid kernel with its arguments set.
 struct GridLaunch {
+  std::string configuration;
   cl::Kernel kernel;
   cl::NDRange global;
   cl::NDRange local;
 
-  void enqueue(const cl::CommandQueue& queue, cl::Event* event = nullptr) const {
-    queue.enqueueNDRangeKernel(kernel, cl::NullRange, global, local, nullptr, event);
-  }
+  void enqueue(const cl::CommandQueue& queue, cl::Event* event = nullptr) const;
 };
 
-/// Many grid kernels, built as one program.
+/// The grid kernels among some steps, built as one program.
 class GridProgram {
  public:
-  GridProgram(const Context& context, const KernelOptions& options, const std::vector<const GridKernel*>& kernels);
+  GridProgram(const Context& context, const KernelOptions& options, const Steps& steps);
 
-  /// `kernel` is one of those that the program was made of, and `region` its region.
-  GridLaunch bind(const GridKernel& kernel, const Region& region, const std::function<Location(ValueId)>& locate,
-                  const cl::Buffer& status);
+  /// `step` is one of those that the program was made of.
+  GridLaunch bind(const Step& step, const std::function<Location(ValueId)>& locate, const cl::Buffer& status);
 
  private:
+  const Context& context_;
   SnippetSet snippets_;
   cl::Program program_;
 };

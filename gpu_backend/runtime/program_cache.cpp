@@ -7,6 +7,7 @@
 
 #include <fstream>
 #include <iterator>
+#include <map>
 #include <random>
 
 namespace infer {
@@ -17,11 +18,29 @@ std::string hash_of(std::string_view bytes) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
+/// Removes the files that were used longest ago, until the rest take at most `most_bytes`.
+void trim(const std::filesystem::path& folder, int64_t most_bytes) {
+  std::error_code error;
+  std::multimap<std::filesystem::file_time_type, std::filesystem::path, std::greater<>> newest_first;
+  for (std::filesystem::directory_iterator file(folder, error); file != end(file); file.increment(error)) {
+    newest_first.emplace(file->last_write_time(error), file->path());
+  }
+  int64_t total = 0;
+  for (const auto& [time, path] : newest_first) {
+    // Another process may have removed it by now.
+    if (const auto size = std::filesystem::file_size(path, error); !error) total += static_cast<int64_t>(size);
+    if (total > most_bytes) std::filesystem::remove(path, error);
+  }
+}
+
 }  // namespace
 
 std::optional<std::string> ProgramCache::find(std::string_view key) const {
   if (!folder_) return std::nullopt;
-  std::ifstream file(*folder_ / "programs" / hash_of(key), std::ios::binary);
+  const std::filesystem::path path = *folder_ / "programs" / hash_of(key);
+  std::error_code ignored;
+  std::filesystem::last_write_time(path, std::filesystem::file_time_type::clock::now(), ignored);
+  std::ifstream file(path, std::ios::binary);
   std::string hash;
   if (!std::getline(file, hash)) return std::nullopt;
   std::string binary(std::istreambuf_iterator<char>(file), {});
@@ -39,6 +58,7 @@ void ProgramCache::store(std::string_view key, std::string_view binary) const {
   file.close();
   if (file) std::filesystem::rename(draft, path, ignored);
   std::filesystem::remove(draft, ignored);
+  trim(path.parent_path(), most_bytes_);
 }
 
 }  // namespace infer

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -12,8 +13,9 @@ namespace infer {
 /// time.
 class ProgramCache {
  public:
-  /// Without a folder it holds nothing.
-  explicit ProgramCache(std::optional<std::filesystem::path> folder) : folder_(std::move(folder)) {}
+  /// Without a folder it holds nothing. Past `most_bytes`, the programs that were used longest ago go.
+  explicit ProgramCache(std::optional<std::filesystem::path> folder, int64_t most_bytes = int64_t{1} << 30)
+      : folder_(std::move(folder)), most_bytes_(most_bytes) {}
 
   bool is_enabled() const { return folder_.has_value(); }
   /// `key` holds all that the binary depends on.
@@ -22,6 +24,7 @@ class ProgramCache {
 
  private:
   std::optional<std::filesystem::path> folder_;
+  int64_t most_bytes_;
 };
 
 }  // namespace infer

@@ -6,7 +6,8 @@
 
 namespace infer {
 
-Steps generate_steps(const Graph& graph, const DeviceInfo& device, const Selector& selector) {
+Steps generate_steps(const Graph& graph, const Selector& selector) {
+  const DeviceInfo& device = selector.device();
   Steps steps;
   for (const Region& region : regions_of(graph)) {
     const Node& root = graph[region.root];

@@ -22,6 +22,6 @@ struct Steps {
 };
 
 /// Generates every kernel, which needs no open device.
-Steps generate_steps(const Graph& graph, const DeviceInfo& device, const Selector& selector);
+Steps generate_steps(const Graph& graph, const Selector& selector);
 
 }  // namespace infer

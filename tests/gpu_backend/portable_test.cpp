@@ -1,0 +1,66 @@
+#include <gtest/gtest.h>
+
+#include "graph/analysis/evaluator.hpp"
+#include "graph/builder/expressions.hpp"
+#include "graph/builder/views.hpp"
+#include "harness.hpp"
+
+// The suite Portable is small enough for Oclgrind, which tests/devices runs it under.
+
+namespace infer {
+namespace {
+
+void expect_right(RandomGraph& random, const std::vector<Value>& outputs, Precision precision = Precision::F32) {
+  const Graph graph = random.finish(outputs);
+  expect_right_in_every_configuration(graph, random.inputs(), precision);
+}
+
+TEST(Portable, AConvolutionThatFillsNoTileOrBlock) {
+  RandomGraph random(1);
+  const Value sums = conv(random.input({2, 6, 5, 7}), random.weights({42, 3, 3, 2}, 18),
+                          {.strides = {1, 2}, .pads = {1, 1}, .groups = 2}, {1, 0});
+  expect_right(random, {maximum(random.input({1, 42, 5, 4}) - sums, 0)});
+}
+
+TEST(Portable, AFewRowsOfGreatDepth) {
+  RandomGraph random(2);
+  const Value single = matmul(random.input({1, 261}), random.weights({261, 19}, 261));
+  const Value several = matmul(random.input({2, 8, 259}), transpose(random.input({2, 9, 259}, 0.1), {0, 2, 1}));
+  expect_right(random, {single + random.constant({19}), several}, Precision::F16);
+}
+
+TEST(Portable, RowsOfAnyLength) {
+  RandomGraph random(3);
+  expect_right(random, {softmax(random.input({3, 67}), {1}), mean(random.input({2, 41, 3}), {1}, false)});
+}
+
+TEST(Product, SpansManyTilesEachWay) {
+  RandomGraph random(4);
+  expect_right(random, {matmul(random.input({211, 19}), random.weights({19, 275}, 19))});
+}
+
+class ForcedLayout : public testing::TestWithParam<const char*> {};
+
+// No count here is a multiple of a block, and the padding holds NaNs, which not even a zero weight would hide.
+TEST_P(ForcedLayout, LeaksNoPadding) {
+  RandomGraph random(5);
+  const Value first = maximum(conv(random.input({5, 3, 4, 3}), random.weights({24, 3, 1, 1}, 3), {}), 0);
+  const Value depthwise = conv(first, random.weights({24, 1, 3, 3}, 9), {.pads = {1, 1}, .groups = 24}, {1, 1});
+  const Value second = conv(depthwise + first, random.weights({35, 24, 2, 1}, 48), {.spreads = {2, 1}});
+  const Value third = conv(concat({second, second * 2}, 1), random.weights({9, 70, 1, 1}, 70), {});
+  const Graph graph = random.finish({mean(third, {2, 3}, false), softmax(second, {1})});
+
+  const std::vector<Tensor> expected = evaluate(graph, random.inputs());
+  for (const Precision precision : {Precision::F32, Precision::F16}) {
+    const RunOptions options{.precision = precision, .kernels = {.layout = GetParam()}};
+    expect_close(run_on_device(graph, random.inputs(), options), expected, precision);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Named, ForcedLayout,
+                         testing::Values("bfyx", "byxf", "yxfb", "b_fs_yx_fsv4", "b_fs_yx_fsv16", "b_fs_yx_fsv32",
+                                         "fs_bs_yx_bsv4_fsv32"),
+                         [](const auto& layout) { return std::string(layout.param); });
+
+}  // namespace
+}  // namespace infer
