@@ -70,7 +70,7 @@ Value pack(Value product, const Target::Preference& preference) {
   Node node = product.node();
   node.operation = Conv{.strides = ones, .dilations = ones, .pads = {0, 0}, .spreads = ones};
   product.builder().set_origins({});
-  node.inputs = {packed_input(product, packing, *preference.operand).id(),
+  node.inputs = {packed_input(product, packing, {preference.operand->type, Layout::innermost(4, 1)}).id(),
                  packed_weights(product.input(1), packing).id()};
   return product.builder().append(std::move(node));
 }

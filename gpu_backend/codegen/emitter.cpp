@@ -61,23 +61,25 @@ Emitter::Emitter(const Graph& graph, const Region& region)
 
 Names Emitter::values(ValueId value, const Points& points) {
   const Node& node = graph_[value];
-  const bool is_loaded = node.is_stored && value != region_.root;
+  const auto remember = [&](const Point& point, std::string name) {
+    known_[{value, point}] = {std::move(name), source_.depth()};
+  };
   Points missing;
   std::set<Point> asked;
   for (const Point& point : points) {
     if (known_.contains({value, point})) continue;
-    // What a kernel has bound without a guard holds under any.
-    if (const auto bound = known_.find({value, {.position = point.position}}); bound != known_.end() && !is_loaded) {
-      bind(value, point, bound->second.name);
+    if (const auto bound = bound_.find({value, broadcast_position(point.position, node.shape)});
+        bound != bound_.end()) {
+      remember(point, bound->second);
     } else if (never_holds(point.guard) || element_count(node.shape) == 0) {
-      bind(value, point, literal(node.type, 0.0));
+      remember(point, literal(node.type, 0.0));
     } else if (asked.insert(point).second) {
       missing.push_back(point);
     }
   }
   if (!missing.empty()) {
-    const Names computed = is_loaded ? load(value, missing) : compute(value, missing);
-    for (size_t which = 0; which < missing.size(); ++which) bind(value, missing[which], computed[which]);
+    const Names computed = node.is_stored && value != region_.root ? load(value, missing) : compute(value, missing);
+    for (size_t which = 0; which < missing.size(); ++which) remember(missing[which], computed[which]);
   }
   Names names;
   for (const Point& point : points) names.push_back(known_.at({value, point}).name);
@@ -94,8 +96,9 @@ Names Emitter::values_or_zero(ValueId value, const Points& points) {
   return names;
 }
 
-void Emitter::bind(ValueId value, const Point& point, std::string name) {
-  known_[{value, point}] = {std::move(name), source_.depth()};
+void Emitter::bind(ValueId value, const Coordinates& position, std::string name) {
+  // Along an axis of extent 1 all positions are the same, and the first one bound is the one inside the tensor.
+  bound_.try_emplace({value, broadcast_position(position, graph_[value].shape)}, std::move(name));
 }
 
 Names Emitter::compute(ValueId value, const Points& points) {

@@ -49,7 +49,8 @@ class Emitter {
   /// The same, but zero where a guard fails.
   Names values_or_zero(ValueId value, const Points& points);
   /// Tells the emitter of a value that the kernel computes itself, such as a product's sum.
-  void bind(ValueId value, const Point& point, std::string name);
+  /// `position` may be one in a shape that the value broadcasts to.
+  void bind(ValueId value, const Coordinates& position, std::string name);
 
   /// Writes the root at each point whose guard holds.
   void store(const Points& points);
@@ -87,6 +88,7 @@ class Emitter {
   const Region& region_;
   SourceWriter source_;
   std::map<std::pair<ValueId, Point>, Known> known_;
+  std::map<std::pair<ValueId, Coordinates>, std::string> bound_;
   std::vector<Access> accesses_;
 };
 

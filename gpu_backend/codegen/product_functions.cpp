@@ -92,7 +92,7 @@ Snippet product_functions(const Graph& graph, const Region& region, const Produc
     for (int lane = 0; lane < vectors.results; ++lane) {
       const Condition inside{{row, problem.rows()}, below(first + lane, problem.columns(), vectors.results)};
       points.push_back({problem.result(writer.batch(), row, first + lane), conjunction(inside, {})});
-      writer.emitter().bind(product, {.position = points.back().position}, fmt::format("sums.s{:x}", lane));
+      writer.emitter().bind(product, points.back().position, fmt::format("sums.s{:x}", lane));
     }
     writer.emitter().store(points);
     snippet.text += writer.finish("void OWN(store_results)", fmt::format("float{} sums, ", vectors.results));

@@ -120,7 +120,7 @@ class RowWriter {
     });
     for (size_t row = 0; row < rows_.size(); ++row) {
       if (lanes_ > 1) exchange(totals[row], fold(totals[row], "other"));
-      emitter_.bind(reduction, {.position = rows_[row].position}, totals[row]);
+      emitter_.bind(reduction, rows_[row].position, totals[row]);
     }
   }
 

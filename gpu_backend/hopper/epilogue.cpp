@@ -50,13 +50,11 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   }
   const auto bind = [&](ValueId value, const std::string& name) {
     for (int lane = 0; const Point& point : points) {
-      emitter.bind(value, {.position = broadcast_position(point.position, graph[value].shape)},
-                   fmt::format("{}.s{}", name, lane++));
+      emitter.bind(value, point.position, fmt::format("{}.s{}", name, lane++));
     }
   };
 
-  emitter.bind(product.product(), {.position = points[0].position}, "sums.s0");
-  emitter.bind(product.product(), {.position = points[1].position}, "sums.s1");
+  bind(product.product(), "sums");
   for (const ValueId operand : side_operands(graph, region, product.product())) {
     if (const auto vector = as_vector(graph, product, operand); vector && epilogue.vectors.size() < 2) {
       bind(operand, fmt::format("vector{}", epilogue.vectors.size()));

@@ -18,6 +18,10 @@ INLINE int uniform(int value) {
   return value;
 }
 
+// Moves registers to the warps that hold sums. Four neighbouring warps do the same.
+INLINE void give_up_registers() { asm volatile(ONLY_90A "setmaxnreg.dec.sync.aligned.u32 56;"); }
+INLINE void take_more_registers() { asm volatile(ONLY_90A "setmaxnreg.inc.sync.aligned.u32 224;"); }
+
 // Barriers in local memory. One completes a phase when its arrivals, and the bytes that they announced, are all in.
 
 INLINE void init_barrier(uint barrier, uint arrivals) {

@@ -168,9 +168,13 @@ class LayerWriter {
 std::optional<Target::Preference> product_tile_preference(const Graph& graph, ValueId product) {
   if (!PixelProduct::accepts(graph, product)) return std::nullopt;
   const Node& node = graph[product];
-  const Layout pixels = Layout::innermost(node.rank(), node.is<Conv>() ? 1 : node.rank() - 1, 8);
-  return Target::Preference{
-      .operand = Storage{DataType::F16, pixels}, .result = pixels, .channel_block = kRowBytes / 2};
+  const int axis = node.is<Conv>() ? 1 : node.rank() - 1;
+  const auto pixels = [&](const Shape& shape) {
+    return Layout::innermost(node.rank(), axis, shape[axis] % 8 == 0 ? 1 : 8);
+  };
+  return Target::Preference{.operand = Storage{DataType::F16, pixels(graph[node.inputs[0]].shape)},
+                            .result = pixels(node.shape),
+                            .channel_block = kRowBytes / 2};
 }
 
 std::vector<Configuration> product_tiles(const Problem& problem) {

@@ -194,8 +194,12 @@ __kernel __attribute__((reqd_work_group_size(WORKERS + 128, 1, 1))) void run_til
 
   const int role = uniform(get_local_id(0) / 32) - WORKER_WARPS;
   if (role < 0) {
+    take_more_registers();
     work(&pipeline, layers, status);
-  } else if (role == 0) {
+    return;
+  }
+  give_up_registers();
+  if (role == 0) {
     lead(&pipeline, &progress, tiles + first_tile, count, first_claim, layers);
   } else if (lane_number() == 0) {
     if (role == 1) load_weights(&pipeline);

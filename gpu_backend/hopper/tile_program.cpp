@@ -23,6 +23,9 @@ std::string retarget_to_sm_90a(std::string ptx) {
   const size_t target = ptx.find(kTarget);
   if (target == std::string::npos) throw DeviceError("the driver's programs are not PTX for sm_90; try --portable");
   ptx.insert(target + kTarget.size(), "a");
+  // Registers can only move between warps if the assembler knows that a group has them all.
+  const size_t group_size = ptx.find(".reqntid 384");
+  if (group_size != std::string::npos) ptx.insert(group_size, ".minnctapersm 1\n");
   for (size_t mark = 0; (mark = ptx.find(kMark, mark)) != std::string::npos;) {
     ptx.replace(mark, kMark.size(), kMark.size(), ' ');
   }

@@ -11,6 +11,11 @@ int64_t FloatFormat::greatest_code() const {
   return sign_bit() - 1 - reserved;
 }
 
+int64_t FloatFormat::nan_code() const {
+  if (specials == Specials::None) return 0;
+  return specials == Specials::NanForMinus0 ? sign_bit() : sign_bit() - 1;
+}
+
 double FloatFormat::decode(int64_t code) const {
   using Limits = std::numeric_limits<double>;
   if (specials == Specials::NanForMinus0 && code == nan_code()) return Limits::quiet_NaN();

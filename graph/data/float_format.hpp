@@ -24,12 +24,10 @@ struct FloatFormat {
 
   constexpr int bits() const { return exponent_bits + mantissa_bits + (mantissa_bits > 0 ? 1 : 0); }
   int64_t sign_bit() const { return int64_t{1} << (exponent_bits + mantissa_bits); }
-  /// The codes of the greatest finite value, of what anything greater becomes, and of NaN.
+  /// The codes of the greatest finite value, of what anything greater becomes, and of NaN, which is 0 if there is none.
   int64_t greatest_code() const;
   int64_t overflow_code() const { return greatest_code() + (specials == Specials::None ? 0 : 1); }
-  int64_t nan_code() const {
-    return sign_bit() - (specials == Specials::Ieee || specials == Specials::NanOnTop ? 1 : 0);
-  }
+  int64_t nan_code() const;
 
   double decode(int64_t code) const;
   /// Rounds to nearest, ties to even.
