@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gpu_backend/hopper/families.hpp"
+#include "gpu_backend/lines/line_kernels.hpp"
 #include "gpu_backend/portable/families.hpp"
 
 namespace infer {
@@ -58,7 +59,8 @@ Target::Choice Selector::select(const Graph& graph, const Region& region) const 
 }
 
 std::vector<Configuration> Selector::configurations(const Graph& graph, const Region& region) const {
-  std::vector<Configuration> all;
+  std::vector<Configuration> all = line_kernels({graph, region, device_, options_});
+  if (!all.empty()) return all;
   for (const Family family : kFamilies)
     std::ranges::move(family({graph, region, device_, options_}), std::back_inserter(all));
   const auto tuned = options_.tuning.find(problem_name(graph, region));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "graph/analysis/lines.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
@@ -43,7 +44,7 @@ Graph select_layouts(Graph graph, const Target& target) {
   const Uses uses(graph);
   for (const Region& region : regions_of(graph)) {
     Node& root = graph[region.root];
-    if (root.is_constant || root.is<Reorder>() || uses.is_output(region.root)) continue;
+    if (root.is_constant || root.is<Reorder>() || line_axis(root) || uses.is_output(region.root)) continue;
     const std::optional<Layout> wanted = wanted_layout(graph, uses, target, region.root);
     root.storage.layout = wanted ? *wanted : natural_layout(graph, target, region);
   }

@@ -16,12 +16,6 @@
 INLINE float load_half(__global const half* from) { return vload_half(0, from); }
 INLINE void store_half(float value, __global half* to) { vstore_half(value, 0, to); }
 
-INLINE float round_to_half(float value) {
-  ushort bits;
-  vstore_half(value, 0, (half*)&bits);
-  return vload_half(0, (half*)&bits);
-}
-
 INLINE float saturate_half(float value) {
   return fabs(value) > LARGEST_HALF && !isinf(value) ? copysign(LARGEST_HALF, value) : value;
 }

@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <vector>
 
+#include "graph/data/float_format.hpp"
+
 namespace infer {
 namespace {
 
@@ -13,28 +15,23 @@ std::string vector_type(std::string_view scalar, size_t width) {
   return width == 1 ? std::string(scalar) : fmt::format("{}{}", scalar, width);
 }
 
-std::string_view float_pattern(Function function, DataType type) {
+std::string float_pattern(Function function, DataType type) {
   const bool is_double = type == DataType::F64;
   switch (function) {
     case Function::Abs: return "fabs({0})";
-    case Function::Floor: return "floor({0})";
     case Function::Round: return "rint({0})";
-    case Function::Sqrt: return "sqrt({0})";
-    case Function::Exp: return "exp({0})";
-    case Function::Log: return "log({0})";
-    case Function::Tanh: return "tanh({0})";
-    case Function::Erf: return "erf({0})";
     case Function::Sigmoid: return "1 / (1 + exp(-{0}))";
     case Function::Divide: return "{0} / {1}";
     case Function::Remainder: return "fmod({0}, {1})";
     case Function::Power: return "pow({0}, {1})";
     case Function::Minimum: return is_double ? "{0} < {1} || isnan({0}) ? {0} : {1}" : "float_minimum({0}, {1})";
     case Function::Maximum: return is_double ? "{0} > {1} || isnan({0}) ? {0} : {1}" : "float_maximum({0}, {1})";
-    default: throw std::logic_error(fmt::format("{} has no kernel for floats", name_of(function)));
+    // The others have the names that OpenCL gives them.
+    default: return std::string(name_of(function)) + "({0})";
   }
 }
 
-std::string_view integer_pattern(Function function, DataType type) {
+std::string integer_pattern(Function function, DataType type) {
   // Dividing by 0, or the lowest value by -1, would kill the process on a CPU device.
   const bool is_signed = !is_unsigned(type);
   switch (function) {
@@ -47,11 +44,14 @@ std::string_view integer_pattern(Function function, DataType type) {
     case Function::And: return "{0} & {1}";
     case Function::Or: return "{0} | {1}";
     case Function::Xor: return "{0} ^ {1}";
+    case Function::Power: return "integer_power({0}, {1})";
+    case Function::ShiftLeft: return fmt::format("(ulong){{1}} < {} ? {{0}} << {{1}} : 0", bits_of(type));
+    case Function::ShiftRight: return fmt::format("(ulong){{1}} < {} ? {{0}} >> {{1}} : 0", bits_of(type));
     default: throw std::logic_error(fmt::format("{} has no kernel for integers", name_of(function)));
   }
 }
 
-std::string_view pattern(Function function, DataType type) {
+std::string pattern(Function function, DataType type) {
   switch (function) {
     case Function::Negate: return "-{0}";
     case Function::Add: return "{0} + {1}";
@@ -65,33 +65,48 @@ std::string_view pattern(Function function, DataType type) {
   }
 }
 
+bool is_narrow_float(DataType type) { return type == DataType::F16 || float_format(type); }
+
+/// Calls scalar.cl's decode or encode for such a float.
+std::string recode(std::string_view direction, DataType type, std::string_view operand) {
+  const std::optional<FloatFormat> format = float_format(type);
+  if (!format) return fmt::format("{}_half({})", direction, operand);
+  return fmt::format("{}_float({}, {}, {}, {}, {}, {}, {})", direction, operand, format->mantissa_bits, format->bias,
+                     format->sign_bit(), format->greatest_code(), format->overflow_code(), format->nan_code());
+}
+
+std::string bit_cast(DataType from, DataType to, const std::string& value) {
+  const std::string bits = is_narrow_float(from) ? recode("encode", from, value) : value;
+  if (is_narrow_float(to))
+    return recode("decode", to, fmt::format("({}){}", size_of(to) == 1 ? "uchar" : "ushort", bits));
+  return is_narrow_float(from) ? bits : fmt::format("as_{}({})", memory_type(to), bits);
+}
+
 std::string cast(DataType from, DataType to, const std::string& value) {
   if (to == DataType::Bool) return value + " != 0";
-  if (to == DataType::F16) return fmt::format("round_to_half({})", value);
-  if (is_float(from) && !is_float(to)) return fmt::format("({})convert_long_sat({})", compute_type(to), value);
-  return fmt::format("({}){}", compute_type(to), value);
+  if (is_narrow_float(to)) return recode("decode", to, recode("encode", to, value));
+  const std::string number = is_float(from) && !is_float(to) ? fmt::format("convert_long_sat({})", value) : value;
+  // Shifting to the top of the byte and back drops the extra bits and extends the sign.
+  if (bits_of(to) < 8) return fmt::format("({0})(({0}){1} << {2}) >> {2}", compute_type(to), number, 8 - bits_of(to));
+  return fmt::format("({}){}", compute_type(to), number);
 }
 
 }  // namespace
 
-std::string_view compute_type(DataType type) { return type == DataType::F16 ? "float" : memory_type(type); }
+std::string_view compute_type(DataType type) { return is_narrow_float(type) ? "float" : memory_type(type); }
 
 std::string_view memory_type(DataType type) {
-  switch (type) {
-    case DataType::Bool:
-    case DataType::U8: return "uchar";
-    case DataType::I8: return "char";
-    case DataType::I16: return "short";
-    case DataType::U16: return "ushort";
-    case DataType::I32: return "int";
-    case DataType::U32: return "uint";
-    case DataType::I64: return "long";
-    case DataType::U64: return "ulong";
-    case DataType::F16: return "half";
-    case DataType::F32: return "float";
-    case DataType::F64: return "double";
+  if (type == DataType::F16) return "half";
+  if (type == DataType::F32) return "float";
+  if (type == DataType::F64) return "double";
+  // The other floats lie there as their codes.
+  const bool is_signed = !is_float(type) && !is_unsigned(type);
+  switch (size_of(type)) {
+    case 1: return is_signed ? "char" : "uchar";
+    case 2: return is_signed ? "short" : "ushort";
+    case 4: return is_signed ? "int" : "uint";
+    default: return is_signed ? "long" : "ulong";
   }
-  throw std::logic_error("a type has no name in kernels");
 }
 
 std::string literal(DataType type, Scalar value) {
@@ -106,6 +121,7 @@ std::string literal(DataType type, Scalar value) {
 std::string call(Function function, DataType operand_type, DataType result_type,
                  std::span<const std::string> operands) {
   if (function == Function::Cast) return cast(operand_type, result_type, operands[0]);
+  if (function == Function::BitCast) return bit_cast(operand_type, result_type, operands[0]);
   return fmt::format(fmt::runtime(pattern(function, operand_type)), operands[0], operands[1 % operands.size()],
                      operands.back());
 }
@@ -113,18 +129,23 @@ std::string call(Function function, DataType operand_type, DataType result_type,
 std::string load_expression(DataType stored, int width, std::string_view pointer) {
   const std::string type = vector_type(memory_type(stored), width);
   if (stored == DataType::F16) return fmt::format("load_{}({})", type, pointer);
-  return fmt::format("*(__global const {}*)({})", type, pointer);
+  if (!float_format(stored)) return fmt::format("*(__global const {}*)({})", type, pointer);
+  std::vector<std::string> parts(width);
+  for (int lane = 0; lane < width; ++lane)
+    parts[lane] = recode("decode", stored, fmt::format("({})[{}]", pointer, lane));
+  return fmt::format("({})({})", vector_type("float", width), fmt::join(parts, ", "));
 }
 
 std::string store_statement(DataType type, DataType stored, std::span<const std::string> values,
                             std::string_view pointer) {
   std::vector<std::string> parts(values.begin(), values.end());
-  if (stored != type) {
-    for (std::string& part : parts) part = fmt::format("saturate_half({})", part);
+  for (std::string& part : parts) {
+    if (stored != type) part = fmt::format("saturate_half({})", part);
+    if (float_format(stored)) part = fmt::format("({}){}", memory_type(stored), recode("encode", stored, part));
   }
-  const std::string vector =
-      fmt::format("({})({})", vector_type(compute_type(stored), parts.size()), fmt::join(parts, ", "));
   const std::string memory = vector_type(memory_type(stored), parts.size());
+  const std::string vector = fmt::format(
+      "({})({})", stored == DataType::F16 ? vector_type("float", parts.size()) : memory, fmt::join(parts, ", "));
   if (stored == DataType::F16) return fmt::format("store_{}({}, {});", memory, vector, pointer);
   return fmt::format("*(__global {}*)({}) = {};", memory, pointer, vector);
 }

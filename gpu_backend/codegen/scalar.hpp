@@ -10,7 +10,7 @@
 
 namespace infer {
 
-/// The type in which kernels compute with values of `type`. Halves are widened to float.
+/// The type in which kernels compute with values of `type`. The narrow floats are widened to float.
 std::string_view compute_type(DataType type);
 /// The type of an element in memory.
 std::string_view memory_type(DataType type);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "embedded/prelude.hpp"
+#include "embedded/scalar.hpp"
 #include "gpu_backend/codegen/scalar.hpp"
 
 namespace infer {
@@ -20,7 +21,9 @@ int SnippetSet::add(const Snippet& snippet) {
   return entry->second;
 }
 
-std::string prelude(bool has_ptx) { return fmt::format("#define HAS_PTX {:d}\n{}", has_ptx, kPreludeSource); }
+std::string prelude(bool has_ptx) {
+  return fmt::format("#define HAS_PTX {:d}\n{}{}", has_ptx, kPreludeSource, kScalarSource);
+}
 
 std::vector<Pointer> pointers_of(const Graph& graph, const Region& region) {
   std::vector<Pointer> pointers{{fmt::format("__global {}*", memory_type(graph[region.root].storage.type)), "out"}};

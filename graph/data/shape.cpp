@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "graph/error.hpp"
 
 namespace infer {
@@ -9,14 +11,19 @@ namespace infer {
 int64_t element_count(std::span<const int64_t> shape) {
   // Leaves room to multiply by an element's size and a layout's padding.
   constexpr int64_t kMostElements = int64_t{1} << 48;
+  constexpr size_t kMostAxes = 32;
+  if (shape.size() > kMostAxes) throw ModelError("a tensor has {} axes, and the limit is {}", shape.size(), kMostAxes);
   int64_t count = 1;
+  // Strides come from the other extents even where one is 0, so their product has to be in range too.
+  bool is_empty = false;
   for (const int64_t extent : shape) {
     if (extent < 0) throw ModelError("the shape {} has a negative extent", fmt::join(shape, "x"));
-    if (__builtin_mul_overflow(count, extent, &count) || count > kMostElements) {
+    is_empty |= extent == 0;
+    if (__builtin_mul_overflow(count, std::max<int64_t>(extent, 1), &count) || count > kMostElements) {
       throw ModelError("the shape {} has too many elements", fmt::join(shape, "x"));
     }
   }
-  return count;
+  return is_empty ? 0 : count;
 }
 
 Shape broadcast_shapes(const Shape& first, const Shape& second) {

@@ -42,6 +42,9 @@ std::string parameters_of(const Node& node) {
                                conv.groups);
           },
           [](const Concat& concat) { return fmt::format(" axis={}", concat.axis); },
+          [](const Scatter& scatter) { return fmt::format(" axis={}", scatter.axis); },
+          [](const Cumulative& cumulative) { return fmt::format(" axis={}", cumulative.axis); },
+          [](const Sort& sort) { return fmt::format(" axis={}{}", sort.axis, sort.descending ? " descending" : ""); },
           [](const Gather& gather) { return list_of(gather.source); },
           [](const auto&) { return Text(); },
       },

@@ -1,0 +1,43 @@
+// The scalar functions that OpenCL C lacks.
+
+// A negative exponent gives the reciprocal, truncated.
+INLINE long integer_power(long base, long exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  ulong power = 1;
+  ulong square = base;
+  for (ulong bits = abs(exponent); bits != 0; bits /= 2, square *= square) {
+    if (bits % 2 != 0) power *= square;
+  }
+  return power;
+}
+
+INLINE ushort encode_half(float value) {
+  ushort code;
+  vstore_half(value, 0, (half*)&code);
+  return code;
+}
+
+INLINE float decode_half(ushort code) { return vload_half(0, (half*)&code); }
+
+// The other narrow floats, as graph/data/float_format.hpp describes them. All but the first argument are literals.
+
+INLINE float decode_float(int code, int mantissa_bits, int bias, int sign_bit, int greatest, int overflow, int nan) {
+  const int magnitude = code & (sign_bit - 1);
+  const int exponent = max(magnitude >> mantissa_bits, min(mantissa_bits, 1));
+  float value = ldexp((float)(magnitude - (exponent - 1) * (1 << mantissa_bits)), exponent - bias - mantissa_bits);
+  // A code for overflow that is not NaN's is infinity.
+  if (magnitude > greatest) value = magnitude == overflow && overflow != nan ? INFINITY : NAN;
+  return code == nan && nan > greatest ? NAN : (code & sign_bit) != 0 ? -value : value;
+}
+
+INLINE int encode_float(float value, int mantissa_bits, int bias, int sign_bit, int greatest, int overflow, int nan) {
+  if (isnan(value)) return nan;
+  int code = overflow;
+  if (isfinite(value)) {
+    const int exponent = max(ilogb(value), min(mantissa_bits, 1) - bias) + bias;
+    const int significand = convert_int_rte(ldexp(fabs(value), mantissa_bits + bias - exponent));
+    code = clamp((exponent - 1) * (1 << mantissa_bits) + significand, 0, overflow);
+  }
+  const bool has_sign = mantissa_bits > 0 && (code != 0 || nan != sign_bit);
+  return has_sign && signbit(value) ? code | sign_bit : code;
+}

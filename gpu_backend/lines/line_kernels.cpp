@@ -1,0 +1,130 @@
+// The kernels see the root as LINES lines of LENGTH elements, each shared by LANES work-items, and use these:
+//
+//   OWN(operandN)(line, place, ARGUMENTS)   an element of the root's operand N
+//   VALUE                                   the type of operand 0
+//   AT(line, place)                         a pointer to an element of the root
+//   LOAD(pointer), STORE(value, pointer)    read and write there
+//   FOLD(left, right)                       the operation's scalar function
+
+#include "gpu_backend/lines/line_kernels.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "embedded/cumulative.hpp"
+#include "embedded/scatter.hpp"
+#include "embedded/sort.hpp"
+#include "gpu_backend/codegen/emitter.hpp"
+#include "gpu_backend/codegen/scalar.hpp"
+#include "graph/analysis/lines.hpp"
+
+namespace infer {
+namespace {
+
+class LineWriter {
+ public:
+  explicit LineWriter(const Problem& problem)
+      : problem_(problem),
+        root_(problem.graph[problem.region.root]),
+        axis_(line_axis(root_).value_or(0)),
+        length_(root_.shape[axis_]),
+        lines_(element_count(root_.shape) / length_),
+        snippet_(snippet_with_operands(problem.graph, problem.region)) {
+    const int64_t stride = element_count(std::span(root_.shape).subspan(axis_ + 1));
+    auto& definitions = snippet_.definitions;
+    snippet_.define("LINES", lines_);
+    snippet_.define("LENGTH", length_);
+    definitions["VALUE"] = compute_type(problem.graph[root_.inputs[0]].type);
+    definitions["AT(line, place)"] = fmt::format("(out + (line / {0} * LENGTH + (place)) * {0} + line % {0})", stride);
+    definitions["LOAD(pointer)"] = load_expression(root_.storage.type, 1, "pointer");
+    definitions["STORE(value, pointer)"] =
+        store_statement(root_.type, root_.storage.type, std::array{std::string("value")}, "pointer");
+    define_operand(0, root_.shape);
+  }
+
+  GridKernel scatter(const Scatter& parameters) && {
+    const Shape& updates = problem_.graph[root_.inputs[2]].shape;
+    define_operand(1, updates);
+    define_operand(2, updates);
+    define_fold(parameters.function);
+    snippet_.define("UPDATES", updates[axis_]);
+    // Every lane reads all of its line's indices, so there are only as many as fill the device.
+    const int64_t size = lanes(128);
+    const int64_t shares =
+        std::clamp<int64_t>(is_cpu() ? 1 : problem_.device.compute_units * size / lines_, 1, length_);
+    return finish(kScatterSource, shares, size);
+  }
+
+  GridKernel cumulative(const Cumulative& parameters) && {
+    define_fold(parameters.function);
+    snippet_.definitions["IDENTITY"] = literal(root_.type, identity_of({parameters.function}, root_.type));
+    const int64_t size = lanes(std::min<int64_t>(length_, 256));
+    return finish(kCumulativeSource, size, size);
+  }
+
+  GridKernel sort(const Sort& parameters) && {
+    snippet_.define("DESCENDING", parameters.descending ? 1 : 0);
+    const int64_t size = lanes(std::min<int64_t>(length_, 512));
+    return finish(kSortSource, size, size);
+  }
+
+ private:
+  bool is_cpu() const { return problem_.device.kind == DeviceInfo::Kind::Cpu; }
+  int64_t lanes(int64_t wanted) const {
+    return is_cpu()
+               ? 1
+               : static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(wanted, problem_.device.largest_work_group)));
+  }
+
+  /// The operand broadcasts to `shape`.
+  void define_operand(size_t which, Shape shape) {
+    const Node& operand = problem_.graph[root_.inputs[which]];
+    Emitter emitter(problem_.graph, problem_.region);
+    const int64_t length = std::exchange(shape[axis_], 1);
+    Coordinates position = unflatten(emitter.source().variable("line", lines_), shape);
+    position[axis_] = emitter.source().variable("place", length);
+    const Names names =
+        emitter.values(root_.inputs[which], {{.position = broadcast_position(position, operand.shape)}});
+    snippet_.definitions["INDEX"] = emitter.source().index_type();
+    snippet_.text +=
+        fmt::format("INLINE {} OWN(operand{})(INDEX line, INDEX place, PARAMETERS) {{\n{}  return {};\n}}\n",
+                    compute_type(operand.type), which, emitter.source().text(), names[0]);
+  }
+
+  void define_fold(std::optional<Function> function) {
+    const std::array<std::string, 2> operands{"left", "right"};
+    snippet_.definitions["FOLD(left, right)"] =
+        function ? "(" + call(*function, root_.type, root_.type, operands) + ")" : "right";
+  }
+
+  GridKernel finish(std::string_view source, int64_t lanes, int64_t group_size) {
+    snippet_.define("LANES", lanes);
+    snippet_.define("GROUP_SIZE", group_size);
+    snippet_.text += source;
+    return {std::move(snippet_), ceil_div(lines_ * lanes, group_size), group_size};
+  }
+
+  const Problem& problem_;
+  const Node& root_;
+  int axis_;
+  int64_t length_;
+  int64_t lines_;
+  Snippet snippet_;
+};
+
+Kernel generate(const Problem& problem) {
+  const Node& root = problem.graph[problem.region.root];
+  if (const auto* scatter = root.as<Scatter>()) return LineWriter(problem).scatter(*scatter);
+  if (const auto* sort = root.as<Sort>()) return LineWriter(problem).sort(*sort);
+  return LineWriter(problem).cumulative(*root.as<Cumulative>());
+}
+
+}  // namespace
+
+std::vector<Configuration> line_kernels(const Problem& problem) {
+  if (!line_axis(problem.graph[problem.region.root])) return {};
+  return {{.name = "lines", .generate = generate}};
+}
+
+}  // namespace infer
