@@ -62,10 +62,7 @@ void bind_inputs(const GraphDefinition& graph, const std::vector<InputBinding>& 
 void add_output(const std::string& name, const Scope& scope) {
   const Item* item = scope.find(name);
   if (item == nullptr) throw UsageError("the model has no tensor \"{}\"", name);
-  if (const auto* value = std::get_if<Value>(item)) scope.builder().output(name, *value);
-  if (const auto* sequence = std::get_if<Sequence>(item)) {
-    for (const Value& element : *sequence) scope.builder().output(name, element);
-  }
+  for (const Value& value : tensors_in(*item)) scope.builder().output(name, value);
 }
 
 }  // namespace
@@ -104,15 +101,15 @@ std::vector<UnsupportedOperator> Model::unsupported() const {
 Graph Model::import(const ImportRequest& request) const {
   refuse(unsupported());
   const GraphDefinition& graph = definition_->graph;
-  Builder builder;
-  Scope scope(*definition_, builder);
+  Import import{.model = *definition_, .request = request};
+  Scope scope(import);
   bind_inputs(graph, request.inputs, scope);
   scope.run(graph);
   for (const std::string& name : request.outputs) add_output(name, scope);
   if (request.outputs.empty()) {
     for (const PortDeclaration& port : graph.outputs) add_output(port.name, scope);
   }
-  return std::move(builder).finish();
+  return request.staging != nullptr ? std::move(import.builder.graph()) : std::move(import.builder).finish();
 }
 
 }  // namespace infer

@@ -33,11 +33,20 @@ struct InputBinding {
   Shape shape;
 };
 
+class Staging;
+
+constexpr int64_t kDefaultMostNodes = 250'000;
+
 struct ImportRequest {
   /// Become the graph's inputs, in this order. Every plain input without a default is among them.
   std::vector<InputBinding> inputs;
   /// Any of the model's tensors, inner ones too; empty for its declared outputs.
   std::vector<std::string> outputs;
+  /// Without it, a model whose shapes or branches depend on data is refused. With it, the graph keeps its dead nodes,
+  /// so that every value stays where the staging saw it.
+  Staging* staging = nullptr;
+  /// The most nodes that the model may have once its loops and functions are unrolled.
+  int64_t most_nodes = kDefaultMostNodes;
 };
 
 /// An operator that the model uses and we lack.

@@ -18,6 +18,11 @@ const Sequence& as_sequence(const Item& item) {
   throw ModelError("it needs a sequence where it has {}", item.index() == 0 ? "nothing" : "a tensor");
 }
 
+std::vector<Value> tensors_in(const Item& item) {
+  if (const auto* value = std::get_if<Value>(&item)) return {*value};
+  return item.index() == 0 ? Sequence{} : as_sequence(item);
+}
+
 Builder& OnnxNode::builder() const { return scope_.builder(); }
 
 const Item& OnnxNode::item(size_t which) const {
@@ -80,6 +85,10 @@ DataType OnnxNode::type(std::string_view name, std::optional<DataType> fallback)
 
 Tensor OnnxNode::tensor(std::string_view name) const { return attribute<Tensor>(name, std::nullopt); }
 
+const GraphDefinition& OnnxNode::graph(std::string_view name) const {
+  return *attribute<std::shared_ptr<const GraphDefinition>>(name, std::nullopt);
+}
+
 std::vector<int64_t> OnnxNode::integers(std::string_view name) const {
   return attribute(name, std::optional(std::vector<int64_t>{}));
 }
@@ -116,8 +125,17 @@ std::vector<int64_t> OnnxNode::read_list(std::string_view name, size_t which) co
   return has_input(which) ? read(input(which)).integers() : integers(name);
 }
 
+std::vector<Value> OnnxNode::compute(const std::vector<Value>& operands, const HostStep& step) const {
+  return scope_.compute(operands, step);
+}
+
+void OnnxNode::unroll(int64_t steps) const {
+  constexpr int64_t kNodesInStep = 10;
+  scope_.count_nodes(steps * kNodesInStep);
+}
+
 Items OnnxNode::run(std::string_view name, const Items& arguments) const {
-  return scope_.run_subgraph(*attribute<std::shared_ptr<const GraphDefinition>>(name, std::nullopt), arguments);
+  return scope_.run_subgraph(graph(name), arguments);
 }
 
 int resolve_axis(int64_t axis, int rank) {

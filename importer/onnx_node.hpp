@@ -8,6 +8,7 @@
 
 #include "graph/builder/builder.hpp"
 #include "importer/format/definitions.hpp"
+#include "importer/staging.hpp"
 
 namespace infer {
 
@@ -19,6 +20,7 @@ using Items = std::vector<Item>;
 /// Each throws a ModelError if the item is of another kind.
 Value as_tensor(const Item& item);
 const Sequence& as_sequence(const Item& item);
+std::vector<Value> tensors_in(const Item& item);
 
 class Scope;
 
@@ -55,6 +57,7 @@ class OnnxNode {
   std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
   DataType type(std::string_view name, std::optional<DataType> fallback = {}) const;
   Tensor tensor(std::string_view name) const;
+  const GraphDefinition& graph(std::string_view name) const;
   // A missing list is empty.
   std::vector<int64_t> integers(std::string_view name) const;
   std::vector<double> reals(std::string_view name) const;
@@ -69,6 +72,11 @@ class OnnxNode {
   /// A list that older opsets give as an attribute and newer ones as an input. Empty if it is neither.
   std::vector<int64_t> read_list(std::string_view name, size_t which) const;
 
+  /// See Staging::compute.
+  std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step) const;
+
+  /// Announces that the operator is about to repeat its work this often. Throws a ModelError if that is too often.
+  void unroll(int64_t steps) const;
   /// Imports the graph in an attribute, for these inputs.
   Items run(std::string_view name, const Items& arguments) const;
 

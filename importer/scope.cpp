@@ -11,6 +11,7 @@ namespace infer {
 namespace {
 
 constexpr int kDeepestNesting = 64;
+constexpr int64_t kMostReadElements = 1 << 20;
 
 /// Makes every float narrower than f32 an f32, and gives the type of the first float if it was one of them.
 std::optional<DataType> widen(Items& items) {
@@ -43,14 +44,50 @@ const Item& Scope::look_up(const std::string& name) const {
   throw ModelError("nothing defines the tensor \"{}\"", name);
 }
 
+void Scope::count_nodes(int64_t count) const {
+  import_.nodes += count;
+  if (import_.nodes > import_.request.most_nodes) {
+    throw ModelError(
+        "with its loops and functions unrolled, the model has more than {} nodes. Raise --max-nodes to go on",
+        import_.request.most_nodes);
+  }
+}
+
+Staging& Scope::staging() const {
+  if (import_.request.staging == nullptr) throw ModelError("it depends on the values of an input, which are not known");
+  return *import_.request.staging;
+}
+
+std::vector<ValueId> Scope::live_values() const {
+  std::vector<ValueId> live = parent_ != nullptr ? parent_->live_values() : std::vector<ValueId>{};
+  const auto add = [&](const std::string& name) {
+    if (const Item* item = find(name)) {
+      for (const Value& value : tensors_in(*item)) live.push_back(value.id());
+    }
+  };
+  for (const NodeDefinition& node : std::span(graph_->nodes).subspan(current_))
+    std::ranges::for_each(node.needs(), add);
+  for (const PortDeclaration& output : graph_->outputs) add(output.name);
+  return live;
+}
+
 Tensor Scope::read(Value value) const {
-  if (const std::optional<Tensor> tensor = value.constant()) return *tensor;
-  throw ModelError("a shape depends on the values of an input");
+  if (const auto* constant = value.node().as<Constant>()) return constant->tensor;
+  if (value.size() > kMostReadElements)
+    throw ModelError("{} is too large for a list of parameters", to_string(value.shape()));
+  if (value.size() == 0) return Tensor::from_bytes(value.type(), value.shape(), {});
+  if (!import_.reads.contains(value.id())) import_.reads.emplace(value.id(), staging().read(value, live_values()));
+  return import_.reads.at(value.id());
+}
+
+std::vector<Value> Scope::compute(const std::vector<Value>& operands, const HostStep& step) const {
+  return staging().compute(operands, step, live_values());
 }
 
 Scope Scope::nested(const Scope* outer, const Attributes* caller_attributes) const {
   if (depth_ == kDeepestNesting) throw ModelError("graphs and functions nest more than {} deep", kDeepestNesting);
-  Scope scope(model_, builder_);
+  Scope scope(import_);
+  scope.parent_ = this;
   scope.outer_ = outer;
   scope.caller_attributes_ = caller_attributes;
   scope.depth_ = depth_ + 1;
@@ -62,6 +99,7 @@ Items Scope::run_subgraph(const GraphDefinition& graph, const Items& arguments) 
   if (arguments.size() < required || arguments.size() > graph.inputs.size()) {
     throw ModelError("its graph takes {} inputs, but gets {}", required, arguments.size());
   }
+  count_nodes(1);
   Scope scope = nested(this, caller_attributes_);
   for (size_t which = 0; which < arguments.size(); ++which) scope.define(graph.inputs[which].name, arguments[which]);
   return scope.run(graph);
@@ -90,13 +128,14 @@ Attributes Scope::attributes_of(const NodeDefinition& node) const {
 }
 
 void Scope::lower(const NodeDefinition& node) {
+  count_nodes(1);
   Items inputs;
   for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? Item{} : look_up(name));
   const Attributes attributes = attributes_of(node);
-  builder_.begin_origin({node.name, node.type});
+  builder().begin_origin({node.name, node.type});
 
   Items results;
-  if (const FunctionDefinition* function = model_.function_of(node)) {
+  if (const FunctionDefinition* function = import_.model.function_of(node)) {
     results = call(*function, attributes, inputs);
   } else {
     const Operator& row = *find_operator(node.type);
@@ -112,7 +151,7 @@ void Scope::lower(const NodeDefinition& node) {
     // Names in subgraphs and functions are not unique.
     if (const auto* value = std::get_if<Value>(&results[which]);
         value != nullptr && depth_ == 0 && value->node().name.empty()) {
-      builder_.graph()[value->id()].name = name;
+      builder().graph()[value->id()].name = name;
     }
     define(name, std::move(results[which]));
   }
@@ -121,11 +160,13 @@ void Scope::lower(const NodeDefinition& node) {
 Items Scope::run(const GraphDefinition& graph) {
   for (const auto& [name, tensor] : graph.initializers) {
     if (items_.contains(name)) continue;
-    const Value value = builder_.constant(tensor);
-    if (depth_ == 0) builder_.graph()[value.id()].name = name;
+    const Value value = builder().constant(tensor);
+    if (depth_ == 0) builder().graph()[value.id()].name = name;
     define(name, value);
   }
-  for (const NodeDefinition& node : graph.nodes) {
+  graph_ = &graph;
+  for (current_ = 0; current_ < graph.nodes.size(); ++current_) {
+    const NodeDefinition& node = graph.nodes[current_];
     try {
       lower(node);
     } catch (const ModelError& error) {

@@ -7,11 +7,20 @@
 
 namespace infer {
 
+/// What all the scopes of one import share.
+struct Import {
+  const ModelDefinition& model;
+  const ImportRequest& request;
+  Builder builder;
+  std::unordered_map<ValueId, Tensor> reads;
+  int64_t nodes = 0;  ///< Lowered so far.
+};
+
 /// One visit to an ONNX graph or function: lowers its nodes in order, and knows what each of its names holds.
 class Scope {
  public:
-  /// For the model's main graph. The arguments outlive the scope.
-  Scope(const ModelDefinition& model, Builder& builder) : model_(model), builder_(builder) {}
+  /// For the model's main graph.
+  explicit Scope(Import& import) : import_(import) {}
 
   void define(const std::string& name, Item item) { items_.insert_or_assign(name, std::move(item)); }
   /// Looks in the scopes around this one too. Null if nothing has the name.
@@ -20,8 +29,11 @@ class Scope {
   Items run(const GraphDefinition& graph);
 
   // For the nodes.
-  Builder& builder() const { return builder_; }
+  Builder& builder() const { return import_.builder; }
+  /// Throws a ModelError once the model has grown past its limit.
+  void count_nodes(int64_t count) const;
   Tensor read(Value value) const;
+  std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step) const;
   Items run_subgraph(const GraphDefinition& graph, const Items& arguments) const;
 
  private:
@@ -31,12 +43,17 @@ class Scope {
   Attributes attributes_of(const NodeDefinition& node) const;
   Items call(const FunctionDefinition& function, Attributes attributes, const Items& arguments) const;
   void lower(const NodeDefinition& node);
+  Staging& staging() const;
+  /// The values that the nodes still to come read, here and in the scopes that wait for this one.
+  std::vector<ValueId> live_values() const;
 
-  const ModelDefinition& model_;
-  Builder& builder_;
-  const Scope* outer_ = nullptr;
+  Import& import_;
+  const Scope* parent_ = nullptr;  ///< The scope whose node led here.
+  const Scope* outer_ = nullptr;   ///< The same, unless this is a function, which sees no names but its own.
   const Attributes* caller_attributes_ = nullptr;  ///< Inside a function, those of the node that called it.
   int depth_ = 0;
+  const GraphDefinition* graph_ = nullptr;
+  size_t current_ = 0;  ///< The place of the node that is being lowered.
   std::unordered_map<std::string, Item> items_;
 };
 

@@ -10,20 +10,40 @@ namespace infer {
 
 OperatorTable activation_operators();
 OperatorTable arithmetic_operators();
+OperatorTable attention_operators();
 OperatorTable cast_operators();
+OperatorTable control_flow_operators();
 OperatorTable convolution_operators();
+OperatorTable einsum_operators();
+OperatorTable feature_operators();
 OperatorTable gather_operators();
 OperatorTable generator_operators();
+OperatorTable loss_operators();
 OperatorTable matrix_operators();
 OperatorTable normalization_operators();
 OperatorTable pooling_operators();
+OperatorTable quantization_operators();
+OperatorTable random_operators();
+OperatorTable recurrent_operators();
 OperatorTable reduction_operators();
+OperatorTable resize_operators();
+OperatorTable sampling_operators();
+OperatorTable scatter_operators();
+OperatorTable selection_operators();
+OperatorTable sequence_operators();
 OperatorTable shape_operators();
+OperatorTable signal_operators();
 OperatorTable slicing_operators();
+OperatorTable suppression_operators();
+OperatorTable text_operators();
+OperatorTable tree_operators();
 
-inline constexpr std::array kOperatorFamilies{activation_operators,  arithmetic_operators,    cast_operators,
-                                              convolution_operators, gather_operators,        generator_operators,
-                                              matrix_operators,      normalization_operators, pooling_operators,
-                                              reduction_operators,   shape_operators,         slicing_operators};
+inline constexpr std::array kOperatorFamilies{
+    activation_operators,  arithmetic_operators,  attention_operators,     cast_operators,    control_flow_operators,
+    convolution_operators, einsum_operators,      feature_operators,       gather_operators,  generator_operators,
+    loss_operators,        matrix_operators,      normalization_operators, pooling_operators, quantization_operators,
+    random_operators,      recurrent_operators,   reduction_operators,     resize_operators,  sampling_operators,
+    scatter_operators,     selection_operators,   sequence_operators,      shape_operators,   signal_operators,
+    slicing_operators,     suppression_operators, text_operators,          tree_operators};
 
 }  // namespace infer

@@ -5,6 +5,11 @@
 
 namespace infer {
 
+Value log_softmax(Value x, int axis) {
+  const Value shifted = x - reduce(Function::Maximum, x, {axis}, true);
+  return shifted - log(sum(exp(shifted), {axis}, true));
+}
+
 Value filled(Builder& builder, DataType type, const Shape& shape, Scalar fill) {
   return broadcast(builder.scalar(type, fill), shape);
 }
@@ -14,6 +19,10 @@ Value positions(Builder& builder, const Shape& shape, int axis) {
   Shape line(shape.size() - axis, 1);
   line[0] = extent;
   return iota(builder, line, Index::variable(0, extent));
+}
+
+Value vector_of(Builder& builder, DataType type, const std::vector<double>& numbers) {
+  return builder.constant(Tensor::generate(type, {std::ssize(numbers)}, [&](int64_t at) { return numbers[at]; }));
 }
 
 std::vector<int> axis_range(int first, int last) {
@@ -70,9 +79,35 @@ Value pad_axis(Value value, int axis, int64_t before, int64_t after, Scalar fill
   return pad(value, befores, afters, fill);
 }
 
+Value repeat_each(Value value, int axis, int64_t repeats, int64_t extent) {
+  if (value.extent(axis) != ceil_div(extent, repeats)) {
+    throw ModelError("{} in blocks of {} does not make an extent of {}", to_string(value.shape()), repeats, extent);
+  }
+  Shape shape = value.shape();
+  shape[axis] = extent;
+  Coordinates source = coordinates_of(shape);
+  source[axis] = source[axis] / repeats;
+  return view(value, shape, {.source = source});
+}
+
 Value stack(std::vector<Value> parts, int axis) {
   for (Value& part : parts) part = insert_axis(part, axis);
   return concat(parts, axis);
+}
+
+Value pick_step(Value value, int axis, int64_t step) {
+  Shape shape = value.shape();
+  shape.erase(shape.begin() + axis);
+  // A constant of one element would become a literal in the kernel, so the index is repeated along the shortest axis.
+  Shape repeats(shape.size(), 1);
+  const auto shortest =
+      std::ranges::min_element(shape, {}, [](int64_t extent) { return std::pair(extent < 2, extent); });
+  if (shortest == shape.end() || value.node().is_constant) return pick(value, axis, step);
+  repeats[shortest - shape.begin()] = *shortest;
+  const Coordinates position = coordinates_of(shape);
+  std::vector<std::optional<Index>> source(position.begin(), position.end());
+  source.emplace(source.begin() + axis);
+  return gather(value, shape, source, {filled(value.builder(), DataType::I64, repeats, step)});
 }
 
 Value wrap_indices(Value indices, int64_t extent) {

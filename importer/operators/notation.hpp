@@ -32,10 +32,15 @@ inline Value sum(Value x, std::vector<int> axes, bool keep_axes) {
   return reduce(Function::Add, x, std::move(axes), keep_axes);
 }
 
+Value log_softmax(Value x, int axis);
+
 /// `fill` everywhere in `shape`.
 Value filled(Builder& builder, DataType type, const Shape& shape, Scalar fill);
 /// Each element's i64 coordinate along `axis`, in a tensor that broadcasts to `shape`.
 Value positions(Builder& builder, const Shape& shape, int axis);
+
+/// A vector of these numbers.
+Value vector_of(Builder& builder, DataType type, const std::vector<double>& numbers);
 
 /// The axes from `first` up to, but not including, `last`.
 std::vector<int> axis_range(int first, int last);
@@ -56,8 +61,13 @@ Value reshape_axes(Value value, int first, int last, const Shape& replacement);
 /// Makes one axis of those.
 Value merge_axes(Value value, int first, int last);
 Value pad_axis(Value value, int axis, int64_t before, int64_t after, Scalar fill);
+/// Repeats each element along `axis`, the last perhaps less often, to make `extent`.
+Value repeat_each(Value value, int axis, int64_t repeats, int64_t extent);
 /// Joins values along a new axis.
 Value stack(std::vector<Value> parts, int axis);
+
+/// Like `pick`, but the index is data, so that every step of an unrolled loop runs the same kernels.
+Value pick_step(Value value, int axis, int64_t step);
 
 /// As i64, with the negative ones counted from the end of `extent`.
 Value wrap_indices(Value indices, int64_t extent);

@@ -64,6 +64,16 @@ Value transposed_convolution(const OnnxNode& node) {
                    node.optional_input(2));
 }
 
+Items causal_convolution(const OnnxNode& node) {
+  const Value x = node.input(0, 3);
+  const Value weights = node.input(1, 3);
+  const int64_t memory = weights.extent(2) - 1;
+  const Value padded = node.has_input(3) ? concat({node.input(3), x}, 2) : pad_axis(x, 2, memory, 0, 0.0);
+  const Value y = with_bias(conv(padded, weights, {.groups = x.extent(1)}), node.optional_input(2));
+  const bool is_activated = node.choice("activation", {"none", "silu", "swish"}) != "none";
+  return {is_activated ? y * sigmoid(y) : y, slice(padded, 2, x.extent(2), memory)};
+}
+
 /// Adds up overlapping blocks, which is a transposed convolution that sends each channel to its own tap.
 Value columns_to_image(const OnnxNode& node) {
   const Value columns = node.input(0, 3);
@@ -94,6 +104,7 @@ Value columns_to_image(const OnnxNode& node) {
 
 OperatorTable convolution_operators() {
   return {
+      {"CausalConvWithState", causal_convolution, Arithmetic::Widened},
       {"Col2Im", columns_to_image},
       {"Conv", convolution},
       {"ConvTranspose", transposed_convolution},

@@ -50,6 +50,7 @@ Value determinant(const OnnxNode& node) {
   const int columns = rows + 1;
   if (rows < 0 || rest.extent(rows) != rest.extent(columns))
     throw ModelError("{} is not square", to_string(rest.shape()));
+  node.unroll(rest.extent(rows));
   const Shape batch = extents(rest, 0, rows);
   Value product = append_axes(filled(node.builder(), rest.type(), batch, 1.0), 2);
   for (int64_t size = rest.extent(rows); size > 0; --size) {

@@ -64,11 +64,6 @@ Value along_axis(const OnnxNode& node) {
 
 Value plain_softmax(Value x, int axis) { return softmax(x, {axis}); }
 
-Value log_softmax(Value x, int axis) {
-  const Value shifted = x - reduce(Function::Maximum, x, {axis}, true);
-  return shifted - log(sum(exp(shifted), {axis}, true));
-}
-
 Value hardmax(Value x, int axis) {
   const Value first = extreme_position(Function::Maximum, x, axis, false, true);
   return cast(equal(positions(x.builder(), x.shape(), axis), first), x.type());

@@ -47,18 +47,12 @@ Value one_hot(const OnnxNode& node) {
   return where(equal(indices, classes), pick(node.input(2), 0, 1), pick(node.input(2), 0, 0));
 }
 
-Items dropout(const OnnxNode& node) {
-  const Value x = node.input(0);
-  return {x, filled(node.builder(), node.opset() < 10 ? x.type() : DataType::Bool, x.shape(), 1.0)};
-}
-
 }  // namespace
 
 OperatorTable generator_operators() {
   return {
       {"Constant", [](const OnnxNode& node) { return node.builder().constant(constant_tensor(node)); }},
       {"ConstantOfShape", constant_of_shape},
-      {"Dropout", dropout},
       {"EyeLike", eye_like},
       {"OneHot", one_hot},
       {"Range", range, Arithmetic::Widened},

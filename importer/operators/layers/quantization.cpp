@@ -1,0 +1,192 @@
+#include <algorithm>
+
+#include "importer/operators/families.hpp"
+#include "importer/operators/layers/sliding.hpp"
+#include "importer/operators/math/cast.hpp"
+#include "importer/operators/math/matrix.hpp"
+#include "importer/operators/notation.hpp"
+
+namespace infer {
+namespace {
+
+using enum DataType;
+
+/// Rounds `x`, which is in units of the scale already.
+Value to_quantized(Value x, std::optional<Value> zero_point, DataType type) {
+  x = round(cast(x, F32));
+  if (zero_point) x = x + cast(*zero_point, F32);
+  return cast(clamp(x, to_double(lowest(type)), to_double(highest(type))), type);
+}
+
+Value centred(Value x, std::optional<Value> zero_point, DataType type) {
+  return zero_point ? cast(x, type) - cast(*zero_point, type) : cast(x, type);
+}
+
+/// A scale or zero point that is one number or a vector, with `after` axes behind it.
+Value shaped(Value given, int after) {
+  return given.size() == 1 ? reshape(given, {}) : given.rank() == 1 ? append_axes(given, after) : given;
+}
+
+std::optional<Value> parameter(const OnnxNode& node, size_t which, int after = 0) {
+  return node.has_input(which) ? std::optional(shaped(node.input(which), after)) : std::nullopt;
+}
+
+Value scale(const OnnxNode& node, size_t which, int after = 0) { return cast(shaped(node.input(which), after), F32); }
+
+/// QuantizeLinear's or DequantizeLinear's scale or zero point, shaped to broadcast against the data.
+Value aligned(const OnnxNode& node, size_t which) {
+  const Value x = node.input(0);
+  const Value given = node.input(which);
+  if (given.size() == 1) return reshape(given, {});
+  const int axis = node.axis(x.rank(), 1);
+  if (node.integer("block_size", 0) == 0) return append_axes(given, x.rank() - 1 - axis);
+  return repeat_each(given, axis, node.count("block_size"), x.extent(axis));
+}
+
+std::optional<Value> aligned_zero_point(const OnnxNode& node) {
+  return node.has_input(2) ? std::optional(aligned(node, 2)) : std::nullopt;
+}
+
+Value quantize_linear(const OnnxNode& node) {
+  const DataType type = node.has_input(2) ? node.input(2).type() : node.type("output_dtype", U8);
+  const DataType precision = node.type("precision", is_float(node.input(1).type()) ? node.input(1).type() : F32);
+  const DataType arithmetic = bits_of(precision) < 16 ? F32 : precision;
+  const Value x = cast(node.input(0), arithmetic) / cast(aligned(node, 1), arithmetic);
+  if (!is_float(type)) return to_quantized(x, aligned_zero_point(node), type);
+  const Value shifted = node.has_input(2) ? x + cast(aligned(node, 2), arithmetic) : x;
+  return node.flag("saturate", true) ? saturating_cast(shifted, type) : cast(shifted, type);
+}
+
+Value dequantize_linear(const OnnxNode& node) {
+  const Value y = centred(node.input(0), aligned_zero_point(node), F32) * cast(aligned(node, 1), F32);
+  return cast(y, node.type("output_dtype", node.input(1).type()));
+}
+
+Items dynamic_quantize_linear(const OnnxNode& node) {
+  const Value x = node.input(0);
+  const std::vector<int> axes = axis_range(0, x.rank());
+  const Value least = minimum(reduce(Function::Minimum, x, axes, false), 0);
+  const Value range = maximum(reduce(Function::Maximum, x, axes, false), 0) - least;
+  const Value step = where(equal(range, 0), 1, range / 255);
+  const Value zero_point = to_quantized(-least / step, std::nullopt, U8);
+  return {to_quantized(x / step, zero_point, U8), step, zero_point};
+}
+
+/// The places of an operand and its zero point among a node's inputs.
+struct Quantized {
+  size_t data;
+  size_t zero_point;
+};
+
+/// Padding stands for the zero point, since that is subtracted first.
+Value integer_convolution(const OnnxNode& node, Quantized x, Quantized weights) {
+  const Value filters = node.input(weights.data);
+  return convolve(node, centred(node.input(x.data), parameter(node, x.zero_point), I32),
+                  centred(filters, parameter(node, weights.zero_point, filters.rank() - 1), I32));
+}
+
+Value integer_product(const OnnxNode& node, Quantized left, Quantized right) {
+  const DataType type = is_float(node.input(left.data).type()) ? F32 : I32;
+  return matrix_product(centred(node.input(left.data), parameter(node, left.zero_point, 1), type),
+                        centred(node.input(right.data), parameter(node, right.zero_point), type));
+}
+
+Value requantize(const OnnxNode& node, Value x, size_t zero_point, DataType fallback) {
+  const DataType type = node.has_input(zero_point) ? node.input(zero_point).type() : fallback;
+  return is_float(type) ? saturating_cast(x, type) : to_quantized(x, parameter(node, zero_point, 1), type);
+}
+
+Value quantized_convolution(const OnnxNode& node) {
+  const Value sums = integer_convolution(node, {0, 2}, {3, 5});
+  const int after = sums.rank() - 2;
+  const Value factor = scale(node, 1) * scale(node, 4, after) / scale(node, 6);
+  return requantize(node, cast(plus(sums, parameter(node, 8, after)), F32) * factor, 7, U8);
+}
+
+Value quantized_product(const OnnxNode& node) {
+  const Value factor = scale(node, 1, 1) * scale(node, 4) / scale(node, 6, 1);
+  return requantize(node, cast(integer_product(node, {0, 2}, {3, 5}), F32) * factor, 7, U8);
+}
+
+/// The real values of the input at `first`, which its scale and its zero point follow.
+Value real_input(const OnnxNode& node, size_t first) {
+  return centred(node.input(first), parameter(node, first + 2), F32) * scale(node, first + 1);
+}
+
+/// Quantizes `y` by the scale at `first` and the zero point after it.
+Value quantized_output(const OnnxNode& node, Value y, size_t first) {
+  return requantize(node, y / scale(node, first), first + 1, node.input(0).type());
+}
+
+template <Function function>
+Value quantized_binary(const OnnxNode& node) {
+  return quantized_output(node, map(function, {real_input(node, 0), real_input(node, 3)}), 6);
+}
+
+Value quantized_global_average(const OnnxNode& node) {
+  const Value x = real_input(node, 0);
+  const int first = node.flag("channels_last") ? 1 : 2;
+  return quantized_output(node, mean(x, axis_range(first, first + x.rank() - 2), true), 3);
+}
+
+Value quantized_concat(const OnnxNode& node) {
+  std::vector<Value> parts;
+  for (size_t first = 2; first < node.items().size(); first += 3) parts.push_back(real_input(node, first));
+  return quantized_output(node, concat(parts, node.axis(node.input(2).rank())), 0);
+}
+
+/// Splits each byte along the last axis into fields of `bits`, low ones first.
+Value unpacked(Value bytes, int64_t bits) {
+  const Value shifts = cast(positions(bytes.builder(), {8 / bits}, 0) * bits, U8);
+  const Value fields = map(Function::ShiftRight, {append_axes(bytes, 1), shifts}) & ((1 << bits) - 1);
+  return merge_axes(fields, bytes.rank() - 1, bytes.rank() + 1);
+}
+
+Value block_quantized_product(const OnnxNode& node) {
+  const Value x = node.input(0);
+  const int64_t bits = node.count("bits", 4);
+  if (8 % bits != 0) throw ModelError("bits cannot be {}", bits);
+  const int64_t columns = node.count("N");
+  const int64_t depth = node.count("K");
+  const int64_t block = node.count("block_size");
+  const auto rows = [&](size_t which) {
+    return reshape(node.input(which), {columns, node.input(which).size() / columns});
+  };
+  const auto spread = [&](Value per_block) {
+    per_block = cast(slice(per_block, 1, 0, ceil_div(depth, block)), x.type());
+    return node.has_input(4) ? take(per_block, 1, slice(node.input(4, 1), 0, 0, depth))
+                             : repeat_each(per_block, 1, block, depth);
+  };
+  Value weights = cast(slice(unpacked(rows(1), bits), 1, 0, depth), x.type());
+  if (node.has_input(3)) {
+    weights = weights - spread(is_float(node.input(3).type()) ? rows(3) : unpacked(rows(3), bits));
+  } else {
+    weights = weights - (1 << (bits - 1));
+  }
+  return plus(matrix_product(x, transposed(weights * spread(rows(2)))), node.optional_input(5));
+}
+
+}  // namespace
+
+OperatorTable quantization_operators() {
+  return {
+      {"ConvInteger", [](const OnnxNode& node) { return integer_convolution(node, {0, 2}, {1, 3}); }},
+      {"DequantizeLinear", dequantize_linear},
+      {"DynamicQuantizeLinear", dynamic_quantize_linear},
+      {"MatMulInteger", [](const OnnxNode& node) { return integer_product(node, {0, 2}, {1, 3}); }},
+      {"QLinearConv", quantized_convolution},
+      {"QLinearMatMul", quantized_product},
+      {"QuantizeLinear", quantize_linear},
+      {"com.microsoft.DequantizeLinear", dequantize_linear},
+      {"com.microsoft.MatMulNBits", block_quantized_product},
+      {"com.microsoft.QLinearAdd", quantized_binary<Function::Add>},
+      {"com.microsoft.QLinearConcat", quantized_concat},
+      {"com.microsoft.QLinearGlobalAveragePool", quantized_global_average},
+      {"com.microsoft.QLinearMul", quantized_binary<Function::Multiply>},
+      {"com.microsoft.QLinearSigmoid",
+       [](const OnnxNode& node) { return quantized_output(node, sigmoid(real_input(node, 0)), 3); }},
+      {"com.microsoft.QuantizeLinear", quantize_linear},
+  };
+}
+
+}  // namespace infer

@@ -1,0 +1,179 @@
+#include <algorithm>
+
+#include "importer/operators/families.hpp"
+#include "importer/operators/math/activation.hpp"
+#include "importer/operators/notation.hpp"
+
+namespace infer {
+namespace {
+
+/// [batch, hidden] tensors: the output, then an LSTM's cell.
+using State = std::vector<Value>;
+
+/// One direction of a recurrent layer.
+class Cell {
+ public:
+  Cell(const OnnxNode& node, int direction, const std::vector<std::string>& default_activations)
+      : node_(node),
+        direction_(direction),
+        hidden_(node.input(2, 3).extent(2)),
+        recurrence_(transposed(own(2))),
+        activations_(node.texts("activations")),
+        first_activation_(direction * default_activations.size()) {
+    if (activations_.empty()) activations_ = default_activations;
+    if (activations_.size() == default_activations.size()) first_activation_ = 0;
+  }
+
+  const OnnxNode& node() const { return node_; }
+  /// This direction's part of an input.
+  Value own(size_t input) const { return pick(node_.input(input), 0, direction_); }
+  /// The columns of `count` gates from `first` on.
+  Value gates(Value all, int first, int count = 1) const {
+    return slice(all, all.rank() - 1, first * hidden_, count * hidden_);
+  }
+
+  /// What the input gives all the gates at all steps.
+  Value project(Value x) const { return plus(matmul(x, transposed(own(1))), bias(0)); }
+  /// What an earlier output gives some gates.
+  Value recur(Value output, int first, int count) {
+    // Every step shares one view of the weights, so that they are reordered once.
+    if (!parts_.contains(first)) {
+      const std::optional<Value> added = bias(1);
+      parts_.emplace(first, std::pair(gates(recurrence_, first, count),
+                                      added ? std::optional(gates(*added, first, count)) : added));
+    }
+    return plus(matmul(output, parts_.at(first).first), parts_.at(first).second);
+  }
+
+  Value activate(int which, Value x) const {
+    const std::vector<double> all_alphas = node_.reals("activation_alpha");
+    const std::vector<double> all_betas = node_.reals("activation_beta");
+    std::span<const double> alphas = all_alphas;
+    std::span<const double> betas = all_betas;
+    // The activations before it have the first claim on the parameters.
+    const size_t place = first_activation_ + which;
+    for (size_t earlier = 0; earlier < place && !(alphas.empty() && betas.empty()); ++earlier) {
+      infer::activate(activations_.at(earlier), x, alphas, betas);
+    }
+    return infer::activate(activations_.at(place), x, alphas, betas);
+  }
+  Value gate(int activation, Value x) const {
+    return activate(activation, node_.has("clip") ? clamp(x, -node_.real("clip"), node_.real("clip")) : x);
+  }
+
+ private:
+  /// The half of the biases that goes with the input (0) or with the recurrence (1).
+  std::optional<Value> bias(int half) const {
+    const int64_t size = recurrence_.extent(1);
+    return node_.has_input(3) ? std::optional(slice(own(3), 0, half * size, size)) : std::nullopt;
+  }
+
+  const OnnxNode& node_;
+  int direction_;
+  int64_t hidden_;
+  Value recurrence_;
+  std::vector<std::string> activations_;
+  size_t first_activation_;
+  std::map<int, std::pair<Value, std::optional<Value>>> parts_;
+};
+
+State simple_step(Cell& cell, Value x, const State& state) { return {cell.gate(0, x + cell.recur(state[0], 0, 1))}; }
+
+State gru_step(Cell& cell, Value x, const State& state) {
+  const bool resets_after = cell.node().flag("linear_before_reset");
+  const Value earlier = cell.recur(state[0], 0, resets_after ? 3 : 2);
+  const Value update = cell.gate(0, cell.gates(x, 0) + cell.gates(earlier, 0));
+  const Value reset = cell.gate(0, cell.gates(x, 1) + cell.gates(earlier, 1));
+  const Value memory = resets_after ? reset * cell.gates(earlier, 2) : cell.recur(reset * state[0], 2, 1);
+  return {(1 - update) * cell.gate(1, cell.gates(x, 2) + memory) + update * state[0]};
+}
+
+State lstm_step(Cell& cell, Value x, const State& state) {
+  constexpr size_t kPeepholes = 7;
+  const Value sums = x + cell.recur(state[0], 0, 4);
+  const auto gate = [&](int which, Value memory) {
+    const Value total = cell.gates(sums, which);
+    return cell.gate(
+        0, cell.node().has_input(kPeepholes) ? total + cell.gates(cell.own(kPeepholes), which) * memory : total);
+  };
+  const Value input = gate(0, state[1]);
+  const Value forget = cell.node().flag("input_forget") ? 1 - input : gate(2, state[1]);
+  const Value memory = forget * state[1] + input * cell.gate(1, cell.gates(sums, 3));
+  return {gate(1, memory) * cell.activate(2, memory), memory};
+}
+
+struct Kind {
+  State (*step)(Cell&, Value, const State&);
+  size_t states;
+  std::vector<std::string> activations;
+};
+
+/// Swaps the first two axes of a layer that has its batch in front.
+Value time_major(const OnnxNode& node, Value x) { return node.flag("layout") ? move_axis(x, 1, 0) : x; }
+
+/// The output of every step, then the last state.
+std::vector<Value> run_direction(const OnnxNode& node, const Kind& kind, int direction, bool backwards) {
+  constexpr size_t kLengths = 4;
+  constexpr size_t kFirstState = 5;
+  Cell cell(node, direction, kind.activations);
+  const Value x = cell.project(time_major(node, node.input(0, 3)));
+  const Value zeros = filled(node.builder(), x.type(), {x.extent(1), node.input(2).extent(2)}, 0.0);
+  State state;
+  for (size_t input = kFirstState; input < kFirstState + kind.states; ++input) {
+    state.push_back(node.has_input(input) ? pick(time_major(node, node.input(input, 3)), 0, direction) : zeros);
+  }
+  // [steps, batch, hidden]: whether a sample lasts until a step.
+  std::optional<Value> lasts;
+  if (node.has_input(kLengths)) {
+    const Value lengths = append_axes(cast(node.input(kLengths, 1), DataType::I64), 1);
+    lasts =
+        broadcast(less(positions(node.builder(), x.shape(), 0), lengths), {x.extent(0), x.extent(1), zeros.extent(1)});
+  }
+
+  const int64_t steps = x.extent(0);
+  node.unroll(steps);
+  std::vector<Value> outputs(steps, zeros);
+  for (int64_t count = 0; count < steps; ++count) {
+    const int64_t step = backwards ? steps - 1 - count : count;
+    const State next = kind.step(cell, pick_step(x, 0, step), state);
+    for (size_t which = 0; which < state.size(); ++which) {
+      state[which] = lasts ? where(pick_step(*lasts, 0, step), next[which], state[which]) : next[which];
+    }
+    outputs[step] = state[0];
+  }
+  const Value all = steps == 0 ? slice(insert_axis(zeros, 0), 0, 0, 0) : stack(outputs, 0);
+  state.insert(state.begin(), lasts ? where(*lasts, all, 0) : all);
+  return state;
+}
+
+Items recurrent_layer(const OnnxNode& node, const Kind& kind) {
+  const std::string_view direction = node.choice("direction", {"forward", "reverse", "bidirectional"});
+  std::vector<std::vector<Value>> runs{run_direction(node, kind, 0, direction == "reverse")};
+  if (direction == "bidirectional") runs.push_back(run_direction(node, kind, 1, true));
+  Items results;
+  for (size_t which = 0; which <= kind.states; ++which) {
+    std::vector<Value> parts;
+    for (const std::vector<Value>& run : runs) parts.push_back(run[which]);
+    // The directions come just before the batch.
+    const Value joined = stack(parts, parts[0].rank() - 2);
+    results.emplace_back(node.flag("layout") ? move_axis(joined, joined.rank() - 2, 0) : joined);
+  }
+  return results;
+}
+
+Items gru(const OnnxNode& node) { return recurrent_layer(node, {gru_step, 1, {"Sigmoid", "Tanh"}}); }
+Items lstm(const OnnxNode& node) { return recurrent_layer(node, {lstm_step, 2, {"Sigmoid", "Tanh", "Tanh"}}); }
+Items rnn(const OnnxNode& node) { return recurrent_layer(node, {simple_step, 1, {"Tanh"}}); }
+
+}  // namespace
+
+OperatorTable recurrent_operators() {
+  using enum Arithmetic;
+  return {
+      {"GRU", gru, Widened},
+      {"LSTM", lstm, Widened},
+      {"RNN", rnn, Widened},
+  };
+}
+
+}  // namespace infer

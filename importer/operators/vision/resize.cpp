@@ -1,0 +1,190 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "importer/operators/families.hpp"
+#include "importer/operators/notation.hpp"
+
+// Resizing is separable. For each axis the host works out, in double precision, a table of the elements that each
+// result mixes and of their weights, and the device applies it.
+
+namespace infer {
+namespace {
+
+/// How one axis changes.
+struct Scaling {
+  int64_t from;
+  int64_t to;
+  double exact;      ///< `to`, before it was rounded.
+  double start = 0;  ///< The region of interest, as fractions of the axis.
+  double end = 1;
+};
+
+/// The attributes, which are read once.
+struct Method {
+  explicit Method(const OnnxNode& node)
+      : is_legacy(node.opset() < 11),
+        mode(node.choice("mode", {"nearest", "linear", "cubic", "bilinear"})),
+        transform(is_legacy ? "asymmetric"
+                            : node.choice("coordinate_transformation_mode",
+                                          {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                           "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
+        rounding(node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        cubic_slope(node.real("cubic_coeff_a", -0.75)),
+        antialias(node.flag("antialias")),
+        excludes_outside(node.flag("exclude_outside")) {}
+
+  /// Where in the input a result lies. Products come before quotients, so that ties stay exact.
+  double source(const Scaling& axis, int64_t result) const {
+    const auto x = static_cast<double>(result);
+    const auto from = static_cast<double>(axis.from);
+    const auto to = static_cast<double>(axis.to);
+    if (transform == "tf_crop_and_resize")
+      return (from - 1) * std::lerp(axis.start, axis.end, axis.to > 1 ? x / (axis.exact - 1) : 0.5);
+    if (transform == "asymmetric") return x * from / axis.exact;
+    if (transform == "tf_half_pixel_for_nn") return (x + 0.5) * from / axis.exact;
+    if (transform == "align_corners") return axis.to > 1 ? x * (from - 1) / (axis.exact - 1) : 0;
+    if (transform == "pytorch_half_pixel" && axis.to == 1) return 0;
+    const double centring = transform == "half_pixel_symmetric" ? from / 2 * (1 - to / axis.exact) : 0;
+    return (x + 0.5) * from / axis.exact - 0.5 + centring;
+  }
+
+  double nearest(const Scaling& axis, double x) const {
+    if (is_legacy) return axis.to < axis.from ? std::ceil(x) : std::floor(x);
+    if (rounding == "round_prefer_floor") return std::ceil(x - 0.5);
+    if (rounding == "round_prefer_ceil") return std::floor(x + 0.5);
+    return rounding == "floor" ? std::floor(x) : std::ceil(x);
+  }
+
+  double weight(double distance) const {
+    if (mode != "cubic") return std::fmax(1 - distance, 0);
+    if (distance <= 1) return ((cubic_slope + 2) * distance - (cubic_slope + 3)) * distance * distance + 1;
+    return distance < 2 ? cubic_slope * (((distance - 5) * distance + 8) * distance - 4) : 0;
+  }
+
+  bool is_legacy;
+  std::string_view mode;
+  std::string_view transform;
+  std::string_view rounding;
+  double cubic_slope;
+  bool antialias;
+  bool excludes_outside;
+};
+
+int64_t clamped(double index, const Scaling& axis) { return std::clamp<int64_t>(to_integer(index), 0, axis.from - 1); }
+
+Value resize_nearest(Value x, int axis, const Scaling& scaling, const Method& method) {
+  std::vector<int64_t> indices(scaling.to);
+  for (int64_t at = 0; int64_t& index : indices)
+    index = clamped(method.nearest(scaling, method.source(scaling, at++)), scaling);
+  // Plain repetition, the usual case, is a view and fuses into its reader.
+  const int64_t repeats = ceil_div(scaling.to, scaling.from);
+  bool is_repetition = scaling.to % scaling.from == 0;
+  for (int64_t at = 0; const int64_t index : indices) is_repetition &= index == at++ / repeats;
+  if (is_repetition) return repeat_each(x, axis, repeats, scaling.to);
+  return take(x, axis, x.builder().constant(Tensor::of_integers({scaling.to}, indices)));
+}
+
+Value resize_filtered(Value x, int axis, const Scaling& scaling, const Method& method) {
+  const double stretch = method.antialias ? std::fmax(static_cast<double>(scaling.from) / scaling.exact, 1) : 1;
+  const int64_t radius = to_integer(std::ceil((method.mode == "cubic" ? 2 : 1) * stretch));
+  std::vector<int64_t> indices;
+  std::vector<double> weights;
+  for (int64_t result = 0; result < scaling.to; ++result) {
+    const double source = method.source(scaling, result);
+    for (int64_t tap = 1 - radius; tap <= radius; ++tap) {
+      const double index = std::floor(source) + static_cast<double>(tap);
+      indices.push_back(clamped(index, scaling));
+      const bool is_excluded = method.excludes_outside && static_cast<double>(indices.back()) != index;
+      weights.push_back(is_excluded ? 0 : method.weight(std::fabs(index - source) / stretch));
+    }
+    const std::span own = std::span(weights).last(2 * radius);
+    const double total = std::accumulate(own.begin(), own.end(), 0.0);
+    for (double& weight : own) weight /= total == 0 ? 1 : total;
+  }
+  const Shape table{scaling.to, 2 * radius};
+  const Value factors = append_axes(reshape(vector_of(x.builder(), x.type(), weights), table), x.rank() - 1 - axis);
+  return sum(take(x, axis, x.builder().constant(Tensor::of_integers(table, indices))) * factors, {axis + 1}, false);
+}
+
+/// Whether each result along an axis lies inside the input.
+Value is_inside(Builder& builder, const Scaling& scaling, const Method& method) {
+  return builder.constant(Tensor::generate(DataType::Bool, {scaling.to}, [&](int64_t result) {
+    const double source = method.source(scaling, result);
+    return source >= 0 && source <= static_cast<double>(scaling.from - 1) ? 1.0 : 0.0;
+  }));
+}
+
+/// An empty tensor counts as a missing input.
+std::vector<double> numbers(const OnnxNode& node, size_t which) {
+  return node.has_input(which) ? node.read(node.input(which)).doubles() : std::vector<double>{};
+}
+
+std::vector<Scaling> scalings(const OnnxNode& node, const std::vector<int>& axes) {
+  const std::vector<double> sizes = numbers(node, 3);
+  const std::vector<double> scales =
+      node.has("scales") ? node.reals("scales") : numbers(node, node.opset() < 11 ? 1 : 2);
+  if ((sizes.empty() ? scales : sizes).size() != axes.size())
+    throw ModelError("it needs scales or sizes for {} axes", axes.size());
+  const auto extent = [&](size_t which) { return static_cast<double>(node.input(0).extent(axes[which])); };
+
+  const std::string_view policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  std::optional<double> common;
+  for (size_t which = 0; which < sizes.size() && policy != "stretch"; ++which) {
+    const double scale = sizes[which] / extent(which);
+    common =
+        policy == "not_larger" ? std::fmin(common.value_or(scale), scale) : std::fmax(common.value_or(scale), scale);
+  }
+
+  std::vector<Scaling> result;
+  for (size_t which = 0; which < axes.size(); ++which) {
+    const double exact = common          ? *common * extent(which)
+                         : sizes.empty() ? scales[which] * extent(which)
+                                         : sizes[which];
+    // Scales are f32, so 10 times 0.7 has to be rounded as one to make 7.
+    const int64_t to = to_integer(common ? std::round(exact) : sizes.empty() ? static_cast<float>(exact) : exact);
+    constexpr int64_t kLongest = 1 << 24;
+    if (!(exact >= 0) || to > kLongest || (to > 0 && extent(which) == 0))
+      throw ModelError("an extent of {} cannot become {}", extent(which), exact);
+    result.push_back({to_integer(extent(which)), to, exact});
+  }
+  return result;
+}
+
+Value resize(const OnnxNode& node) {
+  const Method method(node);
+  const Value x = node.input(0);
+  const std::vector<int> axes =
+      node.has("axes") ? resolve_axes(node.integers("axes"), x.rank()) : axis_range(0, x.rank());
+  const bool crops = method.transform == "tf_crop_and_resize";
+  const std::vector<double> region = crops ? numbers(node, 1) : std::vector<double>{};
+
+  // Filters work on real numbers, at f32 or better.
+  Value y = method.mode == "nearest" || x.type() == DataType::F64 ? x : cast(x, DataType::F32);
+  std::optional<Value> inside;
+  for (size_t which = 0; Scaling scaling : scalings(node, axes)) {
+    if (!region.empty())
+      std::tie(scaling.start, scaling.end) = std::pair(region.at(which), region.at(which + axes.size()));
+    const int axis = axes[which++];
+    if (scaling.exact == static_cast<double>(scaling.from) && scaling.start == 0 && scaling.end == 1) continue;
+    if (scaling.to == 0) {
+      y = slice(y, axis, 0, 0);
+    } else {
+      y = (method.mode == "nearest" ? resize_nearest : resize_filtered)(y, axis, scaling, method);
+    }
+    if (crops) {
+      const Value here = append_axes(is_inside(node.builder(), scaling, method), x.rank() - 1 - axis);
+      inside = inside ? *inside & here : here;
+    }
+  }
+  if (inside) y = where(*inside, y, node.real("extrapolation_value", 0));
+  if (is_float(y.type()) && !is_float(x.type()))
+    y = clamp(round(y), to_double(lowest(x.type())), to_double(highest(x.type())));
+  return cast(y, x.type());
+}
+
+}  // namespace
+
+OperatorTable resize_operators() { return {{"Resize", resize}, {"Upsample", resize}}; }
+
+}  // namespace infer
