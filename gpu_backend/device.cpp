@@ -40,6 +40,8 @@ std::optional<cl::Platform> unregistered_nvidia_platform() {
 }
 
 std::vector<cl::Device> all_devices() {
+  // Otherwise PoCL compiles each kernel twice, for our cache and again for its first launch, and runs it no faster.
+  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*overwrite=*/0);
   std::vector<cl::Platform> platforms;
   try {
     cl::Platform::get(&platforms);

@@ -14,7 +14,7 @@ INLINE void OWN(multiply_strip)(const float* left, const float16* panel, uint st
   float16 strip[STRIP_ROWS];
 #pragma unroll
   for (uint row = 0; row < STRIP_ROWS; ++row) strip[row] = sums[row];
-#pragma unroll 4
+#pragma unroll 2
   for (size_t step = 0; step < steps; ++step) {
 #pragma unroll
     for (uint row = 0; row < STRIP_ROWS; ++row) strip[row] += left[row * TILE_DEPTH + step] * panel[step];
@@ -23,7 +23,8 @@ INLINE void OWN(multiply_strip)(const float* left, const float16* panel, uint st
   for (uint row = 0; row < STRIP_ROWS; ++row) sums[row] = strip[row];
 }
 
-// The hint keeps a driver from making vectors of work-items instead.
+// The hint keeps a driver from making vectors of work-items instead. Unrolling the loops here would only
+// lengthen the build.
 __kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16))) void OWN(run)(KERNEL_PARAMETERS) {
   DECLARE_POINTERS
   const INDEX all_panels = (COLUMNS + 15) / 16;
@@ -39,28 +40,38 @@ __kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16))) 
   float8 left[TILE_ROWS][TILE_DEPTH / 8];
   float16 right[TILE_DEPTH];
   float16 sums[TILE_PANELS][TILE_ROWS];
+#pragma unroll 1
   for (uint panel = 0; panel < panels; ++panel) {
+#pragma unroll 1
     for (uint row = 0; row < rows; ++row) sums[panel][row] = 0;
   }
 
+#pragma unroll 1
   for (INDEX first_step = 0; first_step < DEPTH; first_step += TILE_DEPTH) {
     const uint steps = min((INDEX)TILE_DEPTH, (INDEX)(DEPTH - first_step));
+#pragma unroll 1
     for (uint row = 0; row < rows; ++row) {
+#pragma unroll 1
       for (uint vector = 0; vector * 8 < steps; ++vector) {
         left[row][vector] = OWN(load_left)(batch, first_row + row, first_step / 8 + vector, ARGUMENTS);
       }
     }
+#pragma unroll 1
     for (uint panel = 0; panel < panels; ++panel) {
+#pragma unroll 1
       for (uint step = 0; step < steps; ++step) {
         right[step] = OWN(load_right)(batch, first_step + step, first_panel + panel, ARGUMENTS);
       }
+#pragma unroll 1
       for (uint row = 0; row < rows; row += STRIP_ROWS) {
         OWN(multiply_strip)((const float*)left[row], right, steps, &sums[panel][row]);
       }
     }
   }
 
+#pragma unroll 1
   for (uint row = 0; row < rows; ++row) {
+#pragma unroll 1
     for (uint panel = 0; panel < panels; ++panel) {
       OWN(store_results)(batch, first_row + row, first_panel + panel, sums[panel][row], ARGUMENTS);
     }
