@@ -42,7 +42,8 @@ void bind_inputs(const GraphDefinition& graph, const std::vector<InputBinding>& 
   for (const InputBinding& binding : bindings) {
     const auto port = std::ranges::find(graph.inputs, binding.name, &PortDeclaration::name);
     if (port == graph.inputs.end()) throw UsageError("the model has no input \"{}\"", binding.name);
-    bound[binding.name].push_back(scope.builder().input(binding.name, port->type, binding.shape));
+    const Value input = scope.builder().input(binding.name, binding.type.value_or(port->type), binding.shape);
+    bound[binding.name].push_back(binding.prepare ? binding.prepare(input) : input);
   }
   for (const PortDeclaration& port : graph.inputs) {
     const Sequence& values = bound[port.name];
@@ -85,6 +86,14 @@ std::map<std::string, int64_t> Model::operator_counts() const {
   visit_nodes(*definition_, [&](const NodeDefinition& node) { ++counts[node.type]; });
   return counts;
 }
+
+std::vector<Origin> Model::nodes() const {
+  std::vector<Origin> nodes;
+  visit_nodes(*definition_, [&](const NodeDefinition& node) { nodes.push_back({node.name, node.type}); });
+  return nodes;
+}
+
+void Model::require_support() const { refuse(unsupported()); }
 
 std::vector<UnsupportedOperator> Model::unsupported() const {
   std::map<std::string, UnsupportedOperator> by_type;

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "graph/graph.hpp"
+#include "graph/builder/builder.hpp"
 
 namespace infer {
 
@@ -31,6 +32,9 @@ struct PortDeclaration {
 struct InputBinding {
   std::string name;
   Shape shape;
+  std::optional<DataType> type;  ///< The declared one, if not given.
+  /// If there is one, it takes the input to what the model sees, which has the declared type.
+  std::function<Value(Value)> prepare;
 };
 
 class Staging;
@@ -73,7 +77,10 @@ class Model {
   std::map<std::string, int64_t> opsets() const;
   /// How many nodes have each operator, those in subgraphs and in the model's functions included.
   std::map<std::string, int64_t> operator_counts() const;
+  std::vector<Origin> nodes() const;
   std::vector<UnsupportedOperator> unsupported() const;
+  /// Throws the ModelError that lists every unsupported operator, if there is one.
+  void require_support() const;
 
   /// The graph for these input shapes. If any operators are unsupported, the error lists them all.
   Graph import(const ImportRequest& request) const;

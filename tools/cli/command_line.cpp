@@ -7,6 +7,7 @@
 #include "graph/error.hpp"
 #include "graph/overloaded.hpp"
 #include "tools/cli/grammar.hpp"
+#include "tools/files/file.hpp"
 #include "tools/files/words.hpp"
 #include "tools/reports/terminal.hpp"
 #include "tools/version.hpp"
@@ -53,7 +54,8 @@ void declare(CLI::App& app, const Flag& flag, const std::string& group) {
   const bool is_list = std::holds_alternative<std::vector<std::string>*>(flag.target);
   CLI::Option* option = is_switch ? app.add_flag(flag.names, *std::get<bool*>(flag.target), flag.help)
                                   : app.add_option(flag.names, take, flag.help);
-  option->group(group)->type_name(flag.value.empty() ? CLI::detail::join(flag.choices, "|") : flag.value);
+  if (!group.empty()) option->group(group);
+  option->type_name(flag.value.empty() ? CLI::detail::join(flag.choices, "|") : flag.value);
   if (!flag.variable.empty()) option->envname(flag.variable);
   if (option->get_positional()) {
     if (is_list) option->expected(1, -1)->allow_extra_args();
@@ -80,11 +82,20 @@ Status run_command_line(std::vector<std::string> arguments) {
   app.set_version_flag("--version", "infer " + std::string(version()));
   app.require_subcommand(1);
   for (const Command& command : commands) declare(app, command);
+  app.footer("Examples:\n  " + CLI::detail::join(commands.front().examples, "\n  ") +
+             "\n\n`infer COMMAND --help` lists a command's options.");
 
-  if (arguments.empty()) arguments.emplace_back("--help");
+  if (arguments.empty() || arguments.front() == "help") {
+    if (!arguments.empty()) arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
   const std::string first = arguments.front();
   auto command = std::ranges::find(commands, first, &Command::name);
   if (command == commands.end() && first != "--help" && first != "-h" && first != "--version") {
+    if (first.find_first_of("-./") == std::string::npos && !is_present(first)) {
+      throw UsageError("\"{}\" is neither a model's file nor one of the commands {}", first,
+                       quoted_list(names_of(commands)));
+    }
     command = commands.begin();
     arguments.insert(arguments.begin(), command->name);
   }

@@ -1,6 +1,8 @@
 #include "tools/cli/grammar.hpp"
 
 #include "passes/pipeline.hpp"
+#include "tools/cli/completion.hpp"
+#include "tools/reports/terminal.hpp"
 
 namespace infer {
 namespace {
@@ -22,49 +24,81 @@ Flag device(Options& options) {
           .variable = "INFER_DEVICE"};
 }
 
+Flag labels(Options& options) { return {"--labels", "FILE", &options.labels, "The classes' names, one a line"}; }
+
 FlagGroup input_flags(Options& options) {
   return {"Inputs",
-          {model(options),
-           {"inputs", "", &options.inputs, "FILE for the next input, NAME=FILE, or NAME:=NUMBER for a constant"},
-           {"--batch", "N", &options.shapes.batch, "The first dimension, where the model leaves it open"},
+          {{"inputs", "", &options.inputs, "FILE or FOLDER for the next input, NAME=FILE, or NAME:=NUMBER"},
+           {"--batch", "N", &options.shapes.batch, "Fix an open first dimension, or run N samples at a time"},
            {"--dim", "NAME=N", &options.shapes.dimensions, "Fix an open dimension"},
            {"--shape", "NAME=1x3x224x224", &options.shapes.shapes, "Fix an input's shape"}}};
+}
+
+FlagGroup preprocessing_flags(PreprocessingOptions& options) {
+  return {"Preprocessing",
+          {{"--preset", "", &options.preset, "Resize, crop and normalise as torchvision does", {"imagenet"}},
+           {"--resize", "N|HxW", &options.resize, "Resize an image's short side to N, or all of it to HxW"},
+           {"--crop", "N|HxW", &options.crop, "Keep an image's centre"},
+           {"--letterbox", "", &options.letterbox, "Fit the whole image into the input, and pad the rest"},
+           {"--pad", "VALUE", &options.pad, "The padding's grey; default 114"},
+           {"--bgr", "", &options.bgr, "The model's channels are blue, green, red"},
+           {"--scale", "X|X,Y,Z|FILE", &options.scale, "The input becomes (x * scale - mean) / std"},
+           {"--mean", "X|X,Y,Z|FILE", &options.mean, "One number, one a channel, or a whole image"},
+           {"--std", "X|X,Y,Z|FILE", &options.deviation, "Likewise"}}};
 }
 
 FlagGroup engine_flags(Options& options) {
   return {"Device and compiler",
           {device(options),
            {"--precision", "", &options.precision, "The narrowest arithmetic; default f32", {"f32", "tf32", "f16"}},
+           {"--keep-float", "PATTERN", &options.keep_float, "Keep nodes in f32, by name or operator; * is a wildcard"},
            {"--portable", "", &options.portable, "Standard OpenCL only: no vendor instructions"},
-           {"--disable-pass", "PASS", &options.disabled_passes, "Skip a pass", passes()},
+           {"--disable-pass", "PASS", &options.disabled_passes, "Skip a pass, such as fuse", passes()},
            {"--kernel", "PREFIX", &options.kernel, "Prefer the kernel configurations whose names start so"},
            {"--separate-launches", "", &options.separate_launches, "Give each kernel a launch of its own"},
            {"--cache-dir", "DIR", &options.cache_folder, "Where built kernels are kept", {}, "INFER_CACHE_DIR"},
            {"--no-cache", "", &options.no_cache, "Neither read nor keep built kernels"}}};
 }
 
-FlagGroup expectation_flags(Options& options) {
+FlagGroup tolerance_flags(Options& options) {
   return {"Comparison",
-          {{"--expect", "[NAME=]FILE", &options.expected, "Compare an output with this; exit with 1 if it differs"},
-           {"--rtol", "X", &options.relative_tolerance, "Relative tolerance; default 1e-3 in f32, else 1e-2"},
+          {{"--rtol", "X", &options.relative_tolerance, "Relative tolerance; default 1e-3 in f32, else 1e-2"},
            {"--atol", "X", &options.absolute_tolerance,
             "Absolute tolerance; default 2e-4 of the largest value in f32, else 8e-3"}}};
+}
+
+FlagGroup expectation_flags(Options& options) {
+  FlagGroup group = tolerance_flags(options);
+  group.flags.insert(group.flags.begin(), {"--expect", "[NAME=]FILE", &options.expected,
+                                           "Compare outputs with this; exit with 1 if they differ"});
+  return group;
+}
+
+/// For a command that feeds a model: its own groups, between those that all such commands share.
+std::vector<FlagGroup> model_flags(Options& options, std::vector<FlagGroup> groups) {
+  groups.insert(groups.begin(), {"", {model(options)}});
+  groups.insert(groups.end(),
+                {input_flags(options), preprocessing_flags(options.preprocessing), engine_flags(options)});
+  return groups;
 }
 
 Command run(Options& options) {
   const FlagGroup outputs{
       "Outputs",
-      {{"-o,--save", "PATH", &options.save, "Write FILE.npy, .bin or .pb, or DIR/ with a file an output"},
-       {"--format", "", &options.format, "Of the files in DIR/; default npy", {"npy", "bin", "pb"}},
+      {{"-o,--save", "PATH", &options.save, "Write FILE.npy, .npz, .bin, .pb or .png, or DIR/ with a file an output"},
+       {"--format", "", &options.format, "Of the files in DIR/; default npy", {"npy", "bin", "pb", "png"}},
        {"--output", "NAME", &options.outputs, "Return this tensor, which may be an inner one"},
        {"--top", "K", &options.top, "Rank each row's classes"},
+       labels(options),
        {"--softmax", "", &options.softmax, "Turn each row into probabilities"},
        {"--values", "", &options.values, "List every value"},
        json(options)}};
   return {"run",
-          "Run a model, and print or write its outputs",
-          {"infer model.onnx input.bin", "infer model.onnx input_ids=ids.npy attention_mask=mask.npy -o out/"},
-          {input_flags(options), outputs, expectation_flags(options), engine_flags(options)},
+          "Run a model, and print or write its outputs (the default command)",
+          {"infer model.onnx input.bin", "infer model.onnx cat.jpg --preset imagenet --top 5 --labels labels.txt",
+           "infer model.onnx input_ids=ids.npy attention_mask=mask.npy token_type_ids:=0 -o out/",
+           "infer model.onnx photos/ --preset imagenet --batch 32 --top 1 --json"},
+          model_flags(options, {outputs, expectation_flags(options)}),
           run_command};
 }
 
@@ -74,39 +108,100 @@ Command bench(Options& options) {
                           {"--duration", "S", &options.duration_seconds, "Time for this long; default 3"},
                           {"--iterations", "N", &options.iterations, "Time this many inferences instead"},
                           {"--profile", "", &options.profile, "Rank the layers by their time"},
+                          {"--trace", "FILE", &options.trace, "Write the layers' timeline, for Perfetto"},
                           json(options)}};
   return {"bench",
           "Time a model, on seeded inputs unless others are given",
           {"infer bench model.onnx --batch 32 --precision f16 --profile",
            "infer bench model.onnx input.npy --expect output.npy --json"},
-          {input_flags(options), timing, expectation_flags(options), engine_flags(options)},
+          model_flags(options, {timing, expectation_flags(options)}),
           bench_command};
 }
 
 Command dot(Options& options) {
-  const FlagGroup picture{"Picture",
-                          {{"-o,--save", "FILE", &options.save, "Write to a file instead of stdout"},
-                           {"--after", "PASS", &options.after, "Show an earlier stage", passes({"import"})},
-                           {"--profile", "", &options.profile, "Run the model, and colour kernels by their time"},
-                           {"--text", "", &options.as_text, "List every operation as text instead"}}};
+  const FlagGroup picture{
+      "Picture",
+      {{"-o,--save", "FILE", &options.save, "Write to a file instead of stdout"},
+       {"--after", "PASS", &options.after, "Show an earlier stage; import is the first", passes({"import"})},
+       {"--profile", "", &options.profile, "Run the model, and colour kernels by their time"},
+       {"--text", "", &options.as_text, "List every operation as text instead"}}};
   return {"dot",
           "Draw the fused graph in Graphviz's language",
           {"infer dot model.onnx | dot -Tsvg > fused.svg", "infer dot model.onnx --after import -o imported.dot"},
-          {input_flags(options), picture, engine_flags(options)},
+          model_flags(options, {picture}),
           dot_command};
+}
+
+Command verify(Options& options) {
+  const FlagGroup report{"Report", {{"--all", "", &options.lists_tensors, "List every tensor's error"}, json(options)}};
+  return {"verify",
+          "Compare an optimised run with a plain f32 one, and name the first tensor that drifts",
+          {"infer verify model.onnx cat.jpg --preset imagenet --precision f16"},
+          model_flags(options, {report, tolerance_flags(options)}),
+          verify_command};
+}
+
+Command eval(Options& options) {
+  const FlagGroup scoring{
+      "Scoring",
+      {{"folder", "", &options.folder, "The samples, in a subfolder a class unless there is --truth"},
+       {"--truth", "FILE", &options.truth, "Lines of a file in the folder and its class"},
+       labels(options),
+       {"--output", "NAME", &options.outputs, "The tensor with the scores; default the first output"},
+       {"--max-drop", "POINTS", &options.largest_drop, "Exit with 1 if top-1 is further below f32's"},
+       json(options)}};
+  return {"eval",
+          "Measure top-1 and top-5 accuracy over a labelled folder",
+          {"infer eval model.onnx val/ --preset imagenet --precision f16 --max-drop 0.2",
+           "infer eval model.onnx photos/ --truth val.txt --preset imagenet"},
+          model_flags(options, {scoring}),
+          eval_command};
+}
+
+Command test(Options& options) {
+  const FlagGroup cases{
+      "Options",
+      {{"folders", "", &options.inputs, "With a model.onnx and test_data_set_N/, or with such folders"},
+       json(options)}};
+  return {"test",
+          "Run folders in ONNX's test layout",
+          {"infer test resnet50/", "infer test onnx/backend/test/data/node --rtol 1e-3 --atol 1e-7"},
+          {cases, tolerance_flags(options), engine_flags(options)},
+          test_command};
+}
+
+Status completion_command(const Options& options) {
+  Options unused;
+  print_result(completion_script(commands_for(unused), options.shell));
+  return Status::Success;
 }
 
 }  // namespace
 
 std::vector<Command> commands_for(Options& options) {
-  return {run(options),
-          bench(options),
-          dot(options),
-          {"devices",
-           "List the OpenCL devices, with a star on the one that would be used",
-           {"infer devices"},
-           {{"Options", {device(options), json(options)}}},
-           devices_command}};
+  return {
+      run(options),
+      bench(options),
+      {"inspect",
+       "List a model's inputs, outputs and operators, and any that are unsupported",
+       {"infer inspect model.onnx"},
+       {{"Options", {model(options), json(options)}}},
+       inspect_command},
+      dot(options),
+      verify(options),
+      eval(options),
+      test(options),
+      {"devices",
+       "List the OpenCL devices, with a star on the one that would be used",
+       {"infer devices", "infer devices --device gpu --json"},
+       {{"Options", {device(options), json(options)}}},
+       devices_command},
+      {"ops", "List the supported operators", {"infer ops | grep Conv"}, {{"Options", {json(options)}}}, ops_command},
+      {"completion",
+       "Print a script that makes a shell complete infer's arguments",
+       {"source <(infer completion bash)"},
+       {{"Options", {{"shell", "", &options.shell, "The shell to write it for", {"bash", "zsh"}}}}},
+       completion_command}};
 }
 
 }  // namespace infer

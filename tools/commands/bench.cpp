@@ -8,7 +8,10 @@
 
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
+#include "tools/files/file.hpp"
 #include "tools/reports/reports.hpp"
+#include "tools/results/expectations.hpp"
+#include "tools/samples/batch_axes.hpp"
 
 namespace infer {
 namespace {
@@ -55,14 +58,43 @@ std::vector<double> time_each(const Options& options, const std::function<void()
   return times;
 }
 
-double inferences_per_second(Executable& executable, int64_t count) {
-  const Stopwatch watch;
-  for (int64_t done = 0; done < count; ++done) executable.enqueue();
-  executable.finish();
-  return static_cast<double>(count) * 1000 / watch.ms();
-}
+/// Queues inferences on inputs that are on the device already. A model that runs in stages needs the host between
+/// them, so there each inference is a whole run.
+class Queue {
+ public:
+  Queue(Engine& engine, const NamedTensors& inputs)
+      : engine_(engine),
+        inputs_(inputs),
+        only_(engine.plans().size() == 1 ? &engine.plans().front()->executable : nullptr) {}
 
-std::vector<std::string> warnings_about(const BenchReport& report, double enqueue_ms) {
+  bool is_staged() const { return only_ == nullptr; }
+
+  void enqueue() {
+    if (is_staged()) {
+      engine_.run(inputs_);
+    } else {
+      only_->enqueue();
+    }
+  }
+
+  void finish() {
+    if (!is_staged()) only_->finish();
+  }
+
+  double inferences_per_second(int64_t count) {
+    const Stopwatch watch;
+    for (int64_t done = 0; done < count; ++done) enqueue();
+    finish();
+    return static_cast<double>(count) * 1000 / watch.ms();
+  }
+
+ private:
+  Engine& engine_;
+  const NamedTensors& inputs_;
+  Executable* only_;
+};
+
+std::vector<std::string> warnings_about(const BenchReport& report, bool is_staged, double enqueue_ms) {
   std::vector<std::string> warnings;
   const Distribution& latency = report.latency;
   if (latency.p90 > 1.2 * latency.median) {
@@ -71,7 +103,10 @@ std::vector<std::string> warnings_about(const BenchReport& report, double enqueu
                     "use, or is --warmup too short?",
                     100 * (latency.p90 / latency.median - 1)));
   }
-  if (enqueue_ms > 0.8 * latency.median) {
+  if (is_staged) {
+    warnings.emplace_back(
+        "the model runs in stages, as shapes or branches depend on data, so all times include copies");
+  } else if (enqueue_ms > 0.8 * latency.median) {
     warnings.push_back(
         fmt::format("the host's launches are the limit: queueing them takes {:.0f}% of the latency. A "
                     "larger --batch would use the device better",
@@ -80,20 +115,36 @@ std::vector<std::string> warnings_about(const BenchReport& report, double enqueu
   return warnings;
 }
 
-void measure(Executable& executable, const std::vector<Tensor>& inputs, const Options& options, BenchReport& report) {
-  for (const Stopwatch warmup; warmup.ms() < options.warmup_ms;) inferences_per_second(executable, 1);
+/// Returns the last timed inference's outputs, in which a fault that needs a warm device shows too.
+NamedTensors measure(Engine& engine, const NamedTensors& inputs, const Options& options, BenchReport& report) {
+  Queue queue(engine, inputs);
+  for (const Stopwatch warmup; warmup.ms() < options.warmup_ms;) queue.inferences_per_second(1);
 
   std::vector<double> enqueue_times;
   report.latency = distribution_of(time_each(options, [&] {
     const Stopwatch watch;
-    executable.enqueue();
+    queue.enqueue();
     enqueue_times.push_back(watch.ms());
-    executable.finish();
+    queue.finish();
   }));
   report.iterations = std::ssize(enqueue_times);
-  report.throughput = static_cast<double>(report.batch) * inferences_per_second(executable, report.iterations);
-  report.end_to_end = distribution_of(time_each(options, [&] { executable.run(inputs); }));
-  report.warnings = warnings_about(report, distribution_of(enqueue_times).median);
+  report.throughput = static_cast<double>(report.batch) * queue.inferences_per_second(report.iterations);
+  report.warnings = warnings_about(report, queue.is_staged(), distribution_of(enqueue_times).median);
+  NamedTensors outputs;
+  report.end_to_end = distribution_of(time_each(options, [&] { outputs = engine.run(inputs); }));
+  return outputs;
+}
+
+std::vector<LayerProfile> profile(const Engine& engine, int64_t runs) {
+  std::vector<LayerProfile> layers;
+  for (Plan* plan : engine.plans()) {
+    const double start_ms = layers.empty() ? 0 : layers.back().start_ms + layers.back().ms;
+    for (const LayerProfile& layer : plan->executable.profile(static_cast<int>(std::min(runs, kMostProfiledRuns)))) {
+      layers.push_back(layer);
+      layers.back().start_ms += start_ms;
+    }
+  }
+  return layers;
 }
 
 int64_t batch_of(const NamedTensors& inputs) {
@@ -105,25 +156,30 @@ int64_t batch_of(const NamedTensors& inputs) {
 
 Status bench_command(const Options& options) {
   const Stopwatch loading;
-  const Model model(options.model);
-  const Sample sample = single_sample(model, options, Unfilled::Seed);
-  const std::vector<Tensor> inputs = without_names(sample.inputs);
-  Engine engine(model, open_device(options), engine_options(options));
-  auto& [graph, executable] = engine.plan(sample.inputs);
-  executable.run(inputs);
+  const Model model = open_model(options.model);
+  protect_sources(options);
+  const SingleRun sample = single_run(model, options);
+  Engine engine(model, open_device(options), engine_options(model, options));
+  engine.run(sample.inputs);
 
   BenchReport report{.device = engine.device().info(),
                      .precision = options.precision,
                      .batch = options.shapes.batch.value_or(batch_of(sample.inputs)),
-                     .load_ms = loading.ms(),
-                     .launches = executable.launches(),
-                     .device_bytes = executable.device_bytes()};
-  measure(executable, inputs, options, report);
-  // What the last timed inference left is checked, so that a fault which needs a warm device shows too.
-  const NamedTensors outputs = named_outputs(graph, executable.download());
-  report.comparisons = compare_with_files(outputs, options.expected, tolerance_of(options));
-  if (options.profile) {
-    report.layers = executable.profile(static_cast<int>(std::min(report.iterations, kMostProfiledRuns)));
+                     .load_ms = loading.ms()};
+  for (const Plan* plan : engine.plans()) {
+    report.launches += plan->executable.launches();
+    report.device_bytes += plan->executable.device_bytes();
+  }
+  const NamedTensors outputs = measure(engine, sample.inputs, options, report);
+  if (!options.expected.empty()) {
+    const Declarations ports = model.outputs();
+    const NamedTensors first = BatchAxes(model.inputs(), ports).part(outputs, 0, sample.copies);
+    report.comparisons = compare_with_files(first, ports, options.expected, tolerance_of(options));
+  }
+  if (options.profile || !options.trace.empty()) {
+    const std::vector<LayerProfile> layers = profile(engine, report.iterations);
+    if (options.profile) report.layers = layers;
+    if (!options.trace.empty()) write_file(options.trace, to_json(Timeline{report.device.name, layers}));
   }
 
   print_report(report, options.json);

@@ -1,15 +1,18 @@
 #pragma once
 
 #include "tools/commands/options.hpp"
+#include "tools/commands/status.hpp"
 
 namespace infer {
-
-/// The process's exit status.
-enum class Status { Success = 0, ResultsDiffer = 1, BadUsage = 2, BadModel = 3, DeviceFailed = 4 };
 
 Status run_command(const Options& options);
 Status bench_command(const Options& options);
 Status dot_command(const Options& options);
+Status verify_command(const Options& options);
+Status test_command(const Options& options);
+Status eval_command(const Options& options);
+Status inspect_command(const Options& options);
 Status devices_command(const Options& options);
+Status ops_command(const Options& options);
 
 }  // namespace infer

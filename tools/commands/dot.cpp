@@ -1,5 +1,6 @@
 #include "graph/print/dot.hpp"
 
+#include "graph/error.hpp"
 #include "graph/print/text.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
@@ -11,32 +12,41 @@ namespace {
 
 constexpr int kProfiledRuns = 10;
 
+/// A picture for each stage, if there are several.
 std::string timed_picture(Engine& engine, const NamedTensors& inputs) {
-  auto& [graph, executable] = engine.plan(inputs);
-  executable.run(without_names(inputs));
-  const std::vector<LayerProfile> profile = executable.profile(kProfiledRuns);
-  std::map<ValueId, double> milliseconds;
-  for (size_t which = 0; const ValueId root : layers_of(graph)) milliseconds[root] = profile.at(which++).ms;
-  return to_dot(graph, milliseconds);
+  engine.run(inputs);
+  std::string text;
+  for (Plan* plan : engine.plans()) {
+    const std::vector<LayerProfile> profile = plan->executable.profile(kProfiledRuns);
+    std::map<ValueId, double> milliseconds;
+    for (size_t which = 0; const ValueId root : layers_of(plan->graph)) milliseconds[root] = profile.at(which++).ms;
+    text += to_dot(plan->graph, milliseconds);
+  }
+  return text;
 }
 
-std::string picture(Engine& engine, const NamedTensors& inputs, const Options& options) {
+std::string picture(const Model& model, const NamedTensors& inputs, const Options& options) {
+  EngineOptions settings = engine_options(model, options);
+  Engine engine(model, open_device(options), settings);
   if (options.profile) return timed_picture(engine, inputs);
+
   Graph graph = engine.import(inputs);
-  if (options.after != "import") graph = engine.optimize(std::move(graph));
+  if (options.after != "import") {
+    settings.passes.stop_after = options.after;
+    graph = run_passes(std::move(graph), Selector(engine.device().info(), settings.kernels), settings.passes);
+  }
   return options.as_text ? to_text(graph) : to_dot(graph);
 }
 
 }  // namespace
 
 Status dot_command(const Options& options) {
-  const Model model(options.model);
-  const Sample sample = single_sample(model, options, Unfilled::Seed);
-  EngineOptions settings = engine_options(options);
-  settings.passes.stop_after = options.after;
-  Engine engine(model, open_device(options), settings);
-
-  const std::string text = picture(engine, sample.inputs, options);
+  const Model model = open_model(options.model);
+  protect_sources(options);
+  if (options.profile && (!options.after.empty() || options.as_text)) {
+    throw UsageError("--profile goes with neither --after nor --text");
+  }
+  const std::string text = picture(model, single_run(model, options).inputs, options);
   if (options.save.empty()) {
     print_result(text);
   } else {

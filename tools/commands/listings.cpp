@@ -3,6 +3,19 @@
 
 namespace infer {
 
+Status inspect_command(const Options& options) {
+  const Model model(options.model);
+  print_report(
+      InspectReport{model.inputs(), model.outputs(), model.opsets(), model.operator_counts(), model.unsupported()},
+      options.json);
+  return Status::Success;
+}
+
+Status ops_command(const Options& options) {
+  print_report(OperatorsReport{supported_operators()}, options.json);
+  return Status::Success;
+}
+
 Status devices_command(const Options& options) {
   const std::vector<DeviceInfo> devices = list_devices();
   print_report(DevicesReport{devices, choose_device(devices, options.device).index}, options.json);

@@ -6,15 +6,17 @@
 #include <vector>
 
 #include "tools/inputs/declarations.hpp"
+#include "tools/inputs/preprocessing.hpp"
 
 namespace infer {
 
-/// All that the command line can say. Each command offers the options that it reads; cli/command_line.cpp explains
+/// All that the command line can say. Each command offers the options that it reads; cli/grammar.cpp explains
 /// them.
 struct Options {
   std::string model;
   std::vector<std::string> inputs;
   ShapeOptions shapes;
+  PreprocessingOptions preprocessing;
   bool json = false;
 
   // The device and the compiler.
@@ -22,6 +24,7 @@ struct Options {
   std::string cache_folder;
   bool no_cache = false;
   std::string precision = "f32";
+  std::vector<std::string> keep_float;
   bool portable = false;
   std::string kernel;
   bool separate_launches = false;
@@ -32,6 +35,7 @@ struct Options {
   std::string save;
   std::string format = "npy";
   int64_t top = 0;
+  std::string labels;
   bool softmax = false;
   bool values = false;
 
@@ -39,16 +43,25 @@ struct Options {
   std::vector<std::string> expected;
   std::optional<double> relative_tolerance;
   std::optional<double> absolute_tolerance;
+  bool lists_tensors = false;
+
+  // Labelled samples.
+  std::string folder;
+  std::string truth;
+  std::optional<double> largest_drop;
 
   // Timing.
   double warmup_ms = 200;
   double duration_seconds = 3;
   std::optional<int64_t> iterations;
   bool profile = false;
+  std::string trace;
 
   // Pictures.
   std::string after;
   bool as_text = false;
+
+  std::string shell;
 };
 
 }  // namespace infer

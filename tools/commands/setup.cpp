@@ -1,9 +1,14 @@
 #include "tools/commands/setup.hpp"
 
+#include <algorithm>
 #include <cstdlib>
+#include <functional>
 
+#include "graph/error.hpp"
+#include "tools/engine/node_patterns.hpp"
 #include "tools/files/words.hpp"
 #include "tools/reports/terminal.hpp"
+#include "tools/samples/batch_axes.hpp"
 
 namespace infer {
 namespace {
@@ -28,27 +33,93 @@ Precision precision_of(const Options& options) {
 
 }  // namespace
 
+Model open_model(const std::filesystem::path& path) {
+  Model model(path);
+  model.require_support();
+  return model;
+}
+
 Device open_device(const Options& options) {
   const DeviceInfo info = choose_device(list_devices(), options.device);
   print_status("device", info.name);
   return {info, cache_folder(options)};
 }
 
-EngineOptions engine_options(const Options& options) {
+EngineOptions engine_options(const Model& model, const Options& options) {
+  for (const std::string& pattern : options.keep_float) {
+    if (std::ranges::none_of(model.nodes(), [&](const Origin& node) { return matches_any({pattern}, node); })) {
+      throw UsageError("--keep-float {0} matches no node's whole name or operator; for part of a name, write '*{0}*'",
+                       pattern);
+    }
+  }
   const Precision precision = precision_of(options);
-  return {.passes = {.precision = precision, .disabled = options.disabled_passes},
+  return {.passes = {.precision = precision,
+                     .keep_float = std::bind_front(matches_any, options.keep_float),
+                     .disabled = options.disabled_passes},
           .kernels = {.portable = options.portable, .preferred = options.kernel},
           .execution = {.share_launches = !options.separate_launches},
-          .outputs = options.outputs};
+          .outputs = options.outputs,
+          .normalization = normalization_of(options.preprocessing)};
 }
 
 Tolerance tolerance_of(const Options& options) {
   return {precision_of(options), options.relative_tolerance, options.absolute_tolerance};
 }
 
-Sample single_sample(const Model& model, const Options& options, Unfilled unfilled) {
-  const Declarations inputs = with_shapes(model.inputs(), options.shapes);
-  return load_sample(parse_arguments(options.inputs, names_of(inputs)), inputs, unfilled);
+Declarations chosen_outputs(const Model& model, const Options& options) {
+  const Declarations declared = model.outputs();
+  Declarations chosen;
+  for (const std::string& name : options.outputs) {
+    const auto port = std::ranges::find(declared, name, &PortDeclaration::name);
+    chosen.push_back(port == declared.end() ? PortDeclaration{.name = name, .type = DataType::F32} : *port);
+  }
+  return chosen.empty() ? declared : chosen;
+}
+
+SampleFormat sample_format(const Model& model, const Options& options, bool has_many_samples) {
+  ShapeOptions shapes = options.shapes;
+  if (has_many_samples) shapes.batch.reset();
+  SampleFormat format{.inputs = with_shapes(model.inputs(), shapes),
+                      .fit = image_fit_of(options.preprocessing),
+                      .allows_single_rows = has_many_samples};
+  const std::optional<int64_t> fixed = BatchAxes(format.inputs, {}).fixed_size();
+  if (has_many_samples && fixed && options.shapes.batch && fixed != options.shapes.batch) {
+    print_note(fmt::format("the model's batch is fixed at {}, so --batch is ignored", *fixed));
+  }
+  return format;
+}
+
+SampleSet samples_of(const Model& model, const Options& options) {
+  const Declarations inputs = model.inputs();
+  SampleSet samples = find_samples(parse_arguments(options.inputs, names_of(inputs)), inputs);
+  samples.format = sample_format(model, options, samples.has_many());
+  return samples;
+}
+
+SingleRun single_run(const Model& model, const Options& options) {
+  SampleSet samples = samples_of(model, options);
+  if (samples.has_many()) print_note("taking the first sample, " + samples.files.front().path.string());
+  samples.format = sample_format(model, options, false);
+  samples.format.unfilled = Unfilled::Seed;
+  samples.format.allows_single_rows = true;
+  const NamedTensors inputs = samples.load(0).inputs;
+  const BatchAxes axes(samples.format.inputs, {});
+  const int64_t copies = axes.is_row(inputs) ? axes.fixed_size().value_or(1) : 1;
+  return {axes.join({&inputs, 1}, copies), copies};
+}
+
+void protect_sources(const Options& options) {
+  std::vector<std::string> sources = options.inputs;
+  for (const std::string& input : options.inputs) sources.push_back(input.substr(input.find('=') + 1));
+  sources.insert(sources.end(), options.expected.begin(), options.expected.end());
+  sources.push_back(options.model);
+  for (const std::string& source : sources) {
+    std::error_code ignored;
+    for (const std::string& destination : {options.save, options.trace}) {
+      if (!std::filesystem::equivalent(source, destination, ignored)) continue;
+      throw UsageError("{} is read by this command, so it is not written to; choose another path", destination);
+    }
+  }
 }
 
 }  // namespace infer

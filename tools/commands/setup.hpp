@@ -2,20 +2,37 @@
 
 #include "tools/commands/options.hpp"
 #include "tools/engine/engine.hpp"
-#include "tools/inputs/sample.hpp"
 #include "tools/results/comparison.hpp"
+#include "tools/samples/sample_set.hpp"
 
 // From the options that the commands share to the objects that they work with.
 
 namespace infer {
 
+/// Throws a ModelError that lists every unsupported operator, so that none shows only after long work.
+Model open_model(const std::filesystem::path& path);
 /// Names the device on stderr.
 Device open_device(const Options& options);
 
-EngineOptions engine_options(const Options& options);
+EngineOptions engine_options(const Model& model, const Options& options);
 Tolerance tolerance_of(const Options& options);
 
-/// The inputs for a command that runs the model on one set of them.
-Sample single_sample(const Model& model, const Options& options, Unfilled unfilled);
+/// The outputs that `--output` picks, or else the model's own.
+Declarations chosen_outputs(const Model& model, const Options& options);
+
+/// For many samples, `--batch` leaves the inputs' shapes open, as it says how many run together.
+SampleFormat sample_format(const Model& model, const Options& options, bool has_many_samples);
+SampleSet samples_of(const Model& model, const Options& options);
+
+/// The inputs for a command that looks at one run. What the arguments leave out is seeded.
+struct SingleRun {
+  NamedTensors inputs;
+  /// How often one given sample is repeated to fill the batch.
+  int64_t copies = 1;
+};
+SingleRun single_run(const Model& model, const Options& options);
+
+/// Throws a UsageError if `-o` names the model or an input.
+void protect_sources(const Options& options);
 
 }  // namespace infer

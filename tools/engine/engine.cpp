@@ -1,69 +1,59 @@
 #include "tools/engine/engine.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
 namespace infer {
-namespace {
-
-constexpr size_t kMostPlans = 4;
-
-/// All that a plan depends on.
-std::string signature_of(const NamedTensors& inputs) {
-  std::string signature;
-  for (const auto& [name, tensor] : inputs) {
-    signature += fmt::format("{} {} {}\n", name, name_of(tensor.type()), to_string(tensor.shape()));
-  }
-  return signature;
-}
-
-}  // namespace
 
 Engine::Engine(Model model, Device device, EngineOptions options)
     : model_(std::move(model)),
       device_(std::move(device)),
       options_(std::move(options)),
-      selector_(device_.info(), options_.kernels) {}
+      selector_(device_.info(), options_.kernels),
+      stages_(device_.info().memory_bytes / 8) {}
 
-NamedTensors Engine::run(const NamedTensors& inputs) {
-  auto& [graph, executable] = plan(inputs);
-  return named_outputs(graph, executable.run(without_names(inputs)));
+NamedTensors Engine::run(const NamedTensors& inputs) { return stages_.run(inputs, recipe_for(inputs)); }
+
+Graph Engine::import(const NamedTensors& inputs) { return stages_.whole_graph(inputs, recipe_for(inputs)); }
+
+Stages::Recipe Engine::recipe_for(const NamedTensors& inputs) {
+  return {.import = [this, &inputs](Staging& staging) { return import(inputs, staging); },
+          .compile = [this](const Graph& graph) { return compile(graph); }};
 }
 
-Engine::Plan& Engine::plan(const NamedTensors& inputs) {
-  std::string signature = signature_of(inputs);
-  if (const auto known = std::ranges::find(plans_, signature, &Entry::signature); known != plans_.end()) {
-    plans_.splice(plans_.begin(), plans_, known);
-  } else {
-    if (plans_.size() == kMostPlans) plans_.pop_back();
-    Graph graph = optimize(import(inputs));
-    Executable executable(device_, selector_, graph, options_.execution);
-    plans_.push_front({std::move(signature), {std::move(graph), std::move(executable)}});
+Graph Engine::import(const NamedTensors& inputs, Staging& staging) const {
+  const std::vector<PortDeclaration> ports = model_.inputs();
+  const auto declared_type = [&](const NamedTensor& input) {
+    const auto port = std::ranges::find(ports, input.name, &PortDeclaration::name);
+    return port == ports.end() ? input.tensor.type() : port->type;
+  };
+  const auto is_pixels = [&](const NamedTensor& input) { return input.tensor.type() != declared_type(input); };
+  const bool takes_first = !options_.normalization.is_empty() && std::ranges::none_of(inputs, is_pixels);
+
+  ImportRequest request{.outputs = options_.outputs, .staging = &staging};
+  for (const NamedTensor& input : inputs) {
+    request.inputs.push_back({.name = input.name, .shape = input.tensor.shape(), .type = input.tensor.type()});
+    if (!is_pixels(input) && !(takes_first && &input == inputs.data())) continue;
+    request.inputs.back().prepare = [&](Value given) {
+      // The model's name belongs to the tensor that the model sees.
+      given.builder().graph()[given.id()].name.clear();
+      return normalized(given, declared_type(input), options_.normalization);
+    };
   }
-  return plans_.front().plan;
-}
-
-Graph Engine::import(const NamedTensors& inputs) const {
-  ImportRequest request{.outputs = options_.outputs};
-  for (const auto& [name, tensor] : inputs) request.inputs.push_back({.name = name, .shape = tensor.shape()});
   return model_.import(request);
 }
 
-Graph Engine::optimize(Graph graph) const { return run_passes(std::move(graph), selector_, options_.passes); }
-
-std::vector<Tensor> without_names(const NamedTensors& tensors) {
-  std::vector<Tensor> result;
-  result.reserve(tensors.size());
-  for (const NamedTensor& named : tensors) result.push_back(named.tensor);
-  return result;
-}
-
-NamedTensors named_outputs(const Graph& graph, const std::vector<Tensor>& outputs) {
-  NamedTensors result;
-  for (size_t which = 0; const Port& port : graph.outputs) result.push_back({port.name, outputs[which++]});
-  return result;
+Plan Engine::compile(const Graph& graph) {
+  // Each round rules out a kernel that the device refused, and there are only so many.
+  while (true) {
+    try {
+      Graph optimized = run_passes(graph, selector_, options_.passes);
+      Executable executable(device_, selector_, optimized, options_.execution);
+      return {std::move(optimized), std::move(executable)};
+    } catch (const KernelFailure& failure) {
+      if (!selector_.avoid(failure)) throw;
+    }
+  }
 }
 
 }  // namespace infer

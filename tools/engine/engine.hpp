@@ -1,13 +1,12 @@
 #pragma once
 
-#include <list>
 #include <string>
 #include <vector>
 
-#include "gpu_backend/executable.hpp"
 #include "importer/model.hpp"
 #include "passes/pipeline.hpp"
-#include "tools/engine/named_tensor.hpp"
+#include "tools/engine/normalization.hpp"
+#include "tools/engine/stages.hpp"
 
 namespace infer {
 
@@ -17,46 +16,35 @@ struct EngineOptions {
   ExecutionOptions execution;
   /// Any of the model's tensors; empty for its declared outputs.
   std::vector<std::string> outputs;
+  /// For each input that is given as pixels, and so not in its declared type. Without such, for the first input.
+  Normalization normalization;
 };
 
 /// Runs one model on one device: imports it for the inputs' shapes, runs the passes and builds the kernels.
 class Engine {
  public:
-  /// The model, made ready for inputs of certain shapes.
-  struct Plan {
-    Graph graph;
-    Executable executable;
-  };
-
   Engine(Model model, Device device, EngineOptions options);
 
+  /// Builds plans only for shapes that no recent run had.
   NamedTensors run(const NamedTensors& inputs);
+  /// What the last run did on the device: one plan, unless a shape or a branch depended on data.
+  std::vector<Plan*> plans() const { return stages_.plans(); }
 
-  /// The plan for such inputs, which is built unless it is among the last few used. The reference lasts until the
-  /// next call.
-  Plan& plan(const NamedTensors& inputs);
-  /// The graph for such inputs, as the importer gives it.
-  Graph import(const NamedTensors& inputs) const;
-  /// Runs the passes for this device.
-  Graph optimize(Graph graph) const;
+  /// The graph for these inputs, before any pass.
+  Graph import(const NamedTensors& inputs);
 
   const Device& device() const { return device_; }
 
  private:
-  struct Entry {
-    std::string signature;
-    Plan plan;
-  };
+  Stages::Recipe recipe_for(const NamedTensors& inputs);
+  Graph import(const NamedTensors& inputs, Staging& staging) const;
+  Plan compile(const Graph& graph);
 
   Model model_;
   Device device_;
   EngineOptions options_;
   Selector selector_;
-  std::list<Entry> plans_;  ///< The most recently used comes first.
+  Stages stages_;
 };
-
-std::vector<Tensor> without_names(const NamedTensors& tensors);
-/// Gives the tensors the names of the graph's outputs.
-NamedTensors named_outputs(const Graph& graph, const std::vector<Tensor>& outputs);
 
 }  // namespace infer

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "graph/data/tensor.hpp"
@@ -14,7 +15,15 @@ struct NamedTensor {
   bool operator==(const NamedTensor&) const = default;
 };
 
-/// The inputs or the outputs of one run.
+/// The inputs or the outputs of one run. The tensors of a sequence share its name.
 using NamedTensors = std::vector<NamedTensor>;
+
+inline std::vector<Tensor> tensors_named(const NamedTensors& tensors, std::string_view name) {
+  std::vector<Tensor> found;
+  for (const NamedTensor& named : tensors) {
+    if (named.name == name) found.push_back(named.tensor);
+  }
+  return found;
+}
 
 }  // namespace infer

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "graph/error.hpp"
+#include "tools/files/words.hpp"
 
 namespace infer {
 namespace {
@@ -17,6 +18,22 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string last_failure() { return std::generic_category().message(errno); }
+
+/// `parents` are the folders on the way here, to which a link may lead back.
+void collect_files(const fs::path& folder, std::vector<fs::path> parents, std::vector<fs::path>& files) {
+  const fs::path real = fs::canonical(folder);
+  if (std::ranges::count(parents, real) > 0) return;
+  parents.push_back(real);
+  for (const fs::path& path : fs::directory_iterator(folder)) {
+    if (path.filename().string().starts_with('.')) continue;
+    std::error_code ignored;
+    if (is_folder(path)) {
+      collect_files(path, parents, files);
+    } else if (!fs::is_other(path, ignored)) {
+      files.push_back(path);
+    }
+  }
+}
 
 }  // namespace
 
@@ -27,6 +44,28 @@ std::string read_file(const fs::path& path) {
   std::ostringstream contents;
   contents << stream.rdbuf();
   return std::move(contents).str();
+}
+
+std::vector<std::string> read_lines(const fs::path& path) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  const std::string contents = read_file(path);
+  std::string_view text = contents;
+  if (text.find('\0') != std::string_view::npos) throw UsageError("{} is not UTF-8 text; save it so", path.string());
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  std::vector<std::string_view> lines = split(text, text.find('\n') == std::string_view::npos ? "\r" : "\n");
+  while (!lines.empty() && lines.back().empty()) lines.pop_back();
+  return {lines.begin(), lines.end()};
+}
+
+std::vector<fs::path> files_under(const fs::path& folder) {
+  std::vector<fs::path> files;
+  try {
+    collect_files(folder, {}, files);
+  } catch (const fs::filesystem_error& error) {
+    throw UsageError("cannot list {}: {}", error.path1().string(), error.code().message());
+  }
+  std::ranges::sort(files);
+  return files;
 }
 
 std::string extension_of(const fs::path& path) {

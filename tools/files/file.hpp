@@ -6,12 +6,18 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Files as bytes. Every failure is a UsageError that names the file.
 
 namespace infer {
 
 std::string read_file(const std::filesystem::path& path);
+/// The lines of a UTF-8 text, with any system's line ends. They are trimmed, and blank ones at the end are dropped.
+std::vector<std::string> read_lines(const std::filesystem::path& path);
+
+/// The files in a folder and its subfolders, in path order, without the hidden ones.
+std::vector<std::filesystem::path> files_under(const std::filesystem::path& folder);
 
 /// In lower case, with its dot.
 std::string extension_of(const std::filesystem::path& path);

@@ -117,8 +117,16 @@ std::string npy_header(DataType type, const Shape& shape) {
                      static_cast<char>(length / 256), dictionary, length - 1);
 }
 
+Tensor in_numpy_type(const Tensor& tensor) {
+  if (tensor.type() == DataType::String)
+    throw UsageError("strings can be saved only as .pb; use --format pb or --json");
+  if (std::ranges::count(kTypes, tensor.type()) > 0) return tensor;
+  return tensor.converted(is_float(tensor.type()) ? DataType::F32 : DataType::I8);
+}
+
 std::string encode_npy(const Tensor& tensor) {
-  return npy_header(tensor.type(), tensor.shape()).append(text_of(tensor.bytes()));
+  const Tensor array = in_numpy_type(tensor);
+  return npy_header(array.type(), array.shape()).append(text_of(array.bytes()));
 }
 
 }  // namespace infer

@@ -24,6 +24,10 @@ std::string_view trimmed(std::string_view text) {
   return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(kSpace) - first + 1);
 }
 
+std::string_view unbracketed(std::string_view text) {
+  return text.starts_with('[') && text.ends_with(']') ? text.substr(1, text.size() - 2) : text;
+}
+
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> parts;
   for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
@@ -44,9 +48,8 @@ std::optional<Scalar> parse_number(std::string_view text) {
 }
 
 std::optional<Shape> parse_extents(std::string_view text) {
-  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
   Shape shape;
-  for (const std::string_view part : split(text, "xX,")) {
+  for (const std::string_view part : split(unbracketed(text), "xX,")) {
     const std::optional<int64_t> extent = parse_integer(part);
     if (!extent || *extent < 0) return std::nullopt;
     shape.push_back(*extent);
@@ -60,6 +63,12 @@ std::string with_commas(int64_t number) {
 
 std::string counted(int64_t number, std::string_view noun) {
   return fmt::format("{} {}{}", with_commas(number), noun, number == 1 ? "" : "s");
+}
+
+std::string unique_name(const std::string& name, std::set<std::string>& taken) {
+  std::string result = name;
+  for (int number = 1; !taken.insert(result).second; ++number) result = fmt::format("{}_{}", name, number);
+  return result;
 }
 
 std::string quoted_list(const std::vector<std::string>& names) {

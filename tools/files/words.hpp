@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,8 @@ namespace infer {
 
 /// Without the white space around it.
 std::string_view trimmed(std::string_view text);
+/// Without the brackets around it, if it has them.
+std::string_view unbracketed(std::string_view text);
 /// The trimmed parts between separators, empty ones included.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
@@ -28,6 +31,9 @@ std::string with_commas(int64_t number);
 std::string counted(int64_t number, std::string_view noun);
 /// "\"a\", \"b\"".
 std::string quoted_list(const std::vector<std::string>& names);
+
+/// `name`, or else the first of name_1, name_2 and so on that is not `taken`. It then is.
+std::string unique_name(const std::string& name, std::set<std::string>& taken);
 
 /// The `name` of each item.
 template <class Items>

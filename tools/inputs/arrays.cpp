@@ -4,10 +4,13 @@
 #include <cmath>
 #include <memory>
 
+#include "graph/data/strings.hpp"
 #include "graph/error.hpp"
 #include "importer/tensor_proto.hpp"
 #include "tools/files/file.hpp"
 #include "tools/files/npy.hpp"
+#include "tools/files/npz.hpp"
+#include "tools/files/number_table.hpp"
 #include "tools/files/words.hpp"
 #include "tools/reports/terminal.hpp"
 
@@ -37,6 +40,9 @@ void require_one_open_dimension(const PortDeclaration& port, const std::string& 
 std::string likely_cause(std::string_view bytes, int64_t needed, DataType type) {
   const int64_t held = std::ssize(bytes);
   if (bytes.starts_with("\x93NUMPY")) return "It starts as a NumPy file does: does its name lack the .npy?";
+  if (bytes.starts_with("\xFF\xD8\xFF") || bytes.starts_with("\x89PNG")) {
+    return "It starts as an image does: does its name lack the .jpg or .png?";
+  }
   if (held == 0) return "The file is empty.";
   const bool is_real = is_float(type);
   const std::string_view ratio = held == 2 * needed ? "twice" : (2 * held == needed ? "half" : "");
@@ -67,18 +73,58 @@ Tensor decode_raw(std::string bytes, const PortDeclaration& port, std::string_vi
   return {port.type, *shape, bytes_of(*owner), owner};
 }
 
-Tensor decode_proto(std::string_view bytes, const std::string& source) {
-  try {
-    return read_tensor_proto(bytes_of(bytes));
-  } catch (const std::runtime_error& error) {
-    throw UsageError("cannot read {} as an ONNX tensor: {}", source, error.what());
+/// Whether lines of so many numbers are whole rows, planes or larger blocks of a shape.
+bool is_block_of(int64_t columns, std::span<const int64_t> shape) {
+  return element_count(shape) == columns || (!shape.empty() && is_block_of(columns, shape.subspan(1)));
+}
+
+/// Gives the numbers of a text the port's shape. Lines matter only where that shape is open.
+Tensor shaped_table(const Tensor& table, const PortDeclaration& port, std::string_view role,
+                    const std::string& source) {
+  const bool is_open = !port.shape || !open_axes(port).empty();
+  const bool has_rows = table.shape().size() == 2;
+  if (is_open && has_rows && fitted_shape(port, table.shape())) return table;
+  if (is_open && !has_rows) throw UsageError("the lines of {} do not all hold equally many numbers", source);
+  require_one_open_dimension(port, source);
+  const std::optional<Shape> shape = shape_for(port, table.size());
+  if (shape && (!is_open || table.shape()[1] == 1 || is_block_of(table.shape()[1], *shape))) {
+    return table.reshaped(*shape);
   }
+  throw UsageError("{} holds {}{}, but {} {} needs {}{}", source, counted(table.size(), "number"),
+                   has_rows ? " in " + counted(table.shape()[0], "line") : "", role, describe(port),
+                   is_open ? "lines of " : "", with_commas(element_count(smallest_shape(port))));
+}
+
+std::vector<Tensor> decode_proto(std::string_view bytes, const PortDeclaration& port, const std::string& source) {
+  try {
+    return read_port_proto(bytes_of(bytes), port);
+  } catch (const std::runtime_error& error) {
+    throw UsageError("cannot read {}: {}", source, error.what());
+  }
+}
+
+Tensor read_strings(const std::filesystem::path& path, const PortDeclaration& port) {
+  if (!is_text_file(path)) throw UsageError("{} takes a .pb file, or a .txt with a string a line", describe(port));
+  const std::vector<std::string> lines = read_lines(path);
+  return string_tensor(shape_for(port, std::ssize(lines)).value_or(Shape{std::ssize(lines)}), lines);
+}
+
+Tensor pick_member(const std::filesystem::path& path, const std::string& name) {
+  const std::vector<ArchiveMember> members = read_npz(path);
+  const auto member = members.size() == 1 ? members.begin() : std::ranges::find(members, name, &ArchiveMember::name);
+  if (member == members.end()) {
+    throw UsageError("{} has no array \"{}\"; it holds {}", path.string(), name, quoted_list(names_of(members)));
+  }
+  return decode_npy(member->npy, path.string());
 }
 
 /// Converts, and objects where a value comes out as another number altogether.
 Tensor convert(const Tensor& array, const PortDeclaration& input, std::string_view source) {
   if (array.type() == input.type) return array;
-  const Tensor result = array.converted(input.type);
+  if (array.type() == DataType::String || input.type == DataType::String) {
+    throw UsageError("{} holds {} values, which cannot fill input {}", source, name_of(array.type()), describe(input));
+  }
+  Tensor result = array.converted(input.type);
   bool is_exact = true;
   for (int64_t offset = 0; offset < array.size(); ++offset) {
     const double before = to_double(array.at(offset));
@@ -98,12 +144,19 @@ Tensor convert(const Tensor& array, const PortDeclaration& input, std::string_vi
 
 }  // namespace
 
-Tensor read_array(const std::filesystem::path& path, const PortDeclaration& port, std::string_view role) {
+bool is_text_file(const std::filesystem::path& path) {
+  return extension_of(path) == ".txt" || extension_of(path) == ".csv" || extension_of(path) == ".tsv";
+}
+
+std::vector<Tensor> read_arrays(const std::filesystem::path& path, const PortDeclaration& port, std::string_view role) {
   const std::string extension = extension_of(path);
   const std::string source = path.string();
-  if (extension == ".npy") return decode_npy(read_file(path), source);
-  if (extension == ".pb") return decode_proto(read_file(path), source);
-  return decode_raw(read_file(path), port, role, source);
+  if (extension == ".pb") return decode_proto(read_file(path), port, source);
+  if (port.type == DataType::String) return {read_strings(path, port)};
+  if (extension == ".npy") return {decode_npy(read_file(path), source)};
+  if (extension == ".npz") return {pick_member(path, port.name)};
+  if (is_text_file(path)) return {shaped_table(read_number_table(path), port, role, source)};
+  return {decode_raw(read_file(path), port, role, source)};
 }
 
 Tensor fit_array(const Tensor& array, const PortDeclaration& input, std::string_view source) {

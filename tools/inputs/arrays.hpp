@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string_view>
+#include <vector>
 
 #include "tools/inputs/declarations.hpp"
 
@@ -9,9 +10,11 @@
 
 namespace infer {
 
-/// The array in a file, by its extension. Where the format gives no type or shape, they follow from `port`, which
-/// messages call a `role`: "input" or "output".
-Tensor read_array(const std::filesystem::path& path, const PortDeclaration& port, std::string_view role);
+bool is_text_file(const std::filesystem::path& path);
+
+/// The array in a file, by its extension; only a sequence or an optional in a .pb can give more or fewer than one.
+/// Where the format has no type or shape, they follow from `port`, which messages call a `role`: "input", say.
+std::vector<Tensor> read_arrays(const std::filesystem::path& path, const PortDeclaration& port, std::string_view role);
 
 /// The array in the input's rank and type. A note says so if that loses precision.
 Tensor fit_array(const Tensor& array, const PortDeclaration& input, std::string_view source);

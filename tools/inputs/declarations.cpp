@@ -1,6 +1,7 @@
 #include "tools/inputs/declarations.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "graph/error.hpp"
@@ -36,7 +37,6 @@ void apply_shape(Declarations& inputs, const std::string& text) {
   PortDeclaration& port = inputs[&find_input(inputs, name) - inputs.data()];
   if (!fits(port, *shape)) throw UsageError("--shape {} does not fit input {}", text, describe(port));
   if (!port.shape) port.shape.emplace(shape->size());
-  // Exporters reuse a name for extents that differ, so an input's own axes are set before the names spread.
   for (size_t axis = 0; axis < shape->size(); ++axis) (*port.shape)[axis].extent = (*shape)[axis];
 }
 
@@ -47,7 +47,7 @@ void apply_dimension(Declarations& inputs, const std::string& text) {
   if (fix_dimension(inputs, name, extent)) return;
 
   std::string known;
-  for (const PortDeclaration& port : inputs) known += port.has_default ? "" : "\n  " + describe(port);
+  for (const PortDeclaration& port : required_inputs(inputs)) known += "\n  " + describe(port);
   throw UsageError("--dim {}: no input has an open dimension \"{}\". The inputs are:{}", text, name, known);
 }
 
@@ -70,6 +70,7 @@ void apply_batch(Declarations& inputs, int64_t batch) {
 Declarations with_shapes(Declarations inputs, const ShapeOptions& options) {
   for (const std::string& text : options.dimensions) apply_dimension(inputs, text);
   for (const std::string& text : options.shapes) apply_shape(inputs, text);
+  // Exporters reuse a name for extents that differ, so names spread only once every --shape has had its say.
   for (const PortDeclaration& port : inputs) {
     for (const Dimension& dimension : port.shape.value_or(std::vector<Dimension>{})) {
       if (dimension.extent) fix_dimension(inputs, dimension.name, *dimension.extent);
@@ -92,12 +93,15 @@ bool fix_dimension(Declarations& inputs, const std::string& name, int64_t extent
   return is_found;
 }
 
+Declarations required_inputs(Declarations inputs) {
+  std::erase_if(inputs, std::not_fn(is_required));
+  return inputs;
+}
+
 const PortDeclaration& find_input(const Declarations& inputs, std::string_view name) {
   const auto port = std::ranges::find(inputs, name, &PortDeclaration::name);
   if (port != inputs.end()) return *port;
-  Declarations required = inputs;
-  std::erase_if(required, [](const PortDeclaration& input) { return input.has_default; });
-  throw UsageError("the model has no input \"{}\"; it takes {}", name, quoted_list(names_of(required)));
+  throw UsageError("the model has no input \"{}\"; it takes {}", name, quoted_list(names_of(required_inputs(inputs))));
 }
 
 PortDeclaration declaration_of(std::string name, DataType type, const Shape& shape) {

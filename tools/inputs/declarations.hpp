@@ -25,6 +25,9 @@ Declarations with_shapes(Declarations inputs, const ShapeOptions& options);
 /// Fixes every open dimension that has this name, and returns whether there was one.
 bool fix_dimension(Declarations& inputs, const std::string& name, int64_t extent);
 
+/// Whether a run has to give this input.
+inline bool is_required(const PortDeclaration& input) { return !input.has_default && !input.is_optional; }
+Declarations required_inputs(Declarations inputs);
 const PortDeclaration& find_input(const Declarations& inputs, std::string_view name);
 
 /// The declaration that only such a tensor fits.

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "graph/data/strings.hpp"
+#include "tools/engine/node_patterns.hpp"
 #include "tools/files/words.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/version.hpp"
@@ -27,6 +29,7 @@ double shortened(double value) {
 }
 
 Json values_json(const Tensor& tensor) {
+  if (tensor.type() == DataType::String) return strings_of(tensor);
   if (is_float(tensor.type())) return array_of(tensor.doubles(), shortened);
   return array_of(tensor.integers(), [&](int64_t value) -> Json {
     if (tensor.type() == DataType::Bool) return value != 0;
@@ -68,10 +71,26 @@ Json layer_json(const LayerProfile& layer) {
           {"gb_per_s", gigabytes_per_second_of(layer)}};
 }
 
+Json port_json(const PortDeclaration& port) {
+  Json json{{"name", port.name}, {"dtype", name_of(port.type)}, {"shape", nullptr}};
+  if (port.shape) {
+    json["shape"] = array_of(*port.shape, [](const Dimension& dimension) -> Json {
+      if (dimension.extent) return *dimension.extent;
+      return dimension.name.empty() ? Json() : Json(dimension.name);
+    });
+  }
+  if (port.is_sequence) json["sequence"] = true;
+  if (port.is_optional || port.has_default) json["optional"] = true;
+  return json;
+}
+
 }  // namespace
 
 std::string to_json(const RunReport& report) {
   Json json{{"device", report.device}};
+  if (!report.sample.empty()) json["sample"] = report.sample.string();
+  if (report.row) json["row"] = *report.row;
+  if (report.transform) json["transform"] = {{"scale", report.transform->scale}, {"offset", report.transform->offset}};
   json["outputs"] = array_of(report.outputs, [&](const OutputReport& entry) {
     const Tensor& tensor = entry.output.tensor;
     Json output{{"name", entry.output.name}, {"dtype", name_of(tensor.type())}, {"shape", tensor.shape()}};
@@ -84,6 +103,10 @@ std::string to_json(const RunReport& report) {
   });
   if (!report.comparisons.empty()) json["comparisons"] = array_of(report.comparisons, comparison_json);
   return line_of(json);
+}
+
+std::string to_json(const FailedSample& report) {
+  return line_of({{"sample", report.sample.string()}, {"error", report.error}});
 }
 
 std::string to_json(const BenchReport& report) {
@@ -104,6 +127,66 @@ std::string to_json(const BenchReport& report) {
   if (!report.comparisons.empty()) json["comparisons"] = array_of(report.comparisons, comparison_json);
   return line_of(json);
 }
+
+std::string to_json(const Timeline& report) {
+  Json events = array_of(report.layers, [](const LayerProfile& layer) -> Json {
+    const std::string name = layer.origins.empty() ? "reorder" : pattern_for(layer.origins.front());
+    return {{"name", name}, {"ph", "X"}, {"ts", 1000 * layer.start_ms}, {"dur", 1000 * layer.ms},
+            {"pid", 1},     {"tid", 1},  {"args", layer_json(layer)}};
+  });
+  events.push_back({{"name", "process_name"}, {"ph", "M"}, {"pid", 1}, {"args", {{"name", report.device}}}});
+  return line_of({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
+}
+
+std::string to_json(const VerifyReport& report) {
+  const std::vector<Comparison>& tensors = report.drift.tensors;
+  const auto first = std::ranges::find(tensors, false, &Comparison::passes);
+  return line_of({{"device", report.device},
+                  {"precision", report.precision},
+                  {"passed", first == tensors.end()},
+                  {"first_drift", first == tensors.end() ? Json() : comparison_json(*first)},
+                  {"nodes", names_of(report.drift.nodes)},
+                  {"keep_float", report.drift.remedy},
+                  {"tensors", array_of(tensors, comparison_json)}});
+}
+
+std::string to_json(const TestReport& report) {
+  const Json cases = array_of(report.cases, [](const TestCase& result) {
+    Json json{{"folder", result.folder.string()},
+              {"passed", result.passes()},
+              {"comparisons", array_of(result.comparisons, comparison_json)}};
+    if (result.error) json["error"] = *result.error;
+    return json;
+  });
+  return line_of({{"device", report.device},
+                  {"passed", report.passed()},
+                  {"failed", std::ssize(report.cases) - report.passed()},
+                  {"cases", cases}});
+}
+
+std::string to_json(const EvalReport& report) {
+  Json json{{"device", report.device}, {"precision", report.precision}, {"samples", report.samples},
+            {"failed", report.failed}, {"top1", report.accuracy.top1},  {"top5", report.accuracy.top5}};
+  if (const auto& baseline = report.baseline) {
+    json["f32"] = {{"top1", baseline->accuracy.top1}, {"top5", baseline->accuracy.top5}};
+    json["agreement"] = baseline->agreement;
+    json["snr_db"] = baseline->signal_to_noise_db;
+  }
+  return line_of(json);
+}
+
+std::string to_json(const InspectReport& report) {
+  const Json unsupported = array_of(report.unsupported, [](const UnsupportedOperator& entry) -> Json {
+    return {{"operator", entry.type}, {"opset", entry.opset}, {"nodes", entry.nodes}};
+  });
+  return line_of({{"inputs", array_of(report.inputs, port_json)},
+                  {"outputs", array_of(report.outputs, port_json)},
+                  {"opsets", report.opsets},
+                  {"operators", report.operators},
+                  {"unsupported", unsupported}});
+}
+
+std::string to_json(const OperatorsReport& report) { return line_of(report.operators); }
 
 std::string to_json(const DevicesReport& report) {
   return line_of(array_of(report.devices, [&](const DeviceInfo& device) -> Json {

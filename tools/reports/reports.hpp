@@ -1,16 +1,20 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "gpu_backend/executable.hpp"
+#include "tools/images/fitting.hpp"
 #include "tools/reports/terminal.hpp"
 #include "tools/results/comparison.hpp"
+#include "tools/results/drift.hpp"
 #include "tools/results/ranking.hpp"
 
-// What each command finds. text.cpp words these reports for people, and json.cpp holds every JSON key.
+// What each command finds. The text files word these reports for people, and json.cpp holds every JSON key.
 
 namespace infer {
 
@@ -25,6 +29,14 @@ struct RunReport {
   std::vector<OutputReport> outputs;
   bool lists_values = false;  ///< All of them, not just the first few.
   std::vector<Comparison> comparisons;
+  std::filesystem::path sample;  ///< Empty for a single run.
+  std::optional<int64_t> row;    ///< In the file that stacks the samples' outputs.
+  std::optional<Transform> transform;
+};
+
+struct FailedSample {
+  std::filesystem::path sample;
+  std::string error;
 };
 
 /// Of times, in milliseconds.
@@ -53,6 +65,69 @@ struct BenchReport {
   std::vector<Comparison> comparisons;
 };
 
+/// In Chrome's trace event format, which Perfetto opens.
+struct Timeline {
+  std::string device;
+  std::vector<LayerProfile> layers;
+};
+
+struct VerifyReport {
+  std::string device;
+  std::string precision;
+  Drift drift;
+  bool lists_tensors = false;
+};
+
+struct TestCase {
+  std::filesystem::path folder;
+  std::vector<Comparison> comparisons;
+  std::optional<std::string> error;  ///< Why it could not run.
+
+  bool passes() const { return !error && all_pass(comparisons); }
+};
+
+/// As text it is only the total, since the cases are printed as they finish.
+struct TestReport {
+  std::string device;
+  std::vector<TestCase> cases;
+
+  int64_t passed() const { return std::ranges::count_if(cases, &TestCase::passes); }
+};
+
+/// In percent.
+struct Accuracy {
+  double top1 = 0;
+  double top5 = 0;
+};
+
+struct EvalReport {
+  /// The same samples in f32.
+  struct Baseline {
+    Accuracy accuracy;
+    double agreement;  ///< The percentage of samples for which both put the same class first.
+    double signal_to_noise_db;
+  };
+
+  std::string device;
+  std::string precision;
+  int64_t samples = 0;
+  int64_t failed = 0;
+  Accuracy accuracy;
+  std::optional<Baseline> baseline;
+};
+
+struct InspectReport {
+  std::vector<PortDeclaration> inputs;
+  std::vector<PortDeclaration> outputs;
+  std::map<std::string, int64_t> opsets;
+  std::map<std::string, int64_t> operators;
+  std::vector<UnsupportedOperator> unsupported;
+};
+
+struct OperatorsReport {
+  std::vector<std::string> operators;
+};
+
 struct DevicesReport {
   std::vector<DeviceInfo> devices;
   std::optional<int> chosen;  ///< The index of the one that a run would take.
@@ -69,13 +144,27 @@ inline std::string_view name_of(DeviceInfo::Kind kind) {
   return kind == DeviceInfo::Kind::Gpu ? "gpu" : "cpu";
 }
 
+std::string to_text(const Comparison& result);
 std::string to_text(const RunReport& report);
 std::string to_text(const BenchReport& report);
+std::string to_text(const VerifyReport& report);
+std::string to_text(const TestCase& result);
+std::string to_text(const TestReport& report);
+std::string to_text(const EvalReport& report);
+std::string to_text(const InspectReport& report);
+std::string to_text(const OperatorsReport& report);
 std::string to_text(const DevicesReport& report);
 
 /// Each is one line.
 std::string to_json(const RunReport& report);
+std::string to_json(const FailedSample& report);
 std::string to_json(const BenchReport& report);
+std::string to_json(const Timeline& report);
+std::string to_json(const VerifyReport& report);
+std::string to_json(const TestReport& report);
+std::string to_json(const EvalReport& report);
+std::string to_json(const InspectReport& report);
+std::string to_json(const OperatorsReport& report);
 std::string to_json(const DevicesReport& report);
 
 template <class Report>

@@ -1,5 +1,8 @@
 #include "tools/reports/terminal.hpp"
 
+#include <unistd.h>
+
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <mutex>
@@ -10,8 +13,18 @@
 #include "graph/error.hpp"
 
 namespace infer {
+namespace {
+
+/// Replaces the progress bar, or erases it.
+void show_bar(const std::string& bar) {
+  static std::atomic<bool> is_shown = false;
+  if (is_shown.exchange(!bar.empty()) || !bar.empty()) std::fputs(("\r\x1b[K" + bar).c_str(), stderr);
+}
+
+}  // namespace
 
 void print_result(std::string_view text) {
+  show_bar("");
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw UsageError("cannot write to stdout: {}", std::generic_category().message(errno));
   }
@@ -24,6 +37,7 @@ void print_status(std::string_view topic, std::string_view message) {
     if (letter == '\n') text.append(topic.size() + 2, ' ');
   }
   text += '\n';
+  show_bar("");
   std::fwrite(text.data(), 1, text.size(), stderr);
 }
 
@@ -32,6 +46,15 @@ void print_note(std::string_view message) {
   static std::set<std::string> said;
   const std::scoped_lock lock(mutex);
   if (said.emplace(message).second) print_status("note", message);
+}
+
+ProgressBar::~ProgressBar() { show_bar(""); }
+
+void ProgressBar::advance() {
+  constexpr int64_t kWidth = 30;
+  ++done_;
+  if (total_ < 2 || isatty(STDERR_FILENO) == 0) return;
+  show_bar(fmt::format("[{:{}}] {}/{}", std::string(kWidth * done_ / total_, '#'), kWidth, done_, total_));
 }
 
 }  // namespace infer

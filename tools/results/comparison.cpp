@@ -3,11 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-
-#include "graph/error.hpp"
-#include "tools/files/words.hpp"
-#include "tools/inputs/arguments.hpp"
-#include "tools/inputs/arrays.hpp"
+#include <utility>
 
 namespace infer {
 namespace {
@@ -19,8 +15,8 @@ struct DefaultTolerance {
 
 DefaultTolerance default_tolerance(Precision precision, DataType type) {
   if (!is_float(type)) return {0, 0};
-  return precision == Precision::F32 && type != DataType::F16 ? DefaultTolerance{1e-3, 2e-4}
-                                                              : DefaultTolerance{1e-2, 8e-3};
+  return precision == Precision::F32 && size_of(type) >= 4 ? DefaultTolerance{1e-3, 2e-4}
+                                                           : DefaultTolerance{1e-2, 8e-3};
 }
 
 double error_between(Scalar actual, Scalar expected) {
@@ -33,14 +29,6 @@ double error_between(Scalar actual, Scalar expected) {
   }
   if (std::isnan(first) && std::isnan(second)) return 0;
   return std::isnan(first - second) ? std::numeric_limits<double>::infinity() : std::abs(first - second);
-}
-
-const NamedTensor& next_output(const NamedTensors& outputs, const std::vector<Argument>& arguments) {
-  const auto output = std::ranges::find_if(outputs, [&](const NamedTensor& candidate) {
-    return std::ranges::count(arguments, candidate.name, &Argument::name) == 0;
-  });
-  if (output == outputs.end()) throw UsageError("--expect names more files than there are outputs");
-  return *output;
 }
 
 }  // namespace
@@ -71,22 +59,6 @@ Comparison compare(const NamedTensor& actual, const Tensor& expected, const Tole
     result.worst_expected = wanted;
   }
   return result;
-}
-
-std::vector<Comparison> compare_with_files(const NamedTensors& outputs, const std::vector<std::string>& files,
-                                           const Tolerance& tolerance) {
-  std::vector<Argument> arguments = parse_arguments(files, names_of(outputs));
-  std::vector<Comparison> comparisons;
-  for (Argument& argument : arguments) {
-    if (argument.constant) throw UsageError("--expect takes files, not constants");
-    if (argument.name.empty()) argument.name = next_output(outputs, arguments).name;
-    const NamedTensor& output = *std::ranges::find(outputs, argument.name, &NamedTensor::name);
-    const PortDeclaration port = declaration_of(output.name, output.tensor.type(), output.tensor.shape());
-    const Tensor expected = read_array(argument.file, port, "output");
-    const Shape shape = fitted_shape(port, expected.shape()).value_or(expected.shape());
-    comparisons.push_back(compare(output, expected.reshaped(shape), tolerance));
-  }
-  return comparisons;
 }
 
 bool all_pass(const std::vector<Comparison>& comparisons) {

@@ -35,10 +35,6 @@ struct Comparison {
 
 Comparison compare(const NamedTensor& actual, const Tensor& expected, const Tolerance& tolerance);
 
-/// Compares outputs with the files that `--expect` names: `FILE` for the next output, or `NAME=FILE`.
-std::vector<Comparison> compare_with_files(const NamedTensors& outputs, const std::vector<std::string>& files,
-                                           const Tolerance& tolerance);
-
 bool all_pass(const std::vector<Comparison>& comparisons);
 
 }  // namespace infer

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/data/strings.hpp"
 #include "tools/files/words.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/reports/table.hpp"
@@ -13,6 +14,7 @@ constexpr int64_t kFirstValues = 8;
 
 std::string element_text(const Tensor& tensor, int64_t offset) {
   const Scalar value = tensor.at(offset);
+  if (tensor.type() == DataType::String) return fmt::format("\"{}\"", string_of_number(to_integer(value)));
   if (tensor.type() == DataType::Bool) return to_integer(value) != 0 ? "true" : "false";
   if (tensor.type() == DataType::U64) return fmt::to_string(static_cast<uint64_t>(to_integer(value)));
   return is_float(tensor.type()) ? fmt::format("{:.6g}", to_double(value)) : fmt::to_string(to_integer(value));
@@ -41,22 +43,9 @@ std::string rankings_text(const std::vector<Ranking>& rankings) {
   return "\n" + format_table(table, rankings.size() > 1 ? "<>><" : ">><", "  ");
 }
 
-std::string verdict_on(const Comparison& result) {
-  if (result.shape != result.expected_shape) {
-    return fmt::format("\"{}\" differs: its shape is {}, but {} was expected", result.name, to_string(result.shape),
-                       to_string(result.expected_shape));
-  }
-  const std::string error = fmt::format("the largest error is {:.3g}, or {:.2g} of the largest value",
-                                        result.largest_error, result.relative_error());
-  if (result.passes()) return fmt::format("\"{}\" matches: {}", result.name, error);
-  return fmt::format("\"{}\" differs in {} of {}: {}; element {} is {:.7g}, but {:.7g} was expected", result.name,
-                     with_commas(result.mismatches), counted(element_count(result.shape), "value"), error,
-                     result.worst_offset, result.worst_actual, result.worst_expected);
-}
-
 std::string verdicts_on(const std::vector<Comparison>& comparisons) {
   std::string text;
-  for (const Comparison& comparison : comparisons) text += verdict_on(comparison) + "\n";
+  for (const Comparison& comparison : comparisons) text += to_text(comparison);
   return text;
 }
 
@@ -96,7 +85,7 @@ std::string layers_text(std::vector<LayerProfile> layers) {
 }  // namespace
 
 std::string to_text(const RunReport& report) {
-  std::string text;
+  std::string text = report.sample.empty() ? "" : "== " + report.sample.string() + "\n";
   for (const auto& [output, file, top] : report.outputs) {
     text += fmt::format("{}: {} {}", output.name, name_of(output.tensor.type()), to_string(output.tensor.shape()));
     if (!file.empty()) text += " -> " + file.string();
@@ -120,17 +109,6 @@ std::string to_text(const BenchReport& report) {
                           "<<");
   if (report.layers) text += layers_text(*report.layers);
   return report.comparisons.empty() ? text : text + "\n" + verdicts_on(report.comparisons);
-}
-
-std::string to_text(const DevicesReport& report) {
-  Table table{{"", "index", "kind", "units", "memory", "name", "platform", "driver"}};
-  for (const DeviceInfo& device : report.devices) {
-    table.push_back({report.chosen == device.index ? "*" : "", fmt::to_string(device.index),
-                     std::string(name_of(device.kind)), fmt::to_string(device.compute_units),
-                     fmt::format("{:.1f} GB", static_cast<double>(device.memory_bytes) / 1e9), device.name,
-                     device.platform, device.driver});
-  }
-  return format_table(table, "<><>><<<");
 }
 
 }  // namespace infer

@@ -1,0 +1,113 @@
+#include "tools/files/number_table.hpp"
+
+#include <algorithm>
+
+#include "graph/error.hpp"
+#include "tools/files/file.hpp"
+#include "tools/files/words.hpp"
+#include "tools/reports/terminal.hpp"
+
+namespace infer {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+struct Row {
+  size_t line;
+  Cells cells;
+};
+
+/// Splits outside double quotes. Spaces separate only if they are the separator, and then any run of them is one.
+Cells split_cells(std::string_view line, char separator) {
+  Cells cells(1);
+  for (bool is_quoted = false; const char letter : line) {
+    if (letter == '"') {
+      is_quoted = !is_quoted;
+    } else if (letter == separator && !is_quoted) {
+      cells.emplace_back();
+    } else {
+      cells.back() += letter;
+    }
+  }
+  for (std::string& cell : cells) cell = std::string(trimmed(cell));
+  if (separator == ' ') std::erase(cells, "");
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  return cells;
+}
+
+/// Commas come after semicolons and tabs, since between those they are decimal marks.
+char separator_in(std::string_view line) {
+  for (const char separator : {';', '\t', ','}) {
+    if (split_cells(std::string(line) + "end", separator).size() > 1) return separator;
+  }
+  return ' ';
+}
+
+std::optional<Scalar> parse_cell(std::string cell) {
+  std::ranges::replace(cell, ',', '.');
+  return parse_number(cell);
+}
+
+/// A heading has no cell that starts as a number does.
+bool is_heading(const Cells& cells) {
+  return std::ranges::none_of(
+      cells, [](const std::string& cell) { return parse_cell(cell) || cell.find_first_of("0123456789-[") == 0; });
+}
+
+std::vector<Row> rows_of(const std::filesystem::path& path) {
+  std::vector<Row> rows;
+  for (size_t number = 0; const std::string& line : read_lines(path)) {
+    ++number;
+    const char separator = separator_in(line);
+    Cells cells = split_cells(line, separator);
+    if (cells.empty() || line.starts_with('#')) continue;
+    if (rows.empty() && is_heading(cells)) {
+      print_note(fmt::format("taking \"{:.40}\" for a heading", line));
+    } else {
+      rows.push_back({number, std::move(cells)});
+    }
+  }
+  return rows;
+}
+
+/// Whether a cell has a comma that cannot be grouping thousands, as that of 1,234 could.
+bool has_decimal_comma(const std::string& cell) {
+  const size_t comma = cell.find(',');
+  if (comma == std::string::npos) return false;
+  return cell.size() - comma != 4 || cell.starts_with("0,") || cell.starts_with("-0,");
+}
+
+bool any_cell(const std::vector<Row>& rows, bool (*predicate)(const std::string&)) {
+  return std::ranges::any_of(rows, [&](const Row& row) { return std::ranges::any_of(row.cells, predicate); });
+}
+
+}  // namespace
+
+Tensor read_number_table(const std::filesystem::path& path) {
+  const std::vector<Row> rows = rows_of(path);
+  if (rows.empty()) throw UsageError("{} holds no numbers", path.string());
+  const bool has_points = any_cell(rows, [](const std::string& cell) { return cell.find('.') != std::string::npos; });
+  const bool has_decimal_commas = !has_points && any_cell(rows, has_decimal_comma);
+
+  std::vector<Scalar> numbers;
+  for (const auto& [line, cells] : rows) {
+    for (const std::string& cell : cells) {
+      if (cell.empty()) throw UsageError("{}, line {}: a cell is empty", path.string(), line);
+      const std::optional<Scalar> number = has_decimal_commas ? parse_cell(cell) : parse_number(cell);
+      if (!number) {
+        throw UsageError("{}, line {}: \"{:.40}\" is not a plain number, such as -1234.5", path.string(), line, cell);
+      }
+      numbers.push_back(*number);
+    }
+  }
+
+  const size_t columns = rows.front().cells.size();
+  const bool is_even = std::ranges::all_of(rows, [&](const Row& row) { return row.cells.size() == columns; });
+  const bool is_whole =
+      std::ranges::all_of(numbers, [](Scalar number) { return std::holds_alternative<int64_t>(number); });
+  return Tensor::generate(is_whole ? DataType::I64 : DataType::F64,
+                          is_even ? Shape{std::ssize(rows), static_cast<int64_t>(columns)} : Shape{std::ssize(numbers)},
+                          [&](int64_t offset) { return numbers[offset]; });
+}
+
+}  // namespace infer

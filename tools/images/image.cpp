@@ -1,0 +1,124 @@
+#include "tools/images/image.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "graph/error.hpp"
+
+namespace infer {
+namespace {
+
+constexpr int64_t kMostPixels = int64_t{1} << 28;
+/// Of a filter's weights, which leaves room in 32 bits for a sum of bytes.
+constexpr int kFractionBits = 22;
+
+/// The weights of the neighbouring source pixels that make one pixel.
+struct Filter {
+  int64_t first;
+  std::vector<int32_t> weights;
+};
+
+/// A triangle, which widens when shrinking so that every source pixel counts.
+Filter filter_for(int64_t place, int64_t from, int64_t to) {
+  const double scale = static_cast<double>(from) / static_cast<double>(to);
+  const double radius = std::max(scale, 1.0);
+  const double centre = (static_cast<double>(place) + 0.5) * scale;
+  Filter filter{.first = std::max(std::lround(centre - radius), 0L)};
+  std::vector<double> shares;
+  for (int64_t source = filter.first; source < std::min(std::lround(centre + radius), from); ++source) {
+    shares.push_back(std::max(0.0, 1 - std::abs(static_cast<double>(source) + 0.5 - centre) / radius));
+  }
+  const double sum = std::accumulate(shares.begin(), shares.end(), 0.0);
+  for (const double share : shares) {
+    filter.weights.push_back(static_cast<int32_t>(std::lround(std::ldexp(share / sum, kFractionBits))));
+  }
+  return filter;
+}
+
+uint8_t filtered(const Filter& filter, const uint8_t* line, int64_t stride) {
+  int32_t sum = 1 << (kFractionBits - 1);
+  for (int64_t source = filter.first; const int32_t weight : filter.weights) sum += weight * line[source++ * stride];
+  return static_cast<uint8_t>(std::min(sum >> kFractionBits, 255));
+}
+
+}  // namespace
+
+Image::Image(ImageSize size, int64_t channels, uint8_t fill) : size_(size), channels_(channels) {
+  if (size.height < 1 || size.width < 1 || size.height > kMostPixels / size.width) {
+    throw UsageError("an image of {}x{} pixels is empty or too large", size.height, size.width);
+  }
+  values_.assign(size.height * size.width * channels, fill);
+}
+
+Image resized(const Image& image, ImageSize size) {
+  const auto [height, width] = image.size();
+  const int64_t channels = image.channels();
+  if (size == image.size()) return image;
+
+  Image narrowed({height, size.width}, channels);
+  std::vector<Filter> across(size.width);
+  for (int64_t x = 0; x < size.width; ++x) across[x] = filter_for(x, width, size.width);
+  for (int64_t y = 0; y < height; ++y) {
+    for (int64_t x = 0; x < size.width; ++x) {
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        narrowed.pixel(y, x)[channel] = filtered(across[x], image.pixel(y, 0) + channel, channels);
+      }
+    }
+  }
+
+  Image result(size, channels);
+  const int64_t row = size.width * channels;
+  for (int64_t y = 0; y < size.height; ++y) {
+    const Filter down = filter_for(y, height, size.height);
+    for (int64_t at = 0; at < row; ++at) result.pixel(y, 0)[at] = filtered(down, narrowed.pixel(0, 0) + at, row);
+  }
+  return result;
+}
+
+Image window_of(const Image& image, ImageSize size, int64_t top, int64_t left, uint8_t fill) {
+  Image result(size, image.channels(), fill);
+  const int64_t first = std::max(left, 0L);
+  const int64_t count = std::min(left + size.width, image.size().width) - first;
+  for (int64_t y = std::max(top, 0L); y < std::min(top + size.height, image.size().height); ++y) {
+    std::copy_n(image.pixel(y, first), count * image.channels(), result.pixel(y - top, first - left));
+  }
+  return result;
+}
+
+Image with_channels(Image image, int64_t channels) {
+  if (image.channels() == channels) return image;
+  Image result(image.size(), channels);
+  const std::vector<uint8_t>& from = image.values();
+  for (size_t at = 0; uint8_t& value : result.values()) {
+    value = channels == 3 ? from[at / 3]
+                          : (19595 * from[3 * at] + 38470 * from[3 * at + 1] + 7471 * from[3 * at + 2] + 0x8000) >> 16;
+    ++at;
+  }
+  return result;
+}
+
+Image with_reversed_channels(Image image) {
+  for (auto pixel = image.values().begin(); pixel != image.values().end(); pixel += image.channels()) {
+    std::reverse(pixel, pixel + image.channels());
+  }
+  return image;
+}
+
+Image upright(Image image, int orientation) {
+  if (orientation < 2 || orientation > 8) return image;
+  const bool is_transposed = orientation >= 5;
+  const bool is_mirrored = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+  const bool is_flipped = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const auto [height, width] = image.size();
+  Image result(is_transposed ? ImageSize{width, height} : image.size(), image.channels());
+  for (int64_t y = 0; y < height; ++y) {
+    for (int64_t x = 0; x < width; ++x) {
+      const uint8_t* from = image.pixel(is_flipped ? height - 1 - y : y, is_mirrored ? width - 1 - x : x);
+      std::copy_n(from, image.channels(), is_transposed ? result.pixel(x, y) : result.pixel(y, x));
+    }
+  }
+  return result;
+}
+
+}  // namespace infer

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "tools/engine/normalization.hpp"
+#include "tools/images/fitting.hpp"
+
+namespace infer {
+
+/// As the flags of these names give them. Empty ones follow the preset.
+struct PreprocessingOptions {
+  std::string preset;
+  std::string resize;
+  std::string crop;
+  bool letterbox = false;
+  double pad = 114;
+  bool bgr = false;
+  std::string scale;
+  std::string mean;
+  std::string deviation;
+};
+
+/// The host's part. Failures here and below are UsageErrors.
+ImageFit image_fit_of(const PreprocessingOptions& options);
+/// The device's part.
+Normalization normalization_of(const PreprocessingOptions& options);
+
+}  // namespace infer

@@ -1,0 +1,60 @@
+#include <fmt/format.h>
+
+#include "tools/files/words.hpp"
+#include "tools/inputs/declarations.hpp"
+#include "tools/reports/reports.hpp"
+#include "tools/reports/table.hpp"
+
+namespace infer {
+namespace {
+
+std::string section(std::string_view title, const Table& rows, std::string_view alignments) {
+  return fmt::format("{}:\n{}", title, rows.empty() ? "  none\n" : format_table(rows, alignments, "  "));
+}
+
+std::string ports_section(std::string_view title, const Declarations& ports) {
+  // Old exporters list every weight as an input.
+  constexpr int64_t kMostListedDefaults = 8;
+  const int64_t defaults = std::ranges::count(ports, true, &PortDeclaration::has_default);
+  Table table;
+  for (const PortDeclaration& port : ports) {
+    if (port.has_default && defaults > kMostListedDefaults) continue;
+    table.push_back({port.name, fmt::format("{}{}", port.is_sequence ? "sequence of " : "", name_of(port.type)),
+                     shape_text(port), is_required(port) ? "" : "optional"});
+  }
+  const std::string text = section(title, table, "<<<<");
+  return defaults > kMostListedDefaults ? fmt::format("{}  and {} with initializers\n", text, defaults) : text;
+}
+
+std::string counts_section(std::string_view title, const std::map<std::string, int64_t>& counts) {
+  Table table;
+  for (const auto& [name, count] : counts) table.push_back({name, fmt::to_string(count)});
+  return section(title, table, "<>");
+}
+
+}  // namespace
+
+std::string to_text(const InspectReport& report) {
+  Table unsupported;
+  for (const auto& [type, opset, nodes] : report.unsupported) {
+    unsupported.push_back({type, fmt::format("opset {}", opset), counted(std::ssize(nodes), "node"), nodes.front()});
+  }
+  return ports_section("inputs", report.inputs) + ports_section("outputs", report.outputs) +
+         counts_section("opsets", report.opsets) + counts_section("operators", report.operators) +
+         section("unsupported", unsupported, "<<><");
+}
+
+std::string to_text(const OperatorsReport& report) { return fmt::format("{}\n", fmt::join(report.operators, "\n")); }
+
+std::string to_text(const DevicesReport& report) {
+  Table table{{"", "index", "kind", "units", "memory", "name", "platform", "driver"}};
+  for (const DeviceInfo& device : report.devices) {
+    table.push_back({report.chosen == device.index ? "*" : "", fmt::to_string(device.index),
+                     std::string(name_of(device.kind)), fmt::to_string(device.compute_units),
+                     fmt::format("{:.1f} GB", static_cast<double>(device.memory_bytes) / 1e9), device.name,
+                     device.platform, device.driver});
+  }
+  return format_table(table, "<><>><<<");
+}
+
+}  // namespace infer

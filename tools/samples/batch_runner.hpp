@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "tools/samples/batch_axes.hpp"
+#include "tools/samples/sample_set.hpp"
+
+namespace infer {
+
+/// One sample's result.
+struct Outcome {
+  int64_t index;  ///< In the sample set.
+  NamedTensors outputs;
+  std::optional<Transform> transform;
+};
+
+struct BatchJob {
+  const SampleSet& samples;
+  BatchAxes axes;
+  /// The most samples in a batch. By default, as many as suit their size, if the model is known to keep them apart.
+  std::optional<int64_t> batch;
+  std::function<NamedTensors(const NamedTensors&)> infer;
+  /// Gets the outcomes in the samples' order. A UsageError from it fails that sample alone.
+  std::function<void(const Outcome&)> accept;
+  /// If there is one, it gets each failed sample in its turn, after stderr has.
+  std::function<void(const std::filesystem::path&, const std::string&)> reject;
+};
+
+/// Runs every sample, and returns the number that failed. Other threads read a bounded number of files ahead while
+/// the device works. A single run's failure is thrown instead, as is a fault of the model or the device.
+int64_t run_in_batches(const BatchJob& job);
+
+}  // namespace infer
