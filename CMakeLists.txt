@@ -21,6 +21,7 @@ add_subdirectory(importer)
 add_subdirectory(passes)
 add_subdirectory(gpu_backend)
 add_subdirectory(tools)
+include(cmake/packaging.cmake)
 
 if(INFER_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,92 @@
+"""Many files in one run."""
+
+import os
+import pty
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+ROWS = np.arange(15, dtype=np.float32).reshape(5, 3)
+FILES = ["in/a.npy", "in/b c.npy", "in/deep/a.npy", "in/deep/z.npy", "in/e.npy"]
+
+
+@pytest.fixture(autouse=True)
+def samples():
+    Path("in/deep").mkdir(parents=True)
+    Path("in/.DS_Store").write_text("hidden")
+    for file, row in zip(FILES, ROWS, strict=True):
+        np.save(file, row)
+
+
+def values(lines):
+    return [line["outputs"][0]["values"] for line in lines]
+
+
+@pytest.mark.parametrize(("declared", "flags"), [("n", []), ("n", ["--batch", 2]), (2, []), (1, ["--batch", 2])])
+def test_any_batch_gives_each_sample_its_result(infer, model, declared, flags):
+    path = model(f"(float[{declared}, 3] x) => (float[{declared}, 3] y) {{ y = Neg(x) }}")
+    lines = infer.lines(path, "in", "--values", *flags)
+    assert [line["sample"] for line in lines] == FILES
+    assert [line["outputs"][0]["shape"] for line in lines] == [[1, 3]] * 5
+    assert_array_equal(values(lines), -ROWS)
+
+
+def test_a_bad_sample_is_reported_in_its_place(infer, negate):
+    Path(FILES[1]).write_text("damaged")
+    lines = infer.lines(negate, "in/", "--batch", 2, "-o", "all.npy", status=2)
+    assert [line.get("row") for line in lines] == [0, None, 1, 2, 3]
+    assert set(lines[1]) == {"sample", "error"}
+    assert_array_equal(np.load("all.npy"), -ROWS[[0, 2, 3, 4]])
+
+
+def test_a_subfolder_a_sample(infer, negate):
+    ROWS[4].tofile("in/a.bin")
+    lines = infer.lines(negate, "in/a.bin", *FILES[:3], "--batch", 2, "-o", "out/")
+    files = [line["outputs"][0]["file"] for line in lines]
+    assert files == ["out/a.bin/y.npy", "out/a.npy/y.npy", "out/b c/y.npy", "out/deep/a/y.npy"]
+    assert_array_equal(np.concatenate([np.load(file) for file in files]), -ROWS[[4, 0, 1, 2]])
+
+    np.save(files[2], ROWS[:1])
+    lines = infer.lines(negate, "in/a.bin", *FILES[:3], "--batch", 2, "--expect", "out", status=1)
+    assert [line["comparisons"][0]["passed"] for line in lines] == [True, True, False, True]
+
+
+def test_only_equal_shapes_share_a_batch(infer, model):
+    path = model("(float[n, length] x, float[n, length] z) => (float[n, length] y) { y = Add(x, z) }")
+    Path("pairs").mkdir()
+    for number, length in enumerate([2, 2, 3, 2]):
+        np.savez(f"pairs/{number}.npz", x=np.arange(length), z=np.full(length, 10 * number))
+    assert values(infer.lines(path, "pairs", "--values")) == [[0, 1], [10, 11], [20, 21, 22], [30, 31]]
+    assert_array_equal(values(infer.lines(path, "in", "z:=1", "--batch", 1, "--values")), ROWS + 1)
+
+
+def test_a_batch_on_another_axis(infer, model):
+    path = model("(float[n, 3] x) => (float[3, n] y) { y = Transpose(x) }")
+    assert_array_equal(values(infer.lines(path, "in", "--values")), ROWS)
+
+
+def test_a_model_that_mixes_its_batch_runs_one_at_a_time(infer, model):
+    path = model("(float[n, 3] x) => (float y) { y = ReduceSum<keepdims = 0>(x) }")
+    assert_array_equal(values(infer.lines(path, "in", "--values")), ROWS.sum(1, keepdims=True))
+    assert "use --batch 1" in infer.error(path, "in", "--batch", 2)
+
+
+def test_folders_without_samples(infer, negate):
+    Path("empty").mkdir()
+    assert "holds no files" in infer.error(negate, "empty")
+    Path("in/deep/loop").symlink_to("..")
+    assert len(infer.lines(negate, "in")) == 5
+
+
+def test_progress_shows_only_on_a_terminal(infer, negate):
+    assert "5/5" not in infer(negate, "in").stderr
+    reader, terminal = pty.openpty()
+    subprocess.run(
+        [infer.path, negate, "in"], stdout=subprocess.DEVNULL, stderr=terminal, env=infer.environment, check=True
+    )
+    assert b"5/5" in os.read(reader, 4096)
+    os.close(terminal)
+    os.close(reader)
