@@ -56,10 +56,11 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
 
   bind(product.product(), "sums");
   for (const ValueId operand : side_operands(graph, region, product.product())) {
-    if (const auto vector = as_vector(graph, product, operand); vector && epilogue.vectors.size() < 2) {
-      bind(operand, fmt::format("vector{}", epilogue.vectors.size()));
-      epilogue.vectors.push_back(*vector);
-    } else if (!epilogue.other && (epilogue.other = product.boxed(graph, operand))) {
+    if (auto vector = as_vector(graph, product, operand); vector && !epilogue.vector) {
+      epilogue.vector = vector;
+      bind(operand, "vector");
+    } else if (auto other = product.boxed(graph, operand); other && !epilogue.other) {
+      epilogue.other = std::move(other);
       bind(operand, "other");
     }
   }
@@ -68,7 +69,7 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   const Names results = emitter.values(region.root, points);
   epilogue.accesses = emitter.accesses();
   epilogue.snippet.text = fmt::format(
-      "INLINE float2 OWN(finish)(float2 sums, float2 other, float2 vector0, float2 vector1, {0} pair, {0} x, {0} "
+      "INLINE float2 OWN(finish)(float2 sums, float2 other, float2 vector, {0} pair, {0} x, {0} "
       "image, "
       "{0} y, PARAMETERS) {{\n{1}  return (float2)({2}, {3});\n}}\n",
       source.index_type(), source.text(), results[0], results[1]);

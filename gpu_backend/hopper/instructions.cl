@@ -40,7 +40,7 @@ INLINE void await(uint barrier, uint parity) {
   asm volatile(
       "{ .reg .pred p; .reg .u32 tries; mov.u32 tries, 0;\n"
       "again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @p bra.uni done;\n"
-      "add.u32 tries, tries, 1; setp.lt.u32 p, tries, 0x8000000; @p bra.uni again; trap;\n"
+      "add.u32 tries, tries, 1; setp.lt.u32 p, tries, 0x2000000; @p bra.uni again; trap;\n"
       "done: }" ::"r"(barrier),
       "r"(parity)
       : "memory");

@@ -20,24 +20,22 @@ typedef struct {
   int source_byte, source_x, source_y;
   uint chunks, loads_across, loads_down, dilation_across, dilation_down;
   uint source_bytes, result_bytes;
-  ulong weights;
+  ulong weights, vector;
   uint steps;
   ushort taps_across, taps_down, group_bytes, tap_row_bytes, box_width, box_images;
-  uchar column_blocks, vector_count, has_other, is_staged;
-  uint is_eager, prefetches_weights, unused;
+  uchar column_blocks, has_other, is_staged, is_eager, prefetches_weights;
 } Tile;
 
 typedef struct {
   uchar source_map[128], result_map[128], other_map[128];
-  ulong vectors[2];
-  ulong pointers[62];
+  ulong pointers[64];
 } Layer;
 
 typedef struct {
   uchar sources[SOURCE_PAGES][PAGE_BYTES];
   uchar weights[WEIGHT_PAGES][PAGE_BYTES];
   uchar results[RESULT_SLOTS][RESULT_BYTES];
-  float2 vectors[RESULT_SLOTS][2][32];  // For each result slot, its 64 columns of the epilogue's vectors.
+  float2 vectors[RESULT_SLOTS][32];  // For each result slot, its 64 columns of the epilogue's vector.
   Tile queue[QUEUE_SLOTS];
   ulong source_barriers[SOURCE_PAGES][2];
   ulong weight_barriers[WEIGHT_PAGES][2];
@@ -59,7 +57,9 @@ typedef struct {
 } Entry;
 
 INLINE Entry next_entry(PageRing* ring, uint pages) {
-  const uint page = ring->next + pages > ring->pages ? 0 : ring->next;
+  // A reader holds one entry until it has the next. So where only two fit, they must not start astray and overlap.
+  const bool is_astray = 3 * pages > ring->pages + 1 && ring->next != pages;
+  const uint page = is_astray || ring->next + pages > ring->pages ? 0 : ring->next;
   const uint full = ring->barriers + page * 16;
   const Entry entry = {ring->data + page * PAGE_BYTES, full, full + 8, ring->parities >> page & 1};
   ring->next = page + pages;

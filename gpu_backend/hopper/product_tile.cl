@@ -50,7 +50,7 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const float sums[32], const ui
                               PARAMETERS) {
   const uint lane = lane_number();
   const uint row = result_slot(pipeline) + (get_local_id(0) / 32 * 16 + lane % 16) * 128;
-  __local const float2* vectors = pipeline->shared->vectors[pipeline->results.slot][0];
+  __local const float2* vector = pipeline->shared->vectors[pipeline->results.slot];
 #pragma unroll
   for (int group = 0; group < 8; group += 2) {
     const uint place = row + ((group + lane / 16) ^ lane % 8) * 16;
@@ -61,8 +61,8 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const float sums[32], const ui
       const uint pair = (group + matrix / 2) * 4 + lane % 4;
       const int first = group * 4 + matrix * 2;
       const uint3 pixel = pixels[matrix % 2];
-      pairs[matrix] = PACK(OWN(finish)((float2)(sums[first], sums[first + 1]), unpack_halves(pairs[matrix]), vectors[pair],
-                                       vectors[32 + pair], first_pair + pair, pixel.s0, pixel.s1, pixel.s2, ARGUMENTS));
+      pairs[matrix] = PACK(OWN(finish)((float2)(sums[first], sums[first + 1]), unpack_halves(pairs[matrix]), vector[pair],
+                                       first_pair + pair, pixel.s0, pixel.s1, pixel.s2, ARGUMENTS));
     }
     if (IS_STAGED) store_matrices(place, pairs);
   }

@@ -51,7 +51,7 @@ class LayerWriter {
 
   TileLayer write() const {
     TileLayer layer{
-        .snippet = snippet(), .vectors = epilogue_.vectors, .weights = graph_[product_.product()].inputs[1]};
+        .snippet = snippet(), .vector = epilogue_.vector, .weights = graph_[product_.product()].inputs[1]};
     const Shape ones(4, 1);
     layer.maps[0] = map_of(product_.source(), source_box(product_, tiling_),
                            {1, product_.across().stride, 1, product_.down().stride});
@@ -114,7 +114,6 @@ class LayerWriter {
     record.box_width = tiling_.box[kX];
     record.box_images = tiling_.box[kImage];
     record.column_blocks = tiling_.box[kChannel] / kBlockColumns;
-    record.vector_count = epilogue_.vectors.size();
     record.has_other = epilogue_.other ? 1 : 0;
     record.is_staged = epilogue_.result ? 1 : 0;
     record.is_eager = tile_count(product_, tiling_) > 4 * problem_.device.compute_units ? 1 : 0;

@@ -42,7 +42,7 @@ struct TileLayer {
   Snippet snippet;
   std::vector<Tile> tiles;
   std::array<std::optional<Map>, 3> maps;
-  std::vector<Anchor> vectors;
+  std::optional<Anchor> vector;
   std::optional<ValueId> weights;
 };
 

@@ -134,16 +134,13 @@ INLINE int4 result_place(const Tile* tile, uint block) {
 INLINE void load_results(Pipeline* pipeline, __global const Layer* layers) {
   for (Tile tile; take_tile(pipeline, UNBLOCKED, &tile);) {
     __global const Layer* layer = layers + tile.layer;
-    const ulong vectors[2] = {layer->vectors[0], layer->vectors[1]};
     for (uint block = 0; block < tile.column_blocks; ++block, advance(&pipeline->results)) {
       const uint loaded = stage_barrier(&pipeline->results, LOADED);
       await_vacancy(&pipeline->results);
-      arrive_expecting(loaded, tile.vector_count * 256 + (tile.has_other ? tile.result_bytes : 0));
-#pragma unroll
-      for (uint which = 0; which < 2; ++which) {
-        if (which >= tile.vector_count) break;
-        copy_bytes(ADDRESS_OF(pipeline->shared->vectors[pipeline->results.slot][which]),
-                   vectors[which] + (tile.column + block * 64) * 4, 256, loaded);
+      arrive_expecting(loaded, (tile.vector != 0 ? 256 : 0) + (tile.has_other ? tile.result_bytes : 0));
+      if (tile.vector != 0) {
+        copy_bytes(ADDRESS_OF(pipeline->shared->vectors[pipeline->results.slot]),
+                   tile.vector + (tile.column + block * 64) * 4, 256, loaded);
       }
       if (tile.has_other) load_box(result_slot(pipeline), layer->other_map, result_place(&tile, block), loaded);
     }

@@ -41,15 +41,13 @@ std::map<ValueId, uint64_t> find_addresses(const Context& context, const cl::Pro
 }
 
 LayerRecord record_of(const TileMachine::Layer& layer, const std::map<ValueId, uint64_t>& addresses) {
-  const auto address_of = [&](const Anchor& anchor) { return addresses.at(anchor.value) + anchor.byte; };
   LayerRecord record;
   for (size_t which = 0; which < record.maps.size(); ++which) {
     if (const auto& map = layer.tiles.maps.at(which)) {
       record.maps.at(which) = map->request;
-      record.maps.at(which).address = address_of(map->anchor);
+      record.maps.at(which).address = addresses.at(map->anchor.value) + map->anchor.byte;
     }
   }
-  std::ranges::transform(layer.tiles.vectors, record.vectors.begin(), address_of);
   record.pointers[0] = addresses.at(layer.region.root);
   for (size_t which = 1; const ValueId input : layer.region.inputs) record.pointers.at(which++) = addresses.at(input);
   return record;
@@ -76,8 +74,9 @@ TileMachine::TileMachine(const Context& context, const std::vector<Layer>& layer
   std::vector<TileRecord> list = schedule(scheduled);
   for (TileRecord& tile : list) {
     tile.variant = variants[tile.layer];
-    if (const std::optional<ValueId>& weights = layers[tile.layer].tiles.weights)
-      tile.weights += addresses.at(*weights);
+    const TileLayer& layer = layers[tile.layer].tiles;
+    if (layer.weights) tile.weights += addresses.at(*layer.weights);
+    if (layer.vector) tile.vector = addresses.at(layer.vector->value) + layer.vector->byte;
   }
   std::vector<LayerRecord> records(layers.size());
   std::ranges::transform(layers, records.begin(), [&](const Layer& layer) { return record_of(layer, addresses); });

@@ -43,6 +43,7 @@ struct TileRecord {
   uint32_t result_bytes = 0;
 
   uint64_t weights = 0;  ///< The address of its first page.
+  uint64_t vector = 0;  ///< That of the epilogue's operand with one float a column, if it has one.
   uint32_t steps = 0;
 
   /// The workers take so many taps from each box.
@@ -54,12 +55,10 @@ struct TileRecord {
   uint16_t box_images = 1;
 
   uint8_t column_blocks = 1;
-  uint8_t vector_count = 0;  ///< The epilogue's operands with one float a column.
-  uint8_t has_other = 0;     ///< The copy engine fetches an operand that has the result's shape,
-  uint8_t is_staged = 0;     ///< and stores the result.
-  uint32_t is_eager = 0;     ///< The leader claims the next tile at once.
-  uint32_t prefetches_weights = 0;
-  uint32_t unused = 0;
+  uint8_t has_other = 0;  ///< The copy engine fetches an operand that has the result's shape,
+  uint8_t is_staged = 0;  ///< and stores the result.
+  uint8_t is_eager = 0;   ///< The leader claims the next tile at once.
+  uint8_t prefetches_weights = 0;
 };
 static_assert(sizeof(TileRecord) == 128);
 
@@ -76,8 +75,7 @@ struct alignas(128) MapRequest {
 
 struct LayerRecord {
   std::array<MapRequest, 3> maps;       ///< Source, result, other operand.
-  std::array<uint64_t, 2> vectors{};    ///< Addresses.
-  std::array<uint64_t, 62> pointers{};  ///< The addresses of `out`, `in0`, `in1` and so on.
+  std::array<uint64_t, 64> pointers{};  ///< The addresses of `out`, `in0`, `in1` and so on.
 };
 static_assert(sizeof(LayerRecord) == 896);
 
