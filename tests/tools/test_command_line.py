@@ -51,7 +51,7 @@ def test_bad_models(infer, model):
 
 def test_devices(infer, negate):
     [chosen] = [device for device in infer.json("devices") if device["default"]]
-    assert infer.json(negate, "x:=0", "--device", chosen["index"])["device"] == chosen["name"]
+    assert chosen["name"] in infer(negate, "x:=0", "--device", chosen["index"], INFER_DEVICE="overridden").stderr
     assert chosen["name"] in infer.error(negate, "x:=0", status=4, INFER_DEVICE="no such device")
 
 

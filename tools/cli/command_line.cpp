@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "graph/error.hpp"
 #include "graph/overloaded.hpp"
@@ -56,7 +57,9 @@ void declare(CLI::App& app, const Flag& flag, const std::string& group) {
                                   : app.add_option(flag.names, take, flag.help);
   if (!group.empty()) option->group(group);
   option->type_name(flag.value.empty() ? CLI::detail::join(flag.choices, "|") : flag.value);
-  if (!flag.variable.empty()) option->envname(flag.variable);
+  // Not CLI11's `envname`, with which a command's variable wins over its flag.
+  if (const char* value = std::getenv(flag.variable.c_str())) assign(flag, value);
+  if (!flag.variable.empty()) option->description(fmt::format("{} [or ${}]", flag.help, flag.variable));
   if (option->get_positional()) {
     if (is_list) option->expected(1, -1)->allow_extra_args();
     option->required(!is_list);

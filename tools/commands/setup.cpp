@@ -14,7 +14,7 @@ namespace infer {
 namespace {
 
 std::filesystem::path environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): read before any thread starts.
+  const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
 
