@@ -76,7 +76,7 @@ def test_eval_with_subfolders(infer, classifier):
 
 
 def test_eval_with_a_list(infer, classifier):
-    Path("truth.csv").write_text('file,class\r\n0/sample 0.npy,0\r\n"3/sample 3.npy", 3\r\n\r\nlost.npy 1\r\n')
+    Path("truth.csv").write_text('file,class\r\n0/sample 0.npy,0\r\n"3/sample 3.npy", 3.0\r\n\r\nlost.npy 1\r\n')
     report = infer.json("eval", classifier, "val", "--truth", "truth.csv", "--batch", 1, status=2)
     assert (report["samples"], report["failed"], report["top1"], report["top5"]) == (2, 1, 50, 100)
 

@@ -55,7 +55,8 @@ def test_text(infer, negate, text):
     [
         (b"1,,3\n", "line 1: a cell is empty"),
         (b"1,2,3\n4,five,6\n", 'line 2: "five"'),
-        (b'1,2,"6,000"\n', '"6,000" is not a plain number'),
+        (b'1,2,"6,000"\n', '"6,000" is ambiguous'),
+        (b"#DIV/0!,2,3\n4,5,6\n", 'line 1: "#DIV/0!"'),
         (b"1,2\n3,4\n5,6\n", "6 numbers in 3 lines"),
         (b"1,2,3\n4\n5,6\n", "equally many"),
         ("1,2,3".encode("utf-16"), "not UTF-8"),

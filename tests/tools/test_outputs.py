@@ -90,5 +90,24 @@ def test_expect(infer, negate):
 
     np.save("y.npy", -X + 0.1)
     infer(negate, "x.npy", "--expect", "y.npy", "--atol", 0.2)
+    onnx.save_tensor(onnx.numpy_helper.from_array(-X.astype(np.float64)), "y.pb")
+    assert "f64 was expected" in infer(negate, "x.npy", "--expect", "y.pb", status=1).stdout
     np.save("y.npy", -X.T)
     assert "3x2 was expected" in infer(negate, "x.npy", "--expect", "y.npy", status=1).stdout
+
+
+def test_sequences(infer, model):
+    path = model("(seq(float[3]) rows) => (seq(float[3]) y) { y = SequenceErase(rows) }")
+    Path("rows.pb").write_bytes(onnx.numpy_helper.from_list([X[0], X[1], X[0]]).SerializeToString())
+    infer(path, "rows.pb", "-o", "y.pb")
+    assert_array_equal(onnx.numpy_helper.to_list(onnx.SequenceProto.FromString(Path("y.pb").read_bytes())), X)
+    assert "holds 2 tensors, but 3" in infer(path, "rows.pb", "--expect", "rows.pb", status=1).stdout
+    infer(path, "rows.pb", "-o", "y.npz")
+    assert list(np.load("y.npz")) == ["y", "y_1"]
+
+
+def test_strings(infer, model):
+    path = model("(string[n] x) => (string[n] y) { y = Identity(x) }")
+    Path("words.txt").write_text('café\n"two" words\n')
+    assert infer.values(path, "words.txt").tolist() == ["café", '"two" words']
+    assert ".pb" in infer.error(path, "words.txt", "-o", "y.npy")

@@ -48,10 +48,17 @@ std::optional<Scalar> parse_cell(std::string cell) {
   return parse_number(cell);
 }
 
+/// "#N/A" and "#DIV/0!" stand where a number should, though they start as a comment does.
+bool is_spreadsheet_error(const std::string& cell) {
+  return cell.starts_with('#') && cell.find(' ') == std::string::npos &&
+         (cell == "#N/A" || cell.ends_with('!') || cell.ends_with('?'));
+}
+
 /// A heading has no cell that starts as a number does.
 bool is_heading(const Cells& cells) {
-  return std::ranges::none_of(
-      cells, [](const std::string& cell) { return parse_cell(cell) || cell.find_first_of("0123456789-[") == 0; });
+  return std::ranges::none_of(cells, [](const std::string& cell) {
+    return parse_cell(cell) || cell.find_first_of("0123456789-[") == 0 || is_spreadsheet_error(cell);
+  });
 }
 
 std::vector<Row> rows_of(const std::filesystem::path& path) {
@@ -60,7 +67,7 @@ std::vector<Row> rows_of(const std::filesystem::path& path) {
     ++number;
     const char separator = separator_in(line);
     Cells cells = split_cells(line, separator);
-    if (cells.empty() || line.starts_with('#')) continue;
+    if (cells.empty() || (line.starts_with('#') && !is_spreadsheet_error(cells.front()))) continue;
     if (rows.empty() && is_heading(cells)) {
       print_note(fmt::format("taking \"{:.40}\" for a heading", line));
     } else {
@@ -94,6 +101,11 @@ Tensor read_number_table(const std::filesystem::path& path) {
     for (const std::string& cell : cells) {
       if (cell.empty()) throw UsageError("{}, line {}: a cell is empty", path.string(), line);
       const std::optional<Scalar> number = has_decimal_commas ? parse_cell(cell) : parse_number(cell);
+      if (!number && parse_cell(cell)) {
+        throw UsageError(
+            "{}, line {}: the comma in \"{}\" is ambiguous; use one decimal mark, and no thousands separators",
+            path.string(), line, cell);
+      }
       if (!number) {
         throw UsageError("{}, line {}: \"{:.40}\" is not a plain number, such as -1234.5", path.string(), line, cell);
       }

@@ -41,10 +41,7 @@ std::vector<std::string> accuracy_row(const std::string& precision, const Accura
 }  // namespace
 
 std::string to_text(const Comparison& result) {
-  if (result.shape != result.expected_shape) {
-    return fmt::format("\"{}\" differs: its shape is {}, but {} was expected\n", result.name, to_string(result.shape),
-                       to_string(result.expected_shape));
-  }
+  if (!result.obstacle.empty()) return fmt::format("\"{}\" differs: {}\n", result.name, result.obstacle);
   const std::string error = fmt::format("the largest error is {:.3g}, or {:.2g} of the largest value",
                                         result.largest_error, result.relative_error());
   if (result.passes()) return fmt::format("\"{}\" matches: {}\n", result.name, error);

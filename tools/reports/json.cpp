@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "graph/data/strings.hpp"
-#include "tools/engine/node_patterns.hpp"
 #include "tools/files/words.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/version.hpp"
@@ -46,13 +45,15 @@ Json ranking_json(const Ranking& ranking) {
 }
 
 Json comparison_json(const Comparison& comparison) {
-  return {{"name", comparison.name},
-          {"passed", comparison.passes()},
-          {"shape", comparison.shape},
-          {"expected_shape", comparison.expected_shape},
-          {"mismatches", comparison.mismatches},
-          {"largest_error", comparison.largest_error},
-          {"relative_error", comparison.relative_error()}};
+  Json json{{"name", comparison.name},
+            {"passed", comparison.passes()},
+            {"shape", comparison.shape},
+            {"expected_shape", comparison.expected_shape},
+            {"mismatches", comparison.mismatches},
+            {"largest_error", comparison.largest_error},
+            {"relative_error", comparison.relative_error()}};
+  if (!comparison.obstacle.empty()) json["error"] = comparison.obstacle;
+  return json;
 }
 
 Json distribution_json(const Distribution& times) {
@@ -130,7 +131,9 @@ std::string to_json(const BenchReport& report) {
 
 std::string to_json(const Timeline& report) {
   Json events = array_of(report.layers, [](const LayerProfile& layer) -> Json {
-    const std::string name = layer.origins.empty() ? "reorder" : pattern_for(layer.origins.front());
+    std::string name;
+    for (const Origin& node : layer.origins) name += node.operator_type + " ";
+    name += layer.origins.empty() ? "reorder" : layer.origins.back().name;
     return {{"name", name}, {"ph", "X"}, {"ts", 1000 * layer.start_ms}, {"dur", 1000 * layer.ms},
             {"pid", 1},     {"tid", 1},  {"args", layer_json(layer)}};
   });

@@ -58,7 +58,7 @@ std::vector<std::string> distribution_row(std::string title, const Distribution&
 }
 
 std::string nodes_text(const std::vector<Origin>& origins) {
-  constexpr size_t kMostListed = 4;
+  constexpr size_t kMostListed = 8;
   if (origins.empty()) return "(reorder)";
   std::vector<std::string> nodes;
   for (const Origin& origin : origins) nodes.push_back(origin.name.empty() ? origin.operator_type : origin.name);

@@ -1,5 +1,7 @@
 #include "tools/results/comparison.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -36,7 +38,11 @@ double error_between(Scalar actual, Scalar expected) {
 Comparison compare(const NamedTensor& actual, const Tensor& expected, const Tolerance& tolerance) {
   const Tensor& tensor = actual.tensor;
   Comparison result{.name = actual.name, .shape = tensor.shape(), .expected_shape = expected.shape()};
-  if (!result.passes()) return result;
+  if (result.shape != result.expected_shape) {
+    result.obstacle =
+        fmt::format("its shape is {}, but {} was expected", to_string(result.shape), to_string(result.expected_shape));
+    return result;
+  }
 
   for (const double value : expected.doubles()) {
     if (std::isfinite(value)) result.largest_value = std::max(result.largest_value, std::abs(value));

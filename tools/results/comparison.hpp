@@ -20,7 +20,9 @@ struct Tolerance {
 struct Comparison {
   std::string name;
   Shape shape;
-  Shape expected_shape;  ///< Differs from `shape` only if no elements could be compared.
+  Shape expected_shape;
+  /// Why no elements could be compared, if none could: "its shape is 2x3, but 3x2 was expected".
+  std::string obstacle;
   int64_t mismatches = 0;
   double largest_error = 0;  ///< Infinite where only one side is a number.
   double largest_value = 0;  ///< The greatest finite magnitude that was expected.
@@ -29,7 +31,7 @@ struct Comparison {
   double worst_actual = 0;
   double worst_expected = 0;
 
-  bool passes() const { return shape == expected_shape && mismatches == 0; }
+  bool passes() const { return obstacle.empty() && mismatches == 0; }
   double relative_error() const { return largest_error == 0 ? 0 : largest_error / largest_value; }
 };
 

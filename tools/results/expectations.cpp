@@ -71,15 +71,22 @@ std::vector<Comparison> compare_with_file(const NamedTensors& outputs, const Por
   const bool is_plain = !port.is_sequence && !port.is_optional && actual.size() == 1;
   const PortDeclaration exact = is_plain ? declaration_of(port.name, actual[0].type(), actual[0].shape()) : port;
   const std::vector<Tensor> expected = read_arrays(file, exact, "output");
-  if (actual.size() != expected.size() || actual.empty()) {
-    return {
-        {.name = port.name + " (its length)", .shape = {std::ssize(actual)}, .expected_shape = {std::ssize(expected)}}};
+  if (actual.size() != expected.size()) {
+    return {{.name = port.name,
+             .obstacle = fmt::format("it holds {}, but {} was expected", counted(std::ssize(actual), "tensor"),
+                                     expected.size())}};
   }
+  // A .pb file comes from ONNX's own tools, which leave no axis out and keep the type.
+  const bool is_strict = extension_of(file) == ".pb";
   std::vector<Comparison> comparisons;
-  for (size_t which = 0; const Tensor& tensor : expected) {
-    // A .pb file comes from ONNX's own tools, which leave no axis out.
-    const std::optional<Shape> shape = extension_of(file) == ".pb" ? std::nullopt : fitted_shape(exact, tensor.shape());
-    comparisons.push_back(compare({port.name, actual[which++]}, shape ? tensor.reshaped(*shape) : tensor, tolerance));
+  for (const Tensor& tensor : expected) {
+    const Tensor& ours = actual[comparisons.size()];
+    const Shape shape = is_strict ? tensor.shape() : fitted_shape(exact, tensor.shape()).value_or(tensor.shape());
+    comparisons.push_back(compare({port.name, ours}, tensor.reshaped(shape), tolerance));
+    if (is_strict && ours.type() != tensor.type()) {
+      comparisons.back().obstacle =
+          fmt::format("its type is {}, but {} was expected", name_of(ours.type()), name_of(tensor.type()));
+    }
   }
   return comparisons;
 }

@@ -24,7 +24,9 @@ std::optional<int64_t> class_named(std::string_view name, const std::vector<std:
     if (std::ranges::count_if(labels, starts_so) == 1) label = std::ranges::find_if(labels, starts_so);
   }
   if (label != labels.end()) return label - labels.begin();
-  return parse_integer(name);
+  const std::optional<Scalar> number = parse_number(name);
+  if (!number || to_double(to_integer(*number)) != to_double(*number)) return std::nullopt;
+  return to_integer(*number);
 }
 
 std::string_view unquoted(std::string_view text) {
@@ -67,7 +69,7 @@ Truth truth_from_list(const fs::path& list, const fs::path& folder, const std::v
                        list.string(), number, line);
     }
   }
-  if (truth.files.empty()) throw UsageError("{} lists no files with their classes", list.string());
+  if (truth.files.empty()) throw UsageError("{} has no line of a file and then its class", list.string());
   return truth;
 }
 
