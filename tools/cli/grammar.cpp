@@ -56,6 +56,7 @@ FlagGroup engine_flags(Options& options) {
            {"--disable-pass", "PASS", &options.disabled_passes, "Skip a pass, such as fuse", passes()},
            {"--kernel", "PREFIX", &options.kernel, "Prefer the kernel configurations whose names start so"},
            {"--separate-launches", "", &options.separate_launches, "Give each kernel a launch of its own"},
+           {"--max-nodes", "N", &options.most_nodes, "The limit on a model's nodes once its loops are unrolled"},
            {"--cache-dir", "DIR", &options.cache_folder, "Where built kernels are kept", {}, "INFER_CACHE_DIR"},
            {"--no-cache", "", &options.no_cache, "Neither read nor keep built kernels"}}};
 }

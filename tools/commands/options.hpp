@@ -29,6 +29,7 @@ struct Options {
   std::string kernel;
   bool separate_launches = false;
   std::vector<std::string> disabled_passes;
+  std::optional<int64_t> most_nodes;
 
   // Outputs.
   std::vector<std::string> outputs;

@@ -59,7 +59,8 @@ EngineOptions engine_options(const Model& model, const Options& options) {
           .kernels = {.portable = options.portable, .preferred = options.kernel},
           .execution = {.share_launches = !options.separate_launches},
           .outputs = options.outputs,
-          .normalization = normalization_of(options.preprocessing)};
+          .normalization = normalization_of(options.preprocessing),
+          .most_nodes = options.most_nodes.value_or(kDefaultMostNodes)};
 }
 
 Tolerance tolerance_of(const Options& options) {

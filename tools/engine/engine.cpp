@@ -30,7 +30,7 @@ Graph Engine::import(const NamedTensors& inputs, Staging& staging) const {
   const auto is_pixels = [&](const NamedTensor& input) { return input.tensor.type() != declared_type(input); };
   const bool takes_first = !options_.normalization.is_empty() && std::ranges::none_of(inputs, is_pixels);
 
-  ImportRequest request{.outputs = options_.outputs, .staging = &staging};
+  ImportRequest request{.outputs = options_.outputs, .staging = &staging, .most_nodes = options_.most_nodes};
   for (const NamedTensor& input : inputs) {
     request.inputs.push_back({.name = input.name, .shape = input.tensor.shape(), .type = input.tensor.type()});
     if (!is_pixels(input) && !(takes_first && &input == inputs.data())) continue;

@@ -18,6 +18,7 @@ struct EngineOptions {
   std::vector<std::string> outputs;
   /// For each input that is given as pixels, and so not in its declared type. Without such, for the first input.
   Normalization normalization;
+  int64_t most_nodes = kDefaultMostNodes;
 };
 
 /// Runs one model on one device: imports it for the inputs' shapes, runs the passes and builds the kernels.

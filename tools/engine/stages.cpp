@@ -68,6 +68,16 @@ class Stages::Run : public Staging {
     return outputs;
   }
 
+  Graph whole_graph() {
+    Graph graph = recipe_.import(*this);
+    for (; graph.inputs.size() > input_count_; graph.inputs.pop_back()) {
+      const ValueId result = graph.inputs.back().value;
+      graph[result].operation = Constant{tensors_[slots_.at(result)]};
+      graph[result].is_constant = true;
+    }
+    return without_dead_nodes(std::move(graph));
+  }
+
   Tensor read(Value value, const std::vector<ValueId>& live) override {
     return tensors_[starts_[advance(value.builder().graph(), {{"", value.id()}}, live, nullptr, false)]];
   }
@@ -160,8 +170,7 @@ NamedTensors Stages::run(const NamedTensors& inputs, const Recipe& recipe) {
 }
 
 Graph Stages::whole_graph(const NamedTensors& inputs, const Recipe& recipe) const {
-  Run run(paths_, inputs, recipe);
-  return without_dead_nodes(recipe.import(run));
+  return Run(paths_, inputs, recipe).whole_graph();
 }
 
 void Stages::remember(const Path& path) {

@@ -34,7 +34,7 @@ class Stages {
   explicit Stages(int64_t most_bytes) : most_bytes_(most_bytes) {}
 
   NamedTensors run(const NamedTensors& inputs, const Recipe& recipe);
-  /// The model as one graph, for the decisions that these inputs lead to. What the host computes are inputs of it.
+  /// The model as one graph, for the decisions that these inputs lead to. Results of host steps are constants.
   Graph whole_graph(const NamedTensors& inputs, const Recipe& recipe) const;
 
   /// The last run's stages on the device, in order, each with its inputs still uploaded. They last until the next run.
