@@ -132,12 +132,15 @@ Names Emitter::load(ValueId value, const Points& points) {
     accesses_.push_back({value, offsets[first], width});
 
     const std::string type = fmt::format("{}{}", compute_type(node.type), width == 1 ? "" : std::to_string(width));
-    std::string expression =
-        load_expression(node.storage.type, width, fmt::format("in{} + ({})", operand, source_.format(offsets[first])));
-    if (const Condition& guard = points[first].guard; !guard.empty()) {
-      expression = fmt::format("{} ? {} : ({})0", source_.format(guard), expression, type);
-    }
-    const std::string name = source_.define(type, expression);
+    // Where the guard fails the load goes to the start: a branch round it would keep it from overlapping the others.
+    const Condition& guard = points[first].guard;
+    const std::string holds = guard.empty() ? "" : source_.define("bool", source_.format(guard));
+    const auto guarded = [&](const std::string& expression, std::string_view zero_type) {
+      return guard.empty() ? expression : fmt::format("{} ? {} : ({})0", holds, expression, zero_type);
+    };
+    const std::string pointer = fmt::format("in{} + ({})", operand, guarded(source_.format(offsets[first]), "uint"));
+    std::string name = source_.define(type, load_expression(node.storage.type, width, pointer));
+    if (!guard.empty()) name = source_.define(type, guarded(name, type));
     for (int lane = 0; lane < width; ++lane) names.push_back(width == 1 ? name : fmt::format("{}.s{}", name, lane));
   }
   return names;
@@ -273,10 +276,10 @@ void Emitter::store(const Points& points) {
   write(values(region_.root, points), offsets_of(graph_[region_.root], points), points);
 }
 
-void Emitter::store_padded(const Points& points, const Index& offset) {
+void Emitter::store_padded(const Points& points, const Index& offset, const Condition& guard) {
   std::vector<Index> offsets;
   for (int64_t lane = 0; lane < std::ssize(points); ++lane) offsets.push_back(offset + lane);
-  write(values_or_zero(region_.root, points), offsets, Points(points.size()));
+  write(values_or_zero(region_.root, points), offsets, Points(points.size(), {.guard = guard}));
 }
 
 void Emitter::write(const Names& names, const std::vector<Index>& offsets, const Points& guards) {

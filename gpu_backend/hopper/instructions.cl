@@ -18,6 +18,13 @@ INLINE int uniform(int value) {
   return value;
 }
 
+// True in one lane of the warp. The compiler knows as much, and gives that lane's code the uniform registers.
+INLINE bool is_elected() {
+  uint elected;
+  asm volatile("{ .reg .pred p; elect.sync _|p, -1; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
+  return elected;
+}
+
 // Moves registers to the warps that hold sums. Four neighbouring warps do the same.
 INLINE void give_up_registers() { asm volatile(ONLY_90A "setmaxnreg.dec.sync.aligned.u32 56;"); }
 INLINE void take_more_registers() { asm volatile(ONLY_90A "setmaxnreg.inc.sync.aligned.u32 224;"); }
@@ -98,14 +105,15 @@ INLINE void increment(__global uint* word) {
 
 // The tensor cores. The instruction that multiplies lists every sum's register, so the host writes it: MULTIPLY.
 
-// Describes rows of 128 swizzled bytes that come in groups of eight, `group_bytes` apart. Adding 2 moves 32 bytes on.
-INLINE ulong matrix_at(uint address, uint group_bytes) {
-  return upsample(group_bytes / 16 | 1u << 30, address / 16 | 1u << 16);
-}
+// The low word of a matrix's descriptor, which counts in units of 16 bytes.
+INLINE uint matrix_at(uint address) { return address / 16; }
 
 INLINE void begin_products() { asm volatile(ONLY_90A "wgmma.fence.sync.aligned;" ::: "memory"); }
 INLINE void commit_products() { asm volatile(ONLY_90A "wgmma.commit_group.sync.aligned;" ::: "memory"); }
-INLINE void await_earlier_products() { asm volatile(ONLY_90A "wgmma.wait_group.sync.aligned 1;" ::: "memory"); }
+INLINE void await_earlier_products() {
+  commit_products();
+  asm volatile(ONLY_90A "wgmma.wait_group.sync.aligned 1;" ::: "memory");
+}
 INLINE void await_all_products() { asm volatile(ONLY_90A "wgmma.wait_group.sync.aligned 0;" ::: "memory"); }
 
 // Four 8 x 8 matrices of halves, in the arrangement of the tensor cores' sums. Each lane names one row of 16 bytes.

@@ -14,17 +14,20 @@
 // tile_records.hpp describes these two.
 typedef struct {
   int variant;
-  uint layer, flag, settled_layers;
+  ushort layer, settled_layers;
+  uint flag;
   uint wait_first[2], wait_count[2];
   int column, x, image, y;
   int source_byte, source_x, source_y;
-  uint chunks, loads_across, loads_down, dilation_across, dilation_down;
-  uint source_bytes, result_bytes;
+  uint chunks, steps;
+  ushort source_bytes, result_bytes;
+  uint row_bytes;
   ulong weights, vector;
-  uint steps;
-  ushort taps_across, taps_down, group_bytes, tap_row_bytes, box_width, box_images;
-  uchar column_blocks, has_other, is_staged, is_eager, prefetches_weights;
-} Tile;
+  ushort loads_across, loads_down, dilation_across, dilation_down;
+  ushort steps_across, steps_down, group_bytes, box_advance;
+  uchar box_width, box_images, boxes, loads_in_entry, stage_steps, weight_kilobytes;
+  uchar column_blocks, keeps_weights, has_other, is_staged, is_eager, prefetches_weights;
+} __attribute__((aligned(16))) Tile;
 
 typedef struct {
   uchar source_map[128], result_map[128], other_map[128];
@@ -153,15 +156,33 @@ INLINE void pass_results_on(Pipeline* pipeline) {
   advance(&pipeline->results);
 }
 
-// Lets a tile's operands go by, for a warp that has no rows in it.
-INLINE void skip_operands(Pipeline* pipeline, __local const Tile* tile) {
-  const uint taps = tile->taps_across * tile->taps_down;
-  for (uint step = 0; step < tile->steps; ++step) {
-    if (step % taps == 0) {
-      const Entry source = take_entry(&pipeline->sources, pages_for(tile->source_bytes));
-      if (lane_number() == 0) arrive(source.empty);
-    }
-    const Entry weights = take_entry(&pipeline->weights, tile->column_blocks);
-    if (lane_number() == 0) arrive(weights.empty);
-  }
+INLINE void free_operands(uint source_barrier, uint weights_barrier) {
+  if (lane_number() == 0 && source_barrier != 0) arrive(source_barrier);
+  if (lane_number() == 0 && weights_barrier != 0) arrive(weights_barrier);
+}
+
+// What a worker's main loop needs of a tile. The tensor cores take addresses from uniform registers, and moving them
+// there anew for each instruction would take longer than the instruction.
+typedef struct {
+  uint count, steps_across, steps_down;
+  uint source_pages, group_bytes, row_bytes, own_rows;
+} Stages;
+
+INLINE Stages stages_of(__local const Tile* tile, uint stage_steps) {
+  const Stages stages = {uniform(tile->steps / stage_steps),
+                         uniform(tile->steps_across),
+                         uniform(tile->steps_down),
+                         uniform(tile->loads_in_entry * pages_for(tile->source_bytes)),
+                         uniform(tile->group_bytes),
+                         uniform(tile->row_bytes),
+                         uniform(get_local_id(0) / 128 * 8 * tile->group_bytes)};
+  return stages;
+}
+
+// The x, image and y of a row whose sums this lane holds. A row past the box gets no valid x.
+INLINE uint3 own_pixel(__local const Tile* tile, uint box, uint offset) {
+  const uint row = get_local_id(0) / 32 * 16 + lane_number() / 4 + offset;
+  const uint line = row / tile->box_width;
+  const uint x = row * 128 < tile->result_bytes ? tile->x + box * tile->box_width + row % tile->box_width : INT_MAX;
+  return (uint3)(x, tile->image + line % tile->box_images, tile->y + line / tile->box_images);
 }

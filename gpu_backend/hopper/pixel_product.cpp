@@ -8,8 +8,15 @@
 namespace infer {
 namespace {
 
+constexpr int64_t kSliceChannels = 16;
+
 bool is_diagonal(const Contraction& problem) {
   return problem.batches() > 1 && problem.columns() == problem.channels() && kBlockColumns % problem.columns() == 0;
+}
+
+/// Those of the copy engine, and of a tile's record.
+bool is_within_limits(const PixelProduct::Slide& slide) {
+  return slide.stride <= 8 && slide.taps <= UINT16_MAX && slide.dilation <= UINT16_MAX;
 }
 
 std::optional<BoxedTensor> box_up(const Graph& graph, ValueId value, const Shape& extents,
@@ -33,10 +40,9 @@ bool PixelProduct::accepts(const Graph& graph, ValueId product) {
   const Conv* conv = node.as<Conv>();
   if (conv == nullptr) return weights.rank() == 2;
 
-  constexpr int64_t kLargestStride = 8;
   const bool has_whole_blocks = problem.columns() % kBlockColumns == 0 && problem.channels() % kBlockColumns == 0;
   return node.rank() <= 4 && std::ranges::max(conv->spreads) == 1 &&
-         std::ranges::max(conv->strides) <= kLargestStride &&
+         
          (conv->groups == 1 || is_diagonal(problem) || has_whole_blocks);
 }
 
@@ -51,6 +57,7 @@ std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& r
     const bool keeps_pixels =
         is_pointwise(result.across_) && is_pointwise(result.down_) && extents[kX] == result.extents_[kX];
     if (is_flat ? !keeps_pixels : node.rank() > 4) continue;
+    if (!is_within_limits(result.across_) || !is_within_limits(result.down_)) continue;
     if (auto source = box_up(graph, node.inputs[0], extents, result.position_in(operand, coordinates_of(extents)))) {
       result.source_ = std::move(*source);
       return result;
@@ -63,7 +70,7 @@ PixelProduct::PixelProduct(const Graph& graph, ValueId product, bool is_flat)
     : product_(product), shape_(graph[product].shape), is_conv_(graph[product].is<Conv>()), is_flat_(is_flat) {
   const Contraction problem(graph, product);
   extents_ = box_extents(shape_);
-  is_grouped_ = problem.batches() > 1;
+  is_sliced_ = is_diagonal(problem) && problem.channels() <= kSliceChannels;
   group_columns_ = is_diagonal(problem) ? kBlockColumns : problem.columns();
   group_channels_ = is_diagonal(problem) ? std::min<int64_t>(kBlockColumns, shape_[1]) : problem.channels();
   if (const Conv* conv = graph[product].as<Conv>()) {
@@ -111,10 +118,17 @@ Storage PixelProduct::weight_storage(const Graph& graph) const {
   const int inputs = 1 - outputs;
   std::vector<Layout::Level> levels{{outputs}, {inputs}};
   for (int axis = 2; is_conv_ && axis < std::ssize(shape_); ++axis) levels.push_back({axis});
+  const Contraction problem(graph, product_);
+  if (is_sliced_) {
+    // Without a swizzle, the tensor cores read squares of eight rows by 16 bytes.
+    levels.insert(levels.end(), {{outputs, 8}, {inputs, 2}, {outputs, 8}, {inputs, 8}});
+    return {DataType::F16, Layout(levels).diagonal(problem.channels(), kSliceChannels)};
+  }
   levels.insert(levels.end(), {{outputs, kBlockColumns}, {inputs, kStep}});
   const Layout layout(levels, kStep / 8);
-  const Contraction problem(graph, product_);
   return {DataType::F16, is_diagonal(problem) ? layout.diagonal(problem.channels(), kBlockColumns) : layout};
 }
+
+int64_t PixelProduct::step_bytes() const { return is_sliced_ ? kBlockColumns * kSliceChannels * 2 : kPageBytes; }
 
 }  // namespace infer

@@ -45,7 +45,10 @@ class PixelProduct {
   /// channels of one such block, of one large group, or of the whole product.
   int64_t group_columns() const { return group_columns_; }
   int64_t group_channels() const { return group_channels_; }
-  bool is_grouped() const { return is_grouped_; }
+  /// Groups of at most 16 channels need only the 16 x 16 blocks on the diagonal: one for each slice of a step.
+  bool is_sliced() const { return is_sliced_; }
+  /// The weights of one step and 64 columns.
+  int64_t step_bytes() const;
 
   /// The position in the product's result for a place along the box axes.
   Coordinates position(const Coordinates& place) const;
@@ -65,7 +68,7 @@ class PixelProduct {
   Shape shape_;
   bool is_conv_;
   bool is_flat_;
-  bool is_grouped_ = false;
+  bool is_sliced_ = false;
   Slide across_;
   Slide down_;
   Shape extents_;

@@ -1,47 +1,48 @@
-// The workers' part of a product's tile: up to 128 pixels by WIDTH channels, 64 pixels for each group of four warps.
+// The workers' part of a product's tile: one or more boxes side by side, each up to 128 pixels by WIDTH channels, with
+// 64 pixels for each group of four warps.
 //
-// A step multiplies 128 bytes of each pixel by the weights of one tap. A source entry serves one step, or, where it
-// holds the tile with its halo, every tap: the tap then only moves the address from which the tensor cores read.
+// A step multiplies 128 bytes of each pixel by the weights of one tap. A stage is the STAGE_ACROSS x STAGE_DOWN steps
+// that share an entry of weights: narrow steps are too short to pay for a barrier each. A source entry holds the box
+// with its halo, so that a tap only moves the address from which the tensor cores read; or else one box for each step.
 //
-// The host defines WIDTH, SLICES (the 32-byte parts of a step that hold data), MULTIPLY, HAS_OTHER, IS_STAGED,
-// PACK, and the epilogue OWN(finish), which also stores its results unless IS_STAGED.
+// The host also defines SLICES (the 32-byte parts of a step that hold data), STEP_BYTES (of weights), MULTIPLY,
+// HAS_OTHER, IS_STAGED, PACK, and the epilogue OWN(finish), which stores its results itself unless IS_STAGED.
 
-INLINE void OWN(sum)(Pipeline* pipeline, __local const Tile* tile, float sums[WIDTH / 2]) {
-  const uint steps = tile->steps, source_pages = pages_for(tile->source_bytes);
-  const uint taps_across = tile->taps_across, taps_down = tile->taps_down;
-  const uint group_bytes = tile->group_bytes, tap_row_bytes = tile->tap_row_bytes;
-  const uint own_rows = get_local_id(0) / 128 * 8 * group_bytes;
-  const bool speaks_for_warp = lane_number() == 0;
+#define STAGE_STEPS (STAGE_ACROSS * STAGE_DOWN)
+// After so many instructions of a stage, enough work is under way to wait for the stage before and free its operands.
+#define LEADING_INSTRUCTIONS (WIDTH > 128 ? 1 : WIDTH > 64 && SLICES > 1 ? 2 : SLICES)
 
+// A group without rows lets the operands go by, and does not multiply.
+INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multiplies, bool frees_weights,
+                     float sums[WIDTH / 2]) {
   Entry source;
   uint across = 0, down = 0;
-  // The barriers that free the previous step's operands, once its products are done; 0 for none.
-  uint used_source = 0, used_weights = 0;
-  for (uint step = 0; step < steps; ++step) {
-    const Entry weights = take_entry(&pipeline->weights, WIDTH / 64);
-    if (across == 0 && down == 0) source = take_entry(&pipeline->sources, source_pages);
-    const ulong left = matrix_at(source.data + own_rows + down * tap_row_bytes + across * 128, group_bytes);
-    const ulong right = matrix_at(weights.data, 1024);
-    begin_products();
+  uint used_source = 0, used_weights = 0;  // The barriers that free the previous stage's operands; 0 for none.
+  for (uint stage = 0; stage < stages->count; ++stage) {
+    const Entry weights = take_entry(&pipeline->weights, pages_for(STAGE_STEPS * STEP_BYTES));
+    if (across == 0 && down == 0) source = take_entry(&pipeline->sources, stages->source_pages);
+    const uint first_row = source.data + stages->own_rows + down * stages->row_bytes + across * 128;
+    if (multiplies) begin_products();
 #pragma unroll
-    for (int slice = 0; slice < SLICES; ++slice) MULTIPLY(sums, left + 2 * slice, right + 2 * slice);
-    commit_products();
+    for (int instruction = 0; instruction < STAGE_STEPS * SLICES; ++instruction) {
+      const int step = instruction / SLICES, slice = instruction % SLICES;
+      const uint left = matrix_at(first_row) + step / STAGE_ACROSS * (stages->row_bytes / 16) + step % STAGE_ACROSS * 8;
+      if (multiplies) MULTIPLY(sums, slice, left, stages->group_bytes, weights.data / 16 + step * (STEP_BYTES / 16));
+      if (instruction + 1 != LEADING_INSTRUCTIONS) continue;
+      if (multiplies) await_earlier_products();
+      free_operands(used_source, used_weights);
+    }
+    if (multiplies) commit_products();
 
-    await_earlier_products();
-    if (speaks_for_warp && used_source != 0) arrive(used_source);
-    if (speaks_for_warp && used_weights != 0) arrive(used_weights);
-    if (++across == taps_across) {
+    if ((across += STAGE_ACROSS) == stages->steps_across) {
       across = 0;
-      if (++down == taps_down) down = 0;
+      if ((down += STAGE_DOWN) == stages->steps_down) down = 0;
     }
     used_source = across == 0 && down == 0 ? source.empty : 0;
-    used_weights = weights.empty;
+    used_weights = frees_weights ? weights.empty : 0;
   }
-  await_all_products();
-  if (speaks_for_warp) {
-    arrive(used_source);
-    arrive(used_weights);
-  }
+  if (multiplies) await_all_products();
+  free_operands(used_source, used_weights);
 }
 
 // Finishes 64 columns in a result slot, over the other operand that the slot came with. A lane holds two neighbouring
@@ -51,59 +52,61 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const float sums[32], const ui
   const uint lane = lane_number();
   const uint row = result_slot(pipeline) + (get_local_id(0) / 32 * 16 + lane % 16) * 128;
   __local const float2* vector = pipeline->shared->vectors[pipeline->results.slot];
+  uint pairs[4][4] = {{0}};
 #pragma unroll
-  for (int group = 0; group < 8; group += 2) {
-    const uint place = row + ((group + lane / 16) ^ lane % 8) * 16;
-    uint pairs[4] = {0, 0, 0, 0};
-    if (HAS_OTHER) load_matrices(place, pairs);
+  for (int quarter = 0; quarter < 4; ++quarter) {
+    if (HAS_OTHER) load_matrices(row + ((quarter * 2 + lane / 16) ^ lane % 8) * 16, pairs[quarter]);
+  }
 #pragma unroll
-    for (int matrix = 0; matrix < 4; ++matrix) {
-      const uint pair = (group + matrix / 2) * 4 + lane % 4;
-      const int first = group * 4 + matrix * 2;
-      const uint3 pixel = pixels[matrix % 2];
-      pairs[matrix] = PACK(OWN(finish)((float2)(sums[first], sums[first + 1]), unpack_halves(pairs[matrix]), vector[pair],
-                                       first_pair + pair, pixel.s0, pixel.s1, pixel.s2, ARGUMENTS));
-    }
-    if (IS_STAGED) store_matrices(place, pairs);
+  for (int matrix = 0; matrix < 16; ++matrix) {
+    const uint pair = matrix / 2 * 4 + lane % 4;
+    const uint3 pixel = pixels[matrix % 2];
+    uint* result = &pairs[matrix / 4][matrix % 4];
+    *result = PACK(OWN(finish)((float2)(sums[matrix * 2], sums[matrix * 2 + 1]), unpack_halves(*result), vector[pair],
+                               first_pair + pair, pixel.s0, pixel.s1, pixel.s2, ARGUMENTS));
+  }
+#pragma unroll
+  for (int quarter = 0; quarter < 4; ++quarter) {
+    if (IS_STAGED) store_matrices(row + ((quarter * 2 + lane / 16) ^ lane % 8) * 16, pairs[quarter]);
   }
   fence_engines_local();
 }
 
-INLINE void OWN(work)(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer, __global uint* status) {
-  const uint rows = tile->result_bytes / 128;
-  if (uniform(get_local_id(0) / 128 * 64 >= rows)) {
-    skip_operands(pipeline, tile);
+INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, const bool multiplies, PARAMETERS) {
+  const Stages stages = stages_of(tile, STAGE_STEPS);
+  const uint boxes = uniform(tile->boxes);
+  const bool keeps_weights = uniform(tile->keeps_weights);
+  const PageRing first_weights = pipeline->weights;
+  for (uint box = 0; box < boxes; ++box) {
+    float sums[WIDTH / 2];
+#pragma unroll
+    for (int which = 0; which < WIDTH / 2; ++which) {
+      sums[which] = 0;
+      if (multiplies) PIN(sums[which]);
+    }
+    if (keeps_weights) pipeline->weights = first_weights;
+    OWN(sum)(pipeline, &stages, multiplies, !keeps_weights || box + 1 == boxes, sums);
+#pragma unroll
+    for (int which = 0; which < WIDTH / 2; ++which) {
+      if (multiplies) PIN(sums[which]);
+    }
+
+    // Only an epilogue that reads or writes global memory by itself uses these.
+    const uint3 pixels[2] = {own_pixel(tile, box, 0), own_pixel(tile, box, 8)};
+#pragma unroll
     for (int block = 0; block < WIDTH / 64; ++block) {
       await_stage(&pipeline->results, LOADED);
+      if (multiplies) OWN(finish_block)(pipeline, sums + block * 32, pixels, tile->column / 2 + block * 32, ARGUMENTS);
       pass_results_on(pipeline);
     }
-    return;
   }
+}
 
-  float sums[WIDTH / 2];
-#pragma unroll
-  for (int which = 0; which < WIDTH / 2; ++which) {
-    sums[which] = 0;
-    PIN(sums[which]);
-  }
-  OWN(sum)(pipeline, tile, sums);
-#pragma unroll
-  for (int which = 0; which < WIDTH / 2; ++which) PIN(sums[which]);
-
-  // Only an epilogue that reads or writes global memory by itself uses these. A row past the box gets no valid x.
+INLINE void OWN(work)(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer, __global uint* status) {
   DECLARE_POINTERS
-  uint3 pixels[2];
-#pragma unroll
-  for (int which = 0; which < 2; ++which) {
-    const uint row = get_local_id(0) / 32 * 16 + lane_number() / 4 + which * 8;
-    const uint line = row / tile->box_width;
-    pixels[which] = (uint3)(row < rows ? tile->x + row % tile->box_width : INT_MAX, tile->image + line % tile->box_images,
-                            tile->y + line / tile->box_images);
-  }
-#pragma unroll
-  for (int block = 0; block < WIDTH / 64; ++block) {
-    await_stage(&pipeline->results, LOADED);
-    OWN(finish_block)(pipeline, sums + block * 32, pixels, tile->column / 2 + block * 32, ARGUMENTS);
-    pass_results_on(pipeline);
+  if (uniform(get_local_id(0) / 128 * PAGE_BYTES < tile->result_bytes)) {
+    OWN(work_on_boxes)(pipeline, tile, true, ARGUMENTS);
+  } else {
+    OWN(work_on_boxes)(pipeline, tile, false, ARGUMENTS);
   }
 }

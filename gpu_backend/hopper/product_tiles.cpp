@@ -10,18 +10,24 @@
 namespace infer {
 namespace {
 
-/// The instruction that adds 64 rows by `width` columns of products to the sums, over one slice of a step.
-std::string multiply_instruction(int64_t width) {
+/// MULTIPLY(sums, slice, left, group_bytes, right): adds the products of one slice of a step to 64 rows of sums.
+/// A matrix's descriptor holds its address, two strides and its swizzle, with the first three in units of 16 bytes.
+std::string multiply_instruction(const PixelProduct& product, int64_t width) {
+  constexpr uint32_t kSwizzled = 1U << 30;
+  const bool is_sliced = product.is_sliced();
+  const int64_t count = is_sliced ? 8 : width / 2;
   std::vector<std::string> registers;
-  std::vector<std::string> operands;
-  for (int64_t sum = 0; sum < width / 2; ++sum) {
+  std::vector<std::string> sums;
+  for (int64_t sum = 0; sum < count; ++sum) {
     registers.push_back(fmt::format("%{}", sum));
-    operands.push_back(fmt::format("\"+f\"(sums[{}])", sum));
+    sums.push_back(fmt::format("\"+f\"(sums[{}{}])", is_sliced ? "slice * 8 + " : "", sum));
   }
   return fmt::format(
-      R"(asm volatile(ONLY_90A "wgmma.mma_async.sync.aligned.m64n{}k16.f32.f16.f16 {{{}}}, %{}, %{}, 1, 1, 1, 0, 0;")"
-      R"( : {} : "l"(left), "l"(right)))",
-      width, fmt::join(registers, ", "), width / 2, width / 2 + 1, fmt::join(operands, ", "));
+      R"(asm volatile("{{ .reg .b64 a, b; mov.b64 a, {{%{0}, %{1}}}; mov.b64 b, {{%{2}, {3}}};\n")"
+      R"( ONLY_90A "wgmma.mma_async.sync.aligned.m64n{4}k16.f32.f16.f16 {{{5}}}, a, b, 1, 1, 1, 0, 0;\n}}")"
+      R"( : {6} : "r"((left) + slice * 2), "r"((group_bytes) / 16 | {7}), "r"((right) + {8})))",
+      count, count + 1, count + 2, is_sliced ? 256 / 16 : 1024 / 16 | kSwizzled, count * 2, fmt::join(registers, ", "),
+      fmt::join(sums, ", "), kSwizzled, is_sliced ? "slice * 32 + (128 / 16 << 16)" : "slice * 2");
 }
 
 TileLayer::Map map_of(const BoxedTensor& tensor, const Shape& box, const Shape& steps) {
@@ -60,15 +66,17 @@ class LayerWriter {
 
     // In the order of memory, so that the tiles which a later one waits for are neighbours in the list.
     constexpr std::array kOrder{kImage, kY, kX, kChannel};
+    Shape size = tiling_.box;
+    size[kX] *= tiling_.boxes;
     Shape counts;
-    for (const int axis : kOrder) counts.push_back(ceil_div(product_.extents()[axis], tiling_.box[axis]));
+    for (const int axis : kOrder) counts.push_back(ceil_div(product_.extents()[axis], size[axis]));
     const TileRecord shared = shared_fields();
     Shape numbers(4);
     std::array<Range, 4> box;
     do {
       for (size_t which = 0; const int axis : kOrder) {
-        const int64_t first = numbers[which++] * tiling_.box[axis];
-        box.at(axis) = {first, std::min(first + tiling_.box[axis], product_.extents()[axis]) - 1};
+        const int64_t first = numbers[which++] * size[axis];
+        box.at(axis) = {first, std::min(first + size[axis], product_.extents()[axis]) - 1};
       }
       layer.tiles.push_back(tile(shared, box));
     } while (next_position(numbers, counts));
@@ -85,7 +93,10 @@ class LayerWriter {
     snippet.define("HAS_OTHER", epilogue_.other ? 1 : 0);
     snippet.define("IS_STAGED", epilogue_.result ? 1 : 0);
     snippet.definitions["PACK"] = root.type == DataType::F16 ? "pack_halves" : "pack_halves_saturating";
-    snippet.definitions["MULTIPLY(sums, left, right)"] = multiply_instruction(tiling_.box[kChannel]);
+    snippet.define("STAGE_ACROSS", tiling_.stage_across);
+    snippet.define("STAGE_DOWN", tiling_.stage_down);
+    snippet.define("STEP_BYTES", product_.step_bytes() * (tiling_.box[kChannel] / kBlockColumns));
+    snippet.definitions["MULTIPLY(sums, slice, left, group_bytes, right)"] = multiply_instruction(product_, tiling_.box[kChannel]);
     snippet.text += kProductTileSource;
     return snippet;
   }
@@ -96,22 +107,28 @@ class LayerWriter {
     const Shape loaded = source_box(product_, tiling_);
     TileRecord record;
     record.chunks = chunk_count(product_);
-    record.steps = record.chunks * across.taps * down.taps;
+    record.steps = step_count(product_);
     record.source_bytes = element_count(loaded) * kRowBytes;
     record.result_bytes = tiling_.rows() * kRowBytes;
     if (tiling_.has_halo) {
-      record.taps_across = across.taps;
-      record.taps_down = down.taps;
+      record.steps_across = across.taps;
+      record.steps_down = down.taps;
       record.group_bytes = loaded[kX] * kRowBytes;
-      record.tap_row_bytes = loaded[kImage] * record.group_bytes;
+      record.row_bytes = loaded[kImage] * record.group_bytes;
     } else {
       record.loads_across = across.taps;
       record.loads_down = down.taps;
       record.dilation_across = across.dilation;
       record.dilation_down = down.dilation;
+      record.steps_down = record.loads_in_entry = tiling_.stage_down;
       record.group_bytes = 8 * kRowBytes;
+ record.row_bytes = round_up(record.source_bytes, kPageBytes);
     }
+    record.box_advance = tiling_.box[kX] * across.stride;
     record.box_width = tiling_.box[kX];
+    record.stage_steps = tiling_.stage_steps();
+    record.weight_kilobytes = product_.step_bytes() / 1024;
+    record.keeps_weights = tiling_.keeps_weights ? 1 : 0;
     record.box_images = tiling_.box[kImage];
     record.column_blocks = tiling_.box[kChannel] / kBlockColumns;
     record.has_other = epilogue_.other ? 1 : 0;
@@ -135,7 +152,8 @@ class LayerWriter {
     record.source_byte = static_cast<int32_t>(channel * 2);
     record.source_x = static_cast<int32_t>(source[kX].low);
     record.source_y = static_cast<int32_t>(source[kY].low);
-    record.weights = box[kChannel].low / kBlockColumns * record.steps * kPageBytes;
+    record.weights = box[kChannel].low / kBlockColumns * record.steps * product_.step_bytes();
+    record.boxes = ceil_div(box[kX].high + 1 - box[kX].low, tiling_.box[kX]);
     // The first tiles to use some weights fetch them all from memory while they wait for their input.
     record.prefetches_weights = record.x == 0 && record.image == 0 && record.y == 0 ? 1 : 0;
 

@@ -51,13 +51,22 @@ INLINE void await_inputs(const Progress* progress, __local const Tile* tile, uin
 }
 
 INLINE void load_sources(Pipeline* pipeline, const Tile tile, __global const Layer* layer) {
-  for (uint chunk = 0; chunk < tile.chunks; ++chunk) {
-    for (uint down = 0; down < tile.loads_down; ++down) {
-      for (uint across = 0; across < tile.loads_across; ++across) {
-        const Entry entry = claim_entry(&pipeline->sources, pages_for(tile.source_bytes), tile.source_bytes);
-        const int4 place = (int4)(tile.source_byte + chunk * 128, tile.source_x + across * tile.dilation_across, tile.image,
-                                  tile.source_y + down * tile.dilation_down);
-        load_box(entry.data, layer->source_map, place, entry.full);
+  const uint pages = pages_for(tile.source_bytes);
+  Entry entry;
+  uint load = 0;
+  for (uint box = 0; box < tile.boxes; ++box) {
+    for (uint chunk = 0; chunk < tile.chunks; ++chunk) {
+      for (uint down = 0; down < tile.loads_down; ++down) {
+        for (uint across = 0; across < tile.loads_across; ++across) {
+          if (load == 0) {
+            entry = claim_entry(&pipeline->sources, tile.loads_in_entry * pages, tile.loads_in_entry * tile.source_bytes);
+          }
+          const int x = tile.source_x + box * tile.box_advance + across * tile.dilation_across;
+          const int y = tile.source_y + down * tile.dilation_down;
+          load_box(entry.data + load * pages * PAGE_BYTES, layer->source_map,
+                   (int4)(tile.source_byte + chunk * 128, x, tile.image, y), entry.full);
+          if (++load == tile.loads_in_entry) load = 0;
+        }
       }
     }
   }
@@ -88,7 +97,7 @@ INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const Ti
     __global const Layer* layer = layers + tile->layer;
     if (lane == 0 && tile->chunks != 0) prefetch_map(layer->source_map);
     await_inputs(progress, tile, &settled);
-    if (lane == 0) {
+    if (is_elected()) {
       const Tile copy = *tile;
       arrive(stage_barrier(&pipeline->queue, UNBLOCKED));
       load_sources(pipeline, copy, layer);
@@ -112,37 +121,50 @@ INLINE bool take_tile(Pipeline* pipeline, int stage, Tile* tile) {
   return true;
 }
 
-// Weights lie in memory as the pages that they become: all the steps of 64 columns, then those of the next 64.
+// Weights lie in memory as they will in their ring: all the steps of 64 columns, then those of the next 64.
 INLINE void load_weights(Pipeline* pipeline) {
   for (Tile tile; take_tile(pipeline, PUBLISHED, &tile);) {
-    if (tile.prefetches_weights) prefetch_bytes(tile.weights, tile.column_blocks * tile.steps * PAGE_BYTES);
-    for (uint step = 0; step < tile.steps; ++step) {
-      const Entry entry = claim_entry(&pipeline->weights, tile.column_blocks, tile.column_blocks * PAGE_BYTES);
-      for (uint block = 0; block < tile.column_blocks; ++block) {
-        const ulong page = tile.weights + (ulong)(block * tile.steps + step) * PAGE_BYTES;
-        copy_bytes(entry.data + block * PAGE_BYTES, page, PAGE_BYTES, entry.full);
+    const uint bytes = tile.weight_kilobytes * 1024;
+    const uint stage_bytes = tile.stage_steps * tile.column_blocks * bytes;
+    if (tile.prefetches_weights) prefetch_bytes(tile.weights, tile.column_blocks * tile.steps * bytes);
+    for (uint box = 0; box < (tile.keeps_weights ? 1 : tile.boxes); ++box) {
+      for (uint step = 0; step < tile.steps; step += tile.stage_steps) {
+        const Entry entry = claim_entry(&pipeline->weights, pages_for(stage_bytes), stage_bytes);
+        const ulong first = tile.weights + step * bytes;
+        if (tile.column_blocks == 1) {
+          copy_bytes(entry.data, first, stage_bytes, entry.full);
+          continue;
+        }
+        for (uint which = 0, to = entry.data; which < tile.stage_steps; ++which) {
+          for (uint block = 0; block < tile.column_blocks; ++block, to += bytes) {
+            copy_bytes(to, first + (block * tile.steps + which) * bytes, bytes, entry.full);
+          }
+        }
       }
     }
   }
 }
 
-INLINE int4 result_place(const Tile* tile, uint block) {
-  return (int4)((tile->column + block * 64) * 2, tile->x, tile->image, tile->y);
-}
+// A tile's result slots are its blocks of 64 columns, box by box.
+#define FOR_EACH_RESULT_SLOT(pipeline, tile, place)                                                          \
+  for (int4 place = (int4)(0, tile.x, tile.image, tile.y); place.s1 < tile.x + tile.boxes * tile.box_width; \
+       place.s1 += tile.box_width)                                                                          \
+    for (place.s0 = tile.column * 2; place.s0 < tile.column * 2 + tile.column_blocks * 128;                 \
+         place.s0 += 128, advance(&pipeline->results))
 
 // Readies a result slot for each 64 columns, with what the epilogue reads.
 INLINE void load_results(Pipeline* pipeline, __global const Layer* layers) {
   for (Tile tile; take_tile(pipeline, UNBLOCKED, &tile);) {
     __global const Layer* layer = layers + tile.layer;
-    for (uint block = 0; block < tile.column_blocks; ++block, advance(&pipeline->results)) {
+    FOR_EACH_RESULT_SLOT(pipeline, tile, place) {
       const uint loaded = stage_barrier(&pipeline->results, LOADED);
       await_vacancy(&pipeline->results);
       arrive_expecting(loaded, (tile.vector != 0 ? 256 : 0) + (tile.has_other ? tile.result_bytes : 0));
       if (tile.vector != 0) {
         copy_bytes(ADDRESS_OF(pipeline->shared->vectors[pipeline->results.slot]),
-                   tile.vector + (tile.column + block * 64) * 4, 256, loaded);
+                   tile.vector + place.s0 * 2, 256, loaded);
       }
-      if (tile.has_other) load_box(result_slot(pipeline), layer->other_map, result_place(&tile, block), loaded);
+      if (tile.has_other) load_box(result_slot(pipeline), layer->other_map, place, loaded);
     }
   }
 }
@@ -152,9 +174,9 @@ INLINE void store_results(Pipeline* pipeline, const Progress* progress, __global
     __global const Layer* layer = layers + tile.layer;
     if (tile.is_staged) prefetch_map(layer->result_map);
     if (tile.has_other) prefetch_map(layer->other_map);
-    for (uint block = 0; block < tile.column_blocks; ++block, advance(&pipeline->results)) {
+    FOR_EACH_RESULT_SLOT(pipeline, tile, place) {
       await_stage(&pipeline->results, COMPUTED);
-      if (tile.is_staged) store_box(result_slot(pipeline), layer->result_map, result_place(&tile, block));
+      if (tile.is_staged) store_box(result_slot(pipeline), layer->result_map, place);
       await_stores_read();
       arrive(stage_barrier(&pipeline->results, STORED));
     }
@@ -198,7 +220,7 @@ __kernel __attribute__((reqd_work_group_size(WORKERS + 128, 1, 1))) void run_til
   give_up_registers();
   if (role == 0) {
     lead(&pipeline, &progress, tiles + first_tile, count, first_claim, layers);
-  } else if (lane_number() == 0) {
+  } else if (is_elected()) {
     if (role == 1) load_weights(&pipeline);
     if (role == 2) load_results(&pipeline, layers);
     if (role == 3) store_results(&pipeline, &progress, layers);

@@ -10,18 +10,20 @@ namespace infer {
 inline constexpr int kWorkers = 256;
 inline constexpr int kPageBytes = 8192;
 inline constexpr int kSourcePages = 10;
+inline constexpr int kWeightPages = 12;
 /// The bytes of a pixel that one step multiplies, and that one row of a box holds.
 inline constexpr int kRowBytes = 128;
 /// The columns of a page of weights, and of a result slot.
 inline constexpr int kBlockColumns = 64;
 
 /// One tile. A warp reads it with one load, a word for each lane.
-struct TileRecord {
+struct alignas(16) TileRecord {
   int32_t variant = 0;  ///< The number of the function that the workers run.
-  uint32_t layer = 0;
-  uint32_t flag = 0;                     ///< Which flag says that it is done.
-  uint32_t settled_layers = 0;           ///< It waits for all the layers before this one,
-  std::array<uint32_t, 2> wait_first{};  ///< and for these runs of flags.
+  uint16_t layer = 0;
+  uint16_t settled_layers = 0;  ///< It waits for all the layers before this one.
+  uint32_t flag = 0;            ///< Which flag says that it is done.
+  /// It also waits for these runs of flags.
+  std::array<uint32_t, 2> wait_first{};
   std::array<uint32_t, 2> wait_count{};
 
   /// The first element of its result. A routine's tile has the items from `x` up to `y`.
@@ -29,35 +31,42 @@ struct TileRecord {
   int32_t x = 0;
   int32_t image = 0;
   int32_t y = 0;
-
-  /// The leader loads a box for each chunk of 128 bytes, and each of so many taps, from this place on.
+  /// The first element of its source.
   int32_t source_byte = 0;
   int32_t source_x = 0;
   int32_t source_y = 0;
-  uint32_t chunks = 0;
-  uint32_t loads_across = 1;
-  uint32_t loads_down = 1;
-  uint32_t dilation_across = 1;
-  uint32_t dilation_down = 1;
-  uint32_t source_bytes = 0;  ///< Of one box.
-  uint32_t result_bytes = 0;
 
-  uint64_t weights = 0;  ///< The address of its first page.
-  uint64_t vector = 0;  ///< That of the epilogue's operand with one float a column, if it has one.
-  uint32_t steps = 0;
+  uint32_t chunks = 0; ///< The pieces of 128 bytes that a pixel's channels come in.
+ uint32_t steps = 0; ///< Chunks times taps.
+ uint16_t source_bytes = 0; ///< Of one load.
+ uint16_t result_bytes = 0;  ///< Of one block of 64 columns.
+  uint32_t row_bytes = 0;     ///< In a source entry, from one row of steps to the next.
 
-  /// The workers take so many taps from each box.
-  uint16_t taps_across = 1;
-  uint16_t taps_down = 1;
-  uint16_t group_bytes = 0;    ///< From eight pixels of a box to the next eight.
-  uint16_t tap_row_bytes = 0;  ///< From a pixel to the one below it.
-  uint16_t box_width = 1;
-  uint16_t box_images = 1;
+  uint64_t weights = 0;  ///< The address of its first step's weights.
+  uint64_t vector = 0;   ///< That of the epilogue's operand with one float a column, if it has one.
 
+  /// For each chunk, the leader loads a box at each of so many taps.
+  uint16_t loads_across = 1;
+  uint16_t loads_down = 1;
+  uint16_t dilation_across = 1;
+  uint16_t dilation_down = 1;
+  /// The workers take so many steps from each source entry.
+  uint16_t steps_across = 1;
+  uint16_t steps_down = 1;
+  uint16_t group_bytes = 0;  ///< In a source entry, from eight pixels to the next eight.
+  uint16_t box_advance = 0;  ///< Along the source's x, from one box to the next.
+
+  uint8_t box_width = 1;
+  uint8_t box_images = 1;
+  uint8_t boxes = 1;  ///< Side by side along x.
+  uint8_t loads_in_entry = 1;
+  uint8_t stage_steps = 1;
+  uint8_t weight_kilobytes = 0;  ///< Of one step and block.
   uint8_t column_blocks = 1;
-  uint8_t has_other = 0;  ///< The copy engine fetches an operand that has the result's shape,
-  uint8_t is_staged = 0;  ///< and stores the result.
-  uint8_t is_eager = 0;   ///< The leader claims the next tile at once.
+  uint8_t keeps_weights = 0;  ///< They all fit in their ring, and are loaded once for all the boxes.
+  uint8_t has_other = 0;      ///< The copy engine fetches an operand that has the result's shape,
+  uint8_t is_staged = 0;      ///< and stores the result.
+  uint8_t is_eager = 0;       ///< The leader claims the next tile at once.
   uint8_t prefetches_weights = 0;
 };
 static_assert(sizeof(TileRecord) == 128);

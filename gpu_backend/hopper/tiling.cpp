@@ -45,21 +45,65 @@ std::optional<Tiling> best_box(const PixelProduct& product, Tiling tiling) {
   return best;
 }
 
+int64_t largest_divisor(int64_t number, int64_t limit) {
+  int64_t divisor = std::clamp<int64_t>(limit, 1, number);
+  while (number % divisor != 0) --divisor;
+  return divisor;
+}
+
+int64_t step_bytes(const PixelProduct& product, const Tiling& tiling) {
+  return product.step_bytes() * (tiling.box[kChannel] / kBlockColumns);
+}
+
+/// The longest stages of which each ring holds three.
+void choose_stages(const PixelProduct& product, Tiling& tiling) {
+  const int64_t most_steps = int64_t{kWeightPages / 3} * kPageBytes / step_bytes(product, tiling);
+  if (tiling.has_halo) {
+    tiling.stage_across = largest_divisor(product.across().taps, most_steps);
+    if (tiling.stage_across != product.across().taps) return;
+    tiling.stage_down = largest_divisor(product.down().taps, most_steps / tiling.stage_across);
+  } else {
+    const int64_t most_loads = kSourcePages / 3 / ceil_div(source_bytes(product, tiling), kPageBytes);
+    tiling.stage_down = largest_divisor(step_count(product), std::min(most_steps, most_loads));
+  }
+}
+
 /// In cycles of a multiprocessor.
-double estimated_time(const PixelProduct& product, const Tiling& tiling, int64_t multiprocessors) {
+double box_time(const PixelProduct& product, const Tiling& tiling) {
   constexpr double kBytesPerCycle = 45;
-  constexpr double kCyclesPerBlock = 250;
-  constexpr double kCyclesPerTile = 500;
+  constexpr double kCyclesPerStage = 150;
+  constexpr double kCyclesPerBlock = 500;
   const int64_t width = tiling.box[kChannel];
-  const int64_t taps = product.across().taps * product.down().taps;
-  const int64_t steps = chunk_count(product) * taps;
-  const int64_t multiplying = steps * slice_count(product) * ceil_div(tiling.rows(), 64) * width / 2;
-  const int64_t loaded =
-      steps / (tiling.has_halo ? taps : 1) * source_bytes(product, tiling) + steps * width * kRowBytes;
-  const double tile = std::max(static_cast<double>(multiplying), static_cast<double>(loaded) / kBytesPerCycle) +
-                      static_cast<double>(ceil_div(width, kBlockColumns)) * kCyclesPerBlock + kCyclesPerTile;
+  const int64_t steps = step_count(product);
+  // A narrow instruction waits for local memory, which gives 128 bytes a cycle.
+  const int64_t instruction = product.is_sliced() ? 24 : std::max(width / 2, 24 + width / 4);
+  const auto each_group = static_cast<double>(steps * slice_count(product) * instruction);
+  const int64_t stages = steps / tiling.stage_steps();
+  const int64_t loads = tiling.has_halo ? chunk_count(product) : steps;
+  const int64_t weights = steps * step_bytes(product, tiling) / (tiling.keeps_weights ? tiling.boxes : 1);
+  return std::max({each_group * static_cast<double>(ceil_div(tiling.rows(), 64)),
+                   each_group + static_cast<double>(stages) * kCyclesPerStage,
+                   static_cast<double>(loads * source_bytes(product, tiling) + weights) / kBytesPerCycle}) +
+         static_cast<double>(ceil_div(width, kBlockColumns)) * kCyclesPerBlock;
+}
+
+void choose_boxes(const PixelProduct& product, Tiling& tiling, int64_t multiprocessors) {
+  constexpr double kLongestTileCycles = 12000;
+  constexpr int64_t kFewestWaves = 3;
+  const int64_t across = ceil_div(product.extents()[kX], tiling.box[kX]);
+  const int64_t most = std::min(static_cast<int64_t>(kLongestTileCycles / box_time(product, tiling)),
+                                tile_count(product, tiling) / (kFewestWaves * multiprocessors));
+  tiling.boxes = ceil_div(across, ceil_div(across, std::max<int64_t>(most, 1)));
+  // Wherever the ring starts them, all the stages must fit at once.
+  const int64_t pages = ceil_div(tiling.stage_steps() * step_bytes(product, tiling), kPageBytes);
+  tiling.keeps_weights = (step_count(product) / tiling.stage_steps() + 1) * pages - 1 <= kWeightPages;
+}
+
+double estimated_time(const PixelProduct& product, const Tiling& tiling, int64_t multiprocessors) {
+  constexpr double kCyclesPerTile = 500;
   // The next layer fills about half of what a last, partial wave leaves idle.
   const double waves = static_cast<double>(tile_count(product, tiling)) / static_cast<double>(multiprocessors);
+  const double tile = box_time(product, tiling) * static_cast<double>(tiling.boxes) + kCyclesPerTile;
   return tile * (std::max(waves, 1.0) + std::ceil(waves)) / 2;
 }
 
@@ -82,9 +126,13 @@ int64_t slice_count(const PixelProduct& product) {
   return std::min<int64_t>(ceil_div(product.group_channels() * 2, 32), 4);
 }
 
+int64_t step_count(const PixelProduct& product) {
+  return chunk_count(product) * product.across().taps * product.down().taps;
+}
+
 int64_t tile_count(const PixelProduct& product, const Tiling& tiling) {
-  int64_t count = 1;
-  for (const int axis : {kChannel, kX, kImage, kY}) count *= ceil_div(product.extents()[axis], tiling.box[axis]);
+  int64_t count = ceil_div(product.extents()[kX], tiling.box[kX] * tiling.boxes);
+  for (const int axis : {kChannel, kImage, kY}) count *= ceil_div(product.extents()[axis], tiling.box[axis]);
   return count;
 }
 
@@ -101,7 +149,9 @@ std::vector<Tiling> tilings_of(const PixelProduct& product, int64_t multiprocess
       std::optional<Tiling> tiling = best_box(product, {most_rows, {kBlockColumns, 1, 1, 1}, has_halo});
       for (int64_t width = 1; tiling && (allows_halo || !has_halo) && width <= 4; ++width) {
         tiling->box[kChannel] = width * kBlockColumns;
-        if (blocks % width == 0) tilings.push_back(*tiling);
+        if (blocks % width != 0) continue;
+        choose_stages(product, tilings.emplace_back(*tiling));
+        choose_boxes(product, tilings.back(), multiprocessors);
       }
     }
   }

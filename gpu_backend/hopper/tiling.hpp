@@ -16,6 +16,14 @@ struct Tiling {
   /// tile is then eight pixels wide.
   bool has_halo;
 
+  /// The steps that share an entry of weights, across and down a source entry.
+  int64_t stage_across = 1;
+  int64_t stage_down = 1;
+  /// Short boxes are joined along x, so that claiming a tile, waiting for it and reporting it cost less.
+  int64_t boxes = 1;
+  bool keeps_weights = false;
+
+  int64_t stage_steps() const { return stage_across * stage_down; }
   int64_t rows() const { return box[kX] * box[kImage] * box[kY]; }
   std::string name() const;
 };
@@ -25,6 +33,7 @@ Shape source_box(const PixelProduct& product, const Tiling& tiling);
 /// The pieces of 128 bytes that a pixel's channels come in, and the 32-byte slices of a piece that hold data.
 int64_t chunk_count(const PixelProduct& product);
 int64_t slice_count(const PixelProduct& product);
+int64_t step_count(const PixelProduct& product);
 int64_t tile_count(const PixelProduct& product, const Tiling& tiling);
 
 /// The tilings that fit, fastest first by an estimate from the product's sizes.
