@@ -54,14 +54,15 @@ std::vector<Tensor> run_on_device(const Graph& graph, const std::vector<Tensor>&
   return outputs;
 }
 
-void expect_close(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision) {
+void expect_close(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
+                  double least_scale) {
   const double tolerance = precision == Precision::F32 ? 1e-5 : 4e-3;
   ASSERT_EQ(actual.size(), expected.size());
   for (size_t which = 0; which < actual.size(); ++which) {
     ASSERT_EQ(actual[which].shape(), expected[which].shape());
     const std::vector<double> got = actual[which].doubles();
     const std::vector<double> wanted = expected[which].doubles();
-    double largest = 0;
+    double largest = least_scale;
     for (const double value : wanted) largest = std::fmax(largest, std::fabs(value));
     for (size_t offset = 0; offset < got.size(); ++offset) {
       ASSERT_NEAR(got[offset], wanted[offset], tolerance * largest)

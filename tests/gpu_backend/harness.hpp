@@ -52,8 +52,9 @@ struct RunOptions {
 std::vector<Tensor> run_on_device(const Graph& graph, const std::vector<Tensor>& inputs,
                                   const RunOptions& options = {});
 
-/// Each output is within the precision's share of the expected one's largest magnitude.
-void expect_close(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision);
+/// Each output is within the precision's share of the expected one's largest magnitude, or of `least_scale`.
+void expect_close(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
+                  double least_scale = 0);
 
 /// The names of all the configurations that the device offers for the graph's regions.
 std::vector<std::string> configuration_names(const Graph& graph, Precision precision);

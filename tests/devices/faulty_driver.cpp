@@ -1,0 +1,160 @@
+// A layer for the OpenCL loader (OPENCL_LAYERS) that makes a sound driver fail, or report other limits. These
+// environment variables say how:
+//
+//   FAULT_CALL=NAME:N        The Nth call of that function fails, counting from 1. "injected" is then written to
+//   stderr. FAULT_SOURCE=TEXT        A program that holds the text does not build. FAULT_LAUNCH=N           A launch
+//   with work-groups of N fails. FAULT_KERNEL_GROUP=N     No kernel takes more than N work-items, although the device
+//   claims to. FAULT_ALLOCATION=BYTES   The largest allocation. FAULT_MEMORY=BYTES       The device's memory.
+//   FAULT_DRIVER=CHARACTER   The driver's version starts with this.
+//   FAULT_EMPTY_PLATFORM=1   A platform without devices comes first.
+
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl_layer.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <tuple>
+#include <type_traits>
+
+namespace {
+
+// NOLINTBEGIN(*-non-const-global-variables): the loader passes its layers no context.
+const cl_icd_dispatch* driver;
+cl_icd_dispatch layer;
+int calls_left;
+// NOLINTEND(*-non-const-global-variables)
+
+std::string fault(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// Zero if the variable is not set.
+size_t amount(const char* name) { return std::strtoull(fault(name).c_str(), nullptr, 10); }
+
+/// A function that makes an object gives its status through its last parameter.
+template <class Result, class... Parameters>
+Result failure(cl_int status, Parameters... arguments) {
+  if constexpr (std::is_pointer_v<Result>) {
+    if (cl_int* report = std::get<sizeof...(Parameters) - 1>(std::tuple(arguments...))) *report = status;
+    return nullptr;
+  } else {
+    return status;
+  }
+}
+
+template <auto function, class Result, class... Parameters>
+Result fail_in_turn(Parameters... arguments) {
+  if (--calls_left != 0) return (driver->*function)(arguments...);
+  std::fputs("injected\n", stderr);
+  return failure<Result>(CL_OUT_OF_HOST_MEMORY, arguments...);
+}
+
+template <auto function>
+void offer_failure(const std::string& name) {
+  const std::string request = fault("FAULT_CALL");
+  if (!request.starts_with(name + ":")) return;
+  calls_left = std::stoi(request.substr(name.size() + 1));
+  layer.*function = fail_in_turn<function>;
+}
+
+cl_program create_program(cl_context context, cl_uint count, const char** texts, const size_t* lengths,
+                          cl_int* status) {
+  const std::string unbuildable = fault("FAULT_SOURCE");
+  const char* nonsense = "#error injected";
+  if (!unbuildable.empty() && std::string(texts[0]).find(unbuildable) != std::string::npos) {
+    return driver->clCreateProgramWithSource(context, 1, &nonsense, nullptr, status);
+  }
+  return driver->clCreateProgramWithSource(context, count, texts, lengths, status);
+}
+
+cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t* offset, const size_t* global,
+              const size_t* local, cl_uint waits, const cl_event* waited, cl_event* event) {
+  const size_t limit = amount("FAULT_KERNEL_GROUP");
+  if (limit != 0 && local[0] > limit) return CL_INVALID_WORK_GROUP_SIZE;
+  if (local[0] == amount("FAULT_LAUNCH")) return CL_OUT_OF_RESOURCES;
+  return driver->clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, waits, waited, event);
+}
+
+cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void* data, cl_int* status) {
+  const size_t limit = amount("FAULT_ALLOCATION");
+  if (limit != 0 && size > limit) return failure<cl_mem>(CL_INVALID_BUFFER_SIZE, status);
+  return driver->clCreateBuffer(context, flags, size, data, status);
+}
+
+void override_size(void* value, const char* name) {
+  if (value != nullptr && amount(name) != 0) *static_cast<size_t*>(value) = amount(name);
+}
+
+cl_int describe_kernel(cl_kernel kernel, cl_device_id device, cl_uint name, size_t size, void* value, size_t* used) {
+  const cl_int status = driver->clGetKernelWorkGroupInfo(kernel, device, name, size, value, used);
+  if (name == CL_KERNEL_WORK_GROUP_SIZE) override_size(value, "FAULT_KERNEL_GROUP");
+  return status;
+}
+
+cl_int describe_device(cl_device_id device, cl_uint name, size_t size, void* value, size_t* used) {
+  const cl_int status = driver->clGetDeviceInfo(device, name, size, value, used);
+  if (name == CL_DEVICE_MAX_MEM_ALLOC_SIZE) override_size(value, "FAULT_ALLOCATION");
+  if (name == CL_DEVICE_GLOBAL_MEM_SIZE) override_size(value, "FAULT_MEMORY");
+  if (name == CL_DRIVER_VERSION && value != nullptr) fault("FAULT_DRIVER").copy(static_cast<char*>(value), 1);
+  return status;
+}
+
+// The empty platform is the null one.
+cl_int list_platforms(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
+  if (platforms == nullptr) {
+    const cl_int status = driver->clGetPlatformIDs(0, nullptr, count);
+    ++*count;
+    return status;
+  }
+  platforms[0] = nullptr;
+  return driver->clGetPlatformIDs(room - 1, platforms + 1, nullptr);
+}
+
+cl_int list_devices(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id* devices, cl_uint* count) {
+  return platform == nullptr ? CL_DEVICE_NOT_FOUND : driver->clGetDeviceIDs(platform, type, room, devices, count);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-*): the loader's names.
+cl_int clGetLayerInfo(cl_layer_info name, size_t /*size*/, void* value, size_t* used) {
+  if (name != CL_LAYER_API_VERSION) return CL_INVALID_VALUE;
+  if (value != nullptr) *static_cast<cl_layer_api_version*>(value) = CL_LAYER_API_VERSION_100;
+  if (used != nullptr) *used = sizeof(cl_layer_api_version);
+  return CL_SUCCESS;
+}
+
+cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch* below, cl_uint* our_entries, const cl_icd_dispatch** ours) {
+  driver = below;
+  layer.clCreateProgramWithSource = create_program;
+  layer.clEnqueueNDRangeKernel = launch;
+  layer.clCreateBuffer = create_buffer;
+  layer.clGetKernelWorkGroupInfo = describe_kernel;
+  layer.clGetDeviceInfo = describe_device;
+  if (amount("FAULT_EMPTY_PLATFORM") != 0) {
+    layer.clGetPlatformIDs = list_platforms;
+    layer.clGetDeviceIDs = list_devices;
+  }
+
+#define OFFER_FAILURE(function) offer_failure<&cl_icd_dispatch::function>(#function)
+  OFFER_FAILURE(clBuildProgram);
+  OFFER_FAILURE(clCreateBuffer);
+  OFFER_FAILURE(clCreateCommandQueue);
+  OFFER_FAILURE(clCreateContext);
+  OFFER_FAILURE(clCreateKernel);
+  OFFER_FAILURE(clCreateProgramWithBinary);
+  OFFER_FAILURE(clEnqueueNDRangeKernel);
+  OFFER_FAILURE(clEnqueueReadBuffer);
+  OFFER_FAILURE(clEnqueueWriteBuffer);
+  OFFER_FAILURE(clGetDeviceIDs);
+  OFFER_FAILURE(clGetKernelWorkGroupInfo);
+  OFFER_FAILURE(clSetKernelArg);
+
+  *our_entries = std::min<cl_uint>(entries, sizeof layer / sizeof(void*));
+  *ours = &layer;
+  return CL_SUCCESS;
+}
+// NOLINTEND(readability-*)

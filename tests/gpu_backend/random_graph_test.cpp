@@ -1,0 +1,184 @@
+// Graphs that no exporter would write, fully optimised on the device against the host evaluator.
+// INFER_RANDOM_GRAPHS sets how many.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <numeric>
+
+#include "graph/analysis/evaluator.hpp"
+#include "graph/builder/expressions.hpp"
+#include "graph/builder/views.hpp"
+#include "graph/print/text.hpp"
+#include "harness.hpp"
+
+namespace infer {
+namespace {
+
+class Grower {
+ public:
+  explicit Grower(RandomGraph& random) : random_(random) {
+    Shape shape(random.between(1, 4));
+    for (int64_t& extent : shape) extent = random.one_of<int64_t>({1, 2, 3, 4, 5, 8});
+    shape[axis_of(shape.size())] *= random.one_of<int64_t>({1, 2, 5});
+    values_.push_back(random.input(shape));
+  }
+
+  /// Applies an operation to one of the last values, so that chains are long and some values have several readers.
+  void grow() {
+    constexpr std::array kOperations{
+        &Grower::activated, &Grower::combined, &Grower::combined,   &Grower::transposed,   &Grower::reshaped,
+        &Grower::sliced,    &Grower::padded,   &Grower::reduced,    &Grower::normalized,   &Grower::pooled,
+        &Grower::convolved, &Grower::gathered, &Grower::multiplied, &Grower::concatenated, &Grower::convolved};
+    const Value operand = values_.size() > 1 && chance(4) ? values_.end()[-2] : values_.back();
+    const Value result = (this->*kOperations.at(random_.between(0, kOperations.size() - 1)))(operand);
+    if (result.size() <= 6000 && result.rank() >= 1 && result.rank() <= 5) values_.push_back(result);
+  }
+
+  std::vector<Value> outputs() { return {values_.back(), random_.one_of(values_)}; }
+
+ private:
+  bool chance(int64_t one_in) { return random_.between(1, one_in) == 1; }
+  int axis_of(int64_t rank) { return static_cast<int>(random_.between(0, rank - 1)); }
+
+  Value activated(Value x) {
+    if (chance(3)) return maximum(x, 0);
+    return map(random_.one_of<Function>({Function::Tanh, Function::Abs, Function::Negate, Function::Sigmoid}), {x});
+  }
+
+  /// An earlier value that broadcasts to `x`, or else new data that does.
+  Value partner(Value x) {
+    std::vector<Value> earlier = values_;
+    std::erase_if(earlier, [&](Value other) {
+      const Shape shape = other.shape();
+      const auto fits = [](int64_t extent, int64_t wanted) { return extent == wanted || extent == 1; };
+      return other == x || other.rank() != x.rank() || !std::ranges::equal(shape, x.shape(), fits);
+    });
+    if (!earlier.empty() && !chance(4)) return random_.one_of(earlier);
+    Shape shape = x.shape();
+    for (int64_t& extent : shape) extent = chance(2) ? 1 : extent;
+    shape.erase(shape.begin(), shape.begin() + axis_of(x.rank()));
+    return chance(2) ? random_.constant(shape) : random_.input(shape);
+  }
+
+  Value combined(Value x) {
+    using enum Function;
+    const Value other = partner(x);
+    const auto function = random_.one_of<Function>({Add, Add, Subtract, Multiply, Multiply, Maximum});
+    return chance(2) ? map(function, {x, other}) : map(function, {other, x});
+  }
+
+  Value transposed(Value x) {
+    std::vector<int> order;
+    for (int axis = 0; axis < x.rank(); ++axis) order.insert(order.begin() + axis_of(axis + 1), axis);
+    return transpose(x, order);
+  }
+
+  Value reshaped(Value x) {
+    Shape shape(random_.between(1, 4), 1);
+    for (int64_t rest = x.size(), factor = 2; rest > 1; ++factor) {
+      for (; rest % factor == 0; rest /= factor) shape[axis_of(shape.size())] *= factor;
+    }
+    return reshape(x, shape);
+  }
+
+  Value sliced(Value x) {
+    const int axis = axis_of(x.rank());
+    const int64_t skipped = random_.between(0, x.extent(axis) / 2);
+    const int64_t step = random_.between(1, 2);
+    const int64_t count = ceil_div(x.extent(axis) - skipped, step);
+    return chance(3) ? slice(x, axis, x.extent(axis) - 1 - skipped, count, -step)
+                     : slice(x, axis, skipped, count, step);
+  }
+
+  Value padded(Value x) {
+    Shape before(x.rank());
+    Shape after(x.rank());
+    before[axis_of(x.rank())] = 1;
+    after[axis_of(x.rank())] = 2;
+    return pad(x, before, after, chance(2) ? 0.0 : -0.5);
+  }
+
+  Value reduced(Value x) {
+    std::vector<int> axes{axis_of(x.rank())};
+    if (const int other = axis_of(x.rank()); other != axes[0] && chance(2)) axes.push_back(other);
+    const bool keeps_axes = chance(2);
+    return chance(3) ? reduce(Function::Maximum, x, axes, keeps_axes) : mean(x, axes, keeps_axes);
+  }
+
+  Value normalized(Value x) {
+    const std::vector<int> axes{axis_of(x.rank())};
+    if (chance(2)) return softmax(x, axes);
+    const Value centred = x - mean(x, axes, true);
+    return centred / sqrt(mean(centred * centred, axes, true) + 0.5);
+  }
+
+  Value pooled(Value x) {
+    const int64_t stride = random_.between(1, 2);
+    const Value patches = windows(x, {{3, ceil_div(x.extent(-1), stride), stride, 1, 1}}, -1.0);
+    return reduce(chance(2) ? Function::Maximum : Function::Add, patches, {x.rank()}, false);
+  }
+
+  Value convolved(Value x) {
+    if (x.rank() < 3) return reshaped(x);
+    Conv parameters{.groups = chance(4) ? x.extent(1) : 1};
+    Shape weights{parameters.groups > 1 ? x.extent(1) : random_.one_of<int64_t>({3, 8, 17}),
+                  x.extent(1) / parameters.groups};
+    for (int axis = 2; axis < x.rank(); ++axis) {
+      weights.push_back(chance(2) ? 1 : 3);
+      parameters.pads.push_back(weights.back() / 2);
+      parameters.strides.push_back(chance(4) ? 2 : 1);
+    }
+    return conv(x, random_.weights(weights, element_count(weights) / weights[0]), parameters, parameters.pads);
+  }
+
+  Value multiplied(Value x) {
+    if (x.rank() < 2) return reshaped(x);
+    const int64_t depth = x.extent(-1);
+    if (!chance(3)) return matmul(x, random_.weights({depth, random_.one_of<int64_t>({1, 8, 21})}, depth));
+    std::vector<int> order(x.rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order.end()[-1], order.end()[-2]);
+    return matmul(x, transpose(x, order)) / depth;
+  }
+
+  Value concatenated(Value x) {
+    const Value other = broadcast(partner(x), x.shape());
+    return concat({other, x}, axis_of(x.rank()));
+  }
+
+  Value gathered(Value x) {
+    Shape shape = x.shape();
+    shape.back() = 4;
+    const Coordinates position = coordinates_of(shape);
+    std::vector<std::optional<Index>> source(position.begin(), position.end());
+    source.back().reset();
+    const auto index = [&](int64_t) { return random_.between(0, x.extent(-1) - 1); };
+    return gather(x, shape, source, {random_.input(Tensor::generate(DataType::I64, {4}, index))});
+  }
+
+  RandomGraph& random_;
+  std::vector<Value> values_;
+};
+
+TEST(RandomGraphs, AgreeWithTheHost) {
+  const char* request = std::getenv("INFER_RANDOM_GRAPHS");
+  const int count = request != nullptr ? std::stoi(request) : 40;
+  for (int seed = 0; seed < count; ++seed) {
+    RandomGraph random(seed);
+    Grower grower(random);
+    for (int step = 0; step < 9; ++step) grower.grow();
+    const Graph graph = random.finish(grower.outputs());
+    SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + to_text(graph));
+
+    const Precision precision = seed % 4 == 0 ? Precision::F16 : Precision::F32;
+    // Values are near 1 throughout, so an output that cancels to less still has errors of that scale.
+    expect_close(run_on_device(graph, random.inputs(), {.precision = precision}), evaluate(graph, random.inputs()),
+                 precision, /*least_scale=*/1);
+  }
+}
+
+}  // namespace
+}  // namespace infer
