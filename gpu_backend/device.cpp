@@ -131,8 +131,13 @@ DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, std::string_vie
 }
 
 Device::Device(const DeviceInfo& info, const std::optional<std::filesystem::path>& cache_folder)
-    : context_(translating_errors(
-          [&] { return std::make_shared<Context>(info, all_devices().at(info.index), ProgramCache(cache_folder)); })) {}
+    : context_(translating_errors([&] {
+        const std::vector<cl::Device> devices = all_devices();
+        if (info.index >= std::ssize(devices) || devices[info.index].getInfo<CL_DEVICE_NAME>() != info.name) {
+          throw DeviceError("the driver no longer lists {}", info.name);
+        }
+        return std::make_shared<Context>(info, devices[info.index], ProgramCache(cache_folder));
+      })) {}
 
 const DeviceInfo& Device::info() const { return context_->info(); }
 

@@ -55,10 +55,11 @@ FlagGroup engine_flags(Options& options) {
            {"--portable", "", &options.portable, "Standard OpenCL only: no vendor instructions"},
            {"--disable-pass", "PASS", &options.disabled_passes, "Skip a pass, such as fuse", passes()},
            {"--kernel", "PREFIX", &options.kernel, "Prefer the kernel configurations whose names start so"},
+           {"--layout", "NAME", &options.layout, "Force the layout that convolutions write, such as b_fs_yx_fsv16"},
            {"--separate-launches", "", &options.separate_launches, "Give each kernel a launch of its own"},
            {"--max-nodes", "N", &options.most_nodes, "The limit on a model's nodes once its loops are unrolled"},
-           {"--cache-dir", "DIR", &options.cache_folder, "Where built kernels are kept", {}, "INFER_CACHE_DIR"},
-           {"--no-cache", "", &options.no_cache, "Neither read nor keep built kernels"}}};
+           {"--cache-dir", "DIR", &options.cache_folder, "Keeps built kernels and tuning", {}, "INFER_CACHE_DIR"},
+           {"--no-cache", "", &options.no_cache, "Neither read nor keep built kernels and tuning"}}};
 }
 
 FlagGroup tolerance_flags(Options& options) {
@@ -117,6 +118,17 @@ Command bench(Options& options) {
            "infer bench model.onnx input.npy --expect output.npy --json"},
           model_flags(options, {timing, expectation_flags(options)}),
           bench_command};
+}
+
+Command tune(Options& options) {
+  const FlagGroup search{
+      "Search",
+      {{"--budget", "S", &options.budget_seconds, "Search for about this long at most; default 120"}, json(options)}};
+  return {"tune",
+          "Time a model's kernel configurations, and keep the fastest for later runs",
+          {"infer tune model.onnx --batch 8 --precision f16 --budget 300"},
+          model_flags(options, {search}),
+          tune_command};
 }
 
 Command dot(Options& options) {
@@ -183,6 +195,7 @@ std::vector<Command> commands_for(Options& options) {
   return {
       run(options),
       bench(options),
+      tune(options),
       {"inspect",
        "List a model's inputs, outputs and operators, and any that are unsupported",
        {"infer inspect model.onnx"},

@@ -1,13 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <functional>
 #include <numeric>
 
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
+#include "tools/engine/stopwatch.hpp"
 #include "tools/files/file.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/results/expectations.hpp"
@@ -18,15 +18,6 @@ namespace {
 
 constexpr int64_t kFewestIterations = 3;
 constexpr int64_t kMostProfiledRuns = 25;
-
-class Stopwatch {
- public:
-  double ms() const { return std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 Distribution distribution_of(std::vector<double> times) {
   std::ranges::sort(times);

@@ -27,6 +27,7 @@ struct Options {
   std::vector<std::string> keep_float;
   bool portable = false;
   std::string kernel;
+  std::string layout;
   bool separate_launches = false;
   std::vector<std::string> disabled_passes;
   std::optional<int64_t> most_nodes;
@@ -57,6 +58,7 @@ struct Options {
   std::optional<int64_t> iterations;
   bool profile = false;
   std::string trace;
+  double budget_seconds = 120;
 
   // Pictures.
   std::string after;

@@ -6,9 +6,11 @@
 
 #include "graph/error.hpp"
 #include "tools/engine/node_patterns.hpp"
+#include "tools/files/file.hpp"
 #include "tools/files/words.hpp"
 #include "tools/reports/terminal.hpp"
 #include "tools/samples/batch_axes.hpp"
+#include "tools/tuning/tuning_file.hpp"
 
 namespace infer {
 namespace {
@@ -31,6 +33,16 @@ Precision precision_of(const Options& options) {
   return options.precision == "tf32" ? Precision::TF32 : Precision::F32;
 }
 
+KernelOptions kernel_options(const Options& options) {
+  // A wrong name is an error even for a model without convolutions.
+  if (!options.layout.empty()) Layout::named(options.layout, 4);
+  KernelOptions kernels{.portable = options.portable, .preferred = options.kernel, .layout = options.layout};
+  if (const auto file = tuning_file(options); file && is_present(*file)) {
+    kernels.tuning = read_tuning(*file, choose_device(list_devices(), options.device), options.portable);
+  }
+  return kernels;
+}
+
 }  // namespace
 
 Model open_model(const std::filesystem::path& path) {
@@ -45,6 +57,11 @@ Device open_device(const Options& options) {
   return {info, cache_folder(options)};
 }
 
+std::optional<std::filesystem::path> tuning_file(const Options& options) {
+  const auto folder = cache_folder(options);
+  return folder ? std::optional(*folder / "tuning.json") : std::nullopt;
+}
+
 EngineOptions engine_options(const Model& model, const Options& options) {
   for (const std::string& pattern : options.keep_float) {
     if (std::ranges::none_of(model.nodes(), [&](const Origin& node) { return matches_any({pattern}, node); })) {
@@ -56,7 +73,7 @@ EngineOptions engine_options(const Model& model, const Options& options) {
   return {.passes = {.precision = precision,
                      .keep_float = std::bind_front(matches_any, options.keep_float),
                      .disabled = options.disabled_passes},
-          .kernels = {.portable = options.portable, .preferred = options.kernel},
+          .kernels = kernel_options(options),
           .execution = {.share_launches = !options.separate_launches},
           .outputs = options.outputs,
           .normalization = normalization_of(options.preprocessing),

@@ -14,6 +14,9 @@ Model open_model(const std::filesystem::path& path);
 /// Names the device on stderr.
 Device open_device(const Options& options);
 
+/// Nothing without a cache folder.
+std::optional<std::filesystem::path> tuning_file(const Options& options);
+
 EngineOptions engine_options(const Model& model, const Options& options);
 Tolerance tolerance_of(const Options& options);
 

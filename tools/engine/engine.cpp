@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "tools/reports/terminal.hpp"
+
 namespace infer {
 
 Engine::Engine(Model model, Device device, EngineOptions options)
@@ -12,9 +14,27 @@ Engine::Engine(Model model, Device device, EngineOptions options)
       selector_(device_.info(), options_.kernels),
       stages_(device_.info().memory_bytes / 8) {}
 
-NamedTensors Engine::run(const NamedTensors& inputs) { return stages_.run(inputs, recipe_for(inputs)); }
+auto Engine::avoiding_failed_kernels(const auto& action) {
+  // Each round rules out a kernel that the device refused, and there are only so many.
+  while (true) {
+    try {
+      return action();
+    } catch (const KernelFailure& failure) {
+      if (!selector_.avoid(failure)) throw;
+      const std::string_view message = failure.what();
+      print_status("warning", fmt::format("{}; trying another", message.substr(0, message.find(":\n"))));
+      stages_.clear();
+    }
+  }
+}
 
-Graph Engine::import(const NamedTensors& inputs) { return stages_.whole_graph(inputs, recipe_for(inputs)); }
+NamedTensors Engine::run(const NamedTensors& inputs) {
+  return avoiding_failed_kernels([&] { return stages_.run(inputs, recipe_for(inputs)); });
+}
+
+Graph Engine::import(const NamedTensors& inputs) {
+  return avoiding_failed_kernels([&] { return stages_.whole_graph(inputs, recipe_for(inputs)); });
+}
 
 Stages::Recipe Engine::recipe_for(const NamedTensors& inputs) {
   return {.import = [this, &inputs](Staging& staging) { return import(inputs, staging); },
@@ -43,17 +63,10 @@ Graph Engine::import(const NamedTensors& inputs, Staging& staging) const {
   return model_.import(request);
 }
 
-Plan Engine::compile(const Graph& graph) {
-  // Each round rules out a kernel that the device refused, and there are only so many.
-  while (true) {
-    try {
-      Graph optimized = run_passes(graph, selector_, options_.passes);
-      Executable executable(device_, selector_, optimized, options_.execution);
-      return {std::move(optimized), std::move(executable)};
-    } catch (const KernelFailure& failure) {
-      if (!selector_.avoid(failure)) throw;
-    }
-  }
+Plan Engine::compile(const Graph& graph) const {
+  Graph optimized = run_passes(graph, selector_, options_.passes);
+  Executable executable(device_, selector_, optimized, options_.execution);
+  return {std::move(optimized), std::move(executable)};
 }
 
 }  // namespace infer

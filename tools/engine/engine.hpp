@@ -39,7 +39,9 @@ class Engine {
  private:
   Stages::Recipe recipe_for(const NamedTensors& inputs);
   Graph import(const NamedTensors& inputs, Staging& staging) const;
-  Plan compile(const Graph& graph);
+  Plan compile(const Graph& graph) const;
+  /// Repeats the action, with a warning, for as long as another kernel can stand in for one that fails.
+  auto avoiding_failed_kernels(const auto& action);
 
   Model model_;
   Device device_;

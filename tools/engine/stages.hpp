@@ -39,6 +39,7 @@ class Stages {
 
   /// The last run's stages on the device, in order, each with its inputs still uploaded. They last until the next run.
   std::vector<Plan*> plans() const;
+  void clear() { paths_.clear(); }
 
  private:
   struct Stage;

@@ -141,6 +141,16 @@ std::string to_json(const Timeline& report) {
   return line_of({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
 }
 
+std::string to_json(const TuneReport& report) {
+  return line_of({{"device", report.device},
+                  {"file", report.file.string()},
+                  {"problems", report.problems},
+                  {"tried", report.tried},
+                  {"untried", report.untried},
+                  {"changed", report.changed},
+                  {"speedup", report.speedup}});
+}
+
 std::string to_json(const VerifyReport& report) {
   const std::vector<Comparison>& tensors = report.drift.tensors;
   const auto first = std::ranges::find(tensors, false, &Comparison::passes);

@@ -71,6 +71,16 @@ struct Timeline {
   std::vector<LayerProfile> layers;
 };
 
+struct TuneReport {
+  std::string device;
+  std::filesystem::path file;
+  int64_t problems = 0;
+  int64_t tried = 0;
+  int64_t untried = 0;
+  int64_t changed = 0;  ///< The problems that got a faster kernel.
+  double speedup = 1;
+};
+
 struct VerifyReport {
   std::string device;
   std::string precision;
@@ -147,6 +157,7 @@ inline std::string_view name_of(DeviceInfo::Kind kind) {
 std::string to_text(const Comparison& result);
 std::string to_text(const RunReport& report);
 std::string to_text(const BenchReport& report);
+std::string to_text(const TuneReport& report);
 std::string to_text(const VerifyReport& report);
 std::string to_text(const TestCase& result);
 std::string to_text(const TestReport& report);
@@ -160,6 +171,7 @@ std::string to_json(const RunReport& report);
 std::string to_json(const FailedSample& report);
 std::string to_json(const BenchReport& report);
 std::string to_json(const Timeline& report);
+std::string to_json(const TuneReport& report);
 std::string to_json(const VerifyReport& report);
 std::string to_json(const TestReport& report);
 std::string to_json(const EvalReport& report);

@@ -111,4 +111,13 @@ std::string to_text(const BenchReport& report) {
   return report.comparisons.empty() ? text : text + "\n" + verdicts_on(report.comparisons);
 }
 
+std::string to_text(const TuneReport& report) {
+  std::string text =
+      fmt::format("Tried {} for {}.\n", counted(report.tried, "candidate"), counted(report.problems, "problem"));
+  if (report.untried > 0) text += fmt::format("A larger --budget would try {} more.\n", report.untried);
+  if (report.changed == 0) return text + "None made the model faster.\n";
+  return text + fmt::format("With {} changed, the model is {:.2f} times as fast. Later runs take them from {}.\n",
+                            counted(report.changed, "kernel"), report.speedup, report.file.string());
+}
+
 }  // namespace infer

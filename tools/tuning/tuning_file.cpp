@@ -1,0 +1,51 @@
+#include "tools/tuning/tuning_file.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "graph/error.hpp"
+#include "tools/files/file.hpp"
+#include "tools/reports/terminal.hpp"
+
+namespace infer {
+namespace {
+
+constexpr int kVersion = 1;
+
+using Devices = std::map<std::string, Tuning>;
+
+std::string key_of(const DeviceInfo& device, bool portable) {
+  return fmt::format("{}, driver {}{}", device.name, device.driver, portable ? ", portable" : "");
+}
+
+Devices read_devices(const std::filesystem::path& file) {
+  if (!is_present(file)) return {};
+  try {
+    const auto document = nlohmann::json::parse(read_file(file));
+    if (const int version = document.at("version"); version != kVersion) {
+      throw UsageError("the tuning in {} has version {}, but this infer reads {}", file.string(), version, kVersion);
+    }
+    return document.at("devices").get<Devices>();
+  } catch (const nlohmann::json::exception&) {
+    throw UsageError("the tuning in {} is damaged; delete it and run infer tune again", file.string());
+  }
+}
+
+}  // namespace
+
+Tuning read_tuning(const std::filesystem::path& file, const DeviceInfo& device, bool portable) {
+  try {
+    return read_devices(file)[key_of(device, portable)];
+  } catch (const UsageError& error) {
+    print_note(error.what());
+    return {};
+  }
+}
+
+void add_tuning(const std::filesystem::path& file, const DeviceInfo& device, bool portable, const Tuning& tuning) {
+  Devices devices = read_devices(file);
+  for (const auto& [problem, configuration] : tuning) devices[key_of(device, portable)][problem] = configuration;
+  create_folder(file.parent_path());
+  write_file(file, nlohmann::ordered_json{{"version", kVersion}, {"devices", devices}}.dump(2) + "\n");
+}
+
+}  // namespace infer
