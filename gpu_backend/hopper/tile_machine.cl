@@ -39,7 +39,7 @@ INLINE void await_inputs(const Progress* progress, __local const Tile* tile, uin
   for (uint layer = *settled + lane_number(); layer < tile->settled_layers; layer += 32) {
     await_word(progress, progress->finished + layer, progress->epoch * progress->layer_sizes[layer]);
   }
-  *settled = max(*settled, tile->settled_layers);
+  *settled = max(*settled, (uint)tile->settled_layers);
 
   const uint first_count = tile->wait_count[0], count = first_count + tile->wait_count[1];
   for (uint which = lane_number(); which < count; which += 32) {
