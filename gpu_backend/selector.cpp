@@ -13,8 +13,8 @@ namespace infer {
 namespace {
 
 /// The most specialised first.
-constexpr std::array kFamilies{product_tiles, routine_tiles,  panel_gemm,  matrix_vector,
-                               tiled_gemm,    sub_group_gemm, row_kernels, plain_kernel};
+constexpr std::array kFamilies{product_tiles, attention_tiles, routine_tiles, panel_gemm,  matrix_vector,
+                               tiled_gemm,    sub_group_gemm,  row_kernels,   plain_kernel};
 
 std::string describe(const Node& node) {
   return fmt::format("{} {} {}", name_of(node.storage.type), to_string(node.shape),
@@ -53,9 +53,14 @@ Target::Preference Selector::preference(const Graph& graph, ValueId product) con
   return {.result = graph[product].is<Conv>() ? Layout::innermost(graph[product].rank(), 1) : Layout()};
 }
 
+bool Selector::fuses(const Graph& graph, const Attention& attention) const {
+  return has_tile_machine(device_, options_) && !failed_.contains("wgmma attention") &&
+         suits_attention_tiles(graph, attention);
+}
+
 Target::Choice Selector::select(const Graph& graph, const Region& region) const {
   const Configuration best = configurations(graph, region).front();
-  return {best.name, best.weights};
+  return {best.name, best.weights, best.arithmetic};
 }
 
 std::vector<Configuration> Selector::configurations(const Graph& graph, const Region& region) const {

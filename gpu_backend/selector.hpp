@@ -35,6 +35,7 @@ class Selector : public Target {
   Selector(DeviceInfo device, KernelOptions options);
 
   Preference preference(const Graph& graph, ValueId product) const override;
+  bool fuses(const Graph& graph, const Attention& attention) const override;
   Choice select(const Graph& graph, const Region& region) const override;
 
   /// Every way to run a region, best guess first. There is always one.

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "graph/analysis/attention.hpp"
 #include "graph/analysis/region.hpp"
 
 namespace infer {
@@ -24,11 +25,14 @@ class Target {
     std::string kernel;
     /// How the kernel wants the right operand of the region's product, where that is constant.
     std::optional<Storage> weights;
+    Precision arithmetic = Precision::F32;
   };
 
   virtual ~Target() = default;
 
   virtual Preference preference(const Graph& graph, ValueId product) const = 0;
+  /// Whether one kernel can do all of it. The queries, keys and values then need `copy_strides` along their features.
+  virtual bool fuses(const Graph& graph, const Attention& attention) const = 0;
   virtual Choice select(const Graph& graph, const Region& region) const = 0;
 };
 

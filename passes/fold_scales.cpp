@@ -46,16 +46,13 @@ class Folder {
       forms_[original] = Affine{.product = copy};
     }
     if (!node.is(Function::Add) && !node.is(Function::Multiply)) return copy;
-    for (const size_t side : {0, 1}) {
-      const ValueId source = node.inputs[side];
-      const std::optional<Affine>& form = forms_[source];
-      const Value operand = copy.input(1 - side);
-      if (form && uses_.is_single(source) && graph_[source].shape == node.shape &&
-          is_per_channel(operand, form->product)) {
-        return value_of(forms_[original].emplace(absorb(*form, node, operand)));
-      }
+    const ValueId source = node.inputs[0];
+    const std::optional<Affine>& form = forms_[source];
+    if (!form || !uses_.is_single(source) || graph_[source].shape != node.shape ||
+        !is_per_channel(copy.input(1), form->product)) {
+      return copy;
     }
-    return copy;
+    return value_of(forms_[original].emplace(absorb(*form, node, copy.input(1))));
   }
 
  private:

@@ -29,8 +29,14 @@ class Fuser {
   explicit Fuser(Graph& graph)
       : graph_(graph), uses_(graph), homes_(graph.size()), operands_(graph.size()), is_grown_(graph.size()) {}
 
-  void run() {
+  void run(const Target& target) {
+    for (ValueId value = 0; value < graph_.size(); ++value) {
+      const std::optional<Attention> attention = match_attention(graph_, value);
+      if (attention && is_private(*attention) && target.fuses(graph_, *attention))
+        make_region(attention->members, value);
+    }
     for (const ValueId product : products_deepest_first()) {
+      if (is_grown_[product]) continue;
       grow(product, [&](const Node& node) { return node.is<Map>() && node.shape == graph_[product].shape; });
     }
     for (ValueId value = 0; value < graph_.size(); ++value) {
@@ -97,8 +103,20 @@ class Fuser {
       members.push_back(next);
     }
     members.resize(closed);
+    make_region(members, members.back());
+  }
 
-    const ValueId root = members.back();
+  /// Whether only its result is needed elsewhere.
+  bool is_private(const Attention& attention) const {
+    const auto is_member = [&](ValueId value) { return std::ranges::count(attention.members, value) != 0; };
+    return std::ranges::all_of(attention.members, [&](ValueId member) {
+      return !is_grown_[member] &&
+             (member == attention.result ||
+              (!graph_[member].is_stored && std::ranges::all_of(uses_.readers(member), is_member)));
+    });
+  }
+
+  void make_region(const std::vector<ValueId>& members, ValueId root) {
     graph_[root].is_stored = true;
     for (const ValueId member : members) {
       is_grown_[member] = true;
@@ -152,9 +170,9 @@ class Fuser {
 
 }  // namespace
 
-Graph fuse(Graph graph) {
+Graph fuse(Graph graph, const Target& target) {
   store_required(graph);
-  Fuser(graph).run();
+  Fuser(graph).run(target);
   return graph;
 }
 

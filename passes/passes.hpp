@@ -11,6 +11,9 @@ namespace infer {
 /// Merges equal nodes, composes views, and drops maps that change nothing.
 Graph simplify(const Graph& graph);
 
+/// Moves views that only rearrange rows to the side of a linear layer where they cost nothing.
+Graph move_views(const Graph& graph);
+
 /// Moves a constant factor for each output channel, such as a batch norm's, into the weights before it, and adds up
 /// the constant terms that follow a product.
 Graph fold_scales(const Graph& graph);
@@ -22,7 +25,7 @@ Graph assign_precision(Graph graph, const PassOptions& options);
 Graph pack_channels(const Graph& graph, const Target& target);
 
 /// Decides which values are stored, and so which regions there are.
-Graph fuse(Graph graph);
+Graph fuse(Graph graph, const Target& target);
 /// In place of `fuse`: stores every value but views and literals.
 Graph store_all(Graph graph);
 

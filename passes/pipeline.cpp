@@ -29,10 +29,12 @@ struct Pass {
 // kernel's configuration names their layout.
 const std::array kPasses{
     Pass{"simplify", [](const Job& job) { return simplify(job.graph); }},
+    Pass{"move-views", [](const Job& job) { return move_views(job.graph); }},
     Pass{"fold-scales", [](const Job& job) { return fold_scales(job.graph); }},
     Pass{"assign-precision", [](const Job& job) { return assign_precision(job.graph, job.options); }},
     Pass{"pack-channels", [](const Job& job) { return pack_channels(job.graph, job.target); }},
-    Pass{"fuse", [](const Job& job) { return fuse(job.graph); }, [](const Job& job) { return store_all(job.graph); }},
+    Pass{"fuse", [](const Job& job) { return fuse(job.graph, job.target); },
+         [](const Job& job) { return store_all(job.graph); }},
     Pass{"select-layouts", [](const Job& job) { return select_layouts(job.graph, job.target); }},
     Pass{"select-kernels", [](const Job& job) { return select_kernels(job.graph, job.target); }},
     Pass{"reorder-weights", [](const Job& job) { return reorder_weights(job.graph, job.target); }},

@@ -16,16 +16,18 @@ void absorb_maps(Graph& graph, const Uses& uses, ValueId reorder) {
 }  // namespace
 
 Graph reorder_weights(const Graph& graph, const Target& target) {
-  std::vector<std::optional<Storage>> wanted(graph.size());
+  std::vector<Target::Choice> wanted(graph.size());
   for (const Region& region : regions_of(graph)) {
-    if (region.products.size() == 1) wanted[region.products[0]] = target.select(graph, region).weights;
+    if (region.products.size() == 1) wanted[region.products[0]] = target.select(graph, region);
   }
 
   Reorders reorders;
   Graph result = rewrite(graph, [&](Value copy, ValueId original) {
-    const std::optional<Storage>& storage = wanted[original];
+    const std::optional<Storage>& storage = wanted[original].weights;
     if (!storage || !copy.input(1).node().is_constant) return copy;
-    return with_input(copy, 1, reorders.find_or_add(copy.input(1), *storage));
+    const Value weights = reorders.find_or_add(copy.input(1), *storage);
+    weights.builder().graph()[weights.id()].precision = wanted[original].arithmetic;
+    return with_input(copy, 1, weights);
   });
 
   const Uses uses(result);

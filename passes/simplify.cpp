@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "graph/builder/expressions.hpp"
@@ -18,6 +19,11 @@ bool is_number(Value value, double number) {
 
 Value simplify_map(Value value) {
   const Value first = value.input(0);
+  // Later passes look for a constant term or factor on the right.
+  const bool commutes = value.node().is(Function::Add) || value.node().is(Function::Multiply);
+  if (commutes && first.node().is_constant && !value.node().is_constant) {
+    return simplify_map(map(value.node().as<Map>()->function, {value.input(1), first}));
+  }
   if (first.shape() != value.shape() || first.type() != value.type()) return value;
   switch (value.node().as<Map>()->function) {
     case Function::Cast: return first;
@@ -46,7 +52,23 @@ Value split_concat(Value value) {
   return parts[0];
 }
 
+/// Attention is often exported with its scale on the queries and the keys, where it would cost a kernel each.
+Value scale_after_product(Value product) {
+  std::array operands{product.input(0), product.input(1)};
+  if (operands[1].node().is_constant) return product;
+  std::vector<Value> factors;
+  for (Value& operand : operands) {
+    if (!operand.node().is(Function::Multiply) || !operand.input(1).node().is_literal()) continue;
+    if (operand.input(0).shape() != operand.shape() || operand.type() != DataType::F32) continue;
+    factors.push_back(reshape(operand.input(1), {}));
+    operand = operand.input(0);
+  }
+  if (factors.empty()) return product;
+  return matmul(operands[0], operands[1]) * (factors.size() == 1 ? factors[0] : factors[0] * factors[1]);
+}
+
 Value simplify_node(Value value) {
+  if (value.node().is<MatMul>()) return scale_after_product(value);
   if (value.node().is<Map>()) return simplify_map(value);
   if (value.node().is<Concat>()) return split_concat(value);
   if (const View* inner = value.node().as<View>()) return view(value.input(0), value.shape(), *inner);

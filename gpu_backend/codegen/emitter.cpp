@@ -1,5 +1,7 @@
 #include "gpu_backend/codegen/emitter.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
@@ -14,6 +16,9 @@ namespace {
 
 /// Writes out a 5x5 window, so that all of its loads are in flight together.
 constexpr int64_t kMostUnrolledSteps = 25;
+
+/// Those for which prelude.cl has a quicker form.
+constexpr std::array kApproximated{Function::Exp, Function::Erf, Function::Sigmoid, Function::Divide};
 
 bool needs_wide_indices(const Graph& graph, const Region& region) {
   // Half of what fits, since an expression can run past its tensor before a guard stops it.
@@ -56,8 +61,8 @@ Point point_inside(Coordinates position, const Shape& shape, const Condition& gu
   return {std::move(position), std::move(both)};
 }
 
-Emitter::Emitter(const Graph& graph, const Region& region)
-    : graph_(graph), region_(region), source_(needs_wide_indices(graph, region)) {}
+Emitter::Emitter(const Graph& graph, const Region& region, Accuracy accuracy)
+    : graph_(graph), region_(region), accuracy_(accuracy), source_(needs_wide_indices(graph, region)) {}
 
 Names Emitter::values(ValueId value, const Points& points) {
   const Node& node = graph_[value];
@@ -109,7 +114,7 @@ Names Emitter::compute(ValueId value, const Points& points) {
   if (node.is_product()) return contract(value, points);
   if (node.is<Concat>()) return concat(node, points);
   if (node.is<Gather>()) return gather(node, points);
-  if (node.is<Reorder>()) return values(node.inputs[0], points);
+  if (node.is<Reorder>()) return reorder(node, points);
   if (node.is_literal()) return Names(points.size(), literal(node.type, node.as<Constant>()->tensor.at(0)));
   if (!node.is<Iota>()) throw std::logic_error(name_of(node.operation) + " cannot be computed inside a kernel");
   Names names;
@@ -158,10 +163,24 @@ Names Emitter::map(const Node& node, const Points& points) {
       arguments[which++].push_back(std::move(name));
     }
   }
+  const Function function = node.as<Map>()->function;
+  const bool approximates = accuracy_ == Accuracy::OfHalves && compute_type(node.type) == "float" &&
+                            std::ranges::count(kApproximated, function) != 0;
   Names names;
   for (const Names& operands : arguments) {
-    const std::string result = call(node.as<Map>()->function, graph_[node.inputs.back()].type, node.type, operands);
+    const std::string result = approximates
+                                   ? fmt::format("approximate_{}({})", name_of(function), fmt::join(operands, ", "))
+                                   : call(function, graph_[node.inputs.back()].type, node.type, operands);
     names.push_back(source_.define(compute_type(node.type), result));
+  }
+  return names;
+}
+
+Names Emitter::reorder(const Node& node, const Points& points) {
+  Names names = values(node.inputs[0], points);
+  // The tensor cores would truncate weights, which adds up over the layers.
+  if (node.is_constant && node.precision == Precision::TF32) {
+    for (std::string& name : names) name = source_.define("float", fmt::format("round_to_tf32({})", name));
   }
   return names;
 }

@@ -32,6 +32,12 @@ struct Access {
   int width;
 };
 
+/// How close functions such as exp must come.
+enum class Accuracy {
+  Full,
+  OfHalves,  ///< To a half's precision, which NVIDIA's special function units give in an instruction or two.
+};
+
 /// Writes the statements that compute a region's values at given points, from the pointers `in0`, `in1` and so on to
 /// the region's inputs, and that store its root at `out`. Every kernel family gets its loads, epilogue and stores here,
 /// which is why fusions and layouts cost the families no code.
@@ -41,7 +47,7 @@ struct Access {
 class Emitter {
  public:
   /// The graph and the region outlive the emitter.
-  Emitter(const Graph& graph, const Region& region);
+  Emitter(const Graph& graph, const Region& region, Accuracy accuracy = Accuracy::Full);
 
   SourceWriter& source() { return source_; }
 
@@ -75,6 +81,7 @@ class Emitter {
   Names compute(ValueId value, const Points& points);
   Names load(ValueId value, const Points& points);
   Names map(const Node& node, const Points& points);
+  Names reorder(const Node& node, const Points& points);
   Names view(const Node& node, const Points& points);
   Names reduce(const Node& node, const Points& points);
   Names contract(ValueId product, const Points& points);
@@ -87,6 +94,7 @@ class Emitter {
 
   const Graph& graph_;
   const Region& region_;
+  Accuracy accuracy_;
   SourceWriter source_;
   std::map<std::pair<ValueId, Point>, Known> known_;
   std::map<std::pair<ValueId, Coordinates>, std::string> bound_;

@@ -78,6 +78,34 @@ INLINE float float_minimum(float left, float right) {
   return left;
 }
 
+INLINE float round_to_tf32(float value) {
+  uint bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  return as_float(bits);
+}
+
+// Quicker functions, as accurate as a half.
+
+INLINE float approximate_exp(float value) {
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(value) : "f"(value * M_LOG2E_F));
+  return value;
+}
+
+INLINE float approximate_divide(float dividend, float divisor) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(divisor));
+  return dividend * divisor;
+}
+
+INLINE float approximate_sigmoid(float value) { return approximate_divide(1, 1 + approximate_exp(-value)); }
+
+// The polynomial is a minimax fit of atanh(erf(x)), which leaves erf within 4e-5. The hardware's tanh adds 5e-4.
+INLINE float approximate_erf(float value) {
+  const float square = fmin(value * value, 25.0f);
+  value *= 1.12814336f + square * (0.10408123f - square * 0.00178649f);
+  asm("tanh.approx.f32 %0, %0;" : "+f"(value));
+  return value;
+}
+
 // The value of the lane whose number differs from ours in the bits of `mask`.
 INLINE float shuffle_xor(float value, int mask) {
   asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(value) : "r"(mask));

@@ -54,7 +54,9 @@ class RowWriter {
         extents_(reduced_extents(*first_.as<Reduce>(), graph[first_.inputs[0]].shape)),
         lanes_(lanes),
         exchange_(exchange),
-        emitter_(graph, region) {}
+        emitter_(graph, region,
+                 exchange == Exchange::Shuffles && graph[region.root].precision == Precision::F16 ? Accuracy::OfHalves
+                                                                                                  : Accuracy::Full) {}
 
   Routine write() {
     const Node& root = graph_[region_.root];

@@ -35,7 +35,7 @@ std::optional<Anchor> as_vector(const Graph& graph, const PixelProduct& product,
 Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product) {
   Epilogue epilogue{.snippet = snippet_with_operands(graph, region), .result = product.boxed(graph, region.root)};
   const Shape& extents = product.extents();
-  Emitter emitter(graph, region);
+  Emitter emitter(graph, region, product.type() == DataType::F16 ? Accuracy::OfHalves : Accuracy::Full);
   SourceWriter& source = emitter.source();
 
   // Tiles hang over the result, by less than 256 along any axis.

@@ -17,6 +17,10 @@ std::vector<Configuration> product_tiles(const Problem& problem);
 /// What that family needs of a product's operands; nothing, if it would not accept the product anyway.
 std::optional<Target::Preference> product_tile_preference(const Graph& graph, ValueId product);
 
+/// Attention in one tile, for heads of up to 64 features.
+std::vector<Configuration> attention_tiles(const Problem& problem);
+bool suits_attention_tiles(const Graph& graph, const Attention& attention);
+
 /// Routines, so that pooling, norms and reorders do not break up a launch.
 std::vector<Configuration> routine_tiles(const Problem& problem);
 

@@ -6,8 +6,12 @@
 #define ONLY_90A "//90a "
 #define ADDRESS_OF(local_pointer) ((uint)(size_t)(local_pointer))
 
-// Keeps the compiler from moving a sum across this point while the tensor cores own it.
-#define PIN(sum) asm volatile("" : "+f"(sum)::"memory")
+// Keeps the compiler from moving sums across this point while the tensor cores own them.
+#define PIN_SUMS(sums, count) \
+  _Pragma("unroll") for (int pinned = 0; pinned < (count); ++pinned) asm volatile("" : "+f"(sums[pinned])::"memory")
+#define CLEAR_SUMS(sums, count)                                                    \
+  _Pragma("unroll") for (int cleared = 0; cleared < (count); ++cleared) sums[cleared] = 0; \
+  PIN_SUMS(sums, count)
 
 INLINE uint lane_number() { return get_local_id(0) % 32; }
 INLINE void sync_warp() { asm volatile("bar.warp.sync -1;" ::: "memory"); }
@@ -53,7 +57,7 @@ INLINE void await(uint barrier, uint parity) {
       : "memory");
 }
 
-// The copy engine. A box's place is (byte of a pixel, x, image, y); what lies outside the tensor reads as zero, and
+// The copy engine. A box's place is (channel, x, image, y); what lies outside the tensor reads as zero, and
 // is not written.
 
 INLINE void copy_bytes(uint to, ulong from, uint bytes, uint barrier) {
@@ -115,6 +119,20 @@ INLINE void await_earlier_products() {
   asm volatile(ONLY_90A "wgmma.wait_group.sync.aligned 1;" ::: "memory");
 }
 INLINE void await_all_products() { asm volatile(ONLY_90A "wgmma.wait_group.sync.aligned 0;" ::: "memory"); }
+
+#define EIGHT_SUMS(sums, first)                                                                          \
+  "+f"(sums[first]), "+f"(sums[first + 1]), "+f"(sums[first + 2]), "+f"(sums[first + 3]), "+f"(sums[first + 4]), \
+      "+f"(sums[first + 5]), "+f"(sums[first + 6]), "+f"(sums[first + 7])
+
+// Adds to 64 x 64 sums the products of 16 steps: halves in registers, by a swizzled row of 64 halves for each step.
+INLINE void multiply_held_by_rows(float sums[32], const uint held[4], uint rows) {
+  asm volatile("{ .reg .b64 b; mov.b64 b, {%36, 0x40000040};\n" ONLY_90A
+               "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, "
+               "%12, %13, %14, %15, %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, "
+               "{%32, %33, %34, %35}, b, 1, 1, 1, 1;\n}"
+               : EIGHT_SUMS(sums, 0), EIGHT_SUMS(sums, 8), EIGHT_SUMS(sums, 16), EIGHT_SUMS(sums, 24)
+               : "r"(held[0]), "r"(held[1]), "r"(held[2]), "r"(held[3]), "r"(rows));
+}
 
 // Four 8 x 8 matrices of halves, in the arrangement of the tensor cores' sums. Each lane names one row of 16 bytes.
 

@@ -18,7 +18,7 @@ typedef struct {
   uint flag;
   uint wait_first[2], wait_count[2];
   int column, x, image, y;
-  int source_byte, source_x, source_y;
+  int source_channel, source_x, source_y;
   uint chunks, steps;
   ushort source_bytes, result_bytes;
   uint row_bytes;
@@ -27,10 +27,11 @@ typedef struct {
   ushort steps_across, steps_down, group_bytes, box_advance;
   uchar box_width, box_images, boxes, loads_in_entry, stage_steps, weight_kilobytes;
   uchar column_blocks, keeps_weights, has_other, is_staged, is_eager, prefetches_weights;
+  uchar alternates_sources, chunk_channels;
 } __attribute__((aligned(16))) Tile;
 
 typedef struct {
-  uchar source_map[128], result_map[128], other_map[128];
+  uchar source_maps[2][128], result_map[128], other_map[128];
   ulong pointers[64];
 } Layer;
 
@@ -147,6 +148,24 @@ INLINE Pipeline start_pipeline(__local Shared* shared) {
 
 INLINE uint result_slot(const Pipeline* pipeline) {
   return ADDRESS_OF(pipeline->shared->results) + pipeline->results.slot * RESULT_BYTES;
+}
+
+// The 16 bytes that this lane names when its warp moves a quarter of its 16 rows of the current result slot.
+INLINE uint own_matrix_row(const Pipeline* pipeline, int quarter) {
+  const uint lane = lane_number();
+  return result_slot(pipeline) + (get_local_id(0) / 32 * 16 + lane % 16) * 128 + ((quarter * 2 + lane / 16) ^ lane % 8) * 16;
+}
+
+// The slot's pairs of halves that correspond to this lane's sums.
+INLINE void load_block(const Pipeline* pipeline, uint pairs[16]) {
+#pragma unroll
+  for (int quarter = 0; quarter < 4; ++quarter) load_matrices(own_matrix_row(pipeline, quarter), pairs + quarter * 4);
+}
+
+INLINE void store_block(const Pipeline* pipeline, const uint pairs[16]) {
+#pragma unroll
+  for (int quarter = 0; quarter < 4; ++quarter) store_matrices(own_matrix_row(pipeline, quarter), pairs + quarter * 4);
+  fence_engines_local();
 }
 
 // A worker's warp is done with the current result slot.

@@ -11,20 +11,13 @@ namespace {
 constexpr int64_t kSliceChannels = 16;
 
 bool is_diagonal(const Contraction& problem) {
-  return problem.batches() > 1 && problem.columns() == problem.channels() && kBlockColumns % problem.columns() == 0;
+  return problem.batches() > 1 && problem.columns() == problem.channels() && problem.columns() < kBlockColumns &&
+         kBlockColumns % problem.columns() == 0;
 }
 
 /// Those of the copy engine, and of a tile's record.
 bool is_within_limits(const PixelProduct::Slide& slide) {
   return slide.stride <= 8 && slide.taps <= UINT16_MAX && slide.dilation <= UINT16_MAX;
-}
-
-std::optional<BoxedTensor> box_up(const Graph& graph, ValueId value, const Shape& extents,
-                                  const Coordinates& position) {
-  const std::optional<Element> element = stored_element(graph, value, position);
-  if (!element || graph[element->value].storage.type != DataType::F16) return std::nullopt;
-  const auto strides = copy_strides(graph, *element, extents, kChannel);
-  return strides ? std::optional(BoxedTensor{*element, extents, *strides}) : std::nullopt;
 }
 
 }  // namespace
@@ -33,8 +26,9 @@ bool PixelProduct::accepts(const Graph& graph, ValueId product) {
   const Node& node = graph[product];
   const Node& weights = graph[node.inputs[1]];
   const Contraction problem(graph, product);
-  if (node.precision != Precision::F16 || !weights.is_constant || problem.rows() >= int64_t{1} << 30 ||
-      element_count(node.shape) == 0 || element_count(graph[node.inputs[0]].shape) == 0) {
+  if (node.precision == Precision::F32 || (node.type != DataType::F32 && node.type != DataType::F16) ||
+      !weights.is_constant || problem.rows() >= int64_t{1} << 30 || element_count(node.shape) == 0 ||
+      element_count(graph[node.inputs[0]].shape) == 0) {
     return false;
   }
   const Conv* conv = node.as<Conv>();
@@ -42,8 +36,8 @@ bool PixelProduct::accepts(const Graph& graph, ValueId product) {
 
   const bool has_whole_blocks = problem.columns() % kBlockColumns == 0 && problem.channels() % kBlockColumns == 0;
   return node.rank() <= 4 && std::ranges::max(conv->spreads) == 1 &&
-         
-         (conv->groups == 1 || is_diagonal(problem) || has_whole_blocks);
+
+         (conv->groups == 1 || (is_diagonal(problem) && node.precision == Precision::F16) || has_whole_blocks);
 }
 
 std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& region) {
@@ -58,7 +52,8 @@ std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& r
         is_pointwise(result.across_) && is_pointwise(result.down_) && extents[kX] == result.extents_[kX];
     if (is_flat ? !keeps_pixels : node.rank() > 4) continue;
     if (!is_within_limits(result.across_) || !is_within_limits(result.down_)) continue;
-    if (auto source = box_up(graph, node.inputs[0], extents, result.position_in(operand, coordinates_of(extents)))) {
+    if (auto source = box_up(graph, node.inputs[0], result.type_, extents,
+                             result.position_in(operand, coordinates_of(extents)))) {
       result.source_ = std::move(*source);
       return result;
     }
@@ -67,7 +62,11 @@ std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& r
 }
 
 PixelProduct::PixelProduct(const Graph& graph, ValueId product, bool is_flat)
-    : product_(product), shape_(graph[product].shape), is_conv_(graph[product].is<Conv>()), is_flat_(is_flat) {
+    : product_(product),
+      type_(factor_type(graph[product])),
+      shape_(graph[product].shape),
+      is_conv_(graph[product].is<Conv>()),
+      is_flat_(is_flat) {
   const Contraction problem(graph, product);
   extents_ = box_extents(shape_);
   is_sliced_ = is_diagonal(problem) && problem.channels() <= kSliceChannels;
@@ -109,11 +108,12 @@ Coordinates PixelProduct::position_in(const Shape& shape, const Coordinates& pla
 Coordinates PixelProduct::position(const Coordinates& place) const { return position_in(shape_, place); }
 
 std::optional<BoxedTensor> PixelProduct::boxed(const Graph& graph, ValueId value) const {
-  return box_up(graph, value, extents_, broadcast_position(position(coordinates_of(extents_)), graph[value].shape));
+  return box_up(graph, value, DataType::F16, extents_,
+                broadcast_position(position(coordinates_of(extents_)), graph[value].shape));
 }
 
 Storage PixelProduct::weight_storage(const Graph& graph) const {
-  constexpr int64_t kStep = kRowBytes / 2;
+  const int64_t step = kRowBytes / size_of(type_);
   const int outputs = is_conv_ ? 0 : 1;
   const int inputs = 1 - outputs;
   std::vector<Layout::Level> levels{{outputs}, {inputs}};
@@ -124,9 +124,9 @@ Storage PixelProduct::weight_storage(const Graph& graph) const {
     levels.insert(levels.end(), {{outputs, 8}, {inputs, 2}, {outputs, 8}, {inputs, 8}});
     return {DataType::F16, Layout(levels).diagonal(problem.channels(), kSliceChannels)};
   }
-  levels.insert(levels.end(), {{outputs, kBlockColumns}, {inputs, kStep}});
-  const Layout layout(levels, kStep / 8);
-  return {DataType::F16, is_diagonal(problem) ? layout.diagonal(problem.channels(), kBlockColumns) : layout};
+  levels.insert(levels.end(), {{outputs, kBlockColumns}, {inputs, step}});
+  const Layout layout(levels, step / 8);
+  return {type_, is_diagonal(problem) ? layout.diagonal(problem.channels(), kBlockColumns) : layout};
 }
 
 int64_t PixelProduct::step_bytes() const { return is_sliced_ ? kBlockColumns * kSliceChannels * 2 : kPageBytes; }

@@ -3,19 +3,9 @@
 #include <array>
 #include <optional>
 
-#include "graph/analysis/region.hpp"
+#include "gpu_backend/hopper/boxed_tensor.hpp"
 
 namespace infer {
-
-/// The axes along which the copy engine moves boxes. As variables of an Index, they have these numbers.
-enum BoxAxis { kChannel, kX, kImage, kY };
-
-/// A tensor as the copy engine sees it.
-struct BoxedTensor {
-  Element element;  ///< In terms of the box axes.
-  Shape extents;
-  std::vector<int64_t> strides;  ///< In bytes.
-};
 
 /// A Conv or a MatMul as a two-dimensional convolution of pixels. Where no window ties pixels to their neighbours and
 /// memory allows it, all of them lie along x, so that tiles are full whatever the image's size.
@@ -31,10 +21,15 @@ class PixelProduct {
 
   /// Whether the tensor cores could run the product, given operands in the right storage.
   static bool accepts(const Graph& graph, ValueId product);
+  static DataType factor_type(const Node& product) {
+    return product.precision == Precision::F16 ? DataType::F16 : DataType::F32;
+  }
   /// Nothing, unless the region has one such product, and the copy engine can read its left operand.
   static std::optional<PixelProduct> of(const Graph& graph, const Region& region);
 
   ValueId product() const { return product_; }
+  /// Of the factors in memory: f16, or f32 for tf32.
+  DataType type() const { return type_; }
   const Slide& across() const { return across_; }
   const Slide& down() const { return down_; }
   const BoxedTensor& source() const { return source_; }
@@ -52,7 +47,8 @@ class PixelProduct {
 
   /// The position in the product's result for a place along the box axes.
   Coordinates position(const Coordinates& place) const;
-  /// `value`, which broadcasts to the result, if it is stored so that the copy engine can follow the result's boxes.
+  /// `value`, which broadcasts to the result, if it is stored as halves and so that the copy engine can follow the
+  /// result's boxes.
   std::optional<BoxedTensor> boxed(const Graph& graph, ValueId value) const;
 
   /// The pages that the weight loader copies.
@@ -65,6 +61,7 @@ class PixelProduct {
   Coordinates position_in(const Shape& shape, const Coordinates& place) const;
 
   ValueId product_;
+  DataType type_;
   Shape shape_;
   bool is_conv_;
   bool is_flat_;

@@ -49,27 +49,17 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multip
 // columns of every eight, in two rows that are eight apart.
 INLINE void OWN(finish_block)(Pipeline* pipeline, const float sums[32], const uint3 pixels[2], uint first_pair,
                               PARAMETERS) {
-  const uint lane = lane_number();
-  const uint row = result_slot(pipeline) + (get_local_id(0) / 32 * 16 + lane % 16) * 128;
   __local const float2* vector = pipeline->shared->vectors[pipeline->results.slot];
-  uint pairs[4][4] = {{0}};
+  uint pairs[16] = {0};
+  if (HAS_OTHER) load_block(pipeline, pairs);
 #pragma unroll
-  for (int quarter = 0; quarter < 4; ++quarter) {
-    if (HAS_OTHER) load_matrices(row + ((quarter * 2 + lane / 16) ^ lane % 8) * 16, pairs[quarter]);
+  for (int which = 0; which < 16; ++which) {
+    const uint pair = which / 2 * 4 + lane_number() % 4;
+    const uint3 pixel = pixels[which % 2];
+    pairs[which] = PACK(OWN(finish)((float2)(sums[which * 2], sums[which * 2 + 1]), unpack_halves(pairs[which]),
+                                    vector[pair], first_pair + pair, pixel.s0, pixel.s1, pixel.s2, ARGUMENTS));
   }
-#pragma unroll
-  for (int matrix = 0; matrix < 16; ++matrix) {
-    const uint pair = matrix / 2 * 4 + lane % 4;
-    const uint3 pixel = pixels[matrix % 2];
-    uint* result = &pairs[matrix / 4][matrix % 4];
-    *result = PACK(OWN(finish)((float2)(sums[matrix * 2], sums[matrix * 2 + 1]), unpack_halves(*result), vector[pair],
-                               first_pair + pair, pixel.s0, pixel.s1, pixel.s2, ARGUMENTS));
-  }
-#pragma unroll
-  for (int quarter = 0; quarter < 4; ++quarter) {
-    if (IS_STAGED) store_matrices(row + ((quarter * 2 + lane / 16) ^ lane % 8) * 16, pairs[quarter]);
-  }
-  fence_engines_local();
+  if (IS_STAGED) store_block(pipeline, pairs);
 }
 
 INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, const bool multiplies, PARAMETERS) {
@@ -79,17 +69,12 @@ INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, con
   const PageRing first_weights = pipeline->weights;
   for (uint box = 0; box < boxes; ++box) {
     float sums[WIDTH / 2];
-#pragma unroll
-    for (int which = 0; which < WIDTH / 2; ++which) {
-      sums[which] = 0;
-      if (multiplies) PIN(sums[which]);
+    if (multiplies) {
+      CLEAR_SUMS(sums, WIDTH / 2);
     }
     if (keeps_weights) pipeline->weights = first_weights;
     OWN(sum)(pipeline, &stages, multiplies, !keeps_weights || box + 1 == boxes, sums);
-#pragma unroll
-    for (int which = 0; which < WIDTH / 2; ++which) {
-      if (multiplies) PIN(sums[which]);
-    }
+    if (multiplies) PIN_SUMS(sums, WIDTH / 2);
 
     // Only an epilogue that reads or writes global memory by itself uses these.
     const uint3 pixels[2] = {own_pixel(tile, box, 0), own_pixel(tile, box, 8)};

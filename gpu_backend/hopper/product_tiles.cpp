@@ -1,50 +1,13 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "embedded/product_tile.hpp"
 #include "gpu_backend/hopper/epilogue.hpp"
 #include "gpu_backend/hopper/families.hpp"
+#include "gpu_backend/hopper/multiply.hpp"
 #include "gpu_backend/hopper/tiling.hpp"
 
 namespace infer {
 namespace {
-
-/// MULTIPLY(sums, slice, left, group_bytes, right): adds the products of one slice of a step to 64 rows of sums.
-/// A matrix's descriptor holds its address, two strides and its swizzle, with the first three in units of 16 bytes.
-std::string multiply_instruction(const PixelProduct& product, int64_t width) {
-  constexpr uint32_t kSwizzled = 1U << 30;
-  const bool is_sliced = product.is_sliced();
-  const int64_t count = is_sliced ? 8 : width / 2;
-  std::vector<std::string> registers;
-  std::vector<std::string> sums;
-  for (int64_t sum = 0; sum < count; ++sum) {
-    registers.push_back(fmt::format("%{}", sum));
-    sums.push_back(fmt::format("\"+f\"(sums[{}{}])", is_sliced ? "slice * 8 + " : "", sum));
-  }
-  return fmt::format(
-      R"(asm volatile("{{ .reg .b64 a, b; mov.b64 a, {{%{0}, %{1}}}; mov.b64 b, {{%{2}, {3}}};\n")"
-      R"( ONLY_90A "wgmma.mma_async.sync.aligned.m64n{4}k16.f32.f16.f16 {{{5}}}, a, b, 1, 1, 1, 0, 0;\n}}")"
-      R"( : {6} : "r"((left) + slice * 2), "r"((group_bytes) / 16 | {7}), "r"((right) + {8})))",
-      count, count + 1, count + 2, is_sliced ? 256 / 16 : 1024 / 16 | kSwizzled, count * 2, fmt::join(registers, ", "),
-      fmt::join(sums, ", "), kSwizzled, is_sliced ? "slice * 32 + (128 / 16 << 16)" : "slice * 2");
-}
-
-TileLayer::Map map_of(const BoxedTensor& tensor, const Shape& box, const Shape& steps) {
-  TileLayer::Map map{
-      .anchor = {tensor.element.value, tensor.element.offset.constant_part() * tensor.strides[kChannel]}};
-  map.request = {.extents = {static_cast<uint32_t>(tensor.extents[kChannel] * tensor.strides[kChannel])},
-                 .box = {kRowBytes},
-                 .steps = {1},
-                 .is_used = 1};
-  for (const int axis : {kX, kImage, kY}) {
-    map.request.strides.at(axis - 1) = tensor.strides[axis];
-    map.request.extents.at(axis) = tensor.extents[axis];
-    map.request.box.at(axis) = box[axis] * steps[axis];
-    map.request.steps.at(axis) = steps[axis];
-  }
-  return map;
-}
 
 class LayerWriter {
  public:
@@ -56,13 +19,11 @@ class LayerWriter {
         epilogue_(make_epilogue(problem.graph, problem.region, product_)) {}
 
   TileLayer write() const {
-    TileLayer layer{
-        .snippet = snippet(), .vector = epilogue_.vector, .weights = graph_[product_.product()].inputs[1]};
-    const Shape ones(4, 1);
+    TileLayer layer{.snippet = snippet(), .vector = epilogue_.vector, .weights = graph_[product_.product()].inputs[1]};
     layer.maps[0] = map_of(product_.source(), source_box(product_, tiling_),
                            {1, product_.across().stride, 1, product_.down().stride});
-    if (epilogue_.result) layer.maps[1] = map_of(*epilogue_.result, tiling_.box, ones);
-    if (epilogue_.other) layer.maps[2] = map_of(*epilogue_.other, tiling_.box, ones);
+    if (epilogue_.result) layer.maps[2] = map_of(*epilogue_.result, tiling_.box);
+    if (epilogue_.other) layer.maps[3] = map_of(*epilogue_.other, tiling_.box);
 
     // In the order of memory, so that the tiles which a later one waits for are neighbours in the list.
     constexpr std::array kOrder{kImage, kY, kX, kChannel};
@@ -96,7 +57,11 @@ class LayerWriter {
     snippet.define("STAGE_ACROSS", tiling_.stage_across);
     snippet.define("STAGE_DOWN", tiling_.stage_down);
     snippet.define("STEP_BYTES", product_.step_bytes() * (tiling_.box[kChannel] / kBlockColumns));
-    snippet.definitions["MULTIPLY(sums, slice, left, group_bytes, right)"] = multiply_instruction(product_, tiling_.box[kChannel]);
+    if (product_.is_sliced()) {
+      define_sliced_multiply(snippet, "MULTIPLY");
+    } else {
+      define_multiply(snippet, "MULTIPLY", product_.type(), tiling_.box[kChannel]);
+    }
     snippet.text += kProductTileSource;
     return snippet;
   }
@@ -107,6 +72,7 @@ class LayerWriter {
     const Shape loaded = source_box(product_, tiling_);
     TileRecord record;
     record.chunks = chunk_count(product_);
+    record.chunk_channels = kRowBytes / size_of(product_.type());
     record.steps = step_count(product_);
     record.source_bytes = element_count(loaded) * kRowBytes;
     record.result_bytes = tiling_.rows() * kRowBytes;
@@ -122,7 +88,7 @@ class LayerWriter {
       record.dilation_down = down.dilation;
       record.steps_down = record.loads_in_entry = tiling_.stage_down;
       record.group_bytes = 8 * kRowBytes;
- record.row_bytes = round_up(record.source_bytes, kPageBytes);
+      record.row_bytes = round_up(record.source_bytes, kPageBytes);
     }
     record.box_advance = tiling_.box[kX] * across.stride;
     record.box_width = tiling_.box[kX];
@@ -149,7 +115,7 @@ class LayerWriter {
     record.x = static_cast<int32_t>(box[kX].low);
     record.image = static_cast<int32_t>(box[kImage].low);
     record.y = static_cast<int32_t>(box[kY].low);
-    record.source_byte = static_cast<int32_t>(channel * 2);
+    record.source_channel = static_cast<int32_t>(channel);
     record.source_x = static_cast<int32_t>(source[kX].low);
     record.source_y = static_cast<int32_t>(source[kY].low);
     record.weights = box[kChannel].low / kBlockColumns * record.steps * product_.step_bytes();
@@ -158,16 +124,9 @@ class LayerWriter {
     record.prefetches_weights = record.x == 0 && record.image == 0 && record.y == 0 ? 1 : 0;
 
     Tile tile{.record = record};
-    const auto add = [&](const BoxedTensor& tensor, std::array<Range, 4> ranges) {
-      for (size_t axis = 0; auto& [low, high] : ranges) {
-        const int64_t last = tensor.extents[axis++] - 1;
-        std::tie(low, high) = std::pair(std::clamp<int64_t>(low, 0, last), std::clamp<int64_t>(high, 0, last));
-      }
-      add_accesses(tile.footprint, graph_, std::array{Access{tensor.element.value, tensor.element.offset, 1}}, ranges);
-    };
-    add(product_.source(), source);
-    if (epilogue_.result) add(*epilogue_.result, box);
-    if (epilogue_.other) add(*epilogue_.other, box);
+    add_box(tile.footprint, graph_, product_.source(), source);
+    if (epilogue_.result) add_box(tile.footprint, graph_, *epilogue_.result, box);
+    if (epilogue_.other) add_box(tile.footprint, graph_, *epilogue_.other, box);
     box[kChannel] = {box[kChannel].low / 2, box[kChannel].high / 2};
     add_accesses(tile.footprint, graph_, epilogue_.accesses, box);
     return tile;
@@ -186,12 +145,13 @@ std::optional<Target::Preference> product_tile_preference(const Graph& graph, Va
   if (!PixelProduct::accepts(graph, product)) return std::nullopt;
   const Node& node = graph[product];
   const int axis = node.is<Conv>() ? 1 : node.rank() - 1;
+  const DataType type = PixelProduct::factor_type(node);
   const auto pixels = [&](const Shape& shape) {
     return Layout::innermost(node.rank(), axis, shape[axis] % 8 == 0 ? 1 : 8);
   };
-  return Target::Preference{.operand = Storage{DataType::F16, pixels(graph[node.inputs[0]].shape)},
+  return Target::Preference{.operand = Storage{type, pixels(graph[node.inputs[0]].shape)},
                             .result = pixels(node.shape),
-                            .channel_block = kRowBytes / 2};
+                            .channel_block = kRowBytes / size_of(type)};
 }
 
 std::vector<Configuration> product_tiles(const Problem& problem) {
@@ -204,7 +164,7 @@ std::vector<Configuration> product_tiles(const Problem& problem) {
     configurations.push_back({.name = "wgmma " + tiling.name(),
                               .weights = product->weight_storage(problem.graph),
                               .needs_weights = true,
-                              .arithmetic = Precision::F16,
+                              .arithmetic = problem.graph[product->product()].precision,
                               .generate = [tiling](const Problem& ready) {
                                 return LayerWriter(ready, *PixelProduct::of(ready.graph, ready.region), tiling).write();
                               }});

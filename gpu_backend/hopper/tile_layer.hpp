@@ -41,7 +41,7 @@ struct TileLayer {
   /// Defines `OWN(work)`, the workers' part of a tile.
   Snippet snippet;
   std::vector<Tile> tiles;
-  std::array<std::optional<Map>, 3> maps;
+  std::array<std::optional<Map>, 4> maps;  ///< As in LayerRecord.
   std::optional<Anchor> vector;
   std::optional<ValueId> weights;
 };

@@ -63,8 +63,8 @@ INLINE void load_sources(Pipeline* pipeline, const Tile tile, __global const Lay
           }
           const int x = tile.source_x + box * tile.box_advance + across * tile.dilation_across;
           const int y = tile.source_y + down * tile.dilation_down;
-          load_box(entry.data + load * pages * PAGE_BYTES, layer->source_map,
-                   (int4)(tile.source_byte + chunk * 128, x, tile.image, y), entry.full);
+          load_box(entry.data + load * pages * PAGE_BYTES, layer->source_maps[across & tile.alternates_sources],
+                   (int4)(tile.source_channel + chunk * tile.chunk_channels, x, tile.image, y), entry.full);
           if (++load == tile.loads_in_entry) load = 0;
         }
       }
@@ -95,7 +95,7 @@ INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const Ti
     const bool is_eager = tile->is_eager;
     if (is_eager) claim = claim_tile(progress);
     __global const Layer* layer = layers + tile->layer;
-    if (lane == 0 && tile->chunks != 0) prefetch_map(layer->source_map);
+    if (lane <= tile->alternates_sources && tile->chunks != 0) prefetch_map(layer->source_maps[lane]);
     await_inputs(progress, tile, &settled);
     if (is_elected()) {
       const Tile copy = *tile;
@@ -149,8 +149,8 @@ INLINE void load_weights(Pipeline* pipeline) {
 #define FOR_EACH_RESULT_SLOT(pipeline, tile, place)                                                          \
   for (int4 place = (int4)(0, tile.x, tile.image, tile.y); place.s1 < tile.x + tile.boxes * tile.box_width; \
        place.s1 += tile.box_width)                                                                          \
-    for (place.s0 = tile.column * 2; place.s0 < tile.column * 2 + tile.column_blocks * 128;                 \
-         place.s0 += 128, advance(&pipeline->results))
+    for (place.s0 = tile.column; place.s0 < tile.column + tile.column_blocks * 64;                 \
+         place.s0 += 64, advance(&pipeline->results))
 
 // Readies a result slot for each 64 columns, with what the epilogue reads.
 INLINE void load_results(Pipeline* pipeline, __global const Layer* layers) {
@@ -162,7 +162,7 @@ INLINE void load_results(Pipeline* pipeline, __global const Layer* layers) {
       arrive_expecting(loaded, (tile.vector != 0 ? 256 : 0) + (tile.has_other ? tile.result_bytes : 0));
       if (tile.vector != 0) {
         copy_bytes(ADDRESS_OF(pipeline->shared->vectors[pipeline->results.slot]),
-                   tile.vector + place.s0 * 2, 256, loaded);
+                   tile.vector + place.s0 * 4, 256, loaded);
       }
       if (tile.has_other) load_box(result_slot(pipeline), layer->other_map, place, loaded);
     }

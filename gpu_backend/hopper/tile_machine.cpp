@@ -89,7 +89,7 @@ TileMachine::TileMachine(const Context& context, const std::vector<Layer>& layer
 
   cl::Kernel make_maps(program, "make_tensor_maps");
   set_arguments(make_maps, buffers_[1]);
-  context.queue().enqueueNDRangeKernel(make_maps, cl::NullRange, layers.size() * 3, 1);
+  context.queue().enqueueNDRangeKernel(make_maps, cl::NullRange, layers.size() * 4, 1);
 }
 
 void TileMachine::enqueue(const cl::CommandQueue& queue, int first, int end, cl::Event* event) {

@@ -32,14 +32,14 @@ struct alignas(16) TileRecord {
   int32_t image = 0;
   int32_t y = 0;
   /// The first element of its source.
-  int32_t source_byte = 0;
+  int32_t source_channel = 0;
   int32_t source_x = 0;
   int32_t source_y = 0;
 
-  uint32_t chunks = 0; ///< The pieces of 128 bytes that a pixel's channels come in.
- uint32_t steps = 0; ///< Chunks times taps.
- uint16_t source_bytes = 0; ///< Of one load.
- uint16_t result_bytes = 0;  ///< Of one block of 64 columns.
+  uint32_t chunks = 0;        ///< The pieces of 128 bytes that a pixel's channels come in.
+  uint32_t steps = 0;         ///< Chunks times taps.
+  uint16_t source_bytes = 0;  ///< Of one load.
+  uint16_t result_bytes = 0;  ///< Of one block of 64 columns.
   uint32_t row_bytes = 0;     ///< In a source entry, from one row of steps to the next.
 
   uint64_t weights = 0;  ///< The address of its first step's weights.
@@ -68,24 +68,25 @@ struct alignas(16) TileRecord {
   uint8_t is_staged = 0;      ///< and stores the result.
   uint8_t is_eager = 0;       ///< The leader claims the next tile at once.
   uint8_t prefetches_weights = 0;
+  uint8_t alternates_sources = 0;  ///< Every other load across is from the second source.
+  uint8_t chunk_channels = 0;
 };
 static_assert(sizeof(TileRecord) == 128);
 
-/// A tensor and the boxes in which the copy engine moves it. The axes are a pixel's bytes, x, image and y.
+/// A tensor and the boxes in which the copy engine moves it. The axes are channel, x, image and y.
 struct alignas(128) MapRequest {
   uint64_t address = 0;
   std::array<uint64_t, 3> strides{};  ///< In bytes, for all but the first axis.
   std::array<uint32_t, 4> extents{};
   std::array<uint32_t, 4> box{};    ///< How much of each axis a box spans,
   std::array<uint32_t, 4> steps{};  ///< and how far apart the elements are that it takes.
-  uint32_t element_type = 0;
-  uint32_t is_used = 0;
+  uint32_t element_bytes = 0;       ///< 2 for f16, 4 for tf32, and 0 for no map.
 };
 
 struct LayerRecord {
-  std::array<MapRequest, 3> maps;       ///< Source, result, other operand.
+  std::array<MapRequest, 4> maps;       ///< Two sources, result, other operand.
   std::array<uint64_t, 64> pointers{};  ///< The addresses of `out`, `in0`, `in1` and so on.
 };
-static_assert(sizeof(LayerRecord) == 896);
+static_assert(sizeof(LayerRecord) == 1024);
 
 }  // namespace infer

@@ -121,9 +121,11 @@ Shape source_box(const PixelProduct& product, const Tiling& tiling) {
   return box;
 }
 
-int64_t chunk_count(const PixelProduct& product) { return ceil_div(product.group_channels() * 2, kRowBytes); }
+int64_t chunk_count(const PixelProduct& product) {
+  return ceil_div(product.group_channels() * size_of(product.type()), kRowBytes);
+}
 int64_t slice_count(const PixelProduct& product) {
-  return std::min<int64_t>(ceil_div(product.group_channels() * 2, 32), 4);
+  return std::min<int64_t>(ceil_div(product.group_channels() * size_of(product.type()), 32), 4);
 }
 
 int64_t step_count(const PixelProduct& product) {

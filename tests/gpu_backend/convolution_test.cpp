@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <array>
+
 #include "graph/analysis/evaluator.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
@@ -74,7 +76,9 @@ Graph small_network(RandomGraph& random, int64_t batch, int64_t side) {
   return random.finish({matmul(features, transpose(random.weights({70, 256}, 256), {1, 0})) + random.constant({70})});
 }
 
-Precision precision_for(unsigned seed) { return seed % 3 == 0 ? Precision::F32 : Precision::F16; }
+Precision precision_for(unsigned seed) {
+  return std::array{Precision::F32, Precision::F16, Precision::TF32, Precision::F16}.at(seed % 4);
+}
 
 class ConvolutionChain : public testing::TestWithParam<unsigned> {};
 
@@ -114,7 +118,7 @@ TEST(Network, AgreesWithTheHost) {
   RandomGraph random(3);
   const Graph graph = small_network(random, 1, 13);
   const std::vector<Tensor> expected = evaluate(graph, random.inputs());
-  for (const Precision precision : {Precision::F32, Precision::F16}) {
+  for (const Precision precision : {Precision::F32, Precision::TF32, Precision::F16}) {
     expect_close(run_on_device(graph, random.inputs(), {.precision = precision}), expected, precision);
   }
 }

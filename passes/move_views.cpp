@@ -1,0 +1,82 @@
+// A linear layer treats each row alike, so a view that only rearranges rows can go on either side of it. Exporters
+// leave such views where they cost most: before the layer, where they scatter its input, and between the layer and the
+// sum that follows it, where they keep that sum out of its epilogue.
+
+#include <algorithm>
+
+#include "graph/builder/expressions.hpp"
+#include "graph/builder/views.hpp"
+#include "passes/passes.hpp"
+#include "passes/rewrite.hpp"
+
+namespace infer {
+namespace {
+
+bool moves_whole_rows(Value value) {
+  const View* rows = value.node().as<View>();
+  if (rows == nullptr || !rows->condition.empty() || value.rank() < 2 || rows->source.size() < 2) return false;
+  const auto varies_along_row = [&](const Index& index) { return index.depends_on(value.rank() - 1); };
+  return value.size() == value.input(0).size() && value.extent(-1) == value.input(0).extent(-1) &&
+         rows->source.back() == coordinates_of(value.shape()).back() &&
+         std::none_of(rows->source.begin(), rows->source.end() - 1, varies_along_row);
+}
+
+/// Whether a node is a linear layer, or the addition of its bias, applied to the rows of its first operand.
+bool treats_rows_alike(Value value) {
+  const bool is_layer = value.node().is<MatMul>();
+  if (!is_layer && !value.node().is(Function::Add)) return false;
+  const Value parameters = value.input(1);
+  return parameters.node().is_constant && (is_layer ? parameters.rank() == 2 : parameters.rank() <= 1) &&
+         (is_layer || value.shape() == value.input(0).shape());
+}
+
+/// The node `step`, applied to other rows.
+Value applied_to(Value step, Value rows) {
+  Builder& builder = step.builder();
+  builder.set_origins(step.node().origins);
+  return step.node().is<MatMul>() ? matmul(rows, step.input(1)) : rows + step.input(1);
+}
+
+/// `value` with its rows rearranged as `model`, a view, rearranges those of its own operand.
+Value rearranged_like(Value model, Value value) {
+  Shape shape = model.shape();
+  shape.back() = value.extent(-1);
+  View rows = *model.node().as<View>();
+  rows.source.back() = coordinates_of(shape).back();
+  value.builder().set_origins(model.node().origins);
+  return view(value, shape, rows);
+}
+
+Graph move_views_after_layers(const Graph& graph) {
+  const Uses uses(graph);
+  return rewrite(graph, [&](Value copy, ValueId original) {
+    if (const View* outer = copy.node().as<View>()) return view(copy.input(0), copy.shape(), *outer);
+    if (!treats_rows_alike(copy) || !moves_whole_rows(copy.input(0))) return copy;
+    const ValueId operand = graph[original].inputs[0];
+    if (copy.node().is<Map>() && !(graph[operand].is<MatMul>() && uses.is_single(operand))) return copy;
+    return rearranged_like(copy.input(0), applied_to(copy, copy.input(0).input(0)));
+  });
+}
+
+Graph move_views_before_layers(const Graph& graph) {
+  const Uses uses(graph);
+  return rewrite(graph, [&](Value copy, ValueId original) {
+    const auto is_map = [&](ValueId reader) { return graph[reader].is<Map>(); };
+    if (!moves_whole_rows(copy) || !std::ranges::any_of(uses.readers(original), is_map)) return copy;
+    const Value last = copy.input(0);
+    const ValueId source = graph[original].inputs[0];
+    if (!treats_rows_alike(last) || !uses.is_single(source)) return copy;
+    if (last.node().is<MatMul>()) return applied_to(last, rearranged_like(copy, last.input(0)));
+
+    const Value layer = last.input(0);
+    if (!layer.node().is<MatMul>() || !treats_rows_alike(layer) || !uses.is_single(graph[source].inputs[0]))
+      return copy;
+    return applied_to(last, applied_to(layer, rearranged_like(copy, layer.input(0))));
+  });
+}
+
+}  // namespace
+
+Graph move_views(const Graph& graph) { return move_views_before_layers(move_views_after_layers(graph)); }
+
+}  // namespace infer
