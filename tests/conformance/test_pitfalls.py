@@ -1,0 +1,131 @@
+"""Faults that other engines have shipped. The expected values follow from the specification."""
+
+import numpy as np
+import pytest
+
+LEAST, GREATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+
+
+@pytest.mark.parametrize(("opset", "share"), [(11, 1 / 12), (13, 1 / 3)])
+def test_softmax_flattens_before_opset_13(check, opset, share):
+    graph = "(float[2,3,4] x) => (float[2,3,4] y) { y = Softmax<axis=1>(x) }"
+    check(graph, {"x": np.ones((2, 3, 4))}, opset=opset, expected=[np.full((2, 3, 4), share)])
+
+
+@pytest.mark.parametrize(("mode", "picked"), [("ceil", [1, 5, 8, 11, 15, 18]), ("floor", [1, 4, 8, 11, 14, 18])])
+def test_nearest_resize_keeps_ties_exact(check, mode, picked):
+    graph = f"""(float[20] x) => (float[6] y) <int64[1] sizes = {{6}}> {{
+        y = Resize<mode="nearest", nearest_mode="round_prefer_{mode}">(x, , , sizes) }}"""
+    check(graph, {"x": np.arange(20)}, expected=[picked])
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_resize_copies_an_axis_of_scale_1(check, mode):
+    graph = f"""(float[3,1] x) => (float[3,2] y) <float[0] roi = {{}}, float[2] scales = {{1, 2}}> {{
+        y = Resize<mode="{mode}", nearest_mode="ceil",
+                   coordinate_transformation_mode="tf_half_pixel_for_nn">(x, roi, scales) }}"""
+    check(graph, {"x": [[1], [5], [2]]}, opset=11, expected=[[[1, 1], [5, 5], [2, 2]]])
+
+
+def test_resize_takes_empty_scales_as_absent(check):
+    graph = """(float[2] x) => (float[4] y) <float[0] none = {}, int64[1] sizes = {4}> {
+        y = Resize(x, none, none, sizes) }"""
+    check(graph, {"x": [1, 2]}, opset=11, expected=[[1, 1, 2, 2]])
+
+
+@pytest.mark.parametrize(("pool", "pooled"), [("MaxPool", [1, 3]), ("AveragePool", [1, 2.5])])
+def test_ceil_mode_drops_a_window_in_the_padding(check, pool, pooled):
+    graph = f"""(float[1,1,3] x) => (float[1,1,2] y) {{
+        y = {pool}<kernel_shape=[2], strides=[2], pads=[1,1], ceil_mode=1>(x) }}"""
+    check(graph, {"x": [[[1, 2, 3]]]}, expected=[[[pooled]]])
+
+
+def test_average_pool_does_not_count_the_overhang(check):
+    graph = """(float[1,1,4] x) => (float[1,1,3] y) {
+        y = AveragePool<kernel_shape=[3], strides=[2], pads=[1,1], ceil_mode=1, count_include_pad=1>(x) }"""
+    check(graph, {"x": [[[3, 3, 3, 3]]]}, expected=[[[[2, 3, 1.5]]]])
+
+
+def test_transposed_convolution_keeps_the_size(check):
+    graph = """(float[1,1,2,3] x, float[1,1,3,3] w) => (float[1,1,2,3] y) {
+        y = ConvTranspose<auto_pad="SAME_UPPER">(x, w) }"""
+    check(graph, {"x": np.ones((1, 1, 2, 3)), "w": np.ones((1, 1, 3, 3))}, expected=[[[[[4, 6, 4], [4, 6, 4]]]]])
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "step", "kept"),
+    [
+        (LEAST, GREATEST, 2, [0, 2, 4]),
+        (GREATEST, LEAST, -1, [4, 3, 2, 1, 0]),
+        (1, GREATEST, GREATEST, [1]),
+        (-2, LEAST, LEAST, [3]),
+    ],
+)
+def test_slice_does_not_overflow(check, start, end, step, kept):
+    graph = "(float[5] x, int64[1] a, int64[1] b, int64[1] c) => (float[N] y) { y = Slice(x, a, b, , c) }"
+    check(graph, {"x": np.arange(5), "a": [start], "b": [end], "c": [step]}, expected=[kept])
+
+
+def test_an_empty_slice_concatenates(check):
+    graph = """(float[3] x) => (float[3] y, float[0] none) <int64[1] one = {1}> {
+        none = Slice(x, one, one)  y = Concat<axis=0>(none, x, none) }"""
+    check(graph, {"x": [1, 2, 3]}, expected=[[1, 2, 3], []])
+
+
+@pytest.mark.parametrize(("operator", "result"), [("Sub", [6, 4]), ("Div", [4, 2])])
+def test_a_constant_on_the_left_stays_there(check, operator, result):
+    graph = f"""(float[1,1,2] x) => (float[1,1,2] y) <float[1,1,1] w = {{2}}, float c = {{8}}> {{
+        z = Conv(x, w)  y = {operator}(c, z) }}"""
+    check(graph, {"x": [[[1, 2]]]}, expected=[[[result]]])
+
+
+def test_reductions_without_axes(check):
+    graph = """(float s, float[2] x) => (float a, float[2] b) {
+        a = ReduceSum(s)  b = ReduceSum<noop_with_empty_axes=1>(x) }"""
+    check(graph, {"s": 3, "x": [1, 2]}, expected=[3, [1, 2]])
+
+
+def test_an_identity_transpose_is_no_transposition(check):
+    graph = """(float[2,2] x) => (float[2,2] y) <float[2,2] w = {1, 0, 0, 1}> {
+        t = Transpose<perm=[0,1]>(x)  y = Gemm(t, w) }"""
+    check(graph, {"x": [[1, 2], [3, 4]]}, expected=[[[1, 2], [3, 4]]])
+
+
+def test_batch_norm_folds_along_a_transposed_convolutions_outputs(check):
+    graph = """(float[1,2,1] x) => (float[1,4,1] y)
+        <float[2,2,1] w = {1, 2, 3, 4}, float[4] scale = {1, 10, 100, 1000},
+         float[4] zero = {0, 0, 0, 0}, float[4] one = {1, 1, 1, 1}> {
+        z = ConvTranspose<group=2>(x, w)  y = BatchNormalization<epsilon=0.0>(z, scale, zero, zero, one) }"""
+    check(graph, {"x": [[[1], [2]]]}, expected=[[[[1], [20], [600], [8000]]]])
+
+
+@pytest.mark.parametrize(("pool", "pooled"), [("MaxPool", [0, -2, 0]), ("AveragePool", [-1, -3, -2])])
+def test_padding_before_a_pool_is_data(check, pool, pooled):
+    graph = f"""(float[1,1,2] x) => (float[1,1,3] y) <int64[6] pads = {{0, 0, 1, 0, 0, 1}}> {{
+        z = Pad(x, pads)  y = {pool}<kernel_shape=[2]>(z) }}"""
+    check(graph, {"x": [[[-2, -4]]]}, expected=[[[pooled]]])
+
+
+def test_a_fused_value_is_still_produced(check):
+    graph = """(float[1,1,2] x) => (float[1,1,2] z, float[1,1,2] y) <float[1,1,1] w = {2}> {
+        z = Conv(x, w)  r = Relu(z)  y = Add(r, z) }"""
+    check(graph, {"x": [[[-1, 3]]]}, expected=[[[[-2, 6]]], [[[-2, 12]]]])
+
+
+def test_quantizing_saturates_and_rounds_to_even(check):
+    graph = "(float[4] x) => (int8[4] y) <float scale = {1}, int8 zero = {0}> { y = QuantizeLinear(x, scale, zero) }"
+    check(graph, {"x": [-129, -128, 0.5, 1.5]}, expected=[[-128, -128, 0, 2]])
+
+
+def test_quantized_convolution_pads_with_the_zero_point(check):
+    graph = """(uint8[1,1,2] x) => (uint8[1,2,2] y)
+        <float one = {1}, uint8 x0 = {10}, uint8[2,1,2] w = {3, 4, 7, 9}, uint8[2] w0 = {1, 6}, uint8 y0 = {0}> {
+        y = QLinearConv<pads=[1,0]>(x, one, x0, w, one, w0, one, y0) }"""
+    check(graph, {"x": [[[11, 13]]]}, expected=[[[[3, 11], [3, 10]]]])
+
+
+@pytest.mark.parametrize(("element", "flags"), [("float", ["--precision", "f16"]), ("float16", [])])
+def test_halves_stay_finite(check, element, flags):
+    graph = f"""({element}[1,1] x, {element}[1,2] w, {element}[1] m) => ({element}[1,2] y, {element}[1] z) {{
+        s = MatMul(x, w)  y = Softmax(s)  z = Mish(m) }}"""
+    check(graph, {"x": [[300]], "w": [[300, 1]], "m": [12]}, expected=[[[1, 0]], [12]], flags=flags)
