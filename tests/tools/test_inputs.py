@@ -113,6 +113,8 @@ def test_several_inputs(infer, model):
 
     assert 'nothing fills input "mask"' in infer.error(path, "ids.txt")
     assert '"ids", "mask"' in infer.error(path, "ids.txt", "maks=mask.npy")
+    Path("short.txt").write_text("1 1")
+    assert '"length" is 3 in input "ids", but 2 in "mask"' in infer.error(path, "ids.txt", "short.txt")
     assert "given twice" in infer.error(path, "ids=ids.txt", "ids:=1")
     assert "no input is left" in infer.error(path, "ids.txt", "ids.txt", "ids.txt")
 

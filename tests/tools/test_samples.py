@@ -63,6 +63,13 @@ def test_only_equal_shapes_share_a_batch(infer, model):
     assert_array_equal(values(infer.lines(path, "in", "z:=1", "--batch", 1, "--values")), ROWS + 1)
 
 
+def test_an_input_whose_extent_happens_to_be_the_batch(infer, model):
+    path = model("(float[3, 3] x, float[3] bias) => (float[3, 3] y) { y = Add(x, bias) }")
+    for number in range(2):
+        np.savez(f"{number}.npz", x=ROWS[number], bias=ROWS[number + 2])
+    assert_array_equal(values(infer.lines(path, "0.npz", "1.npz", "--values")), ROWS[:2] + ROWS[2:4])
+
+
 def test_a_batch_on_another_axis(infer, model):
     path = model("(float[n, 3] x) => (float[3, n] y) { y = Transpose(x) }")
     assert_array_equal(values(infer.lines(path, "in", "--values")), ROWS)

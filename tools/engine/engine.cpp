@@ -53,7 +53,8 @@ Graph Engine::import(const NamedTensors& inputs, Staging& staging) const {
   ImportRequest request{.outputs = options_.outputs, .staging = &staging, .most_nodes = options_.most_nodes};
   for (const NamedTensor& input : inputs) {
     request.inputs.push_back({.name = input.name, .shape = input.tensor.shape(), .type = input.tensor.type()});
-    if (!is_pixels(input) && !(takes_first && &input == inputs.data())) continue;
+    const bool is_normalized = takes_first ? &input == inputs.data() : is_pixels(input);
+    if (!is_normalized) continue;
     request.inputs.back().prepare = [&](Value given) {
       // The model's name belongs to the tensor that the model sees.
       given.builder().graph()[given.id()].name.clear();

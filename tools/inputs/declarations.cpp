@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <utility>
 
 #include "graph/error.hpp"
@@ -132,6 +133,22 @@ std::optional<Shape> fitted_shape(const PortDeclaration& port, Shape shape) {
   if (shape == Shape{1} && fits(port, {})) return Shape{};
   shape.insert(shape.begin(), 1);
   if (fits(port, shape)) return shape;
+  return std::nullopt;
+}
+
+std::optional<std::string> find_disagreement(const Declarations& inputs, const NamedTensors& tensors) {
+  std::map<std::string, std::pair<int64_t, std::string>> first_uses;
+  for (const auto& [name, tensor] : tensors) {
+    const PortDeclaration& input = find_input(inputs, name);
+    for (const size_t axis : open_axes(input)) {
+      const std::string& dimension = (*input.shape)[axis].name;
+      const int64_t extent = tensor.shape()[axis];
+      const auto& [known, user] = first_uses.try_emplace(dimension, extent, name).first->second;
+      if (dimension.empty() || extent == known) continue;
+      return fmt::format("the dimension \"{}\" is {} in input \"{}\", but {} in \"{}\"", dimension, known, user, extent,
+                         name);
+    }
+  }
   return std::nullopt;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "importer/model.hpp"
+#include "tools/engine/named_tensor.hpp"
 
 // The shapes that a model declares, and what the command line adds to them. Failures are UsageErrors.
 
@@ -40,6 +41,10 @@ std::vector<size_t> open_axes(const PortDeclaration& port);
 
 /// The shape that an array takes as this input: its own, or that with a batch axis in front. Nothing, if neither fits.
 std::optional<Shape> fitted_shape(const PortDeclaration& port, Shape shape);
+
+/// Says where the tensors give a named dimension two extents, if they do. That alone is no error, since exporters
+/// reuse names, but it explains one.
+std::optional<std::string> find_disagreement(const Declarations& inputs, const NamedTensors& tensors);
 
 /// "batch x 3 x 224 x 224" where a dimension is open, else "1x3x224x224".
 std::string shape_text(const PortDeclaration& port);

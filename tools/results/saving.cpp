@@ -77,7 +77,7 @@ std::vector<std::string> file_stems(const std::vector<std::string>& names) {
   for (std::string stem : names) {
     const auto is_unfit = [](unsigned char letter) { return letter == '/' || letter == '\\' || std::iscntrl(letter); };
     std::ranges::replace_if(stem, is_unfit, '_');
-    if (stem.empty() || stem.front() == '.') stem.insert(0, "_");
+    if (stem.empty() || stem.front() == '.') stem.insert(stem.begin(), '_');
     size_t length = std::min(stem.size(), kLongestStem);
     while ((stem[length] & 0xC0) == 0x80 && length > 1) --length;  // Not in the middle of a UTF-8 letter.
     stems.push_back(unique_name(stem.substr(0, length), taken));

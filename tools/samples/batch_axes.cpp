@@ -74,7 +74,8 @@ bool BatchAxes::is_row(const NamedTensors& sample) const {
 
 bool BatchAxes::can_join(const NamedTensors& first, const NamedTensors& second) const {
   return std::ranges::equal(first, second, [&](const NamedTensor& left, const NamedTensor& right) {
-    if (!input_axes_.contains(left.name)) return left == right;
+    const auto axis = input_axes_.find(left.name);
+    if (axis == input_axes_.end() || left.tensor.shape()[axis->second] != 1) return left == right;
     return left.name == right.name && left.tensor.type() == right.tensor.type() &&
            left.tensor.shape() == right.tensor.shape();
   });

@@ -25,7 +25,7 @@ class BatchAxes {
 
   /// Whether a sample is one row of a batch. Any other runs by itself.
   bool is_row(const NamedTensors& sample) const;
-  /// Whether two rows have equal shapes, and equal values in the inputs that have no batch.
+  /// Whether two rows have equal shapes, and equal values in the inputs that are not joined.
   bool can_join(const NamedTensors& first, const NamedTensors& second) const;
   /// The inputs for a batch of `size`. The last row is repeated to fill it.
   NamedTensors join(std::span<const NamedTensors> rows, int64_t size) const;

@@ -131,9 +131,12 @@ class Runner {
         if (!entry.error) entry.outcome.outputs = job_.axes.part(outputs, row++, size);
       }
     } catch (const ModelError& error) {
+      const std::optional<std::string> disagreement = find_disagreement(job_.samples.format.inputs, rows_.front());
+      const std::string message = disagreement ? *disagreement + ".\n" + error.what() : error.what();
+      if (disagreement && !job_.samples.has_many()) throw UsageError("{}", message);
       // Where samples choose their own shapes, it may be these samples that the model cannot take.
-      if (!job_.samples.has_many() || !has_open_shapes()) throw;
-      for (Entry& entry : waiting_) entry.error = entry.error.value_or(error.what());
+      if (!disagreement && (!job_.samples.has_many() || !has_open_shapes())) throw;
+      for (Entry& entry : waiting_) entry.error = entry.error.value_or(message);
     }
   }
 

@@ -111,7 +111,7 @@ class Filler {
     try {
       arrays = fitted(input);
     } catch (const UsageError&) {
-      if (!format_.allows_single_rows || !input.shape || input.shape->empty()) throw;
+      if (!format_.allows_single_rows || !input.shape || input.shape->size() < 2) throw;
       PortDeclaration row = input;
       row.shape->front().extent = 1;
       arrays = fitted(row);
