@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "gpu_backend/ampere/mma_gemm.hpp"
 #include "gpu_backend/hopper/families.hpp"
 #include "gpu_backend/lines/line_kernels.hpp"
 #include "gpu_backend/portable/families.hpp"
@@ -13,8 +14,8 @@ namespace infer {
 namespace {
 
 /// The most specialised first.
-constexpr std::array kFamilies{product_tiles, attention_tiles, routine_tiles, panel_gemm,  matrix_vector,
-                               tiled_gemm,    sub_group_gemm,  row_kernels,   plain_kernel};
+constexpr std::array kFamilies{product_tiles, attention_tiles, routine_tiles,  mma_gemm,    panel_gemm,
+                               matrix_vector, tiled_gemm,      sub_group_gemm, row_kernels, plain_kernel};
 
 std::string describe(const Node& node) {
   return fmt::format("{} {} {}", name_of(node.storage.type), to_string(node.shape),

@@ -295,10 +295,10 @@ void Emitter::store(const Points& points) {
   write(values(region_.root, points), offsets_of(graph_[region_.root], points), points);
 }
 
-void Emitter::store_padded(const Points& points, const Index& offset, const Condition& guard) {
+void Emitter::store_padded(const Points& points, const Index& offset) {
   std::vector<Index> offsets;
   for (int64_t lane = 0; lane < std::ssize(points); ++lane) offsets.push_back(offset + lane);
-  write(values_or_zero(region_.root, points), offsets, Points(points.size(), {.guard = guard}));
+  write(values_or_zero(region_.root, points), offsets, Points(points.size()));
 }
 
 void Emitter::write(const Names& names, const std::vector<Index>& offsets, const Points& guards) {

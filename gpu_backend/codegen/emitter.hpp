@@ -61,8 +61,7 @@ class Emitter {
   /// Writes the root at each point whose guard holds.
   void store(const Points& points);
   /// Writes the root's storage from `offset` on, with zeros for the points whose guard fails: its padding.
-  /// Nothing is written unless `guard` holds.
-  void store_padded(const Points& points, const Index& offset, const Condition& guard = {});
+  void store_padded(const Points& points, const Index& offset);
 
   /// Runs `body` for each step below `count`: written out, so that values are shared, if that is at most
   /// `most_unrolled` times, and else in a loop.

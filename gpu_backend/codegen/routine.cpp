@@ -37,10 +37,10 @@ int64_t run_length(const Node& node) {
 }
 
 /// The points of a value that lie at `count` offsets from `start` on.
-Points stored_points(const Node& node, const Index& start, int64_t count, const Condition& guard = {}) {
+Points stored_points(const Node& node, const Index& start, int64_t count) {
   Points points;
   for (int64_t lane = 0; lane < count; ++lane) {
-    points.push_back(point_inside(node.storage.layout.position(node.shape, start + lane), node.shape, guard));
+    points.push_back(point_inside(node.storage.layout.position(node.shape, start + lane), node.shape));
   }
   return points;
 }
@@ -154,25 +154,13 @@ class RowWriter {
 
 }  // namespace
 
-Routine elementwise_routine(const Graph& graph, const Region& region, int64_t runs, int64_t distance) {
+Routine elementwise_routine(const Graph& graph, const Region& region) {
   const Node& root = graph[region.root];
   const int64_t length = run_length(root);
-  const int64_t all_runs = root.storage.layout.size(root.shape) / length;
-  const int64_t items = ceil_div(all_runs, runs * distance) * distance;
+  const int64_t items = root.storage.layout.size(root.shape) / length;
   Emitter emitter(graph, region);
-  const Index item = emitter.source().variable("item", items);
-  const auto run_at = [&](int64_t which) { return (item / distance * runs + which) * distance + item % distance; };
-  const auto exists = [&](int64_t which) { return conjunction({{run_at(which), all_runs}}, {}); };
-
-  Points points;
-  for (int64_t which = 0; which < runs; ++which) {
-    std::ranges::move(stored_points(root, run_at(which) * length, length, exists(which)), std::back_inserter(points));
-  }
-  emitter.values(region.root, points);
-  for (int64_t which = 0; which < runs; ++which) {
-    const auto first = points.begin() + which * length;
-    emitter.store_padded({first, first + length}, run_at(which) * length, exists(which));
-  }
+  const Index start = emitter.source().variable("item", items) * length;
+  emitter.store_padded(stored_points(root, start, length), start);
   return finish(graph, region, emitter, items, 1);
 }
 

@@ -21,8 +21,7 @@ struct Routine {
 };
 
 /// An item is a few neighbouring elements of the root, computed by one work-item. This suits any region.
-/// With `runs` above 1 it is several such runs, whose loads are in flight together. They lie `distance` items apart.
-Routine elementwise_routine(const Graph& graph, const Region& region, int64_t runs = 1, int64_t distance = 1);
+Routine elementwise_routine(const Graph& graph, const Region& region);
 
 /// How the lanes of one item add up their totals.
 enum class Exchange {

@@ -19,13 +19,13 @@ typedef struct {
   uint wait_first[2], wait_count[2];
   int column, x, image, y;
   int source_channel, source_x, source_y;
-  uint chunks, steps;
+  uint chunks, stages;
   ushort source_bytes, result_bytes;
   uint row_bytes;
   ulong weights, vector;
   ushort loads_across, loads_down, dilation_across, dilation_down;
   ushort steps_across, steps_down, group_bytes, box_advance;
-  uchar box_width, box_images, boxes, loads_in_entry, stage_steps, weight_kilobytes;
+  uchar box_width, box_images, boxes, loads_in_entry, stage_kilobytes;
   uchar column_blocks, keeps_weights, has_other, is_staged, is_eager, prefetches_weights;
   uchar alternates_sources, chunk_channels;
 } __attribute__((aligned(16))) Tile;
@@ -54,6 +54,7 @@ typedef struct {
   uint data, barriers, pages;
   uint next;
   uint parities;  // A bit for each page: how often an entry has started there, modulo 2.
+  uint starts;    // For the writer, a bit for each page at which an entry starts that may still be in use.
 } PageRing;
 
 typedef struct {
@@ -71,14 +72,21 @@ INLINE Entry next_entry(PageRing* ring, uint pages) {
   return entry;
 }
 
-// For the writer: waits for the entries that last started on these pages. One that only reaches into them was waited
-// for with the entry before.
+// For the writer. Entries are freed in order, so it waits only for the last one that starts on these pages. One that
+// merely reaches into them was waited for with the entry before. This is one lane's work for every load, and each
+// instruction of it counts.
 INLINE Entry claim_entry(PageRing* ring, uint pages, uint bytes) {
-  const uint parities = ring->parities;
+  const uint parities = ring->parities, previous_end = ring->next;
   const Entry entry = next_entry(ring, pages);
-  for (uint page = ring->next - pages; page < ring->next; ++page) {
-    await(ring->barriers + page * 16 + 8, ~parities >> page & 1);
+  const uint page = ring->next - pages;
+  // At the start of a round, what is left of the round before last is older than all that this one waits for.
+  const uint starts = page == 0 ? ring->starts & ((1 << previous_end) - 1) : ring->starts;
+  const uint taken = ((1 << pages) - 1) << page;
+  if ((starts & taken) != 0) {
+    const uint last = 31 - clz(starts & taken);
+    await(ring->barriers + last * 16 + 8, ~parities >> last & 1);
   }
+  ring->starts = (starts & ~taken) | 1 << page;
   arrive_expecting(entry.full, bytes);
   return entry;
 }
@@ -139,8 +147,8 @@ INLINE Pipeline start_pipeline(__local Shared* shared) {
   fence_engines_local();
   barrier(CLK_LOCAL_MEM_FENCE);
   const Pipeline pipeline = {shared,
-                             {ADDRESS_OF(shared->sources), ADDRESS_OF(shared->source_barriers), SOURCE_PAGES, 0, 0},
-                             {ADDRESS_OF(shared->weights), ADDRESS_OF(shared->weight_barriers), WEIGHT_PAGES, 0, 0},
+                             {ADDRESS_OF(shared->sources), ADDRESS_OF(shared->source_barriers), SOURCE_PAGES, 0, 0, 0},
+                             {ADDRESS_OF(shared->weights), ADDRESS_OF(shared->weight_barriers), WEIGHT_PAGES, 0, 0, 0},
                              {ADDRESS_OF(shared->result_barriers), RESULT_SLOTS, 0, 0},
                              {ADDRESS_OF(shared->queue_barriers), QUEUE_SLOTS, 0, 0}};
   return pipeline;
@@ -187,8 +195,8 @@ typedef struct {
   uint source_pages, group_bytes, row_bytes, own_rows;
 } Stages;
 
-INLINE Stages stages_of(__local const Tile* tile, uint stage_steps) {
-  const Stages stages = {uniform(tile->steps / stage_steps),
+INLINE Stages stages_of(__local const Tile* tile) {
+  const Stages stages = {uniform(tile->stages),
                          uniform(tile->steps_across),
                          uniform(tile->steps_down),
                          uniform(tile->loads_in_entry * pages_for(tile->source_bytes)),

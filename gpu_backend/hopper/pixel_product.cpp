@@ -112,7 +112,7 @@ std::optional<BoxedTensor> PixelProduct::boxed(const Graph& graph, ValueId value
                 broadcast_position(position(coordinates_of(extents_)), graph[value].shape));
 }
 
-Storage PixelProduct::weight_storage(const Graph& graph) const {
+Storage PixelProduct::weight_storage(const Graph& graph, int64_t width) const {
   const int64_t step = kRowBytes / size_of(type_);
   const int outputs = is_conv_ ? 0 : 1;
   const int inputs = 1 - outputs;
@@ -124,7 +124,7 @@ Storage PixelProduct::weight_storage(const Graph& graph) const {
     levels.insert(levels.end(), {{outputs, 8}, {inputs, 2}, {outputs, 8}, {inputs, 8}});
     return {DataType::F16, Layout(levels).diagonal(problem.channels(), kSliceChannels)};
   }
-  levels.insert(levels.end(), {{outputs, kBlockColumns}, {inputs, step}});
+  levels.insert(levels.end(), {{outputs, width}, {inputs, step}});
   const Layout layout(levels, step / 8);
   return {type_, is_diagonal(problem) ? layout.diagonal(problem.channels(), kBlockColumns) : layout};
 }

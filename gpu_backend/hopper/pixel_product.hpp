@@ -51,8 +51,8 @@ class PixelProduct {
   /// result's boxes.
   std::optional<BoxedTensor> boxed(const Graph& graph, ValueId value) const;
 
-  /// The pages that the weight loader copies.
-  Storage weight_storage(const Graph& graph) const;
+  /// What the weight loader copies: all the steps of one tile's columns, then those of the next.
+  Storage weight_storage(const Graph& graph, int64_t width) const;
 
  private:
   PixelProduct(const Graph& graph, ValueId product, bool is_flat);

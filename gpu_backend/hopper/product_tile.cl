@@ -63,7 +63,7 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const float sums[32], const ui
 }
 
 INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, const bool multiplies, PARAMETERS) {
-  const Stages stages = stages_of(tile, STAGE_STEPS);
+  const Stages stages = stages_of(tile);
   const uint boxes = uniform(tile->boxes);
   const bool keeps_weights = uniform(tile->keeps_weights);
   const PageRing first_weights = pipeline->weights;

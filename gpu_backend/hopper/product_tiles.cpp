@@ -56,7 +56,7 @@ class LayerWriter {
     snippet.definitions["PACK"] = root.type == DataType::F16 ? "pack_halves" : "pack_halves_saturating";
     snippet.define("STAGE_ACROSS", tiling_.stage_across);
     snippet.define("STAGE_DOWN", tiling_.stage_down);
-    snippet.define("STEP_BYTES", product_.step_bytes() * (tiling_.box[kChannel] / kBlockColumns));
+    snippet.define("STEP_BYTES", step_bytes(product_, tiling_));
     if (product_.is_sliced()) {
       define_sliced_multiply(snippet, "MULTIPLY");
     } else {
@@ -73,7 +73,7 @@ class LayerWriter {
     TileRecord record;
     record.chunks = chunk_count(product_);
     record.chunk_channels = kRowBytes / size_of(product_.type());
-    record.steps = step_count(product_);
+    record.stages = step_count(product_) / tiling_.stage_steps();
     record.source_bytes = element_count(loaded) * kRowBytes;
     record.result_bytes = tiling_.rows() * kRowBytes;
     if (tiling_.has_halo) {
@@ -92,14 +92,13 @@ class LayerWriter {
     }
     record.box_advance = tiling_.box[kX] * across.stride;
     record.box_width = tiling_.box[kX];
-    record.stage_steps = tiling_.stage_steps();
-    record.weight_kilobytes = product_.step_bytes() / 1024;
+    record.stage_kilobytes = tiling_.stage_steps() * step_bytes(product_, tiling_) / 1024;
     record.keeps_weights = tiling_.keeps_weights ? 1 : 0;
     record.box_images = tiling_.box[kImage];
     record.column_blocks = tiling_.box[kChannel] / kBlockColumns;
     record.has_other = epilogue_.other ? 1 : 0;
     record.is_staged = epilogue_.result ? 1 : 0;
-    record.is_eager = tile_count(product_, tiling_) > 4 * problem_.device.compute_units ? 1 : 0;
+    record.is_eager = tile_count(product_, tiling_) > 3 * problem_.device.compute_units ? 1 : 0;
     return record;
   }
 
@@ -118,7 +117,7 @@ class LayerWriter {
     record.source_channel = static_cast<int32_t>(channel);
     record.source_x = static_cast<int32_t>(source[kX].low);
     record.source_y = static_cast<int32_t>(source[kY].low);
-    record.weights = box[kChannel].low / kBlockColumns * record.steps * product_.step_bytes();
+    record.weights = box[kChannel].low / tiling_.box[kChannel] * record.stages * record.stage_kilobytes * 1024;
     record.boxes = ceil_div(box[kX].high + 1 - box[kX].low, tiling_.box[kX]);
     // The first tiles to use some weights fetch them all from memory while they wait for their input.
     record.prefetches_weights = record.x == 0 && record.image == 0 && record.y == 0 ? 1 : 0;
@@ -162,7 +161,7 @@ std::vector<Configuration> product_tiles(const Problem& problem) {
   std::vector<Configuration> configurations;
   for (const Tiling& tiling : tilings_of(*product, problem.device.compute_units)) {
     configurations.push_back({.name = "wgmma " + tiling.name(),
-                              .weights = product->weight_storage(problem.graph),
+                              .weights = product->weight_storage(problem.graph, tiling.box[kChannel]),
                               .needs_weights = true,
                               .arithmetic = problem.graph[product->product()].precision,
                               .generate = [tiling](const Problem& ready) {

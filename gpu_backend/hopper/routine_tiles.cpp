@@ -1,22 +1,16 @@
 #include <algorithm>
 
 #include "embedded/routine_tile.hpp"
-#include "gpu_backend/codegen/product_functions.hpp"
+
 #include "gpu_backend/codegen/routine.hpp"
-#include "graph/analysis/contraction.hpp"
+
 #include "gpu_backend/hopper/families.hpp"
 
 namespace infer {
 namespace {
 
-/// With only eight warps on a multiprocessor, each needs many loads in flight to keep memory busy.
-Routine busy_routine(const Problem& problem) {
-  constexpr int64_t kWantedLoads = 32;
-  Routine single = elementwise_routine(problem.graph, problem.region);
-  const int64_t loads = std::max<int64_t>(std::ssize(single.accesses) - 1, 1);
-  const int64_t runs = std::min({kWantedLoads / loads, single.items / (kWorkers * problem.device.compute_units), int64_t{4}});
-  return runs > 1 ? elementwise_routine(problem.graph, problem.region, runs, kWorkers) : single;
-}
+/// The rings leave a multiprocessor little cache to hold loads in flight. Past this size, a launch of its own pays.
+constexpr int64_t kMostElementwiseBytes = 4 << 20;
 
 TileLayer as_tiles(const Problem& problem, Routine routine) {
   // Tiles are small enough to share out evenly, but no smaller, as each costs a wait and a report.
@@ -43,18 +37,16 @@ TileLayer as_tiles(const Problem& problem, Routine routine) {
 std::vector<Configuration> routine_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
   const Node& root = graph[region.root];
-  if (!has_tile_machine(device, options) || root.precision == Precision::F32 || root.is_constant || root.storage.layout.size(root.shape) >= int64_t{1} << 30) {
+  if (!has_tile_machine(device, options) || root.precision == Precision::F32 || root.is_constant ||
+      !region.products.empty() || root.storage.layout.size(root.shape) >= int64_t{1} << 30) {
     return {};
   }
-  Configuration plain{.name = "tiles plain", .generate = [](const Problem& ready) {
-                              return as_tiles(ready, busy_routine(ready));
-                            }};
-  if (!region.products.empty()) {
-    const bool is_depthwise = region.products.size() == 1 && Contraction(graph, region.products[0]).columns() == 1 && graph[region.products[0]].is<Conv>();
-    if (!is_depthwise) return {};
-    plain.weights = weights_by_step(graph, region.products[0], 8);
+  if (!reduces_rows(graph, region) || suits_elementwise(graph, region)) {
+    if (work_of(graph, region).bytes > kMostElementwiseBytes) return {};
+    return {{.name = "tiles plain", .generate = [](const Problem& ready) {
+               return as_tiles(ready, elementwise_routine(ready.graph, ready.region));
+             }}};
   }
-  if (!reduces_rows(graph, region) || suits_elementwise(graph, region)) return {plain};
   if (!reduces_floats(graph, region)) return {};
   return {{.name = "tiles rows", .generate = [](const Problem& ready) {
              return as_tiles(ready, row_routine(ready.graph, ready.region, 32, Exchange::Shuffles));

@@ -34,13 +34,16 @@ class Writers {
 
 }  // namespace
 
-std::vector<TileRecord> schedule(std::span<const ScheduledLayer> layers) {
+std::vector<TileRecord> schedule(std::span<const ScheduledLayer> layers, int64_t groups) {
   std::vector<TileRecord> list;
   std::vector<Writers> writers;
   for (int layer = 0; layer < std::ssize(layers); ++layer) {
     writers.emplace_back(layers[layer], list.size());
-    const int settled = std::max(layer + 1 - kLayersInFlight, 0);
+    const size_t first = list.size();
     for (const Tile& tile : layers[layer].tiles) {
+      // By the third wave the layers before are as good as done, and a group need learn that only once.
+      const bool is_late = static_cast<int64_t>(list.size() - first) >= 2 * groups;
+      const int settled = is_late ? layer : std::max(layer + 1 - kLayersInFlight, 0);
       TileRecord record = tile.record;
       record.layer = layer;
       record.flag = list.size();

@@ -17,7 +17,7 @@ struct ScheduledLayer {
 };
 
 /// The list of the layers' tiles, with their flags and waits filled in. Each comes after all that it waits for, and
-/// waits for every tile whose footprint in a value overlaps its own.
-std::vector<TileRecord> schedule(std::span<const ScheduledLayer> layers);
+/// waits for every tile whose footprint in a value overlaps its own. About `groups` tiles run at a time.
+std::vector<TileRecord> schedule(std::span<const ScheduledLayer> layers, int64_t groups);
 
 }  // namespace infer

@@ -25,6 +25,12 @@ typedef struct {
   uint epoch;
 } Progress;
 
+typedef struct {
+  __global const Tile* tiles;
+  uint count;
+  uint first_claim;  // What the claim counter held when the launch began.
+} List;
+
 INLINE void await_word(const Progress* progress, __global const uint* word, uint goal) {
   for (uint polls = 1; load_acquire(word) != goal; ++polls) {
     if (polls % 1024 != 0) continue;
@@ -36,12 +42,13 @@ INLINE void await_word(const Progress* progress, __global const uint* word, uint
 
 // The whole warp polls. `settled` counts the layers that this group knows to be complete.
 INLINE void await_inputs(const Progress* progress, __local const Tile* tile, uint* settled) {
+  const uint first_count = tile->wait_count[0], count = first_count + tile->wait_count[1];
+  if (count == 0 && *settled >= tile->settled_layers) return;
+
   for (uint layer = *settled + lane_number(); layer < tile->settled_layers; layer += 32) {
     await_word(progress, progress->finished + layer, progress->epoch * progress->layer_sizes[layer]);
   }
   *settled = max(*settled, (uint)tile->settled_layers);
-
-  const uint first_count = tile->wait_count[0], count = first_count + tile->wait_count[1];
   for (uint which = lane_number(); which < count; which += 32) {
     const uint flag = which < first_count ? tile->wait_first[0] + which : tile->wait_first[1] + which - first_count;
     await_word(progress, progress->flags + flag, progress->epoch);
@@ -50,63 +57,69 @@ INLINE void await_inputs(const Progress* progress, __local const Tile* tile, uin
   fence_engines_global();
 }
 
+// The boxes, in each the chunks, and in each the taps. It is one loop without branches, as that runs much faster.
 INLINE void load_sources(Pipeline* pipeline, const Tile tile, __global const Layer* layer) {
   const uint pages = pages_for(tile.source_bytes);
-  Entry entry;
-  uint load = 0;
-  for (uint box = 0; box < tile.boxes; ++box) {
-    for (uint chunk = 0; chunk < tile.chunks; ++chunk) {
-      for (uint down = 0; down < tile.loads_down; ++down) {
-        for (uint across = 0; across < tile.loads_across; ++across) {
-          if (load == 0) {
-            entry = claim_entry(&pipeline->sources, tile.loads_in_entry * pages, tile.loads_in_entry * tile.source_bytes);
-          }
-          const int x = tile.source_x + box * tile.box_advance + across * tile.dilation_across;
-          const int y = tile.source_y + down * tile.dilation_down;
-          load_box(entry.data + load * pages * PAGE_BYTES, layer->source_maps[across & tile.alternates_sources],
-                   (int4)(tile.source_channel + chunk * tile.chunk_channels, x, tile.image, y), entry.full);
-          if (++load == tile.loads_in_entry) load = 0;
-        }
-      }
-    }
+  uint across = 0, down = 0, chunk = 0, box_x = tile.source_x;
+  for (uint left = tile.boxes * tile.chunks * tile.loads_down * tile.loads_across; left > 0; left -= tile.loads_in_entry) {
+    const Entry entry = claim_entry(&pipeline->sources, tile.loads_in_entry * pages, tile.loads_in_entry * tile.source_bytes);
+    uint load = 0;
+#pragma unroll 1
+    do {
+      const int4 place = (int4)(tile.source_channel + chunk * tile.chunk_channels, box_x + across * tile.dilation_across,
+                                tile.image, tile.source_y + down * tile.dilation_down);
+      load_box(entry.data + load * pages * PAGE_BYTES, layer->source_maps[across & tile.alternates_sources], place, entry.full);
+      const bool ends_row = across + 1 == tile.loads_across;
+      const bool ends_chunk = ends_row & (down + 1 == tile.loads_down);
+      const bool ends_box = ends_chunk & (chunk + 1 == tile.chunks);
+      across = ends_row ? 0 : across + 1;
+      down = ends_chunk ? 0 : down + ends_row;
+      chunk = ends_box ? 0 : chunk + ends_chunk;
+      box_x += ends_box ? tile.box_advance : 0;
+    } while (++load < tile.loads_in_entry);
   }
 }
 
 INLINE uint claim_tile(const Progress* progress) { return lane_number() == 0 ? atomic_inc(progress->claims) : 0; }
 
-INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const Tile* tiles, uint count, uint first_claim,
-                 __global const Layer* layers) {
+// This lane's word of the claimed tile's record.
+INLINE int fetch_tile(const List* list, uint claim) {
+  const uint index = uniform(claim) - list->first_claim;
+  return index < list->count ? ((__global const int*)(list->tiles + index))[lane_number()] : END_OF_LIST;
+}
+
+INLINE void lead(Pipeline* pipeline, const Progress* progress, const List* list, __global const Layer* layers) {
   const uint lane = lane_number();
   uint settled = 0;
-  uint claim = claim_tile(progress);
+  int word = fetch_tile(list, claim_tile(progress));
   SlotRing previous = pipeline->queue;
   previous.parity ^= 1;
   for (;; previous = pipeline->queue, advance(&pipeline->queue)) {
-    const uint index = uniform(claim) - first_claim;
-    const int word = index < count ? ((__global const int*)(tiles + index))[lane] : END_OF_LIST;
     __local Tile* tile = &pipeline->shared->queue[pipeline->queue.slot];
     await_vacancy(&pipeline->queue);
     ((__local int*)tile)[lane] = word;
     sync_warp();
     if (lane == 0) arrive(stage_barrier(&pipeline->queue, PUBLISHED));
-    if (index >= count) return;
+    const Tile copy = *tile;
+    if (copy.variant == END_OF_LIST) return;
 
     // Claiming early hides the claim's latency, but keeps a tile from groups that might be idle.
-    const bool is_eager = tile->is_eager;
-    if (is_eager) claim = claim_tile(progress);
-    __global const Layer* layer = layers + tile->layer;
-    if (lane <= tile->alternates_sources && tile->chunks != 0) prefetch_map(layer->source_maps[lane]);
+    const uint claim = copy.is_eager ? claim_tile(progress) : 0;
+    __global const Layer* layer = layers + copy.layer;
+    if (lane <= copy.alternates_sources && copy.chunks != 0) prefetch_map(layer->source_maps[lane]);
     await_inputs(progress, tile, &settled);
+    if (copy.is_eager) word = fetch_tile(list, claim);
+    sync_warp();
     if (is_elected()) {
-      const Tile copy = *tile;
       arrive(stage_barrier(&pipeline->queue, UNBLOCKED));
       load_sources(pipeline, copy, layer);
     }
     sync_warp();
-    if (!is_eager) {
-      await_stage(&previous, RELEASED);
-      claim = claim_tile(progress);
-    }
+    if (copy.is_eager) continue;
+    // Polling empties the multiprocessor's cache, through which a routine reads.
+    const SlotRing awaited = copy.chunks == 0 ? pipeline->queue : previous;
+    await_stage(&awaited, RELEASED);
+    word = fetch_tile(list, claim_tile(progress));
   }
 }
 
@@ -121,25 +134,16 @@ INLINE bool take_tile(Pipeline* pipeline, int stage, Tile* tile) {
   return true;
 }
 
-// Weights lie in memory as they will in their ring: all the steps of 64 columns, then those of the next 64.
+// Weights lie in memory as they will in their ring.
 INLINE void load_weights(Pipeline* pipeline) {
   for (Tile tile; take_tile(pipeline, PUBLISHED, &tile);) {
-    const uint bytes = tile.weight_kilobytes * 1024;
-    const uint stage_bytes = tile.stage_steps * tile.column_blocks * bytes;
-    if (tile.prefetches_weights) prefetch_bytes(tile.weights, tile.column_blocks * tile.steps * bytes);
+    const uint bytes = tile.stage_kilobytes * 1024;
+    if (tile.prefetches_weights) prefetch_bytes(tile.weights, tile.stages * bytes);
     for (uint box = 0; box < (tile.keeps_weights ? 1 : tile.boxes); ++box) {
-      for (uint step = 0; step < tile.steps; step += tile.stage_steps) {
-        const Entry entry = claim_entry(&pipeline->weights, pages_for(stage_bytes), stage_bytes);
-        const ulong first = tile.weights + step * bytes;
-        if (tile.column_blocks == 1) {
-          copy_bytes(entry.data, first, stage_bytes, entry.full);
-          continue;
-        }
-        for (uint which = 0, to = entry.data; which < tile.stage_steps; ++which) {
-          for (uint block = 0; block < tile.column_blocks; ++block, to += bytes) {
-            copy_bytes(to, first + (block * tile.steps + which) * bytes, bytes, entry.full);
-          }
-        }
+#pragma unroll 1
+      for (uint stage = 0; stage < tile.stages; ++stage) {
+        const Entry entry = claim_entry(&pipeline->weights, pages_for(bytes), bytes);
+        copy_bytes(entry.data, tile.weights + stage * bytes, bytes, entry.full);
       }
     }
   }
@@ -219,7 +223,8 @@ __kernel __attribute__((reqd_work_group_size(WORKERS + 128, 1, 1))) void run_til
   }
   give_up_registers();
   if (role == 0) {
-    lead(&pipeline, &progress, tiles + first_tile, count, first_claim, layers);
+    const List list = {tiles + first_tile, count, first_claim};
+    lead(&pipeline, &progress, &list, layers);
   } else if (is_elected()) {
     if (role == 1) load_weights(&pipeline);
     if (role == 2) load_results(&pipeline, layers);

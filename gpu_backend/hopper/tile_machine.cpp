@@ -71,7 +71,7 @@ TileMachine::TileMachine(const Context& context, const std::vector<Layer>& layer
   const cl::Program program = context.build(tile_program_source(snippets), retarget_to_sm_90a);
   const std::map<ValueId, uint64_t> addresses = find_addresses(context, program, layers, locate);
 
-  std::vector<TileRecord> list = schedule(scheduled);
+  std::vector<TileRecord> list = schedule(scheduled, multiprocessors_);
   for (TileRecord& tile : list) {
     tile.variant = variants[tile.layer];
     const TileLayer& layer = layers[tile.layer].tiles;

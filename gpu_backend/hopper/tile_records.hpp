@@ -37,12 +37,12 @@ struct alignas(16) TileRecord {
   int32_t source_y = 0;
 
   uint32_t chunks = 0;        ///< The pieces of 128 bytes that a pixel's channels come in.
-  uint32_t steps = 0;         ///< Chunks times taps.
+  uint32_t stages = 0;        ///< Of one box.
   uint16_t source_bytes = 0;  ///< Of one load.
   uint16_t result_bytes = 0;  ///< Of one block of 64 columns.
   uint32_t row_bytes = 0;     ///< In a source entry, from one row of steps to the next.
 
-  uint64_t weights = 0;  ///< The address of its first step's weights.
+  uint64_t weights = 0;  ///< The address of its first stage's weights.
   uint64_t vector = 0;   ///< That of the epilogue's operand with one float a column, if it has one.
 
   /// For each chunk, the leader loads a box at each of so many taps.
@@ -60,8 +60,7 @@ struct alignas(16) TileRecord {
   uint8_t box_images = 1;
   uint8_t boxes = 1;  ///< Side by side along x.
   uint8_t loads_in_entry = 1;
-  uint8_t stage_steps = 1;
-  uint8_t weight_kilobytes = 0;  ///< Of one step and block.
+  uint8_t stage_kilobytes = 0;  ///< Of weights.
   uint8_t column_blocks = 1;
   uint8_t keeps_weights = 0;  ///< They all fit in their ring, and are loaded once for all the boxes.
   uint8_t has_other = 0;      ///< The copy engine fetches an operand that has the result's shape,

@@ -51,10 +51,6 @@ int64_t largest_divisor(int64_t number, int64_t limit) {
   return divisor;
 }
 
-int64_t step_bytes(const PixelProduct& product, const Tiling& tiling) {
-  return product.step_bytes() * (tiling.box[kChannel] / kBlockColumns);
-}
-
 /// The longest stages of which each ring holds three.
 void choose_stages(const PixelProduct& product, Tiling& tiling) {
   const int64_t most_steps = int64_t{kWeightPages / 3} * kPageBytes / step_bytes(product, tiling);
@@ -70,8 +66,8 @@ void choose_stages(const PixelProduct& product, Tiling& tiling) {
 
 /// In cycles of a multiprocessor.
 double box_time(const PixelProduct& product, const Tiling& tiling) {
-  constexpr double kBytesPerCycle = 45;
-  constexpr double kCyclesPerStage = 150;
+  constexpr double kBytesPerCycle = 40;
+  constexpr double kCyclesPerStage = 250;
   constexpr double kCyclesPerBlock = 500;
   const int64_t width = tiling.box[kChannel];
   const int64_t steps = step_count(product);
@@ -89,7 +85,7 @@ double box_time(const PixelProduct& product, const Tiling& tiling) {
 
 void choose_boxes(const PixelProduct& product, Tiling& tiling, int64_t multiprocessors) {
   constexpr double kLongestTileCycles = 12000;
-  constexpr int64_t kFewestWaves = 3;
+  constexpr int64_t kFewestWaves = 2;
   const int64_t across = ceil_div(product.extents()[kX], tiling.box[kX]);
   const int64_t most = std::min(static_cast<int64_t>(kLongestTileCycles / box_time(product, tiling)),
                                 tile_count(product, tiling) / (kFewestWaves * multiprocessors));
@@ -132,6 +128,10 @@ int64_t step_count(const PixelProduct& product) {
   return chunk_count(product) * product.across().taps * product.down().taps;
 }
 
+int64_t step_bytes(const PixelProduct& product, const Tiling& tiling) {
+  return product.step_bytes() * (tiling.box[kChannel] / kBlockColumns);
+}
+
 int64_t tile_count(const PixelProduct& product, const Tiling& tiling) {
   int64_t count = ceil_div(product.extents()[kX], tiling.box[kX] * tiling.boxes);
   for (const int axis : {kChannel, kImage, kY}) count *= ceil_div(product.extents()[axis], tiling.box[axis]);
@@ -142,7 +142,7 @@ std::vector<Tiling> tilings_of(const PixelProduct& product, int64_t multiprocess
   const auto is_dense = [](const PixelProduct::Slide& slide) { return slide.stride == 1 && slide.dilation == 1; };
   const bool allows_halo =
       is_dense(product.across()) && is_dense(product.down()) && product.across().taps * product.down().taps > 1;
-  // Tiles neither straddle groups nor run past the weights' last page.
+  // Tiles neither straddle groups nor run past the last block of the epilogue's vector.
   const int64_t blocks = ceil_div(product.group_columns(), kBlockColumns);
 
   std::vector<Tiling> tilings;

@@ -34,6 +34,8 @@ Shape source_box(const PixelProduct& product, const Tiling& tiling);
 int64_t chunk_count(const PixelProduct& product);
 int64_t slice_count(const PixelProduct& product);
 int64_t step_count(const PixelProduct& product);
+/// The weights of one step of a tile.
+int64_t step_bytes(const PixelProduct& product, const Tiling& tiling);
 int64_t tile_count(const PixelProduct& product, const Tiling& tiling);
 
 /// The tilings that fit, fastest first by an estimate from the product's sizes.

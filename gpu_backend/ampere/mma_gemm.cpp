@@ -1,0 +1,66 @@
+#include "gpu_backend/ampere/mma_gemm.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "embedded/mma_gemm.hpp"
+#include "gpu_backend/codegen/product_functions.hpp"
+#include "graph/analysis/contraction.hpp"
+
+namespace infer {
+namespace {
+
+struct Tiling {
+  int rows;
+  int columns;
+
+  int64_t tiles(const Contraction& problem) const {
+    return problem.batches() * ceil_div(problem.rows(), rows) * ceil_div(problem.columns(), columns);
+  }
+  /// Loading a tile's two edges takes longer than multiplying them.
+  int64_t cost(const Contraction& problem, const DeviceInfo& device) const {
+    return ceil_div(tiles(problem), 2 * device.compute_units) * (rows + columns);
+  }
+};
+
+GridKernel generate(const Problem& problem, const Tiling& tiling) {
+  const ValueId product = problem.region.products[0];
+  const bool is_half = problem.graph[product].precision == Precision::F16;
+  const int vector = is_half ? 8 : 4;
+  Snippet snippet =
+      product_functions(problem.graph, problem.region, {vector, vector, 2, tiling.rows, tiling.columns, 4 * vector});
+  snippet.define("TILE_ROWS", tiling.rows);
+  snippet.define("TILE_COLUMNS", tiling.columns);
+  snippet.define("IS_HALF", is_half ? 1 : 0);
+  snippet.definitions["VECTOR_TYPE"] = is_half ? "float8" : "float4";
+  snippet.definitions["INSTRUCTION"] =
+      is_half ? R"("m16n8k16.row.col.f32.f16.f16")" : R"("m16n8k8.row.col.f32.tf32.tf32")";
+  snippet.text += kMmaGemmSource;
+  return {std::move(snippet), tiling.tiles(Contraction(problem.graph, product)), 128};
+}
+
+}  // namespace
+
+std::vector<Configuration> mma_gemm(const Problem& problem) {
+  const auto& [graph, region, device, options] = problem;
+  if (!has_ptx(device, options) || region.products.size() != 1) return {};
+  const Node& product = graph[region.products[0]];
+  const Contraction contraction(graph, region.products[0]);
+  if (product.precision == Precision::F32 || (product.type != DataType::F32 && product.type != DataType::F16) ||
+      contraction.columns() < 8 || contraction.depth() == 0) {
+    return {};
+  }
+
+  std::array tilings{Tiling{128, 64}, Tiling{64, 64}, Tiling{32, 32}};
+  std::ranges::stable_sort(tilings, {}, [&](const Tiling& tiling) { return tiling.cost(contraction, problem.device); });
+  std::vector<Configuration> configurations;
+  for (const Tiling& tiling : tilings) {
+    configurations.push_back({.name = fmt::format("mma {}x{}", tiling.rows, tiling.columns),
+                              .weights = weights_by_step(graph, region.products[0], 8),
+                              .arithmetic = product.precision,
+                              .generate = [tiling](const Problem& ready) { return generate(ready, tiling); }});
+  }
+  return configurations;
+}
+
+}  // namespace infer
