@@ -66,9 +66,11 @@ Target::Choice Selector::select(const Graph& graph, const Region& region) const 
 
 std::vector<Configuration> Selector::configurations(const Graph& graph, const Region& region) const {
   std::vector<Configuration> all = line_kernels({graph, region, device_, options_});
-  if (!all.empty()) return all;
-  for (const Family family : kFamilies)
-    std::ranges::move(family({graph, region, device_, options_}), std::back_inserter(all));
+  if (all.empty()) {
+    for (const Family family : kFamilies) {
+      std::ranges::move(family({graph, region, device_, options_}), std::back_inserter(all));
+    }
+  }
   const auto tuned = options_.tuning.find(problem_name(graph, region));
   std::ranges::stable_sort(all, {}, [&](const Configuration& one) {
     const bool is_tuned = tuned != options_.tuning.end() && tuned->second == one.name;

@@ -24,8 +24,9 @@ namespace {
 
 class LineWriter {
  public:
-  explicit LineWriter(const Problem& problem)
+  LineWriter(const Problem& problem, bool is_shared)
       : problem_(problem),
+        is_shared_(is_shared),
         root_(problem.graph[problem.region.root]),
         axis_(line_axis(root_).value_or(0)),
         length_(root_.shape[axis_]),
@@ -52,7 +53,7 @@ class LineWriter {
     // Every lane reads all of its line's indices, so there are only as many as fill the device.
     const int64_t size = lanes(128);
     const int64_t shares =
-        std::clamp<int64_t>(is_cpu() ? 1 : problem_.device.compute_units * size / lines_, 1, length_);
+        std::clamp<int64_t>(is_shared_ ? problem_.device.compute_units * size / lines_ : 1, 1, length_);
     return finish(kScatterSource, shares, size);
   }
 
@@ -70,11 +71,9 @@ class LineWriter {
   }
 
  private:
-  bool is_cpu() const { return problem_.device.kind == DeviceInfo::Kind::Cpu; }
   int64_t lanes(int64_t wanted) const {
-    return is_cpu()
-               ? 1
-               : static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(wanted, problem_.device.largest_work_group)));
+    const int64_t most = is_shared_ ? problem_.device.largest_work_group : 1;
+    return static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(wanted, most)));
   }
 
   /// The operand broadcasts to `shape`.
@@ -106,6 +105,7 @@ class LineWriter {
   }
 
   const Problem& problem_;
+  bool is_shared_;  ///< Whether a line has many lanes, or one.
   const Node& root_;
   int axis_;
   int64_t length_;
@@ -113,18 +113,22 @@ class LineWriter {
   Snippet snippet_;
 };
 
+template <bool is_shared>
 Kernel generate(const Problem& problem) {
   const Node& root = problem.graph[problem.region.root];
-  if (const auto* scatter = root.as<Scatter>()) return LineWriter(problem).scatter(*scatter);
-  if (const auto* sort = root.as<Sort>()) return LineWriter(problem).sort(*sort);
-  return LineWriter(problem).cumulative(*root.as<Cumulative>());
+  if (const auto* scatter = root.as<Scatter>()) return LineWriter(problem, is_shared).scatter(*scatter);
+  if (const auto* sort = root.as<Sort>()) return LineWriter(problem, is_shared).sort(*sort);
+  return LineWriter(problem, is_shared).cumulative(*root.as<Cumulative>());
 }
 
 }  // namespace
 
 std::vector<Configuration> line_kernels(const Problem& problem) {
   if (!line_axis(problem.graph[problem.region.root])) return {};
-  return {{.name = "lines", .generate = generate}};
+  const Configuration alone{.name = "lines alone", .generate = generate<false>};
+  const Configuration shared{.name = "lines shared", .generate = generate<true>};
+  if (problem.device.kind == DeviceInfo::Kind::Cpu) return {alone, shared};
+  return {shared, alone};
 }
 
 }  // namespace infer

@@ -62,8 +62,10 @@ PortDeclaration decode_port(const onnx::ValueInfoProto& message) {
   // Results need not declare a type.
   PortDeclaration port{.name = message.name(), .type = DataType::F32};
   const onnx::TypeProto* type = &message.type();
-  if ((port.is_optional = type->has_optional_type())) type = &type->optional_type().elem_type();
-  if ((port.is_sequence = type->has_sequence_type())) type = &type->sequence_type().elem_type();
+  port.is_optional = type->has_optional_type();
+  if (port.is_optional) type = &type->optional_type().elem_type();
+  port.is_sequence = type->has_sequence_type();
+  if (port.is_sequence) type = &type->sequence_type().elem_type();
   const onnx::TypeProto::Tensor& tensor = type->tensor_type();
   if (tensor.elem_type() != onnx::TensorProto::UNDEFINED) port.type = element_type(tensor.elem_type());
   if (tensor.has_shape()) {
@@ -135,7 +137,7 @@ class GraphDecoder {
     if (!message.ref_attr_name().empty()) return add(AttributeReference{message.ref_attr_name()});
     using Kind = onnx::AttributeProto;
     switch (message.type()) {
-      case Kind::INT: return add(int64_t{message.i()});
+      case Kind::INT: return add(message.i());
       case Kind::FLOAT: return add(double{message.f()});
       case Kind::STRING: return add(message.s());
       case Kind::INTS: return add(std::vector<int64_t>(message.ints().begin(), message.ints().end()));

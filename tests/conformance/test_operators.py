@@ -58,10 +58,6 @@ STANDARD = {
     "Det": "(float[2,6,6] x) => (float[] y) { y = Det(x) }",
     "Pad": """(float[3,4] x, float fill) => (float[] y, float[] z) <int64[4] pads = {2, -1, 1, 3}> {
         y = Pad(x, pads, fill)  z = Pad<mode="edge">(x, pads) }""",
-    "long lines": """(float[3,1000,2] x, int64[3,700,2] places, float[3,700,2] updates)
-        => (float[] sums, float[] best, int64[] order, float[] added) <int64 one = {1}, int64[1] k = {777}> {
-        sums = CumSum(x, one)  rounded = Round(x)  best, order = TopK<axis=1>(rounded, k)
-        added = ScatterElements<axis=1, reduction="add">(x, places, updates) }""",
     "a corner of ScatterElements": """(float[4,5] x, int64[1,3] places, float[1,3] updates) => (float[] y) {
         y = ScatterElements(x, places, updates) }""",
     "integers": """(int64[4] x) => (int64[] a, int64[] b, int64[] c) <int64 big = {9007199254740993}, int64 d = {-7}> {
@@ -80,6 +76,16 @@ STANDARD = {
 @pytest.mark.parametrize("graph", (MICROSOFT | STANDARD).values(), ids=(MICROSOFT | STANDARD).keys())
 def test_operator(check, graph):
     check(graph)
+
+
+@pytest.mark.parametrize("kernel", ["lines alone", "lines shared"])
+def test_long_lines(check, kernel):
+    graph = """(float[3,1000,2] x, int64[3,700,2] places, float[3,700,2] updates)
+        => (float[] sums, float[] best, int64[] order, float[] added) <int64 one = {1}, int64[1] k = {777}> {
+        sums = CumSum(x, one)  rounded = Round(x)  best, order = TopK<axis=1>(rounded, k)
+        added = ScatterElements<axis=1, reduction="add">(x, places, updates) }"""
+    places = np.random.default_rng(1).integers(-1000, 1000, (3, 700, 2))
+    check(graph, {"places": places}, flags=["--kernel", kernel])
 
 
 @pytest.mark.parametrize("zero_points", ["", "zeros"])
