@@ -14,7 +14,9 @@ namespace infer {
 
 const Device& test_device() {
   const char* request = std::getenv("INFER_DEVICE");  // NOLINT(concurrency-mt-unsafe)
-  static const Device device(choose_device(list_devices(), request != nullptr ? request : ""), std::nullopt);
+  // Never released, since a driver may be gone by the time that static objects are destroyed.
+  static const Device& device =
+      *new Device(choose_device(list_devices(), request != nullptr ? request : ""), std::nullopt);
   return device;
 }
 
