@@ -10,8 +10,10 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-sign-compare)
-# At -O2, GCC takes any copy of an empty std::optional for a read of its value.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # At -O2, GCC 12 gives these for sound copies of a std::optional and for "text" + std::string.
+  add_compile_options(-Wno-maybe-uninitialized -Wno-restrict)
+endif()
 
 option(INFER_BUILD_TESTS "Build the tests" ON)
 
