@@ -9,9 +9,6 @@
 namespace infer {
 namespace {
 
-/// The most elements of a row that one lane keeps in registers, so that a norm reads its input once.
-constexpr int64_t kMostHeldElements = 32;
-
 Routine finish(const Graph& graph, const Region& region, Emitter& emitter, int64_t items, int lanes) {
   Routine routine{snippet_with_operands(graph, region), items, lanes, emitter.accesses()};
   routine.snippet.definitions["INDEX"] = emitter.source().index_type();
@@ -174,8 +171,8 @@ bool reduces_floats(const Graph& graph, const Region& region) {
 }
 
 bool suits_elementwise(const Graph& graph, const Region& region) {
-  return row_length(graph, region) <= kMostHeldElements &&
-         graph[region.root].shape == graph[region.reductions[0]].shape;
+  constexpr int64_t kLongestShortRow = 32;
+  return row_length(graph, region) <= kLongestShortRow && graph[region.root].shape == graph[region.reductions[0]].shape;
 }
 
 int64_t row_length(const Graph& graph, const Region& region) {

@@ -23,10 +23,13 @@ struct Routine {
 /// An item is a few neighbouring elements of the root, computed by one work-item. This suits any region.
 Routine elementwise_routine(const Graph& graph, const Region& region);
 
+/// The most elements of a row that one lane keeps in registers, so that a norm reads its input once.
+inline constexpr int64_t kMostHeldElements = 64;
+
 /// How the lanes of one item add up their totals.
 enum class Exchange {
   LocalMemory,  ///< They are a whole work-group, and `scratch` has a float for each.
-  Shuffles,     ///< They are a whole NVIDIA warp.
+  Shuffles,     ///< They lie within an NVIDIA warp.
 };
 
 /// Whether the region is reductions and maps. Fusion has seen to it that they run over the same rows.

@@ -43,6 +43,13 @@ INLINE void OWN(work)(Pipeline* pipeline, __local const Tile* tile, __global con
   float results[32] = {0};
   float greatest[2] = {-FLT_MAX, -FLT_MAX}, totals[2] = {0, 0};
   await_stage(&pipeline->results, LOADED);
+  if (!has_rows(tile)) {
+    for (uint entry = 0; entry < (KEYS + KEY_BLOCK - 1) / KEY_BLOCK * 2; ++entry) {
+      free_operands(take_entry(&pipeline->sources, pages_for(KEY_BLOCK * 128)).empty, 0);
+    }
+    pass_results_on(pipeline);
+    return;
+  }
 
   for (uint first_key = 0; first_key < KEYS; first_key += KEY_BLOCK) {
     float logits[KEY_BLOCK / 2];

@@ -78,7 +78,10 @@ TileLayer generate(const Problem& problem) {
   const int64_t blocks = ceil_div(key_count, kMostKeysInBlock);
   const int64_t key_block = round_up(ceil_div(key_count, blocks), 16);
   const int64_t query_count = queries.extents[kY];
-  const int64_t query_block = round_up(ceil_div(query_count, ceil_div(query_count, 128)), 8);
+  // One group of four warps is quicker than two, as long as there are multiprocessors to spare.
+  const int64_t small_tiles = queries.extents[kImage] * queries.extents[kX] * ceil_div(query_count, 64);
+  const int64_t most_queries = small_tiles <= problem.device.compute_units ? 64 : 128;
+  const int64_t query_block = round_up(ceil_div(query_count, ceil_div(query_count, most_queries)), 8);
 
   TileLayer layer{.snippet = snippet_with_operands(graph, problem.region)};
   take_pointers_from_layer(layer.snippet, graph, problem.region);

@@ -57,6 +57,18 @@ INLINE void await(uint barrier, uint parity) {
       : "memory");
 }
 
+// The same for two barriers, which it tests at once.
+INLINE void await_both(uint first, uint first_parity, uint second, uint second_parity) {
+  asm volatile(
+      "{ .reg .pred p, q; .reg .u32 tries; mov.u32 tries, 0;\n"
+      "again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; mbarrier.try_wait.parity.shared::cta.b64 q, [%2], %3;\n"
+      "and.pred p, p, q; @p bra.uni done;\n"
+      "add.u32 tries, tries, 1; setp.lt.u32 p, tries, 0x2000000; @p bra.uni again; trap;\n"
+      "done: }" ::"r"(first),
+      "r"(first_parity), "r"(second), "r"(second_parity)
+      : "memory");
+}
+
 // The copy engine. A box's place is (channel, x, image, y); what lies outside the tensor reads as zero, and
 // is not written.
 

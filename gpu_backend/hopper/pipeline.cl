@@ -72,6 +72,18 @@ INLINE Entry next_entry(PageRing* ring, uint pages) {
   return entry;
 }
 
+// Moves on to the next entry if `is_due`, without a branch.
+INLINE void step_if(bool is_due, PageRing* ring, uint pages, Entry* entry) {
+  PageRing ahead = *ring;
+  const Entry next = next_entry(&ahead, pages);
+  ring->next = is_due ? ahead.next : ring->next;
+  ring->parities = is_due ? ahead.parities : ring->parities;
+  entry->data = is_due ? next.data : entry->data;
+  entry->full = is_due ? next.full : entry->full;
+  entry->empty = entry->full + 8;
+  entry->parity = is_due ? next.parity : entry->parity;
+}
+
 // For the writer. Entries are freed in order, so it waits only for the last one that starts on these pages. One that
 // merely reaches into them was waited for with the entry before. This is one lane's work for every load, and each
 // instruction of it counts.
@@ -188,18 +200,20 @@ INLINE void free_operands(uint source_barrier, uint weights_barrier) {
   if (lane_number() == 0 && weights_barrier != 0) arrive(weights_barrier);
 }
 
+// Whether the tile reaches this worker's group of four warps.
+INLINE bool has_rows(__local const Tile* tile) { return uniform(get_local_id(0) / 128 * PAGE_BYTES < tile->result_bytes); }
+
 // What a worker's main loop needs of a tile. The tensor cores take addresses from uniform registers, and moving them
 // there anew for each instruction would take longer than the instruction.
 typedef struct {
   uint count, steps_across, steps_down;
-  uint source_pages, group_bytes, row_bytes, own_rows;
+  uint group_bytes, row_bytes, own_rows;
 } Stages;
 
 INLINE Stages stages_of(__local const Tile* tile) {
   const Stages stages = {uniform(tile->stages),
                          uniform(tile->steps_across),
                          uniform(tile->steps_down),
-                         uniform(tile->loads_in_entry * pages_for(tile->source_bytes)),
                          uniform(tile->group_bytes),
                          uniform(tile->row_bytes),
                          uniform(get_local_id(0) / 128 * 8 * tile->group_bytes)};

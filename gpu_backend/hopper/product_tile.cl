@@ -5,8 +5,9 @@
 // that share an entry of weights: narrow steps are too short to pay for a barrier each. A source entry holds the box
 // with its halo, so that a tap only moves the address from which the tensor cores read; or else one box for each step.
 //
-// The host also defines SLICES (the 32-byte parts of a step that hold data), STEP_BYTES (of weights), MULTIPLY,
-// HAS_OTHER, IS_STAGED, PACK, and the epilogue OWN(finish), which stores its results itself unless IS_STAGED.
+// The host also defines HAS_HALO, ENTRY_PAGES (of a source entry), SLICES (the 32-byte parts of a step that hold data),
+// STEP_BYTES (of weights), MULTIPLY, HAS_OTHER, IS_STAGED, PACK, and the epilogue OWN(finish), which stores its results
+// itself unless IS_STAGED.
 
 #define STAGE_STEPS (STAGE_ACROSS * STAGE_DOWN)
 // After so many instructions of a stage, enough work is under way to wait for the stage before and free its operands.
@@ -15,31 +16,38 @@
 // A group without rows lets the operands go by, and does not multiply.
 INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multiplies, bool frees_weights,
                      float sums[WIDTH / 2]) {
-  Entry source;
+  const uint weight_pages = pages_for(STAGE_STEPS * STEP_BYTES);
+  Entry weights = next_entry(&pipeline->weights, weight_pages);
+  Entry source = next_entry(&pipeline->sources, ENTRY_PAGES);
+  uint left = matrix_at(source.data + stages->own_rows), right = matrix_at(weights.data);
   uint across = 0, down = 0;
   uint used_source = 0, used_weights = 0;  // The barriers that free the previous stage's operands; 0 for none.
-  for (uint stage = 0; stage < stages->count; ++stage) {
-    const Entry weights = take_entry(&pipeline->weights, pages_for(STAGE_STEPS * STEP_BYTES));
-    if (across == 0 && down == 0) source = take_entry(&pipeline->sources, stages->source_pages);
-    const uint first_row = source.data + stages->own_rows + down * stages->row_bytes + across * 128;
+#pragma unroll 1
+  for (uint remaining = stages->count; remaining > 0; --remaining) {
+    await_both(weights.full, weights.parity, source.full, source.parity);
     if (multiplies) begin_products();
 #pragma unroll
     for (int instruction = 0; instruction < STAGE_STEPS * SLICES; ++instruction) {
       const int step = instruction / SLICES, slice = instruction % SLICES;
-      const uint left = matrix_at(first_row) + step / STAGE_ACROSS * (stages->row_bytes / 16) + step % STAGE_ACROSS * 8;
-      if (multiplies) MULTIPLY(sums, slice, left, stages->group_bytes, weights.data / 16 + step * (STEP_BYTES / 16));
+      const uint tap = step / STAGE_ACROSS * (stages->row_bytes / 16) + step % STAGE_ACROSS * 8;
+      if (multiplies) MULTIPLY(sums, slice, left + tap, stages->group_bytes, right + step * (STEP_BYTES / 16));
       if (instruction + 1 != LEADING_INSTRUCTIONS) continue;
       if (multiplies) await_earlier_products();
       free_operands(used_source, used_weights);
     }
     if (multiplies) commit_products();
 
-    if ((across += STAGE_ACROSS) == stages->steps_across) {
-      across = 0;
-      if ((down += STAGE_DOWN) == stages->steps_down) down = 0;
-    }
-    used_source = across == 0 && down == 0 ? source.empty : 0;
+    // Finding the next stage has no branch and waits for nothing, so it runs between the instructions above.
+    across = across + STAGE_ACROSS == stages->steps_across ? 0 : across + STAGE_ACROSS;
+    down = across != 0 ? down : down + STAGE_DOWN == stages->steps_down ? 0 : down + STAGE_DOWN;
+    if (!HAS_HALO) across = down = 0;
+    const bool ends_source = (across | down) == 0;
+    used_source = ends_source ? source.empty : 0;
     used_weights = frees_weights ? weights.empty : 0;
+    step_if(remaining > 1, &pipeline->weights, weight_pages, &weights);
+    step_if((remaining > 1) & ends_source, &pipeline->sources, ENTRY_PAGES, &source);
+    left = matrix_at(source.data + stages->own_rows + down * stages->row_bytes + across * 128);
+    right = matrix_at(weights.data);
   }
   if (multiplies) await_all_products();
   free_operands(used_source, used_weights);
@@ -89,7 +97,7 @@ INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, con
 
 INLINE void OWN(work)(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer, __global uint* status) {
   DECLARE_POINTERS
-  if (uniform(get_local_id(0) / 128 * PAGE_BYTES < tile->result_bytes)) {
+  if (has_rows(tile)) {
     OWN(work_on_boxes)(pipeline, tile, true, ARGUMENTS);
   } else {
     OWN(work_on_boxes)(pipeline, tile, false, ARGUMENTS);

@@ -54,6 +54,9 @@ class LayerWriter {
     snippet.define("HAS_OTHER", epilogue_.other ? 1 : 0);
     snippet.define("IS_STAGED", epilogue_.result ? 1 : 0);
     snippet.definitions["PACK"] = root.type == DataType::F16 ? "pack_halves" : "pack_halves_saturating";
+    snippet.define("HAS_HALO", tiling_.has_halo ? 1 : 0);
+    snippet.define("ENTRY_PAGES",
+                   (tiling_.has_halo ? 1 : tiling_.stage_down) * ceil_div(source_bytes(product_, tiling_), kPageBytes));
     snippet.define("STAGE_ACROSS", tiling_.stage_across);
     snippet.define("STAGE_DOWN", tiling_.stage_down);
     snippet.define("STEP_BYTES", step_bytes(product_, tiling_));
@@ -74,7 +77,7 @@ class LayerWriter {
     record.chunks = chunk_count(product_);
     record.chunk_channels = kRowBytes / size_of(product_.type());
     record.stages = step_count(product_) / tiling_.stage_steps();
-    record.source_bytes = element_count(loaded) * kRowBytes;
+    record.source_bytes = source_bytes(product_, tiling_);
     record.result_bytes = tiling_.rows() * kRowBytes;
     if (tiling_.has_halo) {
       record.steps_across = across.taps;

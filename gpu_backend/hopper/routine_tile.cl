@@ -5,8 +5,9 @@ INLINE void OWN(work)(Pipeline* pipeline, __local const Tile* tile, __global con
   DECLARE_POINTERS
   const uint end = tile->y;
   await_stage(&pipeline->results, LOADED);
-  for (uint item = tile->x + get_local_id(0) / LANES; item < end; item += WORKERS / LANES) {
-    OWN(item)(item, get_local_id(0) % LANES, 0, ARGUMENTS);
+  // A warp shuffles as one, so its lanes past the end do the last item again.
+  for (uint first = tile->x + get_local_id(0) / 32 * (32 / LANES); first < end; first += WORKERS / LANES) {
+    OWN(item)(min(first + lane_number() / LANES, end - 1), get_local_id(0) % LANES, 0, ARGUMENTS);
   }
   pass_results_on(pipeline);
 }

@@ -11,6 +11,20 @@ namespace {
 
 /// The rings leave a multiprocessor little cache to hold loads in flight. Past this size, a launch of its own pays.
 constexpr int64_t kMostElementwiseBytes = 4 << 20;
+/// A longer row is better shared by a whole work-group than by a warp.
+constexpr int64_t kLongestRow = 32 * kMostHeldElements;
+
+/// Each round of rows waits for memory, so a row gets fewer lanes while that saves rounds and its lanes can hold it.
+Routine busy_rows(const Problem& problem) {
+  const auto& [graph, region, device, options] = problem;
+  const Routine widest = row_routine(graph, region, 32, Exchange::Shuffles);
+  int lanes = widest.lanes;
+  while (lanes > 4 && widest.items * lanes > device.compute_units * kWorkers &&
+         row_length(graph, region) * 2 <= lanes * kMostHeldElements) {
+    lanes /= 2;
+  }
+  return lanes == widest.lanes ? widest : row_routine(graph, region, lanes, Exchange::Shuffles);
+}
 
 TileLayer as_tiles(const Problem& problem, Routine routine) {
   // Tiles are small enough to share out evenly, but no smaller, as each costs a wait and a report.
@@ -47,10 +61,8 @@ std::vector<Configuration> routine_tiles(const Problem& problem) {
                return as_tiles(ready, elementwise_routine(ready.graph, ready.region));
              }}};
   }
-  if (!reduces_floats(graph, region)) return {};
-  return {{.name = "tiles rows", .generate = [](const Problem& ready) {
-             return as_tiles(ready, row_routine(ready.graph, ready.region, 32, Exchange::Shuffles));
-           }}};
+  if (!reduces_floats(graph, region) || row_length(graph, region) > kLongestRow) return {};
+  return {{.name = "tiles rows", .generate = [](const Problem& ready) { return as_tiles(ready, busy_rows(ready)); }}};
 }
 
 }  // namespace infer

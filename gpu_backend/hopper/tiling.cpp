@@ -17,10 +17,6 @@ constexpr int64_t kMostImages = 8;
 /// The copy engine's limit.
 constexpr int64_t kLongestBoxSide = 256;
 
-int64_t source_bytes(const PixelProduct& product, const Tiling& tiling) {
-  return element_count(source_box(product, tiling)) * kRowBytes;
-}
-
 bool fits(const PixelProduct& product, const Tiling& tiling) {
   const Shape box = source_box(product, tiling);
   return box[kX] * product.across().stride <= kLongestBoxSide && box[kY] * product.down().stride <= kLongestBoxSide &&
@@ -66,21 +62,25 @@ void choose_stages(const PixelProduct& product, Tiling& tiling) {
 
 /// In cycles of a multiprocessor.
 double box_time(const PixelProduct& product, const Tiling& tiling) {
-  constexpr double kBytesPerCycle = 40;
-  constexpr double kCyclesPerStage = 250;
-  constexpr double kCyclesPerBlock = 500;
+  constexpr int64_t kBytesPerCycle = 50;
+  constexpr int64_t kCyclesPerStage = 250;
+  constexpr int64_t kCyclesPerEntry = 450;
+  constexpr int64_t kCyclesPerLoad = 100;
+  constexpr int64_t kCyclesPerBlock = 600;
   const int64_t width = tiling.box[kChannel];
   const int64_t steps = step_count(product);
-  // A narrow instruction waits for local memory, which gives 128 bytes a cycle.
-  const int64_t instruction = product.is_sliced() ? 24 : std::max(width / 2, 24 + width / 4);
-  const auto each_group = static_cast<double>(steps * slice_count(product) * instruction);
   const int64_t stages = steps / tiling.stage_steps();
   const int64_t loads = tiling.has_halo ? chunk_count(product) : steps;
   const int64_t weights = steps * step_bytes(product, tiling) / (tiling.keeps_weights ? tiling.boxes : 1);
-  return std::max({each_group * static_cast<double>(ceil_div(tiling.rows(), 64)),
-                   each_group + static_cast<double>(stages) * kCyclesPerStage,
-                   static_cast<double>(loads * source_bytes(product, tiling) + weights) / kBytesPerCycle}) +
-         static_cast<double>(ceil_div(width, kBlockColumns)) * kCyclesPerBlock;
+  // A narrow instruction waits for local memory.
+  const int64_t instruction = product.is_sliced() ? 22 : std::max<int64_t>(width / 2, 37);
+  const int64_t each_group = steps * slice_count(product) * instruction;
+
+  // The slowest of the tensor cores, one group's warps, the leader and the path from memory.
+  const int64_t summing = std::max({each_group * ceil_div(tiling.rows(), 64), each_group + stages * kCyclesPerStage,
+                                    (tiling.has_halo ? loads : stages) * kCyclesPerEntry + loads * kCyclesPerLoad,
+                                    (loads * source_bytes(product, tiling) + weights) / kBytesPerCycle});
+  return static_cast<double>(summing + width / kBlockColumns * kCyclesPerBlock);
 }
 
 void choose_boxes(const PixelProduct& product, Tiling& tiling, int64_t multiprocessors) {
@@ -97,10 +97,10 @@ void choose_boxes(const PixelProduct& product, Tiling& tiling, int64_t multiproc
 
 double estimated_time(const PixelProduct& product, const Tiling& tiling, int64_t multiprocessors) {
   constexpr double kCyclesPerTile = 500;
-  // The next layer fills about half of what a last, partial wave leaves idle.
+  // The next layer fills about a third of what a last, partial wave leaves idle.
   const double waves = static_cast<double>(tile_count(product, tiling)) / static_cast<double>(multiprocessors);
   const double tile = box_time(product, tiling) * static_cast<double>(tiling.boxes) + kCyclesPerTile;
-  return tile * (std::max(waves, 1.0) + std::ceil(waves)) / 2;
+  return tile * (std::max(waves, 1.0) + 2 * std::ceil(waves)) / 3;
 }
 
 }  // namespace
@@ -115,6 +115,10 @@ Shape source_box(const PixelProduct& product, const Tiling& tiling) {
     box[kY] += product.down().taps - 1;
   }
   return box;
+}
+
+int64_t source_bytes(const PixelProduct& product, const Tiling& tiling) {
+  return element_count(source_box(product, tiling)) * kRowBytes;
 }
 
 int64_t chunk_count(const PixelProduct& product) {

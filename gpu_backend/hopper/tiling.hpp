@@ -30,6 +30,7 @@ struct Tiling {
 
 /// The pixels of one load of the source, along the box axes.
 Shape source_box(const PixelProduct& product, const Tiling& tiling);
+int64_t source_bytes(const PixelProduct& product, const Tiling& tiling);
 /// The pieces of 128 bytes that a pixel's channels come in, and the 32-byte slices of a piece that hold data.
 int64_t chunk_count(const PixelProduct& product);
 int64_t slice_count(const PixelProduct& product);
