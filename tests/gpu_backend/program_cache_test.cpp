@@ -45,7 +45,7 @@ TEST_F(ProgramCacheTest, DropsWhatWasUsedLongestAgo) {
   const ProgramCache cache(folder, 2500);
   cache.store("first", binary);
   cache.store("second", binary);
-  for (const fs::path file : files()) fs::last_write_time(file, fs::last_write_time(file) - std::chrono::hours(1));
+  for (const auto& file : files()) fs::last_write_time(file, file.last_write_time() - std::chrono::hours(1));
 
   ASSERT_TRUE(cache.find("first"));
   cache.store("third", binary);
