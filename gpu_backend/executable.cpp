@@ -1,12 +1,13 @@
 #include "gpu_backend/executable.hpp"
 
 #include <algorithm>
+#include <list>
 #include <optional>
-#include <stdexcept>
 
-#include "gpu_backend/hopper/tile_machine.hpp"
+#include "gpu_backend/hopper/machine/tile_machine.hpp"
 #include "gpu_backend/runtime/device_memory.hpp"
 #include "gpu_backend/runtime/grid_program.hpp"
+#include "gpu_backend/runtime/transfer.hpp"
 
 namespace infer {
 namespace {
@@ -20,12 +21,6 @@ struct TileLaunch {
   int end_layer;
 };
 using Launch = std::variant<GridLaunch, TileLaunch>;
-
-struct Transfer {
-  Location location;
-  DataType type;
-  Shape shape;
-};
 
 std::vector<Launch> join_tile_launches(const std::vector<Launch>& separate) {
   std::vector<Launch> joined;
@@ -85,23 +80,36 @@ class Executable::Implementation {
     if (!tile_layers.empty()) tile_machine_.emplace(context_, tile_layers, locate, status_);
     launches_ = options.share_launches ? join_tile_launches(separate_) : separate_;
 
-    const auto transfer = [&](const Port& port) {
-      return Transfer{memory_[port.value], graph[port.value].type, graph[port.value].shape};
+    const auto place = [&](const Port& port) {
+      return DeviceTensor{memory_[port.value], graph[port.value].type, graph[port.value].shape};
     };
-    std::ranges::transform(graph.inputs, std::back_inserter(inputs_), transfer);
-    std::ranges::transform(graph.outputs, std::back_inserter(outputs_), transfer);
+    std::ranges::transform(graph.inputs, std::back_inserter(inputs_), place);
+    std::ranges::transform(graph.outputs, std::back_inserter(outputs_), place);
+    outputs_.push_back({{status_}, DataType::U32, {}});
   }
 
-  void upload(std::span<const Tensor> tensors) const {
-    const auto suits = [](const Tensor& tensor, const Transfer& input) {
-      return tensor.type() == input.type && tensor.shape() == input.shape;
-    };
-    if (!std::ranges::equal(tensors, inputs_, suits)) throw std::logic_error("the inputs are not the graph's");
-    for (size_t which = 0; const Tensor& tensor : tensors) {
-      const auto& [buffer, offset] = inputs_[which++].location;
-      const std::span bytes = tensor.bytes();
-      if (!bytes.empty()) context_.queue().enqueueWriteBuffer(buffer, CL_TRUE, offset, bytes.size(), bytes.data());
+  void submit(std::span<const Tensor> inputs) {
+    if (idle_.empty()) idle_.emplace_back(context_, inputs_, outputs_);
+    idle_.front().pack(inputs);
+    enqueue_with_copies(idle_.front(), !pending_.empty());
+    pending_.splice(pending_.end(), idle_, idle_.begin());
+  }
+
+  std::vector<Tensor> collect() {
+    idle_.splice(idle_.begin(), pending_, pending_.begin());
+    Transfer& transfer = idle_.front();
+    std::vector<Tensor> outputs = transfer.unpack();
+    const auto reports = [&](cl_uint fault) { return (to_integer(outputs.back().at(0)) & fault) != 0; };
+    if (reports(kTimedOut)) {
+      // In launches of their own, layers find all that they wait for done.
+      launches_ = separate_;
+      enqueue_with_copies(transfer, false);
+      outputs = transfer.unpack();
     }
+    if (reports(kTimedOut)) throw DeviceError("a kernel timed out on {}", context_.info().name);
+    if (reports(kBadIndex)) throw UsageError("an index that comes from the inputs lies outside its tensor");
+    outputs.pop_back();
+    return outputs;
   }
 
   void enqueue() {
@@ -110,24 +118,6 @@ class Executable::Implementation {
   }
 
   void finish() const { context_.queue().finish(); }
-
-  std::vector<Tensor> download() {
-    std::vector<std::vector<std::byte>> contents;
-    for (const auto& [location, type, shape] : outputs_) {
-      std::vector<std::byte>& bytes = contents.emplace_back(element_count(shape) * size_of(type));
-      if (!bytes.empty())
-        context_.queue().enqueueReadBuffer(location.buffer, CL_TRUE, location.offset, bytes.size(), bytes.data());
-    }
-    const cl_uint status = take_status();
-    if ((status & kTimedOut) != 0) return run_again_separately();
-    if ((status & kBadIndex) != 0) throw UsageError("an index that comes from the inputs lies outside its tensor");
-
-    std::vector<Tensor> tensors;
-    for (size_t which = 0; const Transfer& output : outputs_) {
-      tensors.push_back(Tensor::from_bytes(output.type, output.shape, std::move(contents[which++])));
-    }
-    return tensors;
-  }
 
   std::vector<LayerProfile> profile(int runs) {
     finish();
@@ -166,19 +156,11 @@ class Executable::Implementation {
     }
   }
 
-  cl_uint take_status() const {
-    cl_uint status = 0;
-    context_.queue().enqueueReadBuffer(status_, CL_TRUE, 0, sizeof status, &status);
-    if (status != 0) context_.queue().enqueueFillBuffer(status_, cl_uint{0}, 0, sizeof status);
-    return status;
-  }
-
-  /// In launches of their own, layers find all that they wait for done.
-  std::vector<Tensor> run_again_separately() {
-    if (launches_.size() == separate_.size()) throw DeviceError("a kernel timed out on {}", context_.info().name);
-    launches_ = separate_;
+  void enqueue_with_copies(Transfer& transfer, bool overlaps) {
+    transfer.send(overlaps);
     enqueue();
-    return download();
+    transfer.fetch();
+    context_.queue().enqueueFillBuffer(status_, cl_uint{0}, 0, sizeof(cl_uint));
   }
 
   Device device_;
@@ -190,8 +172,10 @@ class Executable::Implementation {
   std::vector<Launch> separate_;  ///< One for each layer.
   std::vector<Launch> launches_;
   std::vector<LayerProfile> layers_;
-  std::vector<Transfer> inputs_;
-  std::vector<Transfer> outputs_;
+  std::vector<DeviceTensor> inputs_;
+  std::vector<DeviceTensor> outputs_;  ///< The status comes last.
+  std::list<Transfer> idle_;
+  std::list<Transfer> pending_;  ///< Oldest first.
 };
 
 Executable::Executable(const Device& device, const Selector& selector, const Graph& graph,
@@ -204,14 +188,17 @@ Executable::Executable(Executable&& other) noexcept = default;
 Executable& Executable::operator=(Executable&& other) noexcept = default;
 Executable::~Executable() = default;
 
-std::vector<Tensor> Executable::run(std::span<const Tensor> inputs) {
-  upload(inputs);
-  enqueue();
-  return download();
+void Executable::submit(std::span<const Tensor> inputs) {
+  translating_errors([&] { implementation_->submit(inputs); });
 }
 
-void Executable::upload(std::span<const Tensor> inputs) {
-  translating_errors([&] { implementation_->upload(inputs); });
+std::vector<Tensor> Executable::collect() {
+  return translating_errors([&] { return implementation_->collect(); });
+}
+
+std::vector<Tensor> Executable::run(std::span<const Tensor> inputs) {
+  submit(inputs);
+  return collect();
 }
 
 void Executable::enqueue() {
@@ -220,10 +207,6 @@ void Executable::enqueue() {
 
 void Executable::finish() {
   translating_errors([&] { implementation_->finish(); });
-}
-
-std::vector<Tensor> Executable::download() {
-  return translating_errors([&] { return implementation_->download(); });
 }
 
 std::vector<LayerProfile> Executable::profile(int runs) {

@@ -40,19 +40,20 @@ class Executable {
   Executable& operator=(Executable&& other) noexcept;
   ~Executable();
 
-  /// Upload, enqueue and download in one.
+  /// Queues one inference with its copies. The inputs have the graph's order, types and shapes. They travel to the
+  /// device while the inferences submitted before them run.
+  void submit(std::span<const Tensor> inputs);
+  /// Waits for the oldest submitted inference, checks that no kernel reported a fault, and returns its outputs.
+  std::vector<Tensor> collect();
+  /// Both in one.
   std::vector<Tensor> run(std::span<const Tensor> inputs);
 
-  /// Copies the inputs, which have the graph's order, types and shapes. They stay valid over any number of inferences.
-  void upload(std::span<const Tensor> inputs);
-  /// Queues one inference and returns at once.
+  /// Queues one more inference on the last inputs, without copies.
   void enqueue();
   /// Waits for all that is queued.
   void finish();
-  /// Waits, checks that no kernel reported a fault, and copies the outputs.
-  std::vector<Tensor> download();
 
-  /// Each layer's median time over `runs` inferences on the uploaded inputs.
+  /// Each layer's median time over `runs` inferences on the last inputs.
   std::vector<LayerProfile> profile(int runs);
 
   int64_t launches() const;

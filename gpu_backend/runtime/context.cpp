@@ -17,7 +17,12 @@ std::string binary_of(const cl::Program& program) {
 }  // namespace
 
 Context::Context(DeviceInfo info, const cl::Device& device, ProgramCache cache)
-    : info_(std::move(info)), device_(device), context_(device), queue_(context_, device), cache_(std::move(cache)) {}
+    : info_(std::move(info)),
+      device_(device),
+      context_(device),
+      queue_(context_, device),
+      copy_queue_(context_, device),
+      cache_(std::move(cache)) {}
 
 cl::CommandQueue Context::profiling_queue() const { return {context_, device_, CL_QUEUE_PROFILING_ENABLE}; }
 
@@ -29,6 +34,17 @@ cl::Buffer Context::allocate(int64_t bytes) const {
   // OpenCL has no empty buffers, and a kernel may fetch the whole of a last, partial block of 64 floats.
   constexpr int64_t kSlack = 256;
   return {context_, CL_MEM_READ_WRITE, static_cast<size_t>(std::min(bytes + kSlack, info_.largest_allocation))};
+}
+
+std::shared_ptr<std::byte> Context::allocate_pinned(int64_t bytes) const {
+  const auto size = static_cast<size_t>(std::max<int64_t>(bytes, 1));
+  const cl::Buffer buffer(context_, CL_MEM_ALLOC_HOST_PTR, size);
+  void* const mapped = copy_queue_.enqueueMapBuffer(buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size);
+  // Behind every copy that is queued, and with the C calls, since a deleter must not throw.
+  return {static_cast<std::byte*>(mapped), [buffer, queue = queue_](std::byte* memory) {
+            clEnqueueUnmapMemObject(queue(), buffer(), memory, 0, nullptr, nullptr);
+            clFinish(queue());
+          }};
 }
 
 cl::Buffer Context::upload(std::span<const std::byte> bytes) const {

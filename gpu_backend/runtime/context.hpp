@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -16,7 +17,7 @@ struct Location {
   int64_t offset = 0;
 };
 
-/// An open device with its one queue, on which commands run in order.
+/// An open device with its queue, on which commands run in order.
 class Context {
  public:
   Context(DeviceInfo info, const cl::Device& device, ProgramCache cache);
@@ -24,10 +25,14 @@ class Context {
   const DeviceInfo& info() const { return info_; }
   const cl::Device& device() const { return device_; }
   const cl::CommandQueue& queue() const { return queue_; }
-  /// A second queue, whose events carry times. It is slower to launch on, and not ordered with the first.
+  /// For copies that run beside the work of the first.
+  const cl::CommandQueue& copy_queue() const { return copy_queue_; }
+  /// A new queue, whose events carry times. It is slower to launch on, and not ordered with the first.
   cl::CommandQueue profiling_queue() const;
 
   cl::Buffer allocate(int64_t bytes) const;
+  /// Host memory that the device can reach by itself.
+  std::shared_ptr<std::byte> allocate_pinned(int64_t bytes) const;
   cl::Buffer upload(std::span<const std::byte> bytes) const;
 
   /// Turns the binary that a source builds to into the one that is to be loaded.
@@ -43,6 +48,7 @@ class Context {
   cl::Device device_;
   cl::Context context_;
   cl::CommandQueue queue_;
+  cl::CommandQueue copy_queue_;
   ProgramCache cache_;
 };
 

@@ -1,6 +1,6 @@
 #include "gpu_backend/runtime/device_memory.hpp"
 
-#include "gpu_backend/hopper/schedule.hpp"
+#include "gpu_backend/hopper/machine/schedule.hpp"
 #include "gpu_backend/runtime/memory_plan.hpp"
 
 namespace infer {

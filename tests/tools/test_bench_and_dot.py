@@ -29,6 +29,7 @@ def test_bench_json(infer, block):
     assert (report["precision"], report["batch"], report["iterations"]) == ("f32", 2, 4)
     assert report["version"] == infer("--version").stdout.split()[1]
     assert all(report[key] for key in ["device", "driver", "load_ms", "launches", "device_bytes", "throughput"])
+    assert report["end_to_end_throughput"] > 0
     for times in [report["latency_ms"], report["end_to_end_ms"]]:
         assert 0 < times["min"] <= times["median"] <= times["p90"] <= times["p99"] <= times["max"]
         assert times["min"] <= times["mean"] <= times["max"]

@@ -53,10 +53,13 @@ std::vector<double> time_each(const Options& options, const std::function<void()
 /// them, so there each inference is a whole run.
 class Queue {
  public:
-  Queue(Engine& engine, const NamedTensors& inputs)
-      : engine_(engine),
-        inputs_(inputs),
-        only_(engine.plans().size() == 1 ? &engine.plans().front()->executable : nullptr) {}
+  Queue(Engine& engine, const NamedTensors& inputs) : engine_(engine), inputs_(inputs) {
+    if (engine.plans().size() != 1) return;
+    Plan& plan = *engine.plans().front();
+    if (std::ranges::any_of(plan.slots, [&](size_t slot) { return slot >= inputs.size(); })) return;
+    only_ = &plan.executable;
+    for (const size_t slot : plan.slots) tensors_.push_back(inputs[slot].tensor);
+  }
 
   bool is_staged() const { return only_ == nullptr; }
 
@@ -79,10 +82,26 @@ class Queue {
     return static_cast<double>(count) * 1000 / watch.ms();
   }
 
+  /// Keeps a few inferences pending, so that one is packed and one copied while a third runs.
+  double inferences_per_second_with_copies(int64_t count) {
+    if (is_staged()) return inferences_per_second(count);
+    constexpr int64_t kPending = 3;
+    for (int64_t pending = 0; pending < kPending; ++pending) only_->submit(tensors_);
+    for (int64_t pending = 0; pending < kPending; ++pending) only_->collect();
+
+    const Stopwatch watch;
+    for (int64_t turn = 0; turn < count + kPending; ++turn) {
+      if (turn >= kPending) only_->collect();
+      if (turn < count) only_->submit(tensors_);
+    }
+    return static_cast<double>(count) * 1000 / watch.ms();
+  }
+
  private:
   Engine& engine_;
   const NamedTensors& inputs_;
-  Executable* only_;
+  Executable* only_ = nullptr;
+  std::vector<Tensor> tensors_;
 };
 
 std::vector<std::string> warnings_about(const BenchReport& report, bool is_staged, double enqueue_ms) {
@@ -120,6 +139,8 @@ NamedTensors measure(Engine& engine, const NamedTensors& inputs, const Options& 
   }));
   report.iterations = std::ssize(enqueue_times);
   report.throughput = static_cast<double>(report.batch) * queue.inferences_per_second(report.iterations);
+  report.end_to_end_throughput =
+      static_cast<double>(report.batch) * queue.inferences_per_second_with_copies(report.iterations);
   report.warnings = warnings_about(report, queue.is_staged(), distribution_of(enqueue_times).median);
   NamedTensors outputs;
   report.end_to_end = distribution_of(time_each(options, [&] { outputs = engine.run(inputs); }));

@@ -121,6 +121,7 @@ class Stages::Run : public Staging {
       } else {
         stage->work = recipe_.compile(std::move(part.graph));
       }
+      if (auto* plan = std::get_if<Plan>(&stage->work)) plan->slots = stage->slots;
       execute(std::move(stage));
     }
     for (size_t slot = starts_[place]; const ValueId output : path_[place]->outputs) slots_[output] = slot++;

@@ -15,6 +15,8 @@ namespace infer {
 struct Plan {
   Graph graph;
   Executable executable;
+  /// Where its inputs are among a run's tensors, which start with the model's own inputs.
+  std::vector<size_t> slots;
 };
 
 /// Runs a model in stages, and keeps their plans for later runs.

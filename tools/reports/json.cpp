@@ -121,6 +121,7 @@ std::string to_json(const BenchReport& report) {
             {"launches", report.launches},
             {"device_bytes", report.device_bytes},
             {"throughput", report.throughput},
+            {"end_to_end_throughput", report.end_to_end_throughput},
             {"latency_ms", distribution_json(report.latency)},
             {"end_to_end_ms", distribution_json(report.end_to_end)},
             {"warnings", report.warnings}};

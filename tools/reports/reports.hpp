@@ -58,6 +58,7 @@ struct BenchReport {
   int64_t launches = 0;
   int64_t device_bytes = 0;
   double throughput = 0;  ///< Samples a second.
+  double end_to_end_throughput = 0;
   Distribution latency;
   Distribution end_to_end;
   std::vector<std::string> warnings;

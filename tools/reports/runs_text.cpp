@@ -103,6 +103,7 @@ std::string to_text(const BenchReport& report) {
                        "<>>>>>>");
   text +=
       "\n" + format_table({{"throughput", fmt::format("{:.1f} samples/s", report.throughput)},
+                           {"with copies", fmt::format("{:.1f} samples/s", report.end_to_end_throughput)},
                            {"launches", with_commas(report.launches)},
                            {"device memory", fmt::format("{:.1f} MB", static_cast<double>(report.device_bytes) / 1e6)},
                            {"load", fmt::format("{:.0f} ms", report.load_ms)}},
