@@ -31,7 +31,8 @@ class Target {
   virtual ~Target() = default;
 
   virtual Preference preference(const Graph& graph, ValueId product) const = 0;
-  /// Whether one kernel can do all of it. The queries, keys and values then need `copy_strides` along their features.
+  /// Whether one kernel can do all of it. The queries, keys and values then need to be halves, with `copy_strides`
+  /// along their features.
   virtual bool fuses(const Graph& graph, const Attention& attention) const = 0;
   virtual Choice select(const Graph& graph, const Region& region) const = 0;
 };

@@ -8,7 +8,7 @@
 
 #include "gpu_backend/codegen/emitter.hpp"
 #include "gpu_backend/codegen/snippet.hpp"
-#include "gpu_backend/hopper/tile_records.hpp"
+#include "gpu_backend/hopper/machine/tile_records.hpp"
 
 namespace infer {
 

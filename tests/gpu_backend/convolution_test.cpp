@@ -4,8 +4,8 @@
 
 #include "graph/analysis/evaluator.hpp"
 #include "graph/builder/expressions.hpp"
-#include "graph/builder/views.hpp"
-#include "harness.hpp"
+#include "networks.hpp"
+#include "passes/pipeline.hpp"
 
 namespace infer {
 namespace {
@@ -29,14 +29,6 @@ Value eltwise(RandomGraph& random, Value value) {
   return random.between(0, 1) == 0 ? map(function, {value, other}) : map(function, {other, value});
 }
 
-Value biased_conv(RandomGraph& random, Value input, const Shape& weights, const Conv& parameters,
-                  const Shape& pads_after) {
-  const Value sums = conv(input, random.weights(weights, element_count(weights) / weights[0]), parameters, pads_after);
-  Shape bias(weights.size() - 1, 1);
-  bias[0] = weights[0];
-  return sums + random.constant(bias, 0.3);
-}
-
 Value random_conv(RandomGraph& random, Value input) {
   const int64_t channels = input.extent(1);
   Conv parameters{.groups = random.one_of<int64_t>({1, 1, 1, channels, channels % 3 == 0 ? 3 : 1})};
@@ -51,29 +43,6 @@ Value random_conv(RandomGraph& random, Value input) {
     pads_after.push_back(std::max(random.between(0, 2), 5 - input.extent(axis)));
   }
   return biased_conv(random, input, weights, parameters, pads_after);
-}
-
-Value same_conv(RandomGraph& random, Value input, int64_t outputs, int64_t size, int64_t stride = 1,
-                int64_t groups = 1) {
-  const Shape pads(2, size / 2);
-  return biased_conv(random, input, {outputs, input.extent(1) / groups, size, size},
-                     {.strides = {stride, stride}, .pads = pads, .groups = groups}, pads);
-}
-
-/// A stem, pooling, residual blocks of both kinds, and a classifier.
-Graph small_network(RandomGraph& random, int64_t batch, int64_t side) {
-  Value x = maximum(same_conv(random, random.input({batch, 3, side, side + 3}), 64, 7, 2), 0);
-  x = windows(x, {{3, ceil_div(x.extent(2), 2), 2, 1, 1}, {3, ceil_div(x.extent(3), 2), 2, 1, 1}}, lowest(x.type()));
-  x = reduce(Function::Maximum, x, {4, 5}, false);
-  for (const int64_t stride : {1, 2}) {
-    Value branch = maximum(same_conv(random, x, 128, 1), 0);
-    branch = maximum(same_conv(random, branch, 128, 3, stride, stride == 1 ? 1 : 32), 0);
-    x = maximum(same_conv(random, branch, 256, 1) + same_conv(random, x, 256, 1, stride), 0);
-  }
-  const Value expanded = clamp(same_conv(random, x, 384, 1), 0, 6);
-  x = x + same_conv(random, clamp(same_conv(random, expanded, 384, 3, 1, 384), 0, 6), 256, 1);
-  const Value features = reshape(mean(x, {2, 3}, true), {batch, 256});
-  return random.finish({matmul(features, transpose(random.weights({70, 256}, 256), {1, 0})) + random.constant({70})});
 }
 
 Precision precision_for(unsigned seed) {
@@ -123,23 +92,43 @@ TEST(Network, AgreesWithTheHost) {
   }
 }
 
-// Large enough for many waves of tiles, where a missing wait would show. A CPU device has no such kernels.
-TEST(Network, TensorCoresAgreeWithThePlainKernels) {
-  if (test_device().info().cuda_capability < 80) GTEST_SKIP() << "needs an NVIDIA GPU";
-  for (const int64_t batch : {1, 37}) {
-    RandomGraph random(4);
-    const Graph graph = small_network(random, batch, 117);
-    const std::vector<Tensor> expected = run_on_device(graph, random.inputs(), {.kernels = {.preferred = "plain"}});
-    for (const std::string& name : configuration_names(graph, Precision::F16)) {
-      SCOPED_TRACE(name);
-      const RunOptions options{.precision = Precision::F16, .kernels = {.preferred = name}};
-      if (name.starts_with("wgmma"))
-        expect_close(run_on_device(graph, random.inputs(), options), expected, Precision::F16);
-    }
-    const RunOptions separately{.precision = Precision::F16, .share_launches = false};
-    expect_close(run_on_device(graph, random.inputs(), separately), expected, Precision::F16);
+TEST(Network, KeepsOverlappingInferencesApart) {
+  RandomGraph random(6);
+  const Graph graph = random.finish({same_conv(random, random.input({2, 8, 9, 9}), 8, 3)});
+  const Selector selector(test_device().info(), {});
+  Executable executable(test_device(), selector, run_passes(graph, selector, {}));
+  std::vector<std::vector<Tensor>> inputs;
+  for (size_t turn = 0; turn < 9; ++turn) {
+    if (turn >= 3) expect_close(executable.collect(), evaluate(graph, inputs[turn - 3]), Precision::F32);
+    if (turn < 6) executable.submit(inputs.emplace_back(1, random.tensor({2, 8, 9, 9})));
   }
 }
+
+struct Forced {
+  int64_t batch;
+  std::string kernel;
+  bool share_launches = true;
+};
+
+class LargeNetwork : public testing::TestWithParam<Forced> {};
+
+// Many waves of tiles, where a missing wait would show. It is too large for the host, and for a CPU device.
+TEST_P(LargeNetwork, TensorCoresAgreeWithThePlainKernels) {
+  if (test_device().info().cuda_capability < 80) GTEST_SKIP() << "needs an NVIDIA GPU";
+  RandomGraph random(4);
+  const Graph graph = small_network(random, GetParam().batch, 117);
+  const RunOptions fast{.precision = Precision::F16,
+                        .kernels = {.preferred = GetParam().kernel},
+                        .share_launches = GetParam().share_launches};
+  expect_close(run_on_device(graph, random.inputs(), fast),
+               run_on_device(graph, random.inputs(), {.kernels = {.preferred = "plain"}}), Precision::F16);
+}
+
+INSTANTIATE_TEST_SUITE_P(Tilings, LargeNetwork,
+                         testing::Values(Forced{1, ""}, Forced{37, ""}, Forced{37, "", false},
+                                         Forced{37, "wgmma 64x64"}, Forced{37, "wgmma 64x128"},
+                                         Forced{37, "wgmma 64x256"}, Forced{37, "wgmma 128x128"},
+                                         Forced{37, "wgmma 128x192"}, Forced{37, "wgmma 128x256"}, Forced{37, "mma"}));
 
 }  // namespace
 }  // namespace infer

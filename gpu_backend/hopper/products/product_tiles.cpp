@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "embedded/product_tile.hpp"
-#include "gpu_backend/hopper/epilogue.hpp"
 #include "gpu_backend/hopper/families.hpp"
 #include "gpu_backend/hopper/multiply.hpp"
-#include "gpu_backend/hopper/tiling.hpp"
+#include "gpu_backend/hopper/products/epilogue.hpp"
+#include "gpu_backend/hopper/products/tiling.hpp"
 
 namespace infer {
 namespace {

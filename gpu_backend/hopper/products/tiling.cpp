@@ -1,4 +1,4 @@
-#include "gpu_backend/hopper/tiling.hpp"
+#include "gpu_backend/hopper/products/tiling.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include <optional>
 #include <tuple>
 
-#include "gpu_backend/hopper/tile_records.hpp"
+#include "gpu_backend/hopper/machine/tile_records.hpp"
 
 namespace infer {
 namespace {

@@ -1,4 +1,4 @@
-#include "gpu_backend/hopper/epilogue.hpp"
+#include "gpu_backend/hopper/products/epilogue.hpp"
 
 #include <algorithm>
 #include <set>

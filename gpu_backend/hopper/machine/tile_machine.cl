@@ -185,7 +185,6 @@ INLINE void store_results(Pipeline* pipeline, const Progress* progress, __global
       arrive(stage_barrier(&pipeline->results, STORED));
     }
     await_stores_written();
-    fence_engines_global();
     fence_release();
     increment(progress->flags + tile.flag);
     increment(progress->finished + tile.layer);

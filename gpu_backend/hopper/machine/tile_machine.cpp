@@ -1,10 +1,10 @@
-#include "gpu_backend/hopper/tile_machine.hpp"
+#include "gpu_backend/hopper/machine/tile_machine.hpp"
 
 #include <algorithm>
 #include <map>
 
-#include "gpu_backend/hopper/schedule.hpp"
-#include "gpu_backend/hopper/tile_program.hpp"
+#include "gpu_backend/hopper/machine/schedule.hpp"
+#include "gpu_backend/hopper/machine/tile_program.hpp"
 
 namespace infer {
 namespace {

@@ -1,4 +1,4 @@
-#include "gpu_backend/hopper/tile_program.hpp"
+#include "gpu_backend/hopper/machine/tile_program.hpp"
 
 #include <string_view>
 

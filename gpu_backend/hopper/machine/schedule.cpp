@@ -1,4 +1,4 @@
-#include "gpu_backend/hopper/schedule.hpp"
+#include "gpu_backend/hopper/machine/schedule.hpp"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
-#include "gpu_backend/hopper/pixel_product.hpp"
+#include "gpu_backend/hopper/products/pixel_product.hpp"
 
 #include <algorithm>
 
-#include "gpu_backend/hopper/tile_records.hpp"
+#include "gpu_backend/hopper/machine/tile_records.hpp"
 #include "graph/analysis/contraction.hpp"
 
 namespace infer {

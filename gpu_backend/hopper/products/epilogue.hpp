@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "gpu_backend/hopper/pixel_product.hpp"
+#include "gpu_backend/hopper/products/pixel_product.hpp"
 #include "gpu_backend/hopper/tile_layer.hpp"
 
 namespace infer {

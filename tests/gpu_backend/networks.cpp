@@ -1,0 +1,69 @@
+#include "networks.hpp"
+
+#include "graph/builder/expressions.hpp"
+#include "graph/builder/views.hpp"
+
+namespace infer {
+namespace {
+
+Value linear(RandomGraph& random, Value rows, int64_t width) {
+  return matmul(rows, random.weights({rows.extent(-1), width}, rows.extent(-1))) + random.constant({width}, 0.3);
+}
+
+Value layer_norm(RandomGraph& random, Value rows) {
+  const Value centred = rows - mean(rows, {2}, true);
+  return centred / sqrt(mean(centred * centred, {2}, true) + 1e-5) * random.constant({rows.extent(2)}, 2);
+}
+
+}  // namespace
+
+Value biased_conv(RandomGraph& random, Value input, const Shape& weights, const Conv& parameters,
+                  const Shape& pads_after) {
+  const Value sums = conv(input, random.weights(weights, element_count(weights) / weights[0]), parameters, pads_after);
+  Shape bias(weights.size() - 1, 1);
+  bias[0] = weights[0];
+  return sums + random.constant(bias, 0.3);
+}
+
+Value same_conv(RandomGraph& random, Value input, int64_t outputs, int64_t size, int64_t stride, int64_t groups) {
+  const Shape pads(2, size / 2);
+  return biased_conv(random, input, {outputs, input.extent(1) / groups, size, size},
+                     {.strides = {stride, stride}, .pads = pads, .groups = groups}, pads);
+}
+
+Graph small_network(RandomGraph& random, int64_t batch, int64_t side) {
+  Value x = maximum(same_conv(random, random.input({batch, 3, side, side + 3}), 64, 7, 2), 0);
+  x = windows(x, {{3, ceil_div(x.extent(2), 2), 2, 1, 1}, {3, ceil_div(x.extent(3), 2), 2, 1, 1}}, lowest(x.type()));
+  x = reduce(Function::Maximum, x, {4, 5}, false);
+  for (const int64_t stride : {1, 2}) {
+    Value branch = maximum(same_conv(random, x, 128, 1), 0);
+    branch = maximum(same_conv(random, branch, 128, 3, stride, stride == 1 ? 1 : 32), 0);
+    x = maximum(same_conv(random, branch, 256, 1) + same_conv(random, x, 256, 1, stride), 0);
+  }
+  const Value expanded = clamp(same_conv(random, x, 384, 1), 0, 6);
+  x = x + same_conv(random, clamp(same_conv(random, expanded, 384, 3, 1, 384), 0, 6), 256, 1);
+  const Value features = reshape(mean(x, {2, 3}, true), {batch, 256});
+  return random.finish({matmul(features, transpose(random.weights({70, 256}, 256), {1, 0})) + random.constant({70})});
+}
+
+Graph encoder_layer(RandomGraph& random, const EncoderSizes& sizes) {
+  const int64_t width = sizes.heads * sizes.features;
+  const Value input = random.input({sizes.batch, sizes.tokens, width});
+  const Value all = linear(random, transpose(layer_norm(random, input), {1, 0, 2}), 3 * width);
+  const auto part = [&](int64_t which, const std::vector<int>& order) {
+    return transpose(
+        reshape(slice(all, 2, which * width, width), {sizes.tokens, sizes.batch, sizes.heads, sizes.features}), order);
+  };
+  Value logits = matmul(part(0, {1, 2, 0, 3}) * 0.4, part(1, {1, 2, 3, 0}) * 0.4);
+  if (sizes.is_masked)
+    logits = logits + where(less(random.input({sizes.batch, 1, 1, sizes.tokens}), 0),
+                            random.builder().scalar(DataType::F32, -3e38), 0);
+  const Value heads = matmul(softmax(logits, {3}), part(2, {1, 2, 0, 3}));
+  const Value joined =
+      linear(random, reshape(transpose(heads, {2, 0, 1, 3}), {sizes.tokens * sizes.batch, width}), width);
+  const Value mixed = transpose(reshape(joined, {sizes.tokens, sizes.batch, width}), {1, 0, 2}) + input;
+  const Value hidden = linear(random, layer_norm(random, mixed), 72);
+  return random.finish({mixed + linear(random, hidden * (map(Function::Erf, {hidden / 1.41421356}) + 1) * 0.5, width)});
+}
+
+}  // namespace infer

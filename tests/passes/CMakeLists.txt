@@ -1,0 +1,1 @@
+infer_tests(infer_passes)

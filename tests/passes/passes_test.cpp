@@ -1,0 +1,168 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/analysis/evaluator.hpp"
+#include "graph/builder/expressions.hpp"
+#include "graph/builder/views.hpp"
+#include "graph/error.hpp"
+#include "passes/pipeline.hpp"
+
+namespace infer {
+namespace {
+
+using testing::ElementsAre;
+
+/// Wants channels innermost and in blocks of 64, as tensor cores do.
+class PretendTarget : public Target {
+ public:
+  Preference preference(const Graph& graph, ValueId product) const override {
+    const Node& node = graph[product];
+    const Layout layout = Layout::innermost(node.rank(), node.is<Conv>() ? 1 : node.rank() - 1);
+    return {Storage{DataType::F32, layout}, layout, 64};
+  }
+  bool fuses(const Graph& /*graph*/, const Attention& /*attention*/) const override { return true; }
+  Choice select(const Graph& graph, const Region& region) const override {
+    if (region.products.size() != 1 || !graph[region.products[0]].is<Conv>()) return {};
+    return {"conv", Storage{DataType::F32, Layout::innermost(4, 0)}};
+  }
+};
+
+class Passes : public testing::Test {
+ protected:
+  Value input(const Shape& shape) {
+    inputs_.push_back(data(shape));
+    return builder_.input("input" + std::to_string(inputs_.size()), DataType::F32, shape);
+  }
+  Value constant(const Shape& shape) { return builder_.constant(data(shape)); }
+  Value pointwise(Value x) { return conv(x, constant({8, x.extent(1), 1, 1}), {}); }
+  void begin_node(const std::string& name) { builder_.begin_origin({name, "Any"}); }
+
+  /// Runs the passes, which must keep the outputs' values.
+  Graph optimized(const std::vector<Value>& outputs, const PassOptions& options = {}) {
+    for (const Value& output : outputs) builder_.output("output" + std::to_string(output.id()), output);
+    const Graph before = std::move(builder_).finish();
+    Graph after = run_passes(before, PretendTarget(), options);
+    const std::vector<Tensor> results = evaluate(after, inputs_);
+    for (size_t which = 0; const Tensor& expected : evaluate(before, inputs_)) {
+      EXPECT_THAT(results[which++].doubles(), testing::Pointwise(testing::DoubleNear(1e-4), expected.doubles()));
+    }
+    return after;
+  }
+
+  /// What each kernel of an inference computes.
+  static std::vector<std::string> kernels(const Graph& graph) {
+    std::vector<std::string> texts;
+    for (const Region& region : regions_of(graph)) {
+      if (graph[region.root].is_constant) continue;
+      std::string& text = texts.emplace_back();
+      for (const ValueId member : region.members) {
+        if (!graph[member].is_constant) text += (text.empty() ? "" : " ") + name_of(graph[member].operation);
+      }
+    }
+    return texts;
+  }
+
+ private:
+  Tensor data(const Shape& shape) {
+    return Tensor::generate(DataType::F32, shape, [&](int64_t) { return std::sin(++count_ * 12.9898); });
+  }
+
+  Builder builder_;
+  std::vector<Tensor> inputs_;
+  double count_ = 0;
+};
+
+TEST_F(Passes, BatchNormFoldsIntoWeightsAndOneBias) {
+  const Value biased = pointwise(input({1, 4, 2, 2})) + constant({8, 1, 1});
+  EXPECT_THAT(kernels(optimized({constant({8, 1, 1}) * biased + constant({8, 1, 1})})),
+              ElementsAre("reorder", "conv add"));
+}
+
+TEST_F(Passes, AFactorThatVariesByPixelStaysInTheEpilogue) {
+  EXPECT_THAT(kernels(optimized({pointwise(input({1, 4, 2, 8})) * constant({8})})),
+              ElementsAre("reorder", "conv multiply"));
+}
+
+TEST_F(Passes, TheDeeperBranchTakesTheSumAndTheInputIsReorderedOnce) {
+  const Value x = input({1, 4, 2, 2});
+  const Value deep = maximum(pointwise(maximum(pointwise(x), 0)), 0);
+  EXPECT_THAT(kernels(optimized({minimum(pointwise(x) - deep, 6)})),
+              ElementsAre("reorder", "conv maximum", "conv", "conv maximum subtract minimum"));
+}
+
+TEST_F(Passes, AValueWithASecondReaderIsStillStored) {
+  const Value shared = maximum(pointwise(input({1, 4, 2, 2})), 0);
+  EXPECT_THAT(kernels(optimized({shared, exp(shared)})), ElementsAre("reorder", "conv maximum", "exp"));
+}
+
+TEST_F(Passes, AMapIsNotRepeatedForEachWindow) {
+  const Value pooled = reduce(Function::Maximum, windows(exp(input({1, 2, 6})), {{3, 4}}, 0.0), {3}, false);
+  EXPECT_THAT(kernels(optimized({pooled})), ElementsAre("exp", "view reduce_maximum"));
+}
+
+TEST_F(Passes, SoftmaxIsOneKernel) {
+  EXPECT_THAT(kernels(optimized({softmax(input({3, 5}) * 2, {1})})),
+              ElementsAre("multiply reduce_maximum subtract exp reduce_add divide"));
+}
+
+TEST_F(Passes, AttentionIsOneKernelWithItsScaleAfterTheProduct) {
+  const Value queries = input({2, 5, 4}) * 0.5;
+  const Value logits = matmul(queries, transpose(input({2, 5, 4}), {0, 2, 1}) * 0.5);
+  EXPECT_THAT(kernels(optimized({matmul(softmax(logits, {2}), input({2, 5, 4}))})),
+              ElementsAre("reorder", "view reorder", "reorder",
+                          "matmul multiply reduce_maximum subtract exp reduce_add divide matmul"));
+}
+
+TEST_F(Passes, AViewOfRowsLetsASumIntoTheEpilogue) {
+  const Value x = input({2, 3, 4});
+  const Value rows = matmul(reshape(transpose(x, {1, 0, 2}), {6, 4}), constant({4, 4})) + constant({4});
+  EXPECT_THAT(kernels(optimized({transpose(reshape(rows, {3, 2, 4}), {1, 0, 2}) + x})), ElementsAre("matmul add add"));
+}
+
+TEST_F(Passes, AStemIsPackedIntoWholeBlocks) {
+  const Graph graph =
+      optimized({conv(input({2, 3, 11, 9}), constant({4, 3, 7, 7}), {.strides = {2, 2}, .pads = {3, 2}}, {3, 1})});
+  EXPECT_THAT(kernels(graph), ElementsAre("view reorder", "view conv"));
+  EXPECT_EQ(graph[graph[graph.outputs[0].value].inputs[1]].shape, (Shape{4, 48, 4, 1}));
+}
+
+TEST_F(Passes, WeightsAreReorderedAtLoad) {
+  const Graph graph = optimized({pointwise(input({1, 4, 2, 2}))});
+  const Node& weights = graph[graph[graph.outputs[0].value].inputs[1]];
+  EXPECT_TRUE(weights.is<Reorder>() && weights.is_constant);
+  EXPECT_EQ(weights.storage.layout, Layout::innermost(4, 0));
+}
+
+TEST_F(Passes, HalvesSpareThePortsAndWhatKeptNodesTouch) {
+  const Value first = exp(input({4}));
+  const Value second = sqrt(first);
+  begin_node("kept");
+  const Value third = -second;
+  begin_node("last");
+  const Graph graph = optimized({exp(third)}, {.precision = Precision::F16, .keep_float = [](const Origin& origin) {
+                                                 return origin.name == "kept";
+                                               }});
+  std::vector<DataType> types;
+  for (const Node& node : graph.nodes) types.push_back(node.storage.type);
+  using enum DataType;
+  EXPECT_THAT(types, ElementsAre(F32, F16, F32, F32, F32));
+}
+
+TEST_F(Passes, ALongChainIsCutToTheArgumentsThatAKernelMayHave) {
+  Value sum = input({2});
+  for (int term = 0; term < 200; ++term) sum = sum + input({2});
+  for (const Region& region : regions_of(optimized({sum}))) EXPECT_LE(region.inputs.size() * 16 + 24, 1024);
+}
+
+TEST_F(Passes, WithoutFusionEachValueHasAKernel) {
+  EXPECT_THAT(kernels(optimized({sqrt(exp(input({3})))}, {.disabled = {"fuse"}})), ElementsAre("exp", "sqrt"));
+}
+
+TEST_F(Passes, AnUnknownPassIsAUsageError) {
+  EXPECT_THROW(optimized({input({1})}, {.disabled = {"fuze"}}), UsageError);
+}
+
+}  // namespace
+}  // namespace infer
