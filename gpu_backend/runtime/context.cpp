@@ -6,8 +6,12 @@
 namespace infer {
 namespace {
 
-/// Some drivers print their warnings to the terminal.
-constexpr const char* kBuildOptions = "-w";
+std::string build_options(const cl::Device& device) {
+  // Without -w, some drivers print their warnings to the terminal. Exact division keeps a quotient's ties and floors.
+  const bool divides_exactly =
+      (device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+  return divides_exactly ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
+}
 
 std::string binary_of(const cl::Program& program) {
   const auto bytes = program.getInfo<CL_PROGRAM_BINARIES>().at(0);
@@ -55,7 +59,7 @@ cl::Buffer Context::upload(std::span<const std::byte> bytes) const {
 
 cl::Program Context::compiled(cl::Program program) const {
   try {
-    program.build(kBuildOptions);
+    program.build(build_options(device_).c_str());
   } catch (const cl::BuildError&) {
     throw DeviceError("{} could not build a kernel:\n{:.4000}", info_.name,
                       program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));
@@ -71,7 +75,7 @@ cl::Program Context::from_binary(const std::string& binary) const {
 
 cl::Program Context::build(const std::string& source, const Patch& patch) const {
   const std::string key =
-      fmt::format("{}\n{}\n{}\n{}\n{}", info_.platform, info_.name, info_.driver, kBuildOptions, source);
+      fmt::format("{}\n{}\n{}\n{}\n{}", info_.platform, info_.name, info_.driver, build_options(device_), source);
   if (const std::optional<std::string> binary = cache_.find(key)) {
     try {
       return from_binary(*binary);
