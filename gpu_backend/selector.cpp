@@ -49,7 +49,7 @@ Target::Preference Selector::preference(const Graph& graph, ValueId product) con
     return {.result = Layout::named(options_.layout, graph[product].rank())};
   }
   if (has_tile_machine(device_, options_)) {
-    if (const std::optional<Preference> wanted = product_tile_preference(graph, product)) return *wanted;
+    if (const std::optional<Preference> wanted = product_tile_preference(graph, product, device_)) return *wanted;
   }
   return {.result = graph[product].is<Conv>() ? Layout::innermost(graph[product].rank(), 1) : Layout()};
 }

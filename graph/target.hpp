@@ -19,6 +19,8 @@ class Target {
     Layout result;
     /// The kernel multiplies this many channels at once, and wastes the rest of a narrower block.
     int64_t channel_block = 1;
+    /// The device would be busier with an ungrouped Conv's channels summed in this many equal parts.
+    int64_t depth_parts = 1;
   };
 
   struct Choice {

@@ -35,12 +35,13 @@ class Fuser {
       if (attention && is_private(*attention) && target.fuses(graph_, *attention))
         make_region(attention->members, value);
     }
-    for (const ValueId product : products_deepest_first()) {
-      if (is_grown_[product]) continue;
-      grow(product, [&](const Node& node) { return node.is<Map>() && node.shape == graph_[product].shape; });
-    }
-    for (ValueId value = 0; value < graph_.size(); ++value) {
-      if (graph_[value].is<Reduce>() && !is_grown_[value]) grow_rows(value);
+    for (const ValueId sum : sums_deepest_first()) {
+      if (is_grown_[sum]) continue;
+      if (graph_[sum].is<Reduce>()) {
+        grow_rows(sum);
+      } else {
+        grow(sum, [&](const Node& node) { return node.is<Map>() && node.shape == graph_[sum].shape; });
+      }
     }
     for (ValueId value = graph_.size(); value-- > 0;) {
       if (!is_grown_[value]) place(value);
@@ -57,18 +58,18 @@ class Fuser {
     bool operator==(const Home&) const = default;
   };
 
-  /// Where two branches meet, the longer one takes the sum, so that the shorter one is done in its shadow.
-  std::vector<ValueId> products_deepest_first() const {
+  /// The products and reductions, by the number of products that lead up to them. Where two branches meet, the longer
+  /// one then takes the addition, and the shorter one is done in its shadow.
+  std::vector<ValueId> sums_deepest_first() const {
     std::vector<int> depths(graph_.size());
-    std::vector<ValueId> products;
+    std::vector<ValueId> sums;
     for (ValueId value = 0; value < graph_.size(); ++value) {
       for (const ValueId input : graph_[value].inputs) depths[value] = std::max(depths[value], depths[input]);
-      if (!graph_[value].is_product()) continue;
-      ++depths[value];
-      products.push_back(value);
+      if (graph_[value].is_product()) ++depths[value];
+      if (graph_[value].is_product() || graph_[value].is<Reduce>()) sums.push_back(value);
     }
-    std::ranges::stable_sort(products, std::greater{}, [&](ValueId product) { return depths[product]; });
-    return products;
+    std::ranges::stable_sort(sums, std::greater{}, [&](ValueId sum) { return depths[sum]; });
+    return sums;
   }
 
   /// Reductions over the same rows share a region, so softmax and norms are one kernel however they were written.

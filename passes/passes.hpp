@@ -24,6 +24,9 @@ Graph assign_precision(Graph graph, const PassOptions& options);
 /// Moves the pixels of a window into the channels of a convolution that has too few to fill its kernel's blocks.
 Graph pack_channels(const Graph& graph, const Target& target);
 
+/// Sums a deep convolution of few pixels in parts, which run side by side.
+Graph split_depth(const Graph& graph, const Target& target);
+
 /// Decides which values are stored, and so which regions there are.
 Graph fuse(Graph graph, const Target& target);
 /// In place of `fuse`: stores every value but views and literals.

@@ -33,6 +33,7 @@ const std::array kPasses{
     Pass{"fold-scales", [](const Job& job) { return fold_scales(job.graph); }},
     Pass{"assign-precision", [](const Job& job) { return assign_precision(job.graph, job.options); }},
     Pass{"pack-channels", [](const Job& job) { return pack_channels(job.graph, job.target); }},
+    Pass{"split-depth", [](const Job& job) { return split_depth(job.graph, job.target); }},
     Pass{"fuse", [](const Job& job) { return fuse(job.graph, job.target); },
          [](const Job& job) { return store_all(job.graph); }},
     Pass{"select-layouts", [](const Job& job) { return select_layouts(job.graph, job.target); }},

@@ -15,7 +15,8 @@ inline bool has_tile_machine(const DeviceInfo& device, const KernelOptions& opti
 /// Implicit GEMM on the tensor cores, fed by the copy engine.
 std::vector<Configuration> product_tiles(const Problem& problem);
 /// What that family needs of a product's operands; nothing, if it would not accept the product anyway.
-std::optional<Target::Preference> product_tile_preference(const Graph& graph, ValueId product);
+std::optional<Target::Preference> product_tile_preference(const Graph& graph, ValueId product,
+                                                          const DeviceInfo& device);
 
 /// Attention in one tile, for heads of up to 64 features.
 std::vector<Configuration> attention_tiles(const Problem& problem);

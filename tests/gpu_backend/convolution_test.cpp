@@ -83,6 +83,14 @@ TEST(Convolution, ReadsItsOwnInputInTheEpilogue) {
                Precision::F16);
 }
 
+TEST(Convolution, OfFewPixelsAndManyChannelsAgreesWithTheHost) {
+  RandomGraph random(7);
+  const Value x = random.input({1, 320, 3, 2});
+  const Graph graph = random.finish({maximum(same_conv(random, x, 128, 3) + same_conv(random, x, 128, 1), 0)});
+  expect_close(run_on_device(graph, random.inputs(), {.precision = Precision::F16}), evaluate(graph, random.inputs()),
+               Precision::F16);
+}
+
 TEST(Network, AgreesWithTheHost) {
   RandomGraph random(3);
   const Graph graph = small_network(random, 1, 13);

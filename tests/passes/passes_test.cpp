@@ -14,13 +14,13 @@ namespace {
 
 using testing::ElementsAre;
 
-/// Wants channels innermost and in blocks of 64, as tensor cores do.
+/// Wants channels innermost and in blocks of 64, as tensor cores do, and 24 channels summed in three parts.
 class PretendTarget : public Target {
  public:
   Preference preference(const Graph& graph, ValueId product) const override {
     const Node& node = graph[product];
     const Layout layout = Layout::innermost(node.rank(), node.is<Conv>() ? 1 : node.rank() - 1);
-    return {Storage{DataType::F32, layout}, layout, 64};
+    return {Storage{DataType::F32, layout}, layout, 64, graph[node.inputs[1]].shape[1] == 24 ? 3 : 1};
   }
   bool fuses(const Graph& /*graph*/, const Attention& /*attention*/) const override { return true; }
   Choice select(const Graph& graph, const Region& region) const override {
@@ -126,6 +126,13 @@ TEST_F(Passes, AStemIsPackedIntoWholeBlocks) {
       optimized({conv(input({2, 3, 11, 9}), constant({4, 3, 7, 7}), {.strides = {2, 2}, .pads = {3, 2}}, {3, 1})});
   EXPECT_THAT(kernels(graph), ElementsAre("view reorder", "view conv"));
   EXPECT_EQ(graph[graph[graph.outputs[0].value].inputs[1]].shape, (Shape{4, 48, 4, 1}));
+}
+
+TEST_F(Passes, PartialSumsAreAddedUpWithTheEpilogue) {
+  const Value shortcut = pointwise(input({1, 4, 2, 2}));
+  const Value narrow = conv(input({1, 4, 2, 2}), constant({24, 4, 1, 1}), {});
+  EXPECT_THAT(kernels(optimized({maximum(pointwise(narrow) + shortcut, 0)})),
+              ElementsAre("reorder", "conv", "reorder", "conv", "conv", "view reduce_add add maximum"));
 }
 
 TEST_F(Passes, WeightsAreReorderedAtLoad) {

@@ -143,7 +143,8 @@ class LayerWriter {
 
 }  // namespace
 
-std::optional<Target::Preference> product_tile_preference(const Graph& graph, ValueId product) {
+std::optional<Target::Preference> product_tile_preference(const Graph& graph, ValueId product,
+                                                          const DeviceInfo& device) {
   if (!PixelProduct::accepts(graph, product)) return std::nullopt;
   const Node& node = graph[product];
   const int axis = node.is<Conv>() ? 1 : node.rank() - 1;
@@ -153,7 +154,8 @@ std::optional<Target::Preference> product_tile_preference(const Graph& graph, Va
   };
   return Target::Preference{.operand = Storage{type, pixels(graph[node.inputs[0]].shape)},
                             .result = pixels(node.shape),
-                            .channel_block = kRowBytes / size_of(type)};
+                            .channel_block = kRowBytes / size_of(type),
+                            .depth_parts = depth_parts(Contraction(graph, product), type, device.compute_units)};
 }
 
 std::vector<Configuration> product_tiles(const Problem& problem) {

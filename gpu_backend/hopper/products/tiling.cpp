@@ -142,6 +142,19 @@ int64_t tile_count(const PixelProduct& product, const Tiling& tiling) {
   return count;
 }
 
+int64_t depth_parts(const Contraction& product, DataType type, int64_t multiprocessors) {
+  // Adding up the parts is one more layer, which takes as long as this many steps.
+  constexpr int64_t kStepsPerLayer = 22;
+  constexpr int64_t kMostParts = 8;
+  if (product.batches() > 1 || product.columns() % kBlockColumns != 0 || product.channels() % kBlockColumns != 0)
+    return 1;
+  const int64_t tiles = ceil_div(product.rows(), 64) * (product.columns() / kBlockColumns);
+  const int64_t parts =
+      largest_divisor(product.channels() / kBlockColumns, std::min(multiprocessors / tiles, kMostParts));
+  const int64_t steps = product.depth() * size_of(type) / kRowBytes;
+  return steps - steps / parts > kStepsPerLayer ? parts : 1;
+}
+
 std::vector<Tiling> tilings_of(const PixelProduct& product, int64_t multiprocessors) {
   const auto is_dense = [](const PixelProduct::Slide& slide) { return slide.stride == 1 && slide.dilation == 1; };
   const bool allows_halo =

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gpu_backend/hopper/products/pixel_product.hpp"
+#include "graph/analysis/contraction.hpp"
 
 namespace infer {
 
@@ -38,6 +39,9 @@ int64_t step_count(const PixelProduct& product);
 /// The weights of one step of a tile.
 int64_t step_bytes(const PixelProduct& product, const Tiling& tiling);
 int64_t tile_count(const PixelProduct& product, const Tiling& tiling);
+
+/// The parts in which a product is best summed, so that its tiles reach the multiprocessors that would be idle.
+int64_t depth_parts(const Contraction& product, DataType type, int64_t multiprocessors);
 
 /// The tilings that fit, fastest first by an estimate from the product's sizes.
 std::vector<Tiling> tilings_of(const PixelProduct& product, int64_t multiprocessors);

@@ -1,0 +1,171 @@
+#!/usr/bin/env python3
+"""Times infer beside PyTorch on an NVIDIA GPU, and writes the table of docs/performance.md and the README's plot.
+
+Each network is prepared in a process of its own, since compiling takes far longer than timing. Once all are ready,
+they take turns on the GPU. A row counts only if both sides' outputs agree with PyTorch's in strict f32.
+"""
+
+import argparse
+import json
+import multiprocessing
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Barrier, Lock
+from typing import Any
+
+import baseline
+import matplotlib.pyplot as plt
+import numpy as np
+import torch
+import zoo
+
+TOLERANCES = {"f32": 2e-4, "tf32": 8e-3, "f16": 8e-3}
+LONGEST_PREPARATION_SECONDS = 900
+TABLE_MARK = "<!-- table -->\n"
+
+
+@dataclass(frozen=True)
+class Row:
+    network: str
+    batch: int
+    mode: str
+    precision: str = "f16"
+    flags: tuple[str, ...] = ()
+    is_headline: bool = False
+
+
+ROWS = [
+    *(Row("resnet50", batch, "cudnn", is_headline=True) for batch in (1, 32, 256)),
+    *(Row("resnet18", batch, "cudnn", is_headline=True) for batch in (1, 32)),
+    *(Row(name, batch, "compile", is_headline=True) for name in ("mobilenet_v2", "vit_b_16") for batch in (1, 32)),
+    *(Row("resnext50_32x4d", batch, "cudnn") for batch in (1, 32)),
+    *(Row(name, batch, "eager") for name in ("efficientnet_b0", "bert_base") for batch in (1, 32)),
+    *(Row("resnet50", batch, "eager", "tf32") for batch in (1, 32)),
+    *(Row("resnet50", batch, "eager", "f32", ("--portable",)) for batch in (1, 32)),
+]
+
+
+def bench(infer: Path, row: Row, folder: Path, *flags: str) -> dict[str, Any]:
+    """infer's report. It fails unless the last timed inference gave the reference's output."""
+    files = [folder / "model.onnx", folder / f"input{row.batch}.npy", "--expect", folder / f"output{row.batch}.npy"]
+    options = ["--precision", row.precision, "--rtol", "0", "--device", "gpu", "--json", *row.flags, *flags]
+    finished = subprocess.run([infer, "bench", *files, *options], stdout=subprocess.PIPE, check=True)
+    report: dict[str, Any] = json.loads(finished.stdout)
+    return report
+
+
+def prepare(infer: Path, rows: list[Row], folder: Path, gpu: Lock) -> list[Callable[[], torch.Tensor]]:
+    """Writes the files that infer needs, builds both sides' kernels, and returns PyTorch's inferences."""
+    name = rows[0].network
+    model = zoo.network(name)
+    zoo.export(model, zoo.samples(name, 2), folder / "model.onnx")
+    runs = []
+    for row in rows:
+        samples = zoo.samples(name, row.batch)
+        with gpu:  # cuDNN chooses its algorithms by timing them, and keeps the choice.
+            reference = baseline.strict_output(model, samples)
+            run = baseline.captured(model, samples, row.precision, "eager" if row.mode == "compile" else row.mode)
+        if row.mode == "compile":
+            run = baseline.captured(model, samples, row.precision, row.mode)
+        # PyTorch rounds to halves more often, so its bound is looser. It only guards against a broken baseline.
+        assert (run().cpu() - reference).abs().max() <= 10 * TOLERANCES[row.precision] * reference.abs().max()
+        runs.append(run)
+
+        np.save(folder / f"input{row.batch}.npy", samples.numpy())
+        np.save(folder / f"output{row.batch}.npy", reference.numpy())
+        bench(infer, row, folder, "--warmup", "0", "--iterations", "1")
+    return runs
+
+
+def measure(infer: Path, rows: list[Row], all_ready: Barrier, gpu: Lock) -> list[tuple[Row, dict[str, Any]]]:
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            runs = prepare(infer, rows, Path(folder), gpu)
+        finally:
+            all_ready.wait(LONGEST_PREPARATION_SECONDS)
+        results = []
+        with gpu:
+            for row, run in zip(rows, runs, strict=True):
+                report = bench(infer, row, Path(folder), "--iterations", str(baseline.RUNS if row.batch < 256 else 20))
+                results.append((row, report | {"baseline_ms": baseline.median_ms(run)}))
+                print(table_line(*results[-1]), flush=True)
+        return results
+
+
+def speed_up(report: dict[str, Any]) -> float:
+    return float(report["baseline_ms"] / report["latency_ms"]["median"])
+
+
+def table_line(row: Row, report: dict[str, Any]) -> str:
+    cells = [
+        f"`{row.network}`",
+        " ".join([row.precision, *(f"`{flag}`" for flag in row.flags)]),
+        str(row.batch),
+        f"{report['latency_ms']['median']:.3f}",
+        f"{report['baseline_ms']:.3f}",
+        row.mode,
+        f"{speed_up(report):.2f}",
+        str(report["launches"]),
+        f"{report['comparisons'][0]['relative_error']:.1e}",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def table(results: dict[Row, dict[str, Any]]) -> str:
+    first = next(iter(results.values()))
+    headline = [speed_up(report) for row, report in results.items() if row.is_headline]
+    return "\n".join(
+        [
+            f"{first['device']}, driver {first['driver']}, PyTorch {torch.__version__}. The geometric mean of the"
+            f" first {len(headline)} speed-ups is {statistics.geometric_mean(headline):.2f}.",
+            "",
+            "| Network | Precision | Batch | infer, ms | PyTorch, ms | PyTorch's mode | Speed-up | Launches | Error |",
+            "|---|---|--:|--:|--:|---|--:|--:|--:|",
+            *(table_line(row, report) for row, report in results.items()),
+            "",
+        ]
+    )
+
+
+def plot(results: dict[Row, dict[str, Any]], path: Path) -> None:
+    shown = {f"{row.network}, batch {row.batch}": speed_up(one) for row, one in results.items() if row.is_headline}
+    plt.rcParams["svg.fonttype"] = "none"
+    figure, axes = plt.subplots(figsize=(7, 3), layout="constrained")
+    axes.bar_label(axes.barh(list(shown), list(shown.values()), color="#4878a8"), fmt="%.2f", padding=3)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_xlabel(f"Speed-up over PyTorch with cuDNN, f16, {next(iter(results.values()))['device']}")
+    figure.savefig(path, metadata={"Date": None})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--infer", type=Path, default=Path("build/infer"))
+    parser.add_argument("--docs", type=Path, default=Path("docs"), help="the folder of performance.md")
+    arguments = parser.parse_args()
+
+    # torch.compile is slow enough for each of its rows to need a process.
+    jobs: dict[object, list[Row]] = {}
+    for row in ROWS:
+        jobs.setdefault(row if row.mode == "compile" else (row.network, row.precision), []).append(row)
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(len(jobs), context) as pool:
+        turns = manager.Barrier(len(jobs)), manager.Lock()
+        futures = [pool.submit(measure, arguments.infer, rows, *turns) for rows in jobs.values()]
+        measured = dict(result for future in futures for result in future.result())
+    results = {row: measured[row] for row in ROWS}
+
+    page = arguments.docs / "performance.md"
+    before, _, after = page.read_text().split(TABLE_MARK)
+    page.write_text(TABLE_MARK.join([before, table(results), after]))
+    plot(results, arguments.docs / "speed.svg")
+
+
+if __name__ == "__main__":
+    main()
