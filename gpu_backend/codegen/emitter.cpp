@@ -101,9 +101,9 @@ Names Emitter::values_or_zero(ValueId value, const Points& points) {
   return names;
 }
 
-void Emitter::bind(ValueId value, const Coordinates& position, std::string name) {
+void Emitter::bind(ValueId value, const Coordinates& position, const std::string& name) {
   // Along an axis of extent 1 all positions are the same, and the first one bound is the one inside the tensor.
-  bound_.try_emplace({value, broadcast_position(position, graph_[value].shape)}, std::move(name));
+  bound_.try_emplace({value, broadcast_position(position, graph_[value].shape)}, name);
 }
 
 Names Emitter::compute(ValueId value, const Points& points) {

@@ -56,7 +56,7 @@ class Emitter {
   Names values_or_zero(ValueId value, const Points& points);
   /// Tells the emitter of a value that the kernel computes itself, such as a product's sum.
   /// `position` may be one in a shape that the value broadcasts to.
-  void bind(ValueId value, const Coordinates& position, std::string name);
+  void bind(ValueId value, const Coordinates& position, const std::string& name);
 
   /// Writes the root at each point whose guard holds.
   void store(const Points& points);

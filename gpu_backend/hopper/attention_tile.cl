@@ -4,7 +4,8 @@
 // entries, KEY_BLOCK at a time. Scores never leave the registers: each row keeps its greatest logit and its sum of
 // powers so far, and scales what it has summed whenever the former grows.
 //
-// The host defines KEYS, KEY_BLOCK, SLICES (the 32-byte parts of a key that hold data), MULTIPLY_KEYS, and OWN(logit).
+// The host defines KEYS, KEY_BLOCK, SLICES (the 32-byte parts of a key that hold data), MULTIPLY_KEYS,
+// ZEROES_HIDDEN_ROWS and OWN(logit).
 // A lane holds two neighbouring columns of every eight, in two rows that are eight apart.
 
 #define ROW_OF(sum) ((sum) / 2 % 2)
@@ -95,7 +96,9 @@ INLINE void OWN(work)(Pipeline* pipeline, __local const Tile* tile, __global con
   uint pairs[16];
 #pragma unroll
   for (int sum = 0; sum < 32; sum += 2) {
-    pairs[sum / 2] = pack_halves((float2)(results[sum], results[sum + 1]) * approximate_divide(1, totals[ROW_OF(sum)]));
+    const float total = totals[ROW_OF(sum)];
+    const float2 pair = (float2)(results[sum], results[sum + 1]) * approximate_divide(1, total);
+    pairs[sum / 2] = ZEROES_HIDDEN_ROWS && !(total > 0) ? 0 : pack_halves(pair);
   }
   store_block(pipeline, pairs);
   pass_results_on(pipeline);

@@ -87,6 +87,7 @@ TileLayer generate(const Problem& problem) {
   take_pointers_from_layer(layer.snippet, graph, problem.region);
   const std::vector<Access> accesses = write_logit(problem, attention, layer.snippet);
   layer.snippet.define("KEYS", key_count);
+  layer.snippet.define("ZEROES_HIDDEN_ROWS", attention.zeroes_hidden_rows ? 1 : 0);
   layer.snippet.define("KEY_BLOCK", key_block);
   layer.snippet.define("SLICES", ceil_div(keys.extents[kChannel], 16));
   define_multiply(layer.snippet, "MULTIPLY_KEYS", DataType::F16, key_block);

@@ -1,6 +1,7 @@
 #include "gpu_backend/runtime/transfer.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <future>
 #include <stdexcept>
 
@@ -14,9 +15,9 @@ void copy_on_several_cores(std::span<const std::byte> from, std::byte* to) {
   const size_t part = std::max(kSmallestPart, from.size() / kMostParts + 1);
   std::vector<std::future<void>> copies;
   for (; from.size() > part; from = from.subspan(part), to += part) {
-    copies.push_back(std::async(std::launch::async, [=] { std::ranges::copy(from.first(part), to); }));
+    copies.push_back(std::async(std::launch::async, [=] { std::memcpy(to, from.data(), part); }));
   }
-  std::ranges::copy(from, to);
+  if (!from.empty()) std::memcpy(to, from.data(), from.size());
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ struct Attention {
   ValueId logits;                ///< What the softmax is taken of: the scores after any scale and mask.
   ValueId result;                ///< The second MatMul.
   std::vector<ValueId> members;  ///< All from the scores to the result.
+  bool zeroes_hidden_rows;       ///< A row whose softmax is NaN gives zeros.
 };
 
 /// The attention that ends in `product`, if there is one. Its members may have other readers too.

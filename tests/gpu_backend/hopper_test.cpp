@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 
 #include "gpu_backend/hopper/machine/schedule.hpp"
 #include "gpu_backend/hopper/machine/tile_program.hpp"
@@ -42,17 +43,19 @@ TEST(Hopper, ANetworkIsTilesFromEndToEnd) {
   RandomGraph convolutional(1);
   RandomGraph transformer(2);
   const Steps first = steps_on_hopper(small_network(convolutional, 2, 61), Precision::F16);
-  const Steps second = steps_on_hopper(encoder_layer(transformer, {3, 2, 21, 24, false}), Precision::F16);
+  const Steps second = steps_on_hopper(encoder_layer(transformer, {3, 2, 21, 24, true}), Precision::F16);
   for (const Steps* steps : {&first, &second}) {
     for (const Step& step : steps->each_inference)
       EXPECT_TRUE(std::holds_alternative<TileLayer>(step.kernel)) << step.configuration;
   }
-  // The input's reorder, 12 convolutions, two poolings and the classifier; two norms, four linear layers and attention.
+  // The input's reorder, 12 convolutions, two poolings and the classifier.
+  // Then two norms, four linear layers, attention and its mask.
   EXPECT_EQ(first.each_inference.size(), 16);
-  EXPECT_EQ(second.each_inference.size(), 7);
+  EXPECT_EQ(second.each_inference.size(), 8);
 }
 
 TEST(Hopper, GeneratedSourcesCompile) {
+  if (std::system("command -v clang-19 > /dev/null") != 0) GTEST_SKIP() << "needs clang-19";
   SnippetSet tiles;
   SnippetSet grids;
   for (const Precision precision : {Precision::F16, Precision::TF32}) {

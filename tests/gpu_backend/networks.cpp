@@ -55,10 +55,14 @@ Graph encoder_layer(RandomGraph& random, const EncoderSizes& sizes) {
         reshape(slice(all, 2, which * width, width), {sizes.tokens, sizes.batch, sizes.heads, sizes.features}), order);
   };
   Value logits = matmul(part(0, {1, 2, 0, 3}) * 0.4, part(1, {1, 2, 3, 0}) * 0.4);
-  if (sizes.is_masked)
-    logits = logits + where(less(random.input({sizes.batch, 1, 1, sizes.tokens}), 0),
-                            random.builder().scalar(DataType::F32, -3e38), 0);
-  const Value heads = matmul(softmax(logits, {3}), part(2, {1, 2, 0, 3}));
+  if (sizes.is_masked) {
+    // Hides half of the keys from some queries, and all of them from others.
+    const Value is_hidden = less(random.input({sizes.batch, 1, 1, sizes.tokens}), random.input({sizes.tokens, 1}, 1.5));
+    logits = logits + where(is_hidden, random.builder().scalar(DataType::F32, lowest(DataType::F32)), 0);
+  }
+  Value shares = softmax(logits, {3});
+  if (sizes.is_masked) shares = where(map(Function::Not, {equal(shares, shares)}), 0, shares);
+  const Value heads = matmul(shares, part(2, {1, 2, 0, 3}));
   const Value joined =
       linear(random, reshape(transpose(heads, {2, 0, 1, 3}), {sizes.tokens * sizes.batch, width}), width);
   const Value mixed = transpose(reshape(joined, {sizes.tokens, sizes.batch, width}), {1, 0, 2}) + input;

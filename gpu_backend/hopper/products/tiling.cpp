@@ -80,7 +80,8 @@ double box_time(const PixelProduct& product, const Tiling& tiling) {
   const int64_t summing = std::max({each_group * ceil_div(tiling.rows(), 64), each_group + stages * kCyclesPerStage,
                                     (tiling.has_halo ? loads : stages) * kCyclesPerEntry + loads * kCyclesPerLoad,
                                     (loads * source_bytes(product, tiling) + weights) / kBytesPerCycle});
-  return static_cast<double>(summing + width / kBlockColumns * kCyclesPerBlock);
+  const int64_t finishing = width / kBlockColumns * kCyclesPerBlock;
+  return static_cast<double>(summing + finishing);
 }
 
 void choose_boxes(const PixelProduct& product, Tiling& tiling, int64_t multiprocessors) {
