@@ -52,9 +52,9 @@ ROWS = [
 
 def bench(infer: Path, row: Row, folder: Path, *flags: str) -> dict[str, Any]:
     """infer's report. It fails unless the last timed inference gave the reference's output."""
-    files = [folder / "model.onnx", folder / f"input{row.batch}.npy", "--expect", folder / f"output{row.batch}.npy"]
+    files = [f"{folder}/model.onnx", f"{folder}/input{row.batch}.npy", "--expect", f"{folder}/output{row.batch}.npy"]
     options = ["--precision", row.precision, "--rtol", "0", "--device", "gpu", "--json", *row.flags, *flags]
-    finished = subprocess.run([infer, "bench", *files, *options], stdout=subprocess.PIPE, check=True)
+    finished = subprocess.run([str(infer), "bench", *files, *options], stdout=subprocess.PIPE, check=True)
     report: dict[str, Any] = json.loads(finished.stdout)
     return report
 

@@ -16,7 +16,7 @@ TOKENS = 128
 VOCABULARY = 30522
 
 
-class Encoder(nn.Module):
+class Encoder(nn.Module):  # type: ignore[misc]
     """BERT-base over token numbers, without a mask."""
 
     def __init__(self) -> None:
