@@ -39,6 +39,9 @@ struct InputBinding {
 
 class Staging;
 
+/// Sees each tensor of the model's main graph as it is defined, and may add nodes and outputs that follow from it.
+using Observer = std::function<void(const std::string& name, Value)>;
+
 constexpr int64_t kDefaultMostNodes = 250'000;
 
 struct ImportRequest {
@@ -51,6 +54,7 @@ struct ImportRequest {
   Staging* staging = nullptr;
   /// The most nodes that the model may have once its loops and functions are unrolled.
   int64_t most_nodes = kDefaultMostNodes;
+  Observer observe;
 };
 
 /// An operator that the model uses and we lack.
@@ -81,6 +85,9 @@ class Model {
   std::vector<UnsupportedOperator> unsupported() const;
   /// Throws the ModelError that lists every unsupported operator, if there is one.
   void require_support() const;
+  /// A hash of the main graph's operators, tensors' names and weights. Calibration tables store it, so it must not
+  /// change.
+  std::string fingerprint() const;
 
   /// The graph for these input shapes. If any operators are unsupported, the error lists them all.
   Graph import(const ImportRequest& request) const;

@@ -34,6 +34,12 @@ void narrow(Items& items, DataType type) {
 
 }  // namespace
 
+void Scope::define(const std::string& name, Item item) {
+  const auto* value = std::get_if<Value>(&item);
+  if (value != nullptr && depth_ == 0 && import_.request.observe) import_.request.observe(name, *value);
+  items_.insert_or_assign(name, std::move(item));
+}
+
 const Item* Scope::find(const std::string& name) const {
   if (const auto found = items_.find(name); found != items_.end()) return &found->second;
   return outer_ != nullptr ? outer_->find(name) : nullptr;

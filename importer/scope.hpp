@@ -22,7 +22,7 @@ class Scope {
   /// For the model's main graph.
   explicit Scope(Import& import) : import_(import) {}
 
-  void define(const std::string& name, Item item) { items_.insert_or_assign(name, std::move(item)); }
+  void define(const std::string& name, Item item);
   /// Looks in the scopes around this one too. Null if nothing has the name.
   const Item* find(const std::string& name) const;
   /// Lowers a graph whose inputs are defined, and gives its outputs.

@@ -51,6 +51,7 @@ Graph Engine::import(const NamedTensors& inputs, Staging& staging) const {
   const bool takes_first = !options_.normalization.is_empty() && std::ranges::none_of(inputs, is_pixels);
 
   ImportRequest request{.outputs = options_.outputs, .staging = &staging, .most_nodes = options_.most_nodes};
+  request.observe = options_.observe;
   for (const NamedTensor& input : inputs) {
     request.inputs.push_back({.name = input.name, .shape = input.tensor.shape(), .type = input.tensor.type()});
     const bool is_normalized = takes_first ? &input == inputs.data() : is_pixels(input);

@@ -19,6 +19,7 @@ struct EngineOptions {
   /// For each input that is given as pixels, and so not in its declared type. Without such, for the first input.
   Normalization normalization;
   int64_t most_nodes = kDefaultMostNodes;
+  Observer observe;
 };
 
 /// Runs one model on one device: imports it for the inputs' shapes, runs the passes and builds the kernels.
