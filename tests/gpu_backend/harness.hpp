@@ -17,6 +17,7 @@ class RandomGraph {
  public:
   explicit RandomGraph(unsigned seed) : engine_(seed) {}
 
+  void reseed(unsigned seed) { engine_.seed(seed); }
   int64_t between(int64_t low, int64_t high);
   template <class Item>
   Item one_of(const std::vector<Item>& items) {

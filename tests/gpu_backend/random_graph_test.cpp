@@ -1,5 +1,5 @@
 // Graphs that no exporter would write, fully optimised on the device against the host evaluator.
-// INFER_RANDOM_GRAPHS sets how many.
+// INFER_RANDOM_GRAPHS sets how many. Each test takes ten, so GoogleTest can share thousands out among processes.
 
 #include <gtest/gtest.h>
 
@@ -163,22 +163,51 @@ class Grower {
   std::vector<Value> values_;
 };
 
-TEST(RandomGraphs, AgreeWithTheHost) {
-  const char* request = std::getenv("INFER_RANDOM_GRAPHS");
-  const int count = request != nullptr ? std::stoi(request) : 40;
-  for (int seed = 0; seed < count; ++seed) {
-    RandomGraph random(seed);
-    Grower grower(random);
-    for (int step = 0; step < 9; ++step) grower.grow();
-    const Graph graph = random.finish(grower.outputs());
-    SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + to_text(graph));
+/// They run side by side in one graph, and so share the build of a program.
+constexpr int kGraphsInTest = 10;
 
-    const Precision precision = seed % 4 == 0 ? Precision::F16 : Precision::F32;
+int graph_count() {
+  const char* request = std::getenv("INFER_RANDOM_GRAPHS");
+  return request != nullptr ? std::stoi(request) : 200;
+}
+
+/// Adds the graph that a seed stands for, and gives its two outputs.
+std::vector<Value> grow(RandomGraph& random, int seed) {
+  random.reseed(seed);
+  Grower grower(random);
+  for (int step = 0; step < 9; ++step) grower.grow();
+  return grower.outputs();
+}
+
+std::string describe(int seed) {
+  RandomGraph alone(seed);
+  return "seed " + std::to_string(seed) + "\n" + to_text(alone.finish(grow(alone, seed)));
+}
+
+using RandomGraphs = testing::TestWithParam<int>;
+
+TEST_P(RandomGraphs, AgreeWithTheHost) {
+  using enum Precision;
+  const int first_seed = GetParam();
+  const Precision precision = std::array{F32, F16, F32, F16, TF32}[first_seed / kGraphsInTest % 5];
+  RandomGraph random(first_seed);
+  std::vector<Value> outputs;
+  for (int which = 0; which < kGraphsInTest; ++which) {
+    std::ranges::copy(grow(random, first_seed + which), std::back_inserter(outputs));
+  }
+  const Graph graph = random.finish(outputs);
+
+  const std::vector<Tensor> actual = run_on_device(graph, random.inputs(), {.precision = precision});
+  const std::vector<Tensor> expected = evaluate(graph, random.inputs());
+  for (int which = 0; which < std::ssize(outputs); ++which) {
+    SCOPED_TRACE(std::string(which % 2 == 0 ? "first" : "second") + " output of " + describe(first_seed + which / 2));
     // Values are near 1 throughout, so an output that cancels to less still has errors of that scale.
-    expect_close(run_on_device(graph, random.inputs(), {.precision = precision}), evaluate(graph, random.inputs()),
-                 precision, /*least_scale=*/1);
+    expect_close({actual.at(which)}, {expected.at(which)}, precision, /*least_scale=*/1);
   }
 }
+
+INSTANTIATE_TEST_SUITE_P(FromSeed, RandomGraphs, testing::Range(0, graph_count(), kGraphsInTest),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace infer
