@@ -48,6 +48,7 @@ using enum Function;
 constexpr std::array kDefinitions{
     any(Cast, "cast", 1, [](auto x, auto) { return x; }),
     any(BitCast, "bit_cast", 1, [](auto x, auto) { return x; }),
+    real(Quantize, "quantize", [](double x, double) { return std::nearbyint(x); }),
     any(Negate, "negate", 1, [](auto x, auto) { return -x; }),
     Definition{Abs, "abs", 1, [](double x, double) { return std::fabs(x); },
                [](Wide x, Wide) { return x < 0 ? -x : x; }},

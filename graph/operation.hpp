@@ -56,7 +56,7 @@ struct Reduce {
 };
 
 /// Convolves [images, channels, space...] with weights [outputs, channels / groups, window...]. Members have one
-/// entry a spatial axis. The result's shape gives the padding after the data.
+/// entry a spatial axis. The result's shape gives the padding after the data. Like a MatMul, it sums bytes in i32.
 struct Conv {
   std::vector<int64_t> strides;
   std::vector<int64_t> dilations;
@@ -122,6 +122,9 @@ using Operation = std::variant<Input, Constant, Iota, Map, View, Reduce, Conv, M
 
 /// One word: "conv", "view", or a map's function.
 std::string name_of(const Operation& operation);
+
+/// The type of a Conv or a MatMul whose factors have this one.
+inline DataType sum_type(DataType factors) { return is_byte(factors) ? DataType::I32 : factors; }
 
 /// The value that a reduction over no elements has.
 Scalar identity_of(const Reduce& reduce, DataType type);

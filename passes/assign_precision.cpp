@@ -17,11 +17,14 @@ Graph assign_precision(Graph graph, const PassOptions& options) {
     Node& node = graph[value];
     const bool kept = is_kept(value) || (feeds_kept[value] && node.is<View>());
     for (const ValueId input : node.inputs) feeds_kept[input] = feeds_kept[input] || kept;
-    if (kept || node.is_constant) continue;
+    if (node.is_product() && is_byte(graph[node.inputs[0]].type)) node.precision = Precision::Int8;
+    if (kept || node.is_constant || node.precision == Precision::Int8) continue;
 
-    node.precision = node.type == DataType::F16 ? Precision::F16 : options.precision;
+    const bool is_half = node.type == DataType::F16 || options.precision == Precision::Int8;
+    node.precision = is_half ? Precision::F16 : options.precision;
     const bool is_port = node.is<Input>() || uses.is_output(value);
-    if (node.type == DataType::F32 && node.precision == Precision::F16 && !is_port && !feeds_kept[value]) {
+    const bool is_unscaled = node.is(Function::Cast) && graph[node.inputs[0]].type == DataType::I32;
+    if (node.type == DataType::F32 && node.precision == Precision::F16 && !is_port && !is_unscaled && !feeds_kept[value]) {
       node.storage.type = DataType::F16;
     }
   }

@@ -27,7 +27,7 @@ bool is_per_channel(Value operand, Value product) {
          std::ranges::all_of(operand.constant()->doubles(), [](double factor) { return std::isfinite(factor); });
 }
 
-Value scaled(Value product, Value factors) {
+Value with_scaled_weights(Value product, Value factors) {
   const Value weights = product.input(1);
   Shape shape(weights.rank(), 1);
   (product.node().is<Conv>() ? shape.front() : shape.back()) = factors.size();
@@ -61,17 +61,14 @@ class Folder {
     if (node.is(Function::Add)) {
       form.bias = form.bias ? *form.bias + operand : operand;
     } else {
-      form.product = scaled(form.product, operand);
+      form.product = with_scaled_weights(form.product, operand);
       if (form.bias) form.bias = *form.bias * operand;
     }
     return form;
   }
 
   static Value value_of(const Affine& form) {
-    const Value result = form.bias ? form.product + *form.bias : form.product;
-    std::vector<int>& origins = result.builder().graph()[result.id()].origins;
-    origins = merge_origins(origins, form.origins);
-    return result;
+    return with_origins(form.bias ? form.product + *form.bias : form.product, form.origins);
   }
 
   const Graph& graph_;

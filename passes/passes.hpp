@@ -18,6 +18,13 @@ Graph move_views(const Graph& graph);
 /// the constant terms that follow a product.
 Graph fold_scales(const Graph& graph);
 
+/// Lets products, max pooling and views work on the bytes behind dequantized operands.
+Graph fold_dequantization(const Graph& graph);
+
+/// Gathers all that scales and shifts a product's integer sums into one multiplier and one offset, and moves each
+/// quantization as close to its values' source as it can.
+Graph fold_requantization(const Graph& graph);
+
 /// Narrows the arithmetic and the storage of f32 values. Inputs, outputs and constants keep their types.
 Graph assign_precision(Graph graph, const PassOptions& options);
 

@@ -31,6 +31,8 @@ const std::array kPasses{
     Pass{"simplify", [](const Job& job) { return simplify(job.graph); }},
     Pass{"move-views", [](const Job& job) { return move_views(job.graph); }},
     Pass{"fold-scales", [](const Job& job) { return fold_scales(job.graph); }},
+    Pass{"fold-dequantization", [](const Job& job) { return fold_dequantization(job.graph); }},
+    Pass{"fold-requantization", [](const Job& job) { return fold_requantization(job.graph); }},
     Pass{"assign-precision", [](const Job& job) { return assign_precision(job.graph, job.options); }},
     Pass{"pack-channels", [](const Job& job) { return pack_channels(job.graph, job.target); }},
     Pass{"split-depth", [](const Job& job) { return split_depth(job.graph, job.target); }},

@@ -28,6 +28,12 @@ Value with_input(Value value, size_t which, Value input) {
   return value.builder().append(std::move(node));
 }
 
+Value with_origins(Value value, const std::vector<int>& origins) {
+  std::vector<int>& own = value.builder().graph()[value.id()].origins;
+  own = merge_origins(own, origins);
+  return value;
+}
+
 Value reordered(Value value, Storage storage) {
   const Precision precision = storage.type == DataType::F16 ? Precision::F16 : value.node().precision;
   return value.builder().append({.operation = Reorder{},

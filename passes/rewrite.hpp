@@ -18,6 +18,9 @@ Graph rewrite(const Graph& graph, const Rule& rule);
 /// A new node like `value`, but for one of its inputs.
 Value with_input(Value value, size_t which, Value input);
 
+/// Records that `value` does the work of these nodes of the model too, and returns it.
+Value with_origins(Value value, const std::vector<int>& origins);
+
 /// A stored copy of `value`, which comes from no node of the model.
 Value reordered(Value value, Storage storage);
 

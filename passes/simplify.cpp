@@ -13,10 +13,6 @@ namespace {
 /// Keeps a concatenation within the number of operands that one kernel can take.
 constexpr size_t kMostParts = 16;
 
-bool is_number(Value value, double number) {
-  return value.node().is_literal() && to_double(value.node().as<Constant>()->tensor.at(0)) == number;
-}
-
 Value simplify_map(Value value) {
   const Value first = value.input(0);
   // Later passes look for a constant term or factor on the right.
@@ -27,10 +23,10 @@ Value simplify_map(Value value) {
   if (first.shape() != value.shape() || first.type() != value.type()) return value;
   switch (value.node().as<Map>()->function) {
     case Function::Cast: return first;
-    case Function::Subtract: return is_number(value.input(1), 0) ? first : value;
+    case Function::Subtract: return number_of(value.input(1)) == 0 ? first : value;
     case Function::Multiply:
-    case Function::Divide: return is_number(value.input(1), 1) ? first : value;
-    case Function::Power: return is_number(value.input(1), 2) ? first * first : value;
+    case Function::Divide: return number_of(value.input(1)) == 1 ? first : value;
+    case Function::Power: return number_of(value.input(1)) == 2 ? first * first : value;
     default: return value;
   }
 }

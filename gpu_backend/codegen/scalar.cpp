@@ -82,6 +82,12 @@ std::string bit_cast(DataType from, DataType to, const std::string& value) {
   return is_narrow_float(from) ? bits : fmt::format("as_{}({})", memory_type(to), bits);
 }
 
+std::string quantize(DataType to, const std::string& value) {
+  const std::string whole = fmt::format("convert_{}_sat_rte({})", compute_type(to), value);
+  return bits_of(to) >= 8 ? whole
+                          : fmt::format("clamp({}, {}, {})", whole, literal(to, lowest(to)), literal(to, highest(to)));
+}
+
 std::string cast(DataType from, DataType to, const std::string& value) {
   if (to == DataType::Bool) return value + " != 0";
   if (is_narrow_float(to)) return recode("decode", to, recode("encode", to, value));
@@ -121,6 +127,7 @@ std::string literal(DataType type, Scalar value) {
 std::string call(Function function, DataType operand_type, DataType result_type,
                  std::span<const std::string> operands) {
   if (function == Function::Cast) return cast(operand_type, result_type, operands[0]);
+  if (function == Function::Quantize) return quantize(result_type, operands[0]);
   if (function == Function::BitCast) return bit_cast(operand_type, result_type, operands[0]);
   return fmt::format(fmt::runtime(pattern(function, operand_type)), operands[0], operands[1 % operands.size()],
                      operands.back());

@@ -52,7 +52,9 @@ class NodeEvaluator {
       for (size_t which = 0; which < arguments.size(); ++which) {
         arguments[which] = operands_[which].at(offsets[which].evaluate(position));
       }
-      return apply(map.function, operands_.back().type(), arguments);
+      const Scalar result = apply(map.function, operands_.back().type(), arguments);
+      if (map.function != Function::Quantize) return result;
+      return Scalar{std::clamp(to_integer(result), to_integer(lowest(node_.type)), to_integer(highest(node_.type)))};
     });
   }
 

@@ -33,10 +33,7 @@ class NodeChecker {
       shape = broadcast_shapes(shape, operand(which).shape);
     }
     require(shape == node_.shape, "the operands broadcast to another shape");
-    require(map.function == Function::BitCast
-                ? bits_of(node_.type) == bits_of(type)
-                : map.function == Function::Cast || node_.type == (is_comparison(map.function) ? DataType::Bool : type),
-            "the result's type is wrong");
+    require(suits_result(map.function, type), "the result's type is wrong");
   }
 
   void operator()(const View& view) const {
@@ -51,7 +48,7 @@ class NodeChecker {
   }
 
   void operator()(const Conv& conv) const {
-    require_operands(2);
+    require_factors();
     const Shape& weights = operand(1).shape;
     require(conv.groups > 0 && weights[0] % conv.groups == 0, "the groups do not divide the output channels");
     require(operand(0).shape[1] % conv.groups == 0 && operand(0).shape[1] / conv.groups == weights[1],
@@ -59,7 +56,7 @@ class NodeChecker {
   }
 
   void operator()(const MatMul& /*matmul*/) const {
-    require_operands(2);
+    require_factors();
     require(operand(0).shape.back() == operand(1).shape.end()[-2], "the inner extents differ");
   }
 
@@ -114,6 +111,22 @@ class NodeChecker {
 
  private:
   const Node& operand(size_t which) const { return graph_[node_.inputs.at(which)]; }
+
+  bool suits_result(Function function, DataType operands) const {
+    switch (function) {
+      case Function::Cast: return true;
+      case Function::BitCast: return bits_of(node_.type) == bits_of(operands);
+      case Function::Quantize: return !is_float(node_.type) && node_.type != DataType::Bool && size_of(node_.type) <= 4;
+      default: return node_.type == (is_comparison(function) ? DataType::Bool : operands);
+    }
+  }
+
+  void require_factors() const {
+    require(node_.inputs.size() == 2, "the number of operands is wrong");
+    require(is_byte(operand(0).type) ? is_byte(operand(1).type) : operand(0).type == operand(1).type,
+            "the types do not match");
+    require(node_.type == sum_type(operand(0).type), "the result's type is wrong");
+  }
 
   /// That many operands, all of the result's type.
   void require_operands(size_t count) const {

@@ -12,9 +12,15 @@ namespace {
 /// Covers shape arithmetic and per-channel parameters, but leaves weights to the device.
 constexpr int64_t kMostFoldedElements = 8192;
 
+/// Quantized weights stay bytes however few they are, so that their products can be found.
+bool widens_weights(const Graph& graph, const Node& node) {
+  return node.is(Function::Cast) && is_byte(graph[node.inputs[0]].type) &&
+         std::ranges::count_if(node.shape, [](int64_t extent) { return extent > 1; }) > 1;
+}
+
 bool is_foldable(const Graph& graph, const Node& node) {
   const auto is_small = [](const Node& other) { return element_count(other.shape) <= kMostFoldedElements; };
-  return node.is_constant && !node.is<Constant>() && is_small(node) &&
+  return node.is_constant && !node.is<Constant>() && is_small(node) && !widens_weights(graph, node) &&
          std::ranges::all_of(node.inputs, [&](ValueId id) { return graph[id].is<Constant>() && is_small(graph[id]); });
 }
 

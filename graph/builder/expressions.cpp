@@ -35,6 +35,18 @@ Value bit_cast(Value value, DataType type) {
   return value.type() == type ? value : value.builder().add(Map{Function::BitCast}, {value}, type, value.shape());
 }
 
+std::optional<double> number_of(Value value) {
+  return value.node().is_literal() ? std::optional(to_double(value.node().as<Constant>()->tensor.at(0))) : std::nullopt;
+}
+
+bool is_filled_with(Value value, double number) {
+  const auto* constant = value.node().as<Constant>();
+  return constant != nullptr &&
+         std::ranges::all_of(constant->tensor.doubles(), [&](double element) { return element == number; });
+}
+
+Value scaled(Value value, Value factor) { return factor.rank() == 0 && number_of(factor) == 1 ? value : value * factor; }
+
 Value iota(Builder& builder, const Shape& shape, const Index& index) {
   return builder.add(Iota{index}, {}, DataType::I64, shape);
 }
@@ -93,7 +105,7 @@ Value conv(Value input, Value weights, Conv parameters, std::vector<int64_t> pad
     if (window > padded) throw ModelError("a window of {} does not fit in a padded extent of {}", window, padded);
     shape.push_back((padded - window) / parameters.strides[axis] + 1);
   }
-  return input.builder().add(std::move(parameters), {input, weights}, input.type(), shape);
+  return input.builder().add(std::move(parameters), {input, weights}, sum_type(input.type()), shape);
 }
 
 Value matmul(Value left, Value right) {
@@ -104,7 +116,7 @@ Value matmul(Value left, Value right) {
   }
   Shape shape = broadcast_shapes({first.begin(), first.end() - 2}, {second.begin(), second.end() - 2});
   shape.insert(shape.end(), {left.extent(-2), right.extent(-1)});
-  return left.builder().add(MatMul{}, {left, right}, left.type(), shape);
+  return left.builder().add(MatMul{}, {left, right}, sum_type(left.type()), shape);
 }
 
 Value concat(const std::vector<Value>& parts, int axis) {

@@ -47,6 +47,13 @@ inline Value where(Value condition, Operand yes, Operand no) { return map(Functi
 inline Value sqrt(Value value) { return map(Function::Sqrt, {value}); }
 inline Value exp(Value value) { return map(Function::Exp, {value}); }
 
+/// The value of a literal.
+std::optional<double> number_of(Value value);
+/// Whether all its elements are known to be `number`. False for a constant that is left to the device.
+bool is_filled_with(Value value, double number);
+/// `value * factor`, with no node if that changes nothing.
+Value scaled(Value value, Value factor);
+
 /// An i64 tensor whose elements are `index`, an expression of `coordinates_of(shape)`.
 Value iota(Builder& builder, const Shape& shape, const Index& index);
 

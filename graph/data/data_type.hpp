@@ -47,6 +47,7 @@ int64_t size_of(DataType type);
 int bits_of(DataType type);
 bool is_float(DataType type);
 bool is_unsigned(DataType type);
+inline bool is_byte(DataType type) { return type == DataType::I8 || type == DataType::U8; }
 
 /// The least and greatest values of a type: infinities, for the floats that have them.
 Scalar lowest(DataType type);

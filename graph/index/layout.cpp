@@ -74,6 +74,7 @@ bool Layout::fits_rank(size_t rank) const {
 }
 
 int64_t Layout::step(size_t level) const {
+  if (levels_[level].step != 0) return levels_[level].step;
   int64_t positions = 1;
   for (size_t inner = level + 1; inner < levels_.size(); ++inner) {
     if (levels_[inner].axis == levels_[level].axis) positions *= levels_[inner].block;
@@ -85,8 +86,8 @@ Shape Layout::extents(const Shape& shape) const {
   if (is_row_order()) return shape;
   Shape result;
   for (size_t level = 0; level < levels_.size(); ++level) {
-    const auto [axis, block] = levels_[level];
-    result.push_back(block != 0 ? block : ceil_div(shape[axis], step(level)));
+    const Level& own = levels_[level];
+    result.push_back(own.block != 0 ? own.block : ceil_div(shape[own.axis], step(level)));
   }
   return result;
 }
@@ -112,9 +113,9 @@ Index Layout::offset(const Shape& shape, const Coordinates& position) const {
   if (is_row_order()) return flatten(position, shape);
   Coordinates digits;
   for (size_t level = 0; level < levels_.size(); ++level) {
-    const auto [axis, block] = levels_[level];
-    const Index steps = (position[axis] + shift(position, axis)) / step(level);
-    digits.push_back(block != 0 ? steps % block : steps);
+    const Level& own = levels_[level];
+    const Index steps = (position[own.axis] + shift(position, own.axis)) / step(level);
+    digits.push_back(own.block != 0 ? steps % own.block : steps);
   }
   return swizzled(flatten(digits, extents(shape)));
 }
@@ -136,8 +137,8 @@ std::string Layout::name(size_t rank, bool weights) const {
   std::vector<std::string> words;
   bool in_plain_word = false;
   for (size_t level = 0; level < levels.size(); ++level) {
-    const auto [axis, block] = levels[level];
-    const char letter = axis_letter(axis, rank, weights);
+    const int64_t block = levels[level].block;
+    const char letter = axis_letter(levels[level].axis, rank, weights);
     const bool is_plain = block == 0 && step(level) == 1;
     if (is_plain && in_plain_word) {
       words.back() += letter;

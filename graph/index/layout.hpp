@@ -18,6 +18,8 @@ class Layout {
   struct Level {
     int axis;
     int64_t block = 0;  ///< 0 for the axis's outer part, which comes before its blocks.
+    /// The positions that one step covers, for blocks that are out of order; 0 for all those of the blocks after it.
+    int64_t step = 0;
 
     bool operator==(const Level&) const = default;
   };

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/builder/quantization.hpp"
 #include "importer/operators/families.hpp"
 #include "importer/operators/layers/sliding.hpp"
 #include "importer/operators/math/cast.hpp"
@@ -10,17 +11,6 @@ namespace infer {
 namespace {
 
 using enum DataType;
-
-/// Rounds `x`, which is in units of the scale already.
-Value to_quantized(Value x, std::optional<Value> zero_point, DataType type) {
-  x = round(cast(x, F32));
-  if (zero_point) x = x + cast(*zero_point, F32);
-  return cast(clamp(x, to_double(lowest(type)), to_double(highest(type))), type);
-}
-
-Value centred(Value x, std::optional<Value> zero_point, DataType type) {
-  return zero_point ? cast(x, type) - cast(*zero_point, type) : cast(x, type);
-}
 
 /// A scale or zero point that is one number or a vector, with `after` axes behind it.
 Value shaped(Value given, int after) {
@@ -58,7 +48,7 @@ Value quantize_linear(const OnnxNode& node) {
 }
 
 Value dequantize_linear(const OnnxNode& node) {
-  const Value y = centred(node.input(0), aligned_zero_point(node), F32) * cast(aligned(node, 1), F32);
+  const Value y = dequantize(node.input(0), aligned(node, 1), aligned_zero_point(node));
   return cast(y, node.type("output_dtype", node.input(1).type()));
 }
 
@@ -69,7 +59,7 @@ Items dynamic_quantize_linear(const OnnxNode& node) {
   const Value range = maximum(reduce(Function::Maximum, x, axes, false), 0) - least;
   const Value step = where(equal(range, 0), 1, range / 255);
   const Value zero_point = to_quantized(-least / step, std::nullopt, U8);
-  return {to_quantized(x / step, zero_point, U8), step, zero_point};
+  return {quantize(x, step, zero_point, U8), step, zero_point};
 }
 
 /// The places of an operand and its zero point among a node's inputs.
@@ -110,7 +100,7 @@ Value quantized_product(const OnnxNode& node) {
 
 /// The real values of the input at `first`, which its scale and its zero point follow.
 Value real_input(const OnnxNode& node, size_t first) {
-  return centred(node.input(first), parameter(node, first + 2), F32) * scale(node, first + 1);
+  return dequantize(node.input(first), scale(node, first + 1), parameter(node, first + 2));
 }
 
 /// Quantizes `y` by the scale at `first` and the zero point after it.

@@ -83,7 +83,8 @@ class Contractor {
                           {element_count(shape_of(first)), element_count(shape_of(second))});
     };
     const Labels labels = joined({batch, rows, columns});
-    return {reshape(matmul(matrices(left, rows, depth), matrices(right, depth, columns)), shape_of(labels)), labels};
+    const Value sums = matmul(matrices(left, rows, depth), matrices(right, depth, columns));
+    return {reshape(cast(sums, left.value.type()), shape_of(labels)), labels};
   }
 
  private:
