@@ -46,6 +46,12 @@ struct Configuration {
 /// The list must not depend on how the weights are stored.
 using Family = std::vector<Configuration> (*)(const Problem&);
 
+inline bool may_use_tensor_cores(const Node& product) {
+  const bool is_narrowed =
+      product.precision != Precision::F32 && (product.type == DataType::F32 || product.type == DataType::F16);
+  return is_narrowed || product.precision == Precision::Int8;
+}
+
 /// Whether kernels may use the instructions of NVIDIA's Ampere and later GPUs.
 inline bool has_ptx(const DeviceInfo& device, const KernelOptions& options) {
   return device.cuda_capability >= 80 && !options.portable;

@@ -34,8 +34,8 @@ std::string problem_name(const Graph& graph, const Region& region) {
     if (node.is_constant) continue;
     name += name_of(node.operation);
     if (node.is_product()) name += " " + to_string(graph[node.inputs[1]].shape);
-    if (node.is_product() && node.precision != Precision::F32)
-      name += node.precision == Precision::F16 ? " f16" : " tf32";
+    if (node.is_product() && node.precision == Precision::F16) name += " f16";
+    if (node.is_product() && node.precision == Precision::TF32) name += " tf32";
     name += ", ";
   }
   return name + "to " + describe(graph[region.root]);

@@ -11,7 +11,7 @@ namespace infer {
 enum class Function {
   // One operand.
   Cast,
-  BitCast,  ///< Reads the same bits as another type of that size.
+  BitCast,   ///< Reads the same bits as another type of that size.
   Quantize,  ///< Rounds a float to even, and saturates it to an integer type. NaN gives 0.
   Negate,
   Abs,

@@ -12,8 +12,8 @@ namespace infer {
 /// A value is named by the place in the graph of the node that computes it.
 using ValueId = int;
 
-/// The narrowest form that f32 values may take. Of a graph's nodes only the products of bytes are Int8, and where that is
-/// asked for, the others are F16.
+/// The narrowest form that f32 values may take. Of a graph's nodes only the products of bytes are Int8, and where that
+/// is asked for, the others are F16.
 enum class Precision { F32, TF32, F16, Int8 };
 
 /// How a value lies in memory. The type may be narrower than the value's own.

@@ -24,7 +24,8 @@ Graph assign_precision(Graph graph, const PassOptions& options) {
     node.precision = is_half ? Precision::F16 : options.precision;
     const bool is_port = node.is<Input>() || uses.is_output(value);
     const bool is_unscaled = node.is(Function::Cast) && graph[node.inputs[0]].type == DataType::I32;
-    if (node.type == DataType::F32 && node.precision == Precision::F16 && !is_port && !is_unscaled && !feeds_kept[value]) {
+    if (node.type == DataType::F32 && node.precision == Precision::F16 && !is_port && !is_unscaled &&
+        !feeds_kept[value]) {
       node.storage.type = DataType::F16;
     }
   }

@@ -1,5 +1,5 @@
-// A dequantized value is (bytes - zero point) * scale. Views and max pooling commute with that, and a product of two such
-// values is a product of their bytes, followed by terms for the zero points:
+// A dequantized value is (bytes - zero point) * scale. Views and max pooling commute with that, and a product of two
+// such values is a product of their bytes, followed by terms for the zero points:
 //
 //     (x - a) . (w - b) = x . w  -  a * (1 . (w - b))  -  b * (x . 1)
 //
@@ -97,7 +97,8 @@ class Product {
 
     const DataType type = product_.type();
     Value sums = cast(with_operands(left.bytes, right.bytes, product_.shape()), type);
-    if (!is_filled_with(*left_zero, 0)) sums = sums - *left_zero * column_sums(centred(right.bytes, right.zero_point, type));
+    if (!is_filled_with(*left_zero, 0))
+      sums = sums - *left_zero * column_sums(centred(right.bytes, right.zero_point, type));
     if (!is_filled_with(*right_zero, 0)) sums = sums - cast(row_sums(left.bytes), type) * *right_zero;
     return with_origins(scaled(sums, *left_scale * *right_scale), merge_origins(left.origins, right.origins));
   }
@@ -241,7 +242,9 @@ class Folder {
       return as_signed(requantized(to_quantized(x, std::nullopt, U8)));
     }
     const std::optional<Dequantized> form = x.node().is(Function::Divide) ? form_of(x.input(0)) : std::nullopt;
-    const auto are_equal = [](Value first, Value second) { return number_of(first) && number_of(first) == number_of(second); };
+    const auto are_equal = [](Value first, Value second) {
+      return number_of(first) && number_of(first) == number_of(second);
+    };
     const bool changes_nothing = form && form->bytes.type() == value.type() && form->bytes.shape() == value.shape() &&
                                  are_equal(form->scale, x.input(1)) && are_equal(form->zero_point, zero_point);
     return changes_nothing ? form->bytes : value;

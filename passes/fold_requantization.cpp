@@ -84,7 +84,9 @@ Graph quantize_early(const Graph& graph) {
 /// A sum of multiples of values, and a constant.
 class LinearForm {
  public:
-  LinearForm(const SharedValues& shared, Value x, Value factor, int depth = 0) : shared_(shared) { add(x, factor, depth); }
+  LinearForm(const SharedValues& shared, Value x, Value factor, int depth = 0) : shared_(shared) {
+    add(x, factor, depth);
+  }
 
   /// The constant follows the first term, so that each term is one fused multiply-add.
   Value value() const {

@@ -104,7 +104,19 @@ class Fuser {
       members.push_back(next);
     }
     members.resize(closed);
+    if (!graph_[members.back()].is_stored) members.resize(before_dequantization(members));
     make_region(members, members.back());
+  }
+
+  /// Bytes are cheaper to store than what they stand for, so their reader dequantizes them.
+  size_t before_dequantization(const std::vector<ValueId>& members) const {
+    size_t count = members.size();
+    for (const Function step : {Function::Multiply, Function::Subtract, Function::Cast}) {
+      const Node& last = graph_[members[count - 1]];
+      const bool is_step = last.is(step) && (step == Function::Cast || graph_[last.inputs[1]].is_constant);
+      if (is_step && last.inputs[0] == members[count - 2] && uses_.is_single(last.inputs[0])) --count;
+    }
+    return is_byte(graph_[members[count - 1]].type) ? count : members.size();
   }
 
   /// Whether only its result is needed elsewhere.
@@ -157,8 +169,9 @@ class Fuser {
 
   bool reads_once(const Node& reader, ValueId value) const {
     if (reader.is<Reduce>() || reader.is<Concat>() || reader.is<Reorder>()) return true;
-    const bool follows_result =
-        reader.is<Map>() || reader.is<View>() || (reader.is<Gather>() && reader.inputs[0] != value);
+    // Padding makes a view a little larger. A window or a broadcast at least doubles it.
+    if (reader.is<View>()) return element_count(reader.shape) < 2 * element_count(graph_[value].shape);
+    const bool follows_result = reader.is<Map>() || (reader.is<Gather>() && reader.inputs[0] != value);
     return follows_result && element_count(reader.shape) <= element_count(graph_[value].shape);
   }
 

@@ -1,9 +1,9 @@
 // Implicit GEMM on the tensor cores of Ampere and later GPUs, over the functions of product_functions.hpp.
 //
-// Four warps sum one tile, each a quarter of it. A round covers 64 bytes of depth: 32 halves or 16 floats. While the
+// Four warps sum one tile, each a quarter of it. A round covers 64 bytes of depth: 32 halves or 16 words. While the
 // warps multiply one round's slices from local memory, the next round's are on their way to registers.
 //
-// The host defines TILE_ROWS, TILE_COLUMNS, and IS_HALF; otherwise the factors are tf32.
+// The host defines TILE_ROWS, TILE_COLUMNS, INSTRUCTION, SUM_OPERAND and IS_HALF. A word is tf32, or four bytes.
 
 #define VECTOR_ELEMENTS (IS_HALF ? 8 : 4)  // Elements in 16 bytes.
 #define ROUND_STEPS (4 * VECTOR_ELEMENTS)
@@ -34,7 +34,8 @@ INLINE uint2 OWN(right_factors)(__local const uint4* first, uint pitch, uint lan
 
 #else
 
-INLINE uint4 OWN(narrow)(float4 values) {
+INLINE uint4 OWN(narrow)(FACTORS(4) values) {
+  if (HAS_BYTES) return as_uint4(values);
   return as_uint4((float4)(round_to_tf32(values.x), round_to_tf32(values.y), round_to_tf32(values.z), round_to_tf32(values.w)));
 }
 
@@ -54,9 +55,9 @@ INLINE void OWN(left_factors)(__local const uint4* row, uint factors[4]) {
                : "memory");
 }
 
-INLINE void OWN(multiply)(float sums[4], const uint left[4], uint2 right) {
-  asm("mma.sync.aligned." INSTRUCTION ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+INLINE void OWN(multiply)(SUMS() sums[4], const uint left[4], uint2 right) {
+  asm("mma.sync.aligned." INSTRUCTION " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : SUM_OPERAND(sums[0]), SUM_OPERAND(sums[1]), SUM_OPERAND(sums[2]), SUM_OPERAND(sums[3])
       : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right.x), "r"(right.y));
 }
 
@@ -77,7 +78,7 @@ __kernel __attribute__((reqd_work_group_size(128, 1, 1))) void OWN(run)(KERNEL_P
   const INDEX batch = tile / column_tiles / row_tiles;
   const INDEX rounds = (DEPTH + ROUND_STEPS - 1) / ROUND_STEPS;
 
-  float sums[WARP_ROWS][WARP_COLUMNS][4] = {{{0}}};
+  SUMS() sums[WARP_ROWS][WARP_COLUMNS][4] = {{{0}}};
   for (INDEX round = 0; round <= rounds; ++round) {
     // The last round fetches the slices before it again, which is cheaper than a branch.
     const INDEX fetched = min(round, rounds - 1);
@@ -124,9 +125,9 @@ __kernel __attribute__((reqd_work_group_size(128, 1, 1))) void OWN(run)(KERNEL_P
   for (uint row = 0; row < WARP_ROWS * 2; ++row) {
 #pragma unroll
     for (uint column = 0; column < WARP_COLUMNS; ++column) {
-      const float* pair = sums[row / 2][column] + row % 2 * 2;
+      const SUMS()* pair = sums[row / 2][column] + row % 2 * 2;
       OWN(store_results)(batch, first_row + own_row + row * 8 + lane / 4, (first_column + own_column) / 2 + column * 4 + lane % 4,
-                         (float2)(pair[0], pair[1]), ARGUMENTS);
+                         (SUMS(2))(pair[0], pair[1]), ARGUMENTS);
     }
   }
 }

@@ -5,6 +5,7 @@
 
 #include "embedded/mma_gemm.hpp"
 #include "gpu_backend/codegen/product_functions.hpp"
+#include "gpu_backend/codegen/scalar.hpp"
 #include "graph/analysis/contraction.hpp"
 
 namespace infer {
@@ -23,6 +24,13 @@ struct Tiling {
   }
 };
 
+std::string instruction(const Graph& graph, const Node& product) {
+  if (product.precision == Precision::F16) return "m16n8k16.row.col.f32.f16.f16.f32";
+  if (product.precision == Precision::TF32) return "m16n8k8.row.col.f32.tf32.tf32.f32";
+  return fmt::format("m16n8k32.row.col.s32.{}8.{}8.s32", ptx_sign(graph[product.inputs[0]].type),
+                     ptx_sign(graph[product.inputs[1]].type));
+}
+
 GridKernel generate(const Problem& problem, const Tiling& tiling) {
   const ValueId product = problem.region.products[0];
   const bool is_half = problem.graph[product].precision == Precision::F16;
@@ -32,9 +40,9 @@ GridKernel generate(const Problem& problem, const Tiling& tiling) {
   snippet.define("TILE_ROWS", tiling.rows);
   snippet.define("TILE_COLUMNS", tiling.columns);
   snippet.define("IS_HALF", is_half ? 1 : 0);
-  snippet.definitions["VECTOR_TYPE"] = is_half ? "float8" : "float4";
-  snippet.definitions["INSTRUCTION"] =
-      is_half ? R"("m16n8k16.row.col.f32.f16.f16")" : R"("m16n8k8.row.col.f32.tf32.tf32")";
+  snippet.definitions["VECTOR_TYPE"] = fmt::format("FACTORS({})", vector);
+  snippet.definitions["INSTRUCTION"] = fmt::format(R"("{}")", instruction(problem.graph, problem.graph[product]));
+  snippet.definitions["SUM_OPERAND"] = is_float(problem.graph[product].type) ? R"("+f")" : R"("+r")";
   snippet.text += kMmaGemmSource;
   return {std::move(snippet), tiling.tiles(Contraction(problem.graph, product)), 128};
 }
@@ -43,20 +51,17 @@ GridKernel generate(const Problem& problem, const Tiling& tiling) {
 
 std::vector<Configuration> mma_gemm(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  if (!has_ptx(device, options) || region.products.size() != 1) return {};
+  if (!has_ptx(device, options) || !has_product_functions(graph, region)) return {};
   const Node& product = graph[region.products[0]];
   const Contraction contraction(graph, region.products[0]);
-  if (product.precision == Precision::F32 || (product.type != DataType::F32 && product.type != DataType::F16) ||
-      contraction.columns() < 8 || contraction.depth() == 0) {
-    return {};
-  }
+  if (!may_use_tensor_cores(product) || contraction.columns() < 8) return {};
 
   std::array tilings{Tiling{128, 64}, Tiling{64, 64}, Tiling{32, 32}};
   std::ranges::stable_sort(tilings, {}, [&](const Tiling& tiling) { return tiling.cost(contraction, problem.device); });
   std::vector<Configuration> configurations;
   for (const Tiling& tiling : tilings) {
     configurations.push_back({.name = fmt::format("mma {}x{}", tiling.rows, tiling.columns),
-                              .weights = weights_by_step(graph, region.products[0], 8),
+                              .weights = weights_for_loads(graph, region.products[0], 8),
                               .arithmetic = product.precision,
                               .generate = [tiling](const Problem& ready) { return generate(ready, tiling); }});
   }

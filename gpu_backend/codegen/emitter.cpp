@@ -40,9 +40,10 @@ std::vector<Index> offsets_of(const Node& node, const Points& points) {
 }
 
 /// How many points from `first` on make one aligned vector under one guard.
-int vector_width(const std::vector<Index>& offsets, const Points& points, size_t first) {
+int vector_width(DataType type, const std::vector<Index>& offsets, const Points& points, size_t first) {
+  const int widest = is_byte(type) ? 16 : 8;
   int width = 1;
-  for (int wider = 2; wider <= 8 && first + wider <= points.size() && offsets[first].is_multiple_of(wider);
+  for (int wider = 2; wider <= widest && first + wider <= points.size() && offsets[first].is_multiple_of(wider);
        wider *= 2) {
     for (int lane = width; lane < wider; ++lane) {
       if (offsets[first + lane] != offsets[first] + lane || points[first + lane].guard != points[first].guard) {
@@ -133,7 +134,7 @@ Names Emitter::load(ValueId value, const Points& points) {
   Names names;
   while (names.size() < points.size()) {
     const size_t first = names.size();
-    const int width = vector_width(offsets, points, first);
+    const int width = vector_width(node.type, offsets, points, first);
     accesses_.push_back({value, offsets[first], width});
 
     const std::string type = fmt::format("{}{}", compute_type(node.type), width == 1 ? "" : std::to_string(width));
@@ -146,7 +147,7 @@ Names Emitter::load(ValueId value, const Points& points) {
     const std::string pointer = fmt::format("in{} + ({})", operand, guarded(source_.format(offsets[first]), "uint"));
     std::string name = source_.define(type, load_expression(node.storage.type, width, pointer));
     if (!guard.empty()) name = source_.define(type, guarded(name, type));
-    for (int lane = 0; lane < width; ++lane) names.push_back(width == 1 ? name : fmt::format("{}.s{}", name, lane));
+    for (int lane = 0; lane < width; ++lane) names.push_back(width == 1 ? name : fmt::format("{}.s{:x}", name, lane));
   }
   return names;
 }
@@ -304,7 +305,7 @@ void Emitter::store_padded(const Points& points, const Index& offset) {
 void Emitter::write(const Names& names, const std::vector<Index>& offsets, const Points& guards) {
   const Node& root = graph_[region_.root];
   for (size_t first = 0; first < names.size();) {
-    const int width = vector_width(offsets, guards, first);
+    const int width = vector_width(root.type, offsets, guards, first);
     if (const Condition& guard = guards[first].guard; !never_holds(guard)) {
       accesses_.push_back({region_.root, offsets[first], width});
       source_.line("{}{}", guard.empty() ? "" : fmt::format("if ({}) ", source_.format(guard)),

@@ -6,6 +6,14 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+// Before LLVM 17, PoCL misreads vectors of conditions that it has kept across a barrier. It keeps none that depend on
+// a volatile index.
+#if defined(POCL_DEVICE_ADDRESS_BITS) && __clang_major__ < 17
+#define ACROSS_BARRIERS volatile
+#else
+#define ACROSS_BARRIERS const
+#endif
+
 // What kernels report in the status buffer, as bits.
 #define STATUS_TIMED_OUT 1u
 #define STATUS_BAD_INDEX 2u
@@ -27,6 +35,16 @@ INLINE float exchange_xor(float value, uint mask, uint lane, __local float* scra
   barrier(CLK_LOCAL_MEM_FENCE);
   return scratch[lane ^ mask];
 }
+
+// Bytes move as words. These keep NVIDIA's compiler from seeing through that, and moving them four at a time.
+INLINE uint whole_uint(uint word) {
+#if HAS_PTX
+  asm("mov.b32 %0, %0;" : "+r"(word));
+#endif
+  return word;
+}
+INLINE uint2 whole_uint2(uint2 words) { return (uint2)(whole_uint(words.x), whole_uint(words.y)); }
+INLINE uint4 whole_uint4(uint4 words) { return (uint4)(whole_uint2(words.lo), whole_uint2(words.hi)); }
 
 #if HAS_PTX
 

@@ -2,16 +2,22 @@
 
 #include <fmt/format.h>
 
+#include "embedded/multiply_add.hpp"
 #include "gpu_backend/codegen/emitter.hpp"
+#include "gpu_backend/codegen/scalar.hpp"
 #include "graph/analysis/contraction.hpp"
 
 namespace infer {
 namespace {
 
+constexpr int kBytesInWord = 4;
+
+bool has_bytes(const Graph& graph, ValueId product) { return is_byte(graph[graph[product].inputs[0]].type); }
+
 /// Writes one of the three functions. Each takes a batch, one index that counts elements and one that counts vectors.
 class FunctionWriter {
  public:
-  FunctionWriter(const Graph& graph, const Region& region, int64_t batches) : emitter_(graph, region) {
+  FunctionWriter(const Graph& graph, const Region& region, int64_t batches) : graph_(graph), emitter_(graph, region) {
     batch_ = parameter("batch", batches);
   }
 
@@ -23,10 +29,14 @@ class FunctionWriter {
     return emitter_.source().variable(name, extent);
   }
 
-  std::string load(std::string_view name, ValueId operand, const Points& points) {
+  std::string load(std::string_view name, ValueId operand, const Points& points, int packed) {
     const Names names = emitter_.values_or_zero(operand, points);
-    emitter_.source().line("return (float{})({});", names.size(), fmt::join(names, ", "));
-    return finish(fmt::format("float{} OWN({})", names.size(), name), "");
+    if (packed > 1) {
+      emitter_.source().line("return as_uint4(({}16)({}));", memory_type(graph_[operand].type), fmt::join(names, ", "));
+    } else {
+      emitter_.source().line("return (float{})({});", names.size(), fmt::join(names, ", "));
+    }
+    return finish(fmt::format("FACTORS({}) OWN({})", names.size() / packed, name), "");
   }
 
   std::string finish(std::string_view declaration, std::string_view more_parameters) {
@@ -35,6 +45,7 @@ class FunctionWriter {
   }
 
  private:
+  const Graph& graph_;
   Emitter emitter_;
   std::string parameters_;
   Index batch_;
@@ -52,37 +63,52 @@ Snippet product_functions(const Graph& graph, const Region& region, const Produc
   const Contraction problem(graph, product);
   const int64_t rows = round_up(problem.rows(), vectors.most_rows);
   const int64_t columns = round_up(problem.columns(), vectors.most_columns);
-  const int64_t depth = round_up(problem.depth(), vectors.most_steps);
+  const auto [left, right] = std::pair(graph[product].inputs[0], graph[product].inputs[1]);
+  const int packed = has_bytes(graph, product) && vectors.packs_bytes ? kBytesInWord : 1;
+  const int64_t depth = round_up(ceil_div(problem.depth(), packed), vectors.most_steps);
   Snippet snippet = snippet_with_operands(graph, region);
   snippet.define("BATCHES", problem.batches());
   snippet.define("ROWS", problem.rows());
   snippet.define("COLUMNS", problem.columns());
-  snippet.define("DEPTH", problem.depth());
+  snippet.define("DEPTH", ceil_div(problem.depth(), packed));
+  snippet.define("HAS_BYTES", has_bytes(graph, product) ? 1 : 0);
+  snippet.definitions["FACTORS(width)"] = packed > 1 ? "uint##width" : "float##width";
+  snippet.definitions["SUMS(width)"] = fmt::format("{}##width", compute_type(graph[product].type));
+  if (packed > 1) {
+    snippet.definitions["LEFT_BYTES"] = fmt::format("as_{}4", memory_type(graph[left].type));
+    snippet.definitions["RIGHT_BYTES"] = fmt::format("as_{}4", memory_type(graph[right].type));
+    snippet.definitions["DP4A"] =
+        fmt::format(R"("dp4a.{}32.{}32")", ptx_sign(graph[left].type), ptx_sign(graph[right].type));
+  }
+  snippet.text += kMultiplyAddSource;
 
   {
     FunctionWriter writer(graph, region, problem.batches());
     const Index row = writer.parameter("row", rows);
-    const Index first = writer.parameter("steps", depth / vectors.steps) * vectors.steps;
+    const int steps = vectors.steps * packed;
+    const Index first = writer.parameter("steps", depth / vectors.steps) * steps;
     Points points;
-    for (int lane = 0; lane < vectors.steps; ++lane) {
+    for (int lane = 0; lane < steps; ++lane) {
       const Contraction::Factors factors = problem.factors(problem.result(writer.batch(), row, 0), first + lane);
-      const Condition inside{{row, problem.rows()}, below(first + lane, problem.depth(), vectors.steps)};
+      const Condition inside{{row, problem.rows()}, below(first + lane, problem.depth(), steps)};
       points.push_back({factors.left, conjunction(inside, factors.condition)});
     }
-    snippet.text += writer.load("load_left", graph[product].inputs[0], points);
+    snippet.text += writer.load("load_left", left, points, packed);
     snippet.definitions["INDEX"] = writer.emitter().source().index_type();
   }
   {
     FunctionWriter writer(graph, region, problem.batches());
-    const Index step = writer.parameter("step", depth);
+    const Index first_step = writer.parameter("step", depth) * packed;
     const Index first = writer.parameter("columns", columns / vectors.columns) * vectors.columns;
     Points points;
-    for (int lane = 0; lane < vectors.columns; ++lane) {
-      const Condition inside{{step, problem.depth()}, below(first + lane, problem.columns(), vectors.columns)};
+    for (int lane = 0; lane < vectors.columns * packed; ++lane) {
+      const Index step = first_step + lane % packed;
+      const Index column = first + lane / packed;
+      const Condition inside{below(step, problem.depth(), packed), below(column, problem.columns(), vectors.columns)};
       points.push_back(
-          {problem.factors(problem.result(writer.batch(), 0, first + lane), step).right, conjunction(inside, {})});
+          {problem.factors(problem.result(writer.batch(), 0, column), step).right, conjunction(inside, {})});
     }
-    snippet.text += writer.load("load_right", graph[product].inputs[1], points);
+    snippet.text += writer.load("load_right", right, points, packed);
   }
   {
     FunctionWriter writer(graph, region, problem.batches());
@@ -95,15 +121,48 @@ Snippet product_functions(const Graph& graph, const Region& region, const Produc
       writer.emitter().bind(product, points.back().position, fmt::format("sums.s{:x}", lane));
     }
     writer.emitter().store(points);
-    snippet.text += writer.finish("void OWN(store_results)", fmt::format("float{} sums, ", vectors.results));
+    snippet.text += writer.finish("void OWN(store_results)", fmt::format("SUMS({}) sums, ", vectors.results));
   }
   return snippet;
+}
+
+bool has_product_functions(const Graph& graph, const Region& region) {
+  if (region.products.size() != 1) return false;
+  const ValueId product = region.products[0];
+  return (has_bytes(graph, product) || compute_type(graph[product].type) == "float") &&
+         Contraction(graph, product).depth() > 0;
+}
+
+int64_t packed_depth(const Graph& graph, ValueId product) {
+  return ceil_div(Contraction(graph, product).depth(), has_bytes(graph, product) ? kBytesInWord : 1);
+}
+
+Storage weights_by_panel(const Graph& graph, ValueId product, int64_t columns, int64_t steps) {
+  const Node& node = graph[product];
+  const int rank = graph[node.inputs[1]].rank();
+  const int column_axis = node.is<Conv>() ? 0 : rank - 1;
+  const int step_axis = node.is<Conv>() ? 1 : rank - 2;
+  std::vector<Layout::Level> levels;
+  for (int axis = 0; node.is<MatMul>() && axis < rank - 2; ++axis) levels.push_back({axis});
+  levels.push_back({column_axis});
+  for (int axis = 2; node.is<Conv>() && axis < rank; ++axis) levels.push_back({axis});
+  // A CPU streams a panel in the order of the sum. Packed, a block of steps keeps its window together.
+  levels.insert(steps > 1 && node.is<Conv>() ? levels.begin() + 1 : levels.end(), {step_axis});
+  levels.push_back({column_axis, columns});
+  if (steps > 1) levels.push_back({step_axis, steps});
+  return {weights_by_step(graph, product, columns).type, Layout(levels)};
+}
+
+Storage weights_for_loads(const Graph& graph, ValueId product, int64_t columns) {
+  return has_bytes(graph, product) ? weights_by_panel(graph, product, 16, kBytesInWord)
+                                   : weights_by_step(graph, product, columns);
 }
 
 Storage weights_by_step(const Graph& graph, ValueId product, int64_t alignment) {
   const Node& node = graph[product];
   const int rank = graph[node.inputs[1]].rank();
-  const DataType type = node.type == DataType::F32 && node.precision == Precision::F16 ? DataType::F16 : node.type;
+  const DataType own = graph[node.inputs[1]].type;
+  const DataType type = own == DataType::F32 && node.precision == Precision::F16 ? DataType::F16 : own;
   if (node.is<MatMul>()) return {type, Layout::innermost(rank, rank - 1, alignment)};
   std::vector<Layout::Level> levels;
   for (int axis = 2; axis < rank; ++axis) levels.push_back({axis});

@@ -13,16 +13,34 @@ struct ProductVectors {
   int most_rows;  ///< A tile's size, by which indices can run past the problem's.
   int most_columns;
   int most_steps;
+  bool packs_bytes = true;  ///< Else bytes are loaded as floats. Packed loads have four steps and four columns.
 };
 
 /// What a GEMM skeleton needs for a region with one product, in Contraction's terms. Loads give zeros outside the
 /// problem, and stores there do nothing. An index that starts a vector counts vectors, not elements.
 ///
-///     BATCHES, ROWS, COLUMNS, DEPTH, INDEX
-///     floatN OWN(load_left)(INDEX batch, INDEX row, INDEX steps, PARAMETERS)
-///     floatN OWN(load_right)(INDEX batch, INDEX step, INDEX columns, PARAMETERS)
-///     void OWN(store_results)(INDEX batch, INDEX row, INDEX columns, floatN sums, PARAMETERS), with the epilogue
+///     BATCHES, ROWS, COLUMNS, DEPTH, INDEX, HAS_BYTES
+///     FACTORS(N) OWN(load_left)(INDEX batch, INDEX row, INDEX steps, PARAMETERS)
+///     FACTORS(N) OWN(load_right)(INDEX batch, INDEX step, INDEX columns, PARAMETERS)
+///     SUMS(4) OWN(multiply_add)(SUMS(4) sums, FACTORS() left, FACTORS(4) right)
+///     void OWN(store_results)(INDEX batch, INDEX row, INDEX columns, SUMS(N) sums, PARAMETERS), with the epilogue
+///
+/// Factors and sums are floats, except in a product of bytes. Its sums are ints, and its factors are uints: four
+/// neighbouring steps count as one, so that a skeleton need not know.
 Snippet product_functions(const Graph& graph, const Region& region, const ProductVectors& vectors);
+
+/// Whether the region has one product, and the functions above can serve it.
+bool has_product_functions(const Graph& graph, const Region& region);
+
+/// The DEPTH of a product whose bytes are packed.
+int64_t packed_depth(const Graph& graph, ValueId product);
+
+/// Weights in panels of `columns`, each with its steps in the order of the sum, and with `steps` of those side by side.
+/// 16 columns and 4 steps give os_is_yx_osv16_isv4.
+Storage weights_by_panel(const Graph& graph, ValueId product, int64_t columns, int64_t steps);
+
+/// Weights as packed loads of `columns` want them: by panel if they are bytes, and else by step.
+Storage weights_for_loads(const Graph& graph, ValueId product, int64_t columns);
 
 /// Weights with the columns innermost and padded to `alignment`, and the steps in the order of the sum. They are
 /// halves if the product's precision allows it.

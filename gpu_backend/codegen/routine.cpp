@@ -23,7 +23,7 @@ Routine finish(const Graph& graph, const Region& region, Emitter& emitter, int64
 int64_t run_length(const Node& node) {
   const Layout& layout = node.storage.layout;
   const int64_t size = layout.size(node.shape);
-  int64_t length = std::gcd(size, std::min<int64_t>(8, 16 / size_of(node.storage.type)));
+  int64_t length = std::gcd(size, std::min<int64_t>(is_byte(node.type) ? 16 : 8, 16 / size_of(node.storage.type)));
   for (; length > 1; length /= 2) {
     const Index start = Index::variable(0, size / length) * length;
     const Coordinates first = layout.position(node.shape, start);
@@ -82,7 +82,12 @@ class RowWriter {
   /// Whether a step along a row is a step in memory, as far as the first reduction's operand shows.
   bool rows_are_contiguous() const {
     const Shape& shape = graph_[first_.inputs[0]].shape;
-    const std::optional<Element> element = stored_element(graph_, first_.inputs[0], coordinates_of(shape));
+    ValueId operand = first_.inputs[0];
+    while (!graph_[operand].is_stored && graph_[operand].is<Map>() &&
+           graph_[graph_[operand].inputs[0]].shape == shape) {
+      operand = graph_[operand].inputs[0];
+    }
+    const std::optional<Element> element = stored_element(graph_, operand, coordinates_of(shape));
     const auto strides = element ? element->offset.strides(static_cast<int>(shape.size())) : std::nullopt;
     const int axis = first_.as<Reduce>()->axes.back();
     return strides ? (*strides)[axis] == 1 : axis + 1 == std::ssize(shape);

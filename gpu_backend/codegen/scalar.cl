@@ -11,6 +11,13 @@ INLINE long integer_power(long base, long exponent) {
   return power;
 }
 
+// Rounds to even and saturates, to at most 16 bits. Floats near 1.5 * 2^23 are whole numbers, so the sum does the rounding,
+// without the branches that convert_int_rte has on a CPU.
+INLINE int quantize(float value, float lowest, float highest) {
+  const float bounded = value > highest ? highest : value >= lowest ? value : value < lowest ? lowest : 0;
+  return as_int(bounded + 0x1.8p23f) - as_int(0x1.8p23f);
+}
+
 INLINE ushort encode_half(float value) {
   ushort code;
   vstore_half(value, 0, (half*)&code);

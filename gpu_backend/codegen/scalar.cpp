@@ -83,9 +83,7 @@ std::string bit_cast(DataType from, DataType to, const std::string& value) {
 }
 
 std::string quantize(DataType to, const std::string& value) {
-  const std::string whole = fmt::format("convert_{}_sat_rte({})", compute_type(to), value);
-  return bits_of(to) >= 8 ? whole
-                          : fmt::format("clamp({}, {}, {})", whole, literal(to, lowest(to)), literal(to, highest(to)));
+  return fmt::format("quantize({}, {}, {})", value, to_integer(lowest(to)), to_integer(highest(to)));
 }
 
 std::string cast(DataType from, DataType to, const std::string& value) {
@@ -136,6 +134,9 @@ std::string call(Function function, DataType operand_type, DataType result_type,
 std::string load_expression(DataType stored, int width, std::string_view pointer) {
   const std::string type = vector_type(memory_type(stored), width);
   if (stored == DataType::F16) return fmt::format("load_{}({})", type, pointer);
+  if (is_byte(stored) && width >= 4) {
+    return fmt::format("as_{0}(whole_{1}(*(__global const {1}*)({2})))", type, vector_type("uint", width / 4), pointer);
+  }
   if (!float_format(stored)) return fmt::format("*(__global const {}*)({})", type, pointer);
   std::vector<std::string> parts(width);
   for (int lane = 0; lane < width; ++lane)
@@ -154,6 +155,10 @@ std::string store_statement(DataType type, DataType stored, std::span<const std:
   const std::string vector = fmt::format(
       "({})({})", stored == DataType::F16 ? vector_type("float", parts.size()) : memory, fmt::join(parts, ", "));
   if (stored == DataType::F16) return fmt::format("store_{}({}, {});", memory, vector, pointer);
+  if (is_byte(stored) && parts.size() >= 4) {
+    return fmt::format("*(__global {0}*)({1}) = whole_{0}(as_{0}({2}));", vector_type("uint", parts.size() / 4),
+                       pointer, vector);
+  }
   return fmt::format("*(__global {}*)({}) = {};", memory, pointer, vector);
 }
 

@@ -15,6 +15,9 @@ std::string_view compute_type(DataType type);
 /// The type of an element in memory.
 std::string_view memory_type(DataType type);
 
+/// The letter that starts an integer type's name in PTX.
+inline char ptx_sign(DataType type) { return is_unsigned(type) ? 'u' : 's'; }
+
 std::string literal(DataType type, Scalar value);
 
 /// `function` of `operands`, which are names or literals of `operand_type`, as an expression of `result_type`.

@@ -100,6 +100,6 @@ INLINE void OWN(work)(Pipeline* pipeline, __local const Tile* tile, __global con
     const float2 pair = (float2)(results[sum], results[sum + 1]) * approximate_divide(1, total);
     pairs[sum / 2] = ZEROES_HIDDEN_ROWS && !(total > 0) ? 0 : pack_halves(pair);
   }
-  store_block(pipeline, pairs);
+  store_block(pipeline, 128, pairs);
   pass_results_on(pipeline);
 }

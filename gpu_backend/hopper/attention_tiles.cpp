@@ -90,7 +90,7 @@ TileLayer generate(const Problem& problem) {
   layer.snippet.define("ZEROES_HIDDEN_ROWS", attention.zeroes_hidden_rows ? 1 : 0);
   layer.snippet.define("KEY_BLOCK", key_block);
   layer.snippet.define("SLICES", ceil_div(keys.extents[kChannel], 16));
-  define_multiply(layer.snippet, "MULTIPLY_KEYS", DataType::F16, key_block);
+  define_multiply(layer.snippet, "MULTIPLY_KEYS", DataType::F16, DataType::F16, key_block);
   layer.snippet.text += kAttentionTileSource;
   layer.maps = {map_of(keys, {1, 1, 1, key_block}), map_of(values, {1, 1, 1, key_block}),
                 map_of(results, {1, 1, 1, query_block}), map_of(queries, {1, 1, 1, query_block})};
@@ -98,10 +98,11 @@ TileLayer generate(const Problem& problem) {
   TileRecord record;
   record.chunks = 1;
   record.source_bytes = key_block * kRowBytes;
-  record.result_bytes = query_block * kRowBytes;
+  record.rows = query_block;
+  record.other_bytes = query_block * kRowBytes;
   record.loads_across = 2;
   record.dilation_across = 0;
-  record.alternates_sources = record.has_other = record.is_staged = 1;
+  record.alternates_sources = record.is_staged = 1;
   record.loads_down = ceil_div(key_count, key_block);
   record.dilation_down = key_block;
   for (record.image = 0; record.image < queries.extents[kImage]; ++record.image) {

@@ -12,14 +12,14 @@ std::optional<BoxedTensor> box_up(const Graph& graph, ValueId value, DataType ty
   return strides ? std::optional(BoxedTensor{*element, extents, *strides}) : std::nullopt;
 }
 
-TileLayer::Map map_of(const BoxedTensor& tensor, const Shape& box, const Shape& steps) {
+TileLayer::Map map_of(const BoxedTensor& tensor, const Shape& box, const Shape& steps, int64_t row_bytes) {
   const int64_t element_bytes = tensor.strides[kChannel];
   TileLayer::Map map{.anchor = {tensor.element.value, tensor.element.offset.constant_part() * element_bytes}};
   map.request.element_bytes = element_bytes;
   for (const int axis : {kChannel, kX, kImage, kY}) {
     if (axis != kChannel) map.request.strides.at(axis - 1) = tensor.strides[axis];
     map.request.extents.at(axis) = tensor.extents[axis];
-    map.request.box.at(axis) = axis == kChannel ? kRowBytes / element_bytes : box[axis] * steps[axis];
+    map.request.box.at(axis) = axis == kChannel ? row_bytes / element_bytes : box[axis] * steps[axis];
     map.request.steps.at(axis) = steps[axis];
   }
   return map;

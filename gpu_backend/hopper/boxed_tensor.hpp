@@ -22,8 +22,9 @@ struct BoxedTensor {
 std::optional<BoxedTensor> box_up(const Graph& graph, ValueId value, DataType type, const Shape& extents,
                                   const Coordinates& position);
 
-/// For boxes of 128 bytes of channels by `box` pixels, which lie `steps` apart.
-TileLayer::Map map_of(const BoxedTensor& tensor, const Shape& box, const Shape& steps = {1, 1, 1, 1});
+/// For boxes of `row_bytes` of channels by `box` pixels, which lie `steps` apart.
+TileLayer::Map map_of(const BoxedTensor& tensor, const Shape& box, const Shape& steps = {1, 1, 1, 1},
+                      int64_t row_bytes = kRowBytes);
 
 /// Widens a footprint by the part of `box` that lies inside the tensor.
 void add_box(Footprint& footprint, const Graph& graph, const BoxedTensor& tensor, std::array<Range, 4> box);

@@ -51,7 +51,9 @@ TileLayer as_tiles(const Problem& problem, Routine routine) {
 std::vector<Configuration> routine_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
   const Node& root = graph[region.root];
-  if (!has_tile_machine(device, options) || root.precision == Precision::F32 || root.is_constant ||
+  const bool is_reduced = std::ranges::any_of(
+      region.members, [&](ValueId member) { return problem.graph[member].precision == Precision::Int8; });
+  if (!has_tile_machine(device, options) || (root.precision == Precision::F32 && !is_reduced) || root.is_constant ||
       !region.products.empty() || root.storage.layout.size(root.shape) >= int64_t{1} << 30) {
     return {};
   }

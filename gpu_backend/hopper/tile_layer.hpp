@@ -42,7 +42,7 @@ struct TileLayer {
   Snippet snippet;
   std::vector<Tile> tiles;
   std::array<std::optional<Map>, 4> maps;  ///< As in LayerRecord.
-  std::optional<Anchor> vector;
+  std::vector<Anchor> vectors;
   std::optional<ValueId> weights;
 };
 

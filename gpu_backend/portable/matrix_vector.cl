@@ -6,23 +6,26 @@
 
 __kernel __attribute__((reqd_work_group_size(4 * DEPTH_LANES, 1, 1))) void OWN(run)(KERNEL_PARAMETERS) {
   DECLARE_POINTERS
-  __local float4 partial[ROWS][4 * DEPTH_LANES];
+  __local SUMS(4) partial[ROWS][4 * DEPTH_LANES];
 
   const uint item = get_local_id(0);
   const INDEX panels = (COLUMNS + 15) / 16;
   const INDEX batch = get_group_id(0) / panels;
-  const INDEX columns = get_group_id(0) % panels * 4 + item % 4;
+  ACROSS_BARRIERS INDEX columns = get_group_id(0) % panels * 4 + item % 4;
 
-  float4 sums[ROWS] = {0};
+  SUMS(4) sums[ROWS] = {0};
 #pragma unroll 2
   for (INDEX steps = item / 4; steps * 4 < DEPTH; steps += DEPTH_LANES) {
-    float4 right[4];
+    FACTORS(4) right[4];
 #pragma unroll
     for (uint step = 0; step < 4; ++step) right[step] = OWN(load_right)(batch, steps * 4 + step, columns, ARGUMENTS);
 #pragma unroll
     for (uint row = 0; row < ROWS; ++row) {
-      const float4 left = OWN(load_left)(batch, row, steps, ARGUMENTS);
-      sums[row] += left.x * right[0] + left.y * right[1] + left.z * right[2] + left.w * right[3];
+      const FACTORS(4) left = OWN(load_left)(batch, row, steps, ARGUMENTS);
+      sums[row] = OWN(multiply_add)(sums[row], left.x, right[0]);
+      sums[row] = OWN(multiply_add)(sums[row], left.y, right[1]);
+      sums[row] = OWN(multiply_add)(sums[row], left.z, right[2]);
+      sums[row] = OWN(multiply_add)(sums[row], left.w, right[3]);
     }
   }
 

@@ -28,17 +28,19 @@ GridKernel generate(const Problem& problem, int lanes) {
 std::vector<Configuration> matrix_vector(const Problem& problem) {
   if (!suits_panels(problem)) return {};
   const auto& [graph, region, device, options] = problem;
-  const Contraction contraction(graph, region.products[0]);
+  const ValueId product = region.products[0];
+  const Contraction contraction(graph, product);
   if (contraction.rows() > kMostRows) return {};
 
   std::vector<Configuration> configurations;
   for (const int lanes : {64, 16, kMostRows}) {
     const int64_t local_bytes = contraction.rows() * lanes * kPanelColumns * size_of(DataType::F32);
-    const bool has_idle_lanes = lanes > kMostRows && 4 * lanes > contraction.depth();
+    const bool has_idle_lanes = lanes > kMostRows && 4 * lanes > packed_depth(graph, product);
     if (has_idle_lanes || 4 * lanes > device.largest_work_group || local_bytes > device.local_memory_bytes) continue;
-    configurations.push_back({.name = fmt::format("matrix-vector {}", lanes),
-                              .weights = weights_by_panel(problem),
-                              .generate = [lanes](const Problem& ready) { return generate(ready, lanes); }});
+    configurations.push_back(
+        {.name = fmt::format("matrix-vector {}", lanes),
+         .weights = weights_by_panel(graph, product, kPanelColumns, is_float(graph[product].type) ? 1 : 4),
+         .generate = [lanes](const Problem& ready) { return generate(ready, lanes); }});
   }
   return configurations;
 }

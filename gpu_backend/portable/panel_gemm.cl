@@ -9,18 +9,26 @@
 //      |          |    |   |   |   | ROWS    loop is the same for every problem.
 //      +----------+    +---+---+---+
 //                       TILE_PANELS
+//
+// Bytes are multiplied as floats, which is a CPU's fastest way. That is exact for TILE_DEPTH steps, and ints take it on.
 
-INLINE void OWN(multiply_strip)(const float* left, const float16* panel, uint steps, float16* sums) {
+INLINE void OWN(multiply_strip)(const float* left, const float16* panel, uint steps, SUMS(16)* sums) {
   float16 strip[STRIP_ROWS];
 #pragma unroll
-  for (uint row = 0; row < STRIP_ROWS; ++row) strip[row] = sums[row];
+  for (uint row = 0; row < STRIP_ROWS; ++row) strip[row] = HAS_BYTES ? 0 : as_float16(sums[row]);
 #pragma unroll 2
   for (size_t step = 0; step < steps; ++step) {
 #pragma unroll
     for (uint row = 0; row < STRIP_ROWS; ++row) strip[row] += left[row * TILE_DEPTH + step] * panel[step];
   }
 #pragma unroll
-  for (uint row = 0; row < STRIP_ROWS; ++row) sums[row] = strip[row];
+  for (uint row = 0; row < STRIP_ROWS; ++row) {
+#if HAS_BYTES
+    sums[row] += convert_int16(strip[row]);
+#else
+    sums[row] = strip[row];
+#endif
+  }
 }
 
 // The hint keeps a driver from making vectors of work-items instead. Unrolling the loops here would only
@@ -39,7 +47,7 @@ __kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16))) 
 
   float8 left[TILE_ROWS][TILE_DEPTH / 8];
   float16 right[TILE_DEPTH];
-  float16 sums[TILE_PANELS][TILE_ROWS];
+  SUMS(16) sums[TILE_PANELS][TILE_ROWS];
 #pragma unroll 1
   for (uint panel = 0; panel < panels; ++panel) {
 #pragma unroll 1

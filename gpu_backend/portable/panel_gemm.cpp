@@ -12,7 +12,7 @@
 namespace infer {
 namespace {
 
-/// A panel of this depth fills half of a first-level cache of 32 KB.
+/// A panel of this depth fills half of a first-level cache of 32 KB. Floats also sum so many products of bytes exactly.
 constexpr int kMostSteps = 256;
 /// Their sums take twelve of AVX2's sixteen registers.
 constexpr int kMostStripRows = 6;
@@ -45,7 +45,8 @@ GridKernel generate(const Problem& problem, Limits limits) {
                                        .results = kPanelColumns,
                                        .most_rows = strip,
                                        .most_columns = kPanelColumns,
-                                       .most_steps = 8});
+                                       .most_steps = 8,
+                                       .packs_bytes = false});
   snippet.define("STRIP_ROWS", strip);
   snippet.define("TILE_ROWS", rows);
   snippet.define("TILE_PANELS", columns / kPanelColumns);
@@ -61,7 +62,7 @@ std::vector<Configuration> panel_gemm(const Problem& problem) {
   std::vector<Configuration> configurations;
   for (const Limits limits : {Limits{100, 256}, Limits{50, 256}, Limits{200, 64}}) {
     configurations.push_back({.name = fmt::format("panels {}x{}", limits.rows, limits.columns),
-                              .weights = weights_by_panel(problem),
+                              .weights = weights_by_panel(problem.graph, problem.region.products[0], kPanelColumns, 1),
                               .generate = [limits](const Problem& ready) { return generate(ready, limits); }});
   }
   return configurations;

@@ -30,10 +30,12 @@ GridKernel generate(const Problem& problem, int rows) {
 
 std::vector<Configuration> sub_group_gemm(const Problem& problem) {
   if (!problem.device.has_intel_sub_groups || problem.options.portable || !suits_panels(problem)) return {};
+  const ValueId product = problem.region.products[0];
+  if (!is_float(problem.graph[product].type)) return {};
   std::vector<Configuration> configurations;
   for (const int rows : {8, 4}) {
     configurations.push_back({.name = fmt::format("sub-groups {}x{}", rows, kSpan),
-                              .weights = weights_by_panel(problem, kSpan),
+                              .weights = weights_by_panel(problem.graph, product, kSpan, 1),
                               .generate = [rows](const Problem& ready) { return generate(ready, rows); }});
   }
   return configurations;

@@ -18,12 +18,12 @@
 __kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(run)(KERNEL_PARAMETERS) {
   DECLARE_POINTERS
   // The left slice is transposed on its way in, and the extra vector spreads those writes over the banks.
-  __local float4 left[TILE_DEPTH][TILE_ROWS / 4 + 1];
-  __local float4 right[TILE_DEPTH][TILE_COLUMNS / 4];
+  __local FACTORS(4) left[TILE_DEPTH][TILE_ROWS / 4 + 1];
+  __local FACTORS(4) right[TILE_DEPTH][TILE_COLUMNS / 4];
 
-  const uint item = get_local_id(0);
-  const uint down = item / ITEMS_ACROSS;
-  const uint across = item % ITEMS_ACROSS;
+  ACROSS_BARRIERS uint item = get_local_id(0);
+  ACROSS_BARRIERS uint down = item / ITEMS_ACROSS;
+  ACROSS_BARRIERS uint across = item % ITEMS_ACROSS;
   const INDEX column_tiles = (COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS;
   const INDEX row_tiles = (ROWS + TILE_ROWS - 1) / TILE_ROWS;
   const INDEX tile = get_group_id(0);
@@ -31,9 +31,9 @@ __kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(ru
   const INDEX first_row = tile / column_tiles % row_tiles * TILE_ROWS;
   const INDEX batch = tile / column_tiles / row_tiles;
 
-  float4 sums[ROW_BLOCKS * 4][COLUMN_BLOCKS] = {{0}};
-  float4 next_left[LEFT_LOADS];
-  float4 next_right[RIGHT_LOADS];
+  SUMS(4) sums[ROW_BLOCKS * 4][COLUMN_BLOCKS] = {{0}};
+  FACTORS(4) next_left[LEFT_LOADS];
+  FACTORS(4) next_right[RIGHT_LOADS];
 
   // Round n fetches slice n and multiplies slice n - 1.
   for (INDEX first_step = 0; first_step < DEPTH + TILE_DEPTH; first_step += TILE_DEPTH) {
@@ -53,18 +53,18 @@ __kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(ru
     }
 
     if (first_step > 0) {
-#pragma unroll
+#pragma unroll UNROLLED_STEPS
       for (uint step = 0; step < TILE_DEPTH; ++step) {
 #pragma unroll
         for (uint row = 0; row < ROW_BLOCKS; ++row) {
-          const float4 factors = left[step][row * ITEMS_DOWN + down];
+          const FACTORS(4) factors = left[step][row * ITEMS_DOWN + down];
 #pragma unroll
           for (uint column = 0; column < COLUMN_BLOCKS; ++column) {
-            const float4 weights = right[step][column * ITEMS_ACROSS + across];
-            sums[row * 4][column] += factors.x * weights;
-            sums[row * 4 + 1][column] += factors.y * weights;
-            sums[row * 4 + 2][column] += factors.z * weights;
-            sums[row * 4 + 3][column] += factors.w * weights;
+            const FACTORS(4) weights = right[step][column * ITEMS_ACROSS + across];
+            sums[row * 4][column] = OWN(multiply_add)(sums[row * 4][column], factors.x, weights);
+            sums[row * 4 + 1][column] = OWN(multiply_add)(sums[row * 4 + 1][column], factors.y, weights);
+            sums[row * 4 + 2][column] = OWN(multiply_add)(sums[row * 4 + 2][column], factors.z, weights);
+            sums[row * 4 + 3][column] = OWN(multiply_add)(sums[row * 4 + 3][column], factors.w, weights);
           }
         }
       }
@@ -76,10 +76,10 @@ __kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(ru
       const uint place = load * ITEMS_IN_GROUP + item;
       const uint step = place % (TILE_DEPTH / 4) * 4;
       const uint row = place / (TILE_DEPTH / 4);
-      ((__local float*)left[step])[row] = next_left[load].x;
-      ((__local float*)left[step + 1])[row] = next_left[load].y;
-      ((__local float*)left[step + 2])[row] = next_left[load].z;
-      ((__local float*)left[step + 3])[row] = next_left[load].w;
+      ((__local FACTORS()*)left[step])[row] = next_left[load].x;
+      ((__local FACTORS()*)left[step + 1])[row] = next_left[load].y;
+      ((__local FACTORS()*)left[step + 2])[row] = next_left[load].z;
+      ((__local FACTORS()*)left[step + 3])[row] = next_left[load].w;
     }
 #pragma unroll
     for (uint load = 0; load < RIGHT_LOADS; ++load) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "gpu_backend/codegen/product_functions.hpp"
-#include "gpu_backend/codegen/scalar.hpp"
 #include "gpu_backend/portable/families.hpp"
 #include "graph/analysis/contraction.hpp"
 
@@ -45,6 +44,8 @@ GridKernel generate(const Problem& problem, const Tiling& tiling) {
   snippet.define("TILE_ROWS", tiling.rows);
   snippet.define("TILE_COLUMNS", tiling.columns);
   snippet.define("TILE_DEPTH", tiling.depth);
+  // On a CPU, unrolling only lengthens the build.
+  snippet.define("UNROLLED_STEPS", problem.device.kind == DeviceInfo::Kind::Cpu ? 1 : tiling.depth);
   snippet.define("ROW_BLOCKS", tiling.row_blocks);
   snippet.define("COLUMN_BLOCKS", tiling.column_blocks);
   snippet.text += kTiledGemmSource;
@@ -56,10 +57,10 @@ GridKernel generate(const Problem& problem, const Tiling& tiling) {
 
 std::vector<Configuration> tiled_gemm(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  if (region.products.size() != 1 || compute_type(graph[region.products[0]].type) != "float") return {};
+  if (!has_product_functions(graph, region)) return {};
   const Contraction contraction(graph, region.products[0]);
   // With so few columns, as in a depthwise convolution, nearly all of a tile would be waste.
-  if (contraction.columns() < 8 || contraction.depth() == 0) return {};
+  if (contraction.columns() < 8) return {};
 
   std::array tilings = kTilings;
   std::ranges::stable_sort(tilings, {},
@@ -68,7 +69,7 @@ std::vector<Configuration> tiled_gemm(const Problem& problem) {
   for (const Tiling& tiling : tilings) {
     if (tiling.group_size() > device.largest_work_group || tiling.local_bytes() > device.local_memory_bytes) continue;
     configurations.push_back({.name = fmt::format("gemm {}x{}", tiling.rows, tiling.columns),
-                              .weights = weights_by_step(graph, region.products[0], 4),
+                              .weights = weights_for_loads(graph, region.products[0], 4),
                               .generate = [tiling](const Problem& ready) { return generate(ready, tiling); }});
   }
   return configurations;

@@ -116,7 +116,7 @@ class NodeChecker {
     switch (function) {
       case Function::Cast: return true;
       case Function::BitCast: return bits_of(node_.type) == bits_of(operands);
-      case Function::Quantize: return !is_float(node_.type) && node_.type != DataType::Bool && size_of(node_.type) <= 4;
+      case Function::Quantize: return !is_float(node_.type) && node_.type != DataType::Bool && size_of(node_.type) <= 2;
       default: return node_.type == (is_comparison(function) ? DataType::Bool : operands);
     }
   }

@@ -45,7 +45,9 @@ bool is_filled_with(Value value, double number) {
          std::ranges::all_of(constant->tensor.doubles(), [&](double element) { return element == number; });
 }
 
-Value scaled(Value value, Value factor) { return factor.rank() == 0 && number_of(factor) == 1 ? value : value * factor; }
+Value scaled(Value value, Value factor) {
+  return factor.rank() == 0 && number_of(factor) == 1 ? value : value * factor;
+}
 
 Value iota(Builder& builder, const Shape& shape, const Index& index) {
   return builder.add(Iota{index}, {}, DataType::I64, shape);

@@ -74,7 +74,7 @@ bool Layout::fits_rank(size_t rank) const {
 }
 
 int64_t Layout::step(size_t level) const {
-  if (levels_[level].step != 0) return levels_[level].step;
+  if (!is_row_order() && levels_[level].step != 0) return levels_[level].step;
   int64_t positions = 1;
   for (size_t inner = level + 1; inner < levels_.size(); ++inner) {
     if (levels_[inner].axis == levels_[level].axis) positions *= levels_[inner].block;

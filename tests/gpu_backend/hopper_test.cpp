@@ -44,13 +44,16 @@ TEST(Hopper, ANetworkIsTilesFromEndToEnd) {
   RandomGraph transformer(2);
   const Steps first = steps_on_hopper(small_network(convolutional, 2, 61), Precision::F16);
   const Steps second = steps_on_hopper(encoder_layer(transformer, {3, 2, 21, 24, true}), Precision::F16);
-  for (const Steps* steps : {&first, &second}) {
+  RandomGraph quantized(3);
+  const Steps third = steps_on_hopper(quantized_network(quantized, 2, 61), Precision::Int8);
+  for (const Steps* steps : {&first, &second, &third}) {
     for (const Step& step : steps->each_inference)
       EXPECT_TRUE(std::holds_alternative<TileLayer>(step.kernel)) << step.configuration;
   }
   // The input's reorder, 12 convolutions, two poolings and the classifier.
   // Then two norms, four linear layers, attention and its mask.
   EXPECT_EQ(first.each_inference.size(), 16);
+  EXPECT_EQ(third.each_inference.size(), 16);
   EXPECT_EQ(second.each_inference.size(), 8);
 }
 
@@ -62,8 +65,9 @@ TEST(Hopper, GeneratedSourcesCompile) {
     for (const char* preferred : {"", "mma"}) {
       RandomGraph convolutional(1);
       RandomGraph transformer(2);
-      for (const Graph& graph :
-           {small_network(convolutional, 2, 29), encoder_layer(transformer, {3, 2, 21, 24, true})}) {
+      RandomGraph quantized(3);
+      for (const Graph& graph : {small_network(convolutional, 2, 29), quantized_network(quantized, 2, 29),
+                                 encoder_layer(transformer, {3, 2, 21, 24, true})}) {
         for (const Step& step : steps_on_hopper(graph, precision, preferred).each_inference) {
           std::visit([&](const auto& kernel) { (step.kernel.index() == 0 ? grids : tiles).add(kernel.snippet); },
                      step.kernel);
@@ -71,7 +75,7 @@ TEST(Hopper, GeneratedSourcesCompile) {
       }
     }
   }
-  EXPECT_TRUE(is_valid_opencl(tile_program_source(tiles)));
+  EXPECT_TRUE(is_valid_opencl(tile_program_source(tiles, 256)));
   EXPECT_TRUE(is_valid_opencl(prelude(true) + grids.text()));
 }
 

@@ -1,6 +1,9 @@
 #include "networks.hpp"
 
+#include <bit>
+
 #include "graph/builder/expressions.hpp"
+#include "graph/builder/quantization.hpp"
 #include "graph/builder/views.hpp"
 
 namespace infer {
@@ -13,6 +16,17 @@ Value linear(RandomGraph& random, Value rows, int64_t width) {
 Value layer_norm(RandomGraph& random, Value rows) {
   const Value centred = rows - mean(rows, {2}, true);
   return centred / sqrt(mean(centred * centred, {2}, true) + 1e-5) * random.constant({rows.extent(2)}, 2);
+}
+
+Value max_pool(Value x) {
+  const auto slide = [&](int axis) { return Window{3, ceil_div(x.extent(axis), 2), 2, 1, 1}; };
+  return reduce(Function::Maximum, windows(x, {slide(2), slide(3)}, lowest(x.type())), {4, 5}, false);
+}
+
+Value byte_scale(Value beside) { return beside.builder().scalar(DataType::F32, 1.0 / 64); }
+
+Value integers(RandomGraph& random, DataType type, const Shape& shape, int64_t low, int64_t high) {
+  return random.builder().constant(Tensor::generate(type, shape, [&](int64_t) { return random.between(low, high); }));
 }
 
 }  // namespace
@@ -32,9 +46,7 @@ Value same_conv(RandomGraph& random, Value input, int64_t outputs, int64_t size,
 }
 
 Graph small_network(RandomGraph& random, int64_t batch, int64_t side) {
-  Value x = maximum(same_conv(random, random.input({batch, 3, side, side + 3}), 64, 7, 2), 0);
-  x = windows(x, {{3, ceil_div(x.extent(2), 2), 2, 1, 1}, {3, ceil_div(x.extent(3), 2), 2, 1, 1}}, lowest(x.type()));
-  x = reduce(Function::Maximum, x, {4, 5}, false);
+  Value x = max_pool(maximum(same_conv(random, random.input({batch, 3, side, side + 3}), 64, 7, 2), 0));
   for (const int64_t stride : {1, 2}) {
     Value branch = maximum(same_conv(random, x, 128, 1), 0);
     branch = maximum(same_conv(random, branch, 128, 3, stride, stride == 1 ? 1 : 32), 0);
@@ -44,6 +56,54 @@ Graph small_network(RandomGraph& random, int64_t batch, int64_t side) {
   x = x + same_conv(random, clamp(same_conv(random, expanded, 384, 3, 1, 384), 0, 6), 256, 1);
   const Value features = reshape(mean(x, {2, 3}, true), {batch, 256});
   return random.finish({matmul(features, transpose(random.weights({70, 256}, 256), {1, 0})) + random.constant({70})});
+}
+
+Value to_bytes(Value x, ByteFormat format) {
+  return quantize(x, byte_scale(x), x.builder().scalar(format.type, format.zero_point), format.type);
+}
+
+Value from_bytes(Value bytes, ByteFormat format) {
+  return dequantize(bytes, byte_scale(bytes), bytes.builder().scalar(format.type, format.zero_point));
+}
+
+Value quantized_weights(RandomGraph& random, const Shape& shape, int column_axis, ByteFormat format) {
+  Shape columns(shape.size(), 1);
+  columns[column_axis] = shape[column_axis];
+  const auto depth = static_cast<uint64_t>(element_count(shape) / shape[column_axis]);
+  const Value scales =
+      cast(integers(random, DataType::I8, columns, 1, 2), DataType::F32) / (64 << std::bit_width(depth) / 2);
+  const Value zero_points =
+      integers(random, format.type, columns, format.zero_point, format.zero_point + (format.zero_point == 0 ? 0 : 5));
+  const Value bytes =
+      integers(random, format.type, shape, to_integer(lowest(format.type)), to_integer(highest(format.type)));
+  return dequantize(bytes, scales, zero_points);
+}
+
+Value quantized_conv(RandomGraph& random, Value input, int64_t outputs, int64_t size, int64_t stride, int64_t groups) {
+  const Shape pads(2, size / 2);
+  const Value sums = conv(input, quantized_weights(random, {outputs, input.extent(1) / groups, size, size}, 0),
+                          {.strides = {stride, stride}, .pads = pads, .groups = groups}, pads);
+  return sums + cast(integers(random, DataType::I8, {outputs, 1, 1}, -50, 90), DataType::F32) / 256;
+}
+
+Graph quantized_network(RandomGraph& random, int64_t batch, int64_t side) {
+  const ByteFormat signed_bytes{DataType::I8};
+  const auto rectified = [](Value x) { return requantized(maximum(x, 0)); };
+  Value x = requantized(random.input({batch, 3, side, side + 3}, 2), signed_bytes);
+  x = requantized(max_pool(maximum(quantized_conv(random, x, 64, 7, 2), 0)));
+  for (const int64_t stride : {1, 2}) {
+    Value branch = rectified(quantized_conv(random, x, stride * 64, 1));
+    branch = rectified(quantized_conv(random, branch, 128, 3, stride, stride == 1 ? 1 : 32));
+    x = rectified(quantized_conv(random, branch, 256, 1) +
+                  requantized(quantized_conv(random, x, 256, 1, stride), signed_bytes));
+  }
+  const Value expanded = requantized(clamp(quantized_conv(random, x, 384, 1), 0, 3));
+  const Value filtered = rectified(quantized_conv(random, expanded, 384, 3, 1, 384));
+  const Value last = to_bytes(x + quantized_conv(random, filtered, 256, 1), signed_bytes);
+  const Value pooled = reduce(Function::Add, from_bytes(last, signed_bytes), {2, 3}, true) /
+                       std::bit_ceil<uint64_t>(x.extent(2) * x.extent(3));
+  const Value features = reshape(requantized(pooled, signed_bytes), {batch, 256});
+  return random.finish({matmul(features, transpose(quantized_weights(random, {70, 256}, 0), {1, 0})), last});
 }
 
 Graph encoder_layer(RandomGraph& random, const EncoderSizes& sizes) {

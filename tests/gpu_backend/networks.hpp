@@ -15,6 +15,24 @@ Value same_conv(RandomGraph& random, Value input, int64_t outputs, int64_t size,
 /// A stem, pooling, residual blocks of both kinds, and a classifier.
 Graph small_network(RandomGraph& random, int64_t batch, int64_t side);
 
+/// Bytes and their zero point. All scales here are powers of two, so that every order of arithmetic gives the same
+/// bits.
+struct ByteFormat {
+  DataType type = DataType::U8;
+  int64_t zero_point = 0;
+};
+Value to_bytes(Value x, ByteFormat format = {});
+Value from_bytes(Value bytes, ByteFormat format = {});
+inline Value requantized(Value x, ByteFormat format = {}) { return from_bytes(to_bytes(x, format), format); }
+/// Dequantized weights with a scale for each position along `column_axis`. `format` has the first one's zero point, and
+/// unless that is 0, the others have their own.
+Value quantized_weights(RandomGraph& random, const Shape& shape, int column_axis, ByteFormat format = {DataType::I8});
+Value quantized_conv(RandomGraph& random, Value input, int64_t outputs, int64_t size, int64_t stride = 1,
+                     int64_t groups = 1);
+
+/// The layers of `small_network`, with bytes between them.
+Graph quantized_network(RandomGraph& random, int64_t batch, int64_t side);
+
 struct EncoderSizes {
   int64_t batch;
   int64_t heads;

@@ -3,7 +3,7 @@
 #include "graph/analysis/evaluator.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
-#include "harness.hpp"
+#include "networks.hpp"
 
 // The suite Portable is small enough for Oclgrind, which tests/devices runs it under.
 
@@ -27,6 +27,14 @@ TEST(Portable, AFewRowsOfGreatDepth) {
   const Value single = matmul(random.input({1, 261}), random.weights({261, 19}, 261));
   const Value several = matmul(random.input({2, 8, 259}), transpose(random.input({2, 9, 259}, 0.1), {0, 2, 1}));
   expect_right(random, {single + random.constant({19}), several}, Precision::F16);
+}
+
+TEST(Portable, BytesOfBothSignsThatFillNoWord) {
+  RandomGraph random(6);
+  const Value image = requantized(random.input({1, 5, 3, 4}, 4));
+  const Value rows = requantized(random.input({2, 35}, 2), {DataType::I8});
+  expect_right(random, {to_bytes(quantized_conv(random, image, 9, 3), {DataType::I8}),
+                        matmul(rows, quantized_weights(random, {35, 17}, 1))});
 }
 
 TEST(Portable, RowsOfAnyLength) {
@@ -55,6 +63,15 @@ TEST_P(ForcedLayout, LeaksNoPadding) {
     const RunOptions options{.precision = precision, .kernels = {.layout = GetParam()}};
     expect_close(run_on_device(graph, random.inputs(), options), expected, precision);
   }
+}
+
+TEST_P(ForcedLayout, HoldsBytes) {
+  RandomGraph random(7);
+  const Value first = requantized(quantized_conv(random, requantized(random.input({5, 3, 4, 3}, 4)), 24, 1));
+  const Value depthwise = requantized(quantized_conv(random, first, 24, 3, 1, 24) + first);
+  const Graph graph = random.finish({to_bytes(quantized_conv(random, depthwise, 35, 3))});
+  EXPECT_TRUE(run_on_device(graph, random.inputs(), {.kernels = {.layout = GetParam()}}) ==
+              evaluate(graph, random.inputs()));
 }
 
 INSTANTIATE_TEST_SUITE_P(Named, ForcedLayout,

@@ -7,8 +7,9 @@
 #define ADDRESS_OF(local_pointer) ((uint)(size_t)(local_pointer))
 
 // Keeps the compiler from moving sums across this point while the tensor cores own them.
+// SUM_OPERAND comes with MULTIPLY.
 #define PIN_SUMS(sums, count) \
-  _Pragma("unroll") for (int pinned = 0; pinned < (count); ++pinned) asm volatile("" : "+f"(sums[pinned])::"memory")
+  _Pragma("unroll") for (int pinned = 0; pinned < (count); ++pinned) asm volatile("" : SUM_OPERAND(sums[pinned])::"memory")
 #define CLEAR_SUMS(sums, count)                                                    \
   _Pragma("unroll") for (int cleared = 0; cleared < (count); ++cleared) sums[cleared] = 0; \
   PIN_SUMS(sums, count)
@@ -163,4 +164,30 @@ INLINE uint pack_halves_saturating(float2 values) {
   uint pair;
   asm("cvt.rn.satfinite.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(values.y), "f"(values.x));
   return pair;
+}
+
+// Rounds to even and saturates. The assembler makes one instruction of each pair.
+#define PACK_BYTES(type, word, low, high)                                                                      \
+  asm("{ .reg .s32 a, b, c, d; cvt.rni.s32.f32 a, %1; cvt.rni.s32.f32 b, %2; cvt.rni.s32.f32 c, %3; "          \
+      "cvt.rni.s32.f32 d, %4; cvt.pack.sat." type ".s32.b32 %0, d, c, 0; cvt.pack.sat." type ".s32.b32 %0, b, a, %0; }" \
+      : "=r"(word)                                                                                             \
+      : "f"(low.x), "f"(low.y), "f"(high.x), "f"(high.y))
+
+INLINE uint pack_bytes(float2 low, float2 high, const bool are_signed) {
+  uint word;
+  if (are_signed) {
+    PACK_BYTES("s8", word, low, high);
+  } else {
+    PACK_BYTES("u8", word, low, high);
+  }
+  return word;
+}
+
+// The low or high two bytes of a word. Behind 0x64 a byte is the half 1024 + byte, which is quicker than converting it.
+INLINE float2 unpack_bytes(uint word, const bool is_high, const bool are_signed) {
+  uint pair;
+  asm("prmt.b32 %0, %1, 0x64, %2; sub.f16x2 %0, %0, %3;"
+      : "=r"(pair)
+      : "r"(are_signed ? word ^ 0x80808080 : word), "r"(is_high ? 0x4342 : 0x4140), "r"(are_signed ? 0x64806480 : 0x64006400));
+  return unpack_halves(pair);
 }

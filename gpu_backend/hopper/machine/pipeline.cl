@@ -5,7 +5,7 @@
 #define WORKERS (WORKER_WARPS * 32)
 
 #define PAGE_BYTES 8192  // 64 rows of 128 bytes
-#define SOURCE_PAGES 10
+#define SOURCE_PAGES (VECTOR_BYTES > 512 ? 9 : 10)  // The host defines VECTOR_BYTES, the most that a result slot needs.
 #define WEIGHT_PAGES 12
 #define RESULT_SLOTS 3
 #define RESULT_BYTES (2 * PAGE_BYTES)
@@ -20,13 +20,13 @@ typedef struct {
   int column, x, image, y;
   int source_channel, source_x, source_y;
   uint chunks, stages;
-  ushort source_bytes, result_bytes;
+  ushort source_bytes, rows;
   uint row_bytes;
-  ulong weights, vector;
+  ulong weights, vectors[2];
   ushort loads_across, loads_down, dilation_across, dilation_down;
-  ushort steps_across, steps_down, group_bytes, box_advance;
+  ushort steps_across, steps_down, group_bytes, box_advance, other_bytes;
   uchar box_width, box_images, boxes, loads_in_entry, stage_kilobytes;
-  uchar column_blocks, keeps_weights, has_other, is_staged, is_eager, prefetches_weights;
+  uchar result_slots, slot_columns, keeps_weights, is_staged, is_eager, prefetches_weights;
   uchar alternates_sources, chunk_channels;
 } __attribute__((aligned(16))) Tile;
 
@@ -39,7 +39,7 @@ typedef struct {
   uchar sources[SOURCE_PAGES][PAGE_BYTES];
   uchar weights[WEIGHT_PAGES][PAGE_BYTES];
   uchar results[RESULT_SLOTS][RESULT_BYTES];
-  float2 vectors[RESULT_SLOTS][32];  // For each result slot, its 64 columns of the epilogue's vector.
+  float2 vectors[RESULT_SLOTS][VECTOR_BYTES / 8];  // For each result slot, its columns of the epilogue's vectors.
   Tile queue[QUEUE_SLOTS];
   ulong source_barriers[SOURCE_PAGES][2];
   ulong weight_barriers[WEIGHT_PAGES][2];
@@ -170,21 +170,23 @@ INLINE uint result_slot(const Pipeline* pipeline) {
   return ADDRESS_OF(pipeline->shared->results) + pipeline->results.slot * RESULT_BYTES;
 }
 
-// The 16 bytes that this lane names when its warp moves a quarter of its 16 rows of the current result slot.
-INLINE uint own_matrix_row(const Pipeline* pipeline, int quarter) {
+// The 16 bytes that this lane names when its warp moves 32 bytes of each of its 16 rows of the current result slot.
+// Rows have 128 bytes or 64, and the copy engine swizzles each 128.
+INLINE uint own_matrix_row(const Pipeline* pipeline, const int row_bytes, int part) {
   const uint lane = lane_number();
-  return result_slot(pipeline) + (get_local_id(0) / 32 * 16 + lane % 16) * 128 + ((quarter * 2 + lane / 16) ^ lane % 8) * 16;
+  const uint swizzle = lane % 8 * row_bytes / 128;
+  return result_slot(pipeline) + (get_local_id(0) / 32 * 16 + lane % 16) * row_bytes + ((part * 2 + lane / 16) ^ swizzle) * 16;
 }
 
-// The slot's pairs of halves that correspond to this lane's sums.
-INLINE void load_block(const Pipeline* pipeline, uint pairs[16]) {
+// The slot's words that correspond to this lane's sums.
+INLINE void load_block(const Pipeline* pipeline, const int row_bytes, uint* words) {
 #pragma unroll
-  for (int quarter = 0; quarter < 4; ++quarter) load_matrices(own_matrix_row(pipeline, quarter), pairs + quarter * 4);
+  for (int part = 0; part < row_bytes / 32; ++part) load_matrices(own_matrix_row(pipeline, row_bytes, part), words + part * 4);
 }
 
-INLINE void store_block(const Pipeline* pipeline, const uint pairs[16]) {
+INLINE void store_block(const Pipeline* pipeline, const int row_bytes, const uint* words) {
 #pragma unroll
-  for (int quarter = 0; quarter < 4; ++quarter) store_matrices(own_matrix_row(pipeline, quarter), pairs + quarter * 4);
+  for (int part = 0; part < row_bytes / 32; ++part) store_matrices(own_matrix_row(pipeline, row_bytes, part), words + part * 4);
   fence_engines_local();
 }
 
@@ -201,7 +203,7 @@ INLINE void free_operands(uint source_barrier, uint weights_barrier) {
 }
 
 // Whether the tile reaches this worker's group of four warps.
-INLINE bool has_rows(__local const Tile* tile) { return uniform(get_local_id(0) / 128 * PAGE_BYTES < tile->result_bytes); }
+INLINE bool has_rows(__local const Tile* tile) { return uniform(get_local_id(0) / 128 * 64 < tile->rows); }
 
 // What a worker's main loop needs of a tile. The tensor cores take addresses from uniform registers, and moving them
 // there anew for each instruction would take longer than the instruction.
@@ -224,6 +226,6 @@ INLINE Stages stages_of(__local const Tile* tile) {
 INLINE uint3 own_pixel(__local const Tile* tile, uint box, uint offset) {
   const uint row = get_local_id(0) / 32 * 16 + lane_number() / 4 + offset;
   const uint line = row / tile->box_width;
-  const uint x = row * 128 < tile->result_bytes ? tile->x + box * tile->box_width + row % tile->box_width : INT_MAX;
+  const uint x = row < tile->rows ? tile->x + box * tile->box_width + row % tile->box_width : INT_MAX;
   return (uint3)(x, tile->image + line % tile->box_images, tile->y + line / tile->box_images);
 }

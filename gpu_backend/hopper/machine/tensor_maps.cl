@@ -30,8 +30,14 @@ __kernel void make_tensor_maps(__global Layer* layers) {
   for (int byte = 0; byte < 128; ++byte) map[byte] = 0;
   SET_WIDE_FIELD("global_address.global.b1024.b64 [%0]", request.address);
   SET_FIELD("rank.global.b1024.b32 [%0]", 3);  // One less than the number of axes.
-  SET_CHOICE("swizzle_mode", 3);  // Rows of 128 bytes.
-  if (request.element_bytes == 2) {
+  if (request.box[0] * request.element_bytes == 128) {
+    SET_CHOICE("swizzle_mode", 3);
+  } else {
+    SET_CHOICE("swizzle_mode", 2);  // Rows of 64 bytes.
+  }
+  if (request.element_bytes == 1) {
+    SET_CHOICE("elemtype", 0);  // u8
+  } else if (request.element_bytes == 2) {
     SET_CHOICE("elemtype", 6);  // f16
   } else {
     SET_CHOICE("elemtype", 11);  // tf32, to which the engine rounds floats as it loads them.

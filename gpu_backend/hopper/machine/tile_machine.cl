@@ -149,26 +149,27 @@ INLINE void load_weights(Pipeline* pipeline) {
   }
 }
 
-// A tile's result slots are its blocks of 64 columns, box by box.
+// A tile's result slots are its blocks of columns, box by box.
 #define FOR_EACH_RESULT_SLOT(pipeline, tile, place)                                                          \
   for (int4 place = (int4)(0, tile.x, tile.image, tile.y); place.s1 < tile.x + tile.boxes * tile.box_width; \
        place.s1 += tile.box_width)                                                                          \
-    for (place.s0 = tile.column; place.s0 < tile.column + tile.column_blocks * 64;                 \
-         place.s0 += 64, advance(&pipeline->results))
+    for (place.s0 = tile.column; place.s0 < tile.column + tile.result_slots * tile.slot_columns;            \
+         place.s0 += tile.slot_columns, advance(&pipeline->results))
 
-// Readies a result slot for each 64 columns, with what the epilogue reads.
+// Readies each result slot, with what the epilogue reads.
 INLINE void load_results(Pipeline* pipeline, __global const Layer* layers) {
   for (Tile tile; take_tile(pipeline, UNBLOCKED, &tile);) {
     __global const Layer* layer = layers + tile.layer;
+    const uint vector_bytes = tile.slot_columns * 4;
+    const uint bytes = ((tile.vectors[0] != 0) + (tile.vectors[1] != 0)) * vector_bytes + tile.other_bytes;
     FOR_EACH_RESULT_SLOT(pipeline, tile, place) {
       const uint loaded = stage_barrier(&pipeline->results, LOADED);
       await_vacancy(&pipeline->results);
-      arrive_expecting(loaded, (tile.vector != 0 ? 256 : 0) + (tile.has_other ? tile.result_bytes : 0));
-      if (tile.vector != 0) {
-        copy_bytes(ADDRESS_OF(pipeline->shared->vectors[pipeline->results.slot]),
-                   tile.vector + place.s0 * 4, 256, loaded);
-      }
-      if (tile.has_other) load_box(result_slot(pipeline), layer->other_map, place, loaded);
+      arrive_expecting(loaded, bytes);
+      const uint vectors = ADDRESS_OF(pipeline->shared->vectors[pipeline->results.slot]);
+      if (tile.vectors[0] != 0) copy_bytes(vectors, tile.vectors[0] + place.s0 * 4, vector_bytes, loaded);
+      if (tile.vectors[1] != 0) copy_bytes(vectors + vector_bytes, tile.vectors[1] + place.s0 * 4, vector_bytes, loaded);
+      if (tile.other_bytes != 0) load_box(result_slot(pipeline), layer->other_map, place, loaded);
     }
   }
 }
@@ -177,7 +178,7 @@ INLINE void store_results(Pipeline* pipeline, const Progress* progress, __global
   for (Tile tile; take_tile(pipeline, PUBLISHED, &tile);) {
     __global const Layer* layer = layers + tile.layer;
     if (tile.is_staged) prefetch_map(layer->result_map);
-    if (tile.has_other) prefetch_map(layer->other_map);
+    if (tile.other_bytes != 0) prefetch_map(layer->other_map);
     FOR_EACH_RESULT_SLOT(pipeline, tile, place) {
       await_stage(&pipeline->results, COMPUTED);
       if (tile.is_staged) store_box(result_slot(pipeline), layer->result_map, place);

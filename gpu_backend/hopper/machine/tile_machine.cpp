@@ -62,13 +62,15 @@ TileMachine::TileMachine(const Context& context, const std::vector<Layer>& layer
   std::vector<int> variants;
   std::vector<uint32_t> sizes;
   std::vector<ScheduledLayer> scheduled;
+  int64_t vector_columns = kBlockColumns;
   for (const auto& [region, layer] : layers) {
+    vector_columns = std::max(vector_columns, std::ssize(layer.vectors) * layer.tiles.front().record.slot_columns);
     variants.push_back(snippets.add(layer.snippet));
     sizes.push_back(layer.tiles.size());
     layer_starts_.push_back(layer_starts_.back() + sizes.back());
     scheduled.push_back({region.root, layer.tiles});
   }
-  const cl::Program program = context.build(tile_program_source(snippets), retarget_to_sm_90a);
+  const cl::Program program = context.build(tile_program_source(snippets, vector_columns), retarget_to_sm_90a);
   const std::map<ValueId, uint64_t> addresses = find_addresses(context, program, layers, locate);
 
   std::vector<TileRecord> list = schedule(scheduled, multiprocessors_);
@@ -76,7 +78,8 @@ TileMachine::TileMachine(const Context& context, const std::vector<Layer>& layer
     tile.variant = variants[tile.layer];
     const TileLayer& layer = layers[tile.layer].tiles;
     if (layer.weights) tile.weights += addresses.at(*layer.weights);
-    if (layer.vector) tile.vector = addresses.at(layer.vector->value) + layer.vector->byte;
+    std::ranges::transform(layer.vectors, tile.vectors.begin(),
+                           [&](const Anchor& vector) { return addresses.at(vector.value) + vector.byte; });
   }
   std::vector<LayerRecord> records(layers.size());
   std::ranges::transform(layers, records.begin(), [&](const Layer& layer) { return record_of(layer, addresses); });

@@ -10,11 +10,11 @@
 
 namespace infer {
 
-std::string tile_program_source(const SnippetSet& variants) {
+std::string tile_program_source(const SnippetSet& variants, int64_t vector_columns) {
   std::string each_variant = "#define EACH_VARIANT(apply)";
   for (int number = 0; number < variants.size(); ++number) each_variant += fmt::format(" apply({})", number);
-  return prelude(true) + kInstructionsSource + kPipelineSource + variants.text() + each_variant + "\n" +
-         kTileMachineSource + kTensorMapsSource;
+  return prelude(true) + fmt::format("#define VECTOR_BYTES {}\n", vector_columns * 4) + kInstructionsSource +
+         kPipelineSource + variants.text() + each_variant + "\n" + kTileMachineSource + kTensorMapsSource;
 }
 
 std::string retarget_to_sm_90a(std::string ptx) {

@@ -9,11 +9,12 @@ namespace infer {
 
 inline constexpr int kWorkers = 256;
 inline constexpr int kPageBytes = 8192;
-inline constexpr int kSourcePages = 10;
+/// The ring has one more, unless long vectors take its room.
+inline constexpr int kSourcePages = 9;
 inline constexpr int kWeightPages = 12;
 /// The bytes of a pixel that one step multiplies, and that one row of a box holds.
 inline constexpr int kRowBytes = 128;
-/// The columns of a page of weights, and of a result slot.
+/// The columns of a page of weights, and the fewest of a result slot.
 inline constexpr int kBlockColumns = 64;
 
 /// One tile. A warp reads it with one load, a word for each lane.
@@ -39,11 +40,12 @@ struct alignas(16) TileRecord {
   uint32_t chunks = 0;        ///< The pieces of 128 bytes that a pixel's channels come in.
   uint32_t stages = 0;        ///< Of one box.
   uint16_t source_bytes = 0;  ///< Of one load.
-  uint16_t result_bytes = 0;  ///< Of one block of 64 columns.
+  uint16_t rows = 0;          ///< The pixels of one box of its result.
   uint32_t row_bytes = 0;     ///< In a source entry, from one row of steps to the next.
 
   uint64_t weights = 0;  ///< The address of its first stage's weights.
-  uint64_t vector = 0;   ///< That of the epilogue's operand with one float a column, if it has one.
+  /// Those of the epilogue's operands with one word a column; 0 for none.
+  std::array<uint64_t, 2> vectors{};
 
   /// For each chunk, the leader loads a box at each of so many taps.
   uint16_t loads_across = 1;
@@ -55,16 +57,18 @@ struct alignas(16) TileRecord {
   uint16_t steps_down = 1;
   uint16_t group_bytes = 0;  ///< In a source entry, from eight pixels to the next eight.
   uint16_t box_advance = 0;  ///< Along the source's x, from one box to the next.
+  uint16_t other_bytes =
+      0;  ///< What the copy engine fetches into each result slot, of an operand with the result's shape.
 
   uint8_t box_width = 1;
   uint8_t box_images = 1;
   uint8_t boxes = 1;  ///< Side by side along x.
   uint8_t loads_in_entry = 1;
   uint8_t stage_kilobytes = 0;  ///< Of weights.
-  uint8_t column_blocks = 1;
+  uint8_t result_slots = 1;     ///< Of one box.
+  uint8_t slot_columns = kBlockColumns;
   uint8_t keeps_weights = 0;  ///< They all fit in their ring, and are loaded once for all the boxes.
-  uint8_t has_other = 0;      ///< The copy engine fetches an operand that has the result's shape,
-  uint8_t is_staged = 0;      ///< and stores the result.
+  uint8_t is_staged = 0;      ///< The copy engine stores the result.
   uint8_t is_eager = 0;       ///< The leader claims the next tile at once.
   uint8_t prefetches_weights = 0;
   uint8_t alternates_sources = 0;  ///< Every other load across is from the second source.
@@ -79,7 +83,7 @@ struct alignas(128) MapRequest {
   std::array<uint32_t, 4> extents{};
   std::array<uint32_t, 4> box{};    ///< How much of each axis a box spans,
   std::array<uint32_t, 4> steps{};  ///< and how far apart the elements are that it takes.
-  uint32_t element_bytes = 0;       ///< 2 for f16, 4 for tf32, and 0 for no map.
+  uint32_t element_bytes = 0;       ///< 1 for bytes, 2 for f16, 4 for tf32, and 0 for no map.
 };
 
 struct LayerRecord {

@@ -1,30 +1,37 @@
 #include "gpu_backend/hopper/products/epilogue.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
+
+#include "gpu_backend/codegen/scalar.hpp"
 
 namespace infer {
 namespace {
 
-/// What the maps after the product read, besides the product and each other.
-std::vector<ValueId> side_operands(const Graph& graph, const Region& region, ValueId product) {
-  std::set<ValueId> chain{product};
-  std::vector<ValueId> operands;
-  for (const ValueId member : region.members) {
-    const std::vector<ValueId>& inputs = graph[member].inputs;
-    if (std::ranges::none_of(inputs, [&](ValueId input) { return chain.contains(input); })) continue;
-    chain.insert(member);
-    for (const ValueId input : inputs) {
-      if (!chain.contains(input) && std::ranges::count(operands, input) == 0) operands.push_back(input);
-    }
+constexpr size_t kMostVectors = std::tuple_size_v<decltype(TileRecord::vectors)>;
+
+bool widens_bytes(const Graph& graph, const Node& node) {
+  return node.is(Function::Cast) && node.type == DataType::F32 && is_byte(graph[node.inputs[0]].type);
+}
+
+/// What the maps that lead to the root read, besides the product and each other. Bytes count as the floats they become.
+std::set<ValueId> side_operands(const Graph& graph, const Region& region, ValueId product) {
+  std::set<ValueId> operands{region.root};
+  for (const ValueId member : region.members | std::views::reverse) {
+    const Node& node = graph[member];
+    const bool is_operand =
+        !node.is<Map>() || (widens_bytes(graph, node) && !std::ranges::binary_search(region.members, node.inputs[0]));
+    if (!is_operand && operands.erase(member) != 0) operands.insert(node.inputs.begin(), node.inputs.end());
   }
+  operands.erase(product);
   return operands;
 }
 
 std::optional<Anchor> as_vector(const Graph& graph, const PixelProduct& product, ValueId value) {
   const Coordinates place = coordinates_of(product.extents());
   const auto element = stored_element(graph, value, broadcast_position(product.position(place), graph[value].shape));
-  if (!element || !graph[value].is_constant || graph[element->value].storage.type != DataType::F32) return std::nullopt;
+  if (!element || !graph[value].is_constant || size_of(graph[element->value].storage.type) != 4) return std::nullopt;
   const Index start = element->offset - place[kChannel];
   if (!start.is_constant() || !start.is_multiple_of(4)) return std::nullopt;
   return Anchor{element->value, start.constant_part() * 4};
@@ -35,7 +42,10 @@ std::optional<Anchor> as_vector(const Graph& graph, const PixelProduct& product,
 Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product) {
   Epilogue epilogue{.snippet = snippet_with_operands(graph, region), .result = product.boxed(graph, region.root)};
   const Shape& extents = product.extents();
-  Emitter emitter(graph, region, product.type() == DataType::F16 ? Accuracy::OfHalves : Accuracy::Full);
+  const Node& root = graph[region.root];
+  const bool is_of_halves =
+      product.type() == DataType::F16 || (is_byte(product.type()) && root.precision == Precision::F16);
+  Emitter emitter(graph, region, is_of_halves ? Accuracy::OfHalves : Accuracy::Full);
   SourceWriter& source = emitter.source();
 
   // Tiles hang over the result, by less than 256 along any axis.
@@ -56,22 +66,23 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
 
   bind(product.product(), "sums");
   for (const ValueId operand : side_operands(graph, region, product.product())) {
-    if (auto vector = as_vector(graph, product, operand); vector && !epilogue.vector) {
-      epilogue.vector = vector;
-      bind(operand, "vector");
-    } else if (auto other = product.boxed(graph, operand); other && !epilogue.other) {
+    const Node& node = graph[operand];
+    const ValueId stored = widens_bytes(graph, node) ? node.inputs[0] : operand;
+    if (auto vector = as_vector(graph, product, operand); vector && epilogue.vectors.size() < kMostVectors) {
+      bind(operand, fmt::format("as_{}2(vectors[{}])", compute_type(node.type), epilogue.vectors.size()));
+      epilogue.vectors.push_back(*vector);
+    } else if (auto other = product.boxed(graph, stored); other && is_float(node.type) && !epilogue.other) {
       epilogue.other = std::move(other);
       bind(operand, "other");
     }
   }
 
   if (!epilogue.result) emitter.store(points);
-  const Names results = emitter.values(region.root, points);
+  const Names results = emitter.values(product.stages_bytes() ? root.inputs[0] : region.root, points);
   epilogue.accesses = emitter.accesses();
   epilogue.snippet.text = fmt::format(
-      "INLINE float2 OWN(finish)(float2 sums, float2 other, float2 vector, {0} pair, {0} x, {0} "
-      "image, "
-      "{0} y, PARAMETERS) {{\n{1}  return (float2)({2}, {3});\n}}\n",
+      "INLINE float2 OWN(finish)(SUMS(2) sums, float2 other, const float2 vectors[2], {0} pair, {0} x, "
+      "{0} image, {0} y, PARAMETERS) {{\n{1}  return (float2)({2}, {3});\n}}\n",
       source.index_type(), source.text(), results[0], results[1]);
   return epilogue;
 }

@@ -10,12 +10,13 @@ namespace infer {
 
 /// The maps after a product, as the function OWN(finish) of product_tile.cl.
 ///
-/// The copy engine brings an operand with a float for each column and one with the result's shape, and takes
-/// the result away. The function then holds no sizes, and serves every layer with the same maps. It reads any other
-/// operand itself, and stores the result itself if the engine cannot.
+/// The copy engine brings two operands with a word for each column and one with the result's shape, and takes
+/// the result away. Where those two hold bytes, it is their floats that the function takes and gives. It then holds no
+/// sizes, and serves every layer with the same maps. It reads any other operand itself, and stores the result itself if
+/// the engine cannot.
 struct Epilogue {
   Snippet snippet;
-  std::optional<Anchor> vector;
+  std::vector<Anchor> vectors;
   std::optional<BoxedTensor> other;
   std::optional<BoxedTensor> result;
   /// What the function reads and writes by itself, in terms of the box axes, but with pairs of channels.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gpu_backend/configuration.hpp"
 #include "gpu_backend/hopper/machine/tile_records.hpp"
 #include "graph/analysis/contraction.hpp"
 
@@ -26,9 +27,8 @@ bool PixelProduct::accepts(const Graph& graph, ValueId product) {
   const Node& node = graph[product];
   const Node& weights = graph[node.inputs[1]];
   const Contraction problem(graph, product);
-  if (node.precision == Precision::F32 || (node.type != DataType::F32 && node.type != DataType::F16) ||
-      !weights.is_constant || problem.rows() >= int64_t{1} << 30 || element_count(node.shape) == 0 ||
-      element_count(graph[node.inputs[0]].shape) == 0) {
+  if (!may_use_tensor_cores(node) || !weights.is_constant || problem.rows() >= int64_t{1} << 30 ||
+      element_count(node.shape) == 0 || element_count(graph[node.inputs[0]].shape) == 0) {
     return false;
   }
   const Conv* conv = node.as<Conv>();
@@ -36,8 +36,11 @@ bool PixelProduct::accepts(const Graph& graph, ValueId product) {
 
   const bool has_whole_blocks = problem.columns() % kBlockColumns == 0 && problem.channels() % kBlockColumns == 0;
   return node.rank() <= 4 && std::ranges::max(conv->spreads) == 1 &&
+         (conv->groups == 1 || (is_diagonal(problem) && node.precision != Precision::TF32) || has_whole_blocks);
+}
 
-         (conv->groups == 1 || (is_diagonal(problem) && node.precision == Precision::F16) || has_whole_blocks);
+DataType PixelProduct::factor_type(const Graph& graph, ValueId product, size_t operand) {
+  return graph[product].precision == Precision::F16 ? DataType::F16 : graph[graph[product].inputs[operand]].type;
 }
 
 std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& region) {
@@ -55,6 +58,8 @@ std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& r
     if (auto source = box_up(graph, node.inputs[0], result.type_, extents,
                              result.position_in(operand, coordinates_of(extents)))) {
       result.source_ = std::move(*source);
+      result.stages_bytes_ = graph[region.root].is(Function::Quantize) && !result.is_sliced_;
+      result.stages_bytes_ = result.stages_bytes_ && result.boxed(graph, region.root);
       return result;
     }
   }
@@ -63,13 +68,13 @@ std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& r
 
 PixelProduct::PixelProduct(const Graph& graph, ValueId product, bool is_flat)
     : product_(product),
-      type_(factor_type(graph[product])),
+      type_(factor_type(graph, product)),
       shape_(graph[product].shape),
       is_conv_(graph[product].is<Conv>()),
       is_flat_(is_flat) {
   const Contraction problem(graph, product);
   extents_ = box_extents(shape_);
-  is_sliced_ = is_diagonal(problem) && problem.channels() <= kSliceChannels;
+  is_sliced_ = type_ == DataType::F16 && is_diagonal(problem) && problem.channels() <= kSliceChannels;
   group_columns_ = is_diagonal(problem) ? kBlockColumns : problem.columns();
   group_channels_ = is_diagonal(problem) ? std::min<int64_t>(kBlockColumns, shape_[1]) : problem.channels();
   if (const Conv* conv = graph[product].as<Conv>()) {
@@ -108,7 +113,8 @@ Coordinates PixelProduct::position_in(const Shape& shape, const Coordinates& pla
 Coordinates PixelProduct::position(const Coordinates& place) const { return position_in(shape_, place); }
 
 std::optional<BoxedTensor> PixelProduct::boxed(const Graph& graph, ValueId value) const {
-  return box_up(graph, value, DataType::F16, extents_,
+  if (stages_bytes_ && !is_byte(graph[value].type)) return std::nullopt;
+  return box_up(graph, value, stages_bytes_ ? graph[value].type : DataType::F16, extents_,
                 broadcast_position(position(coordinates_of(extents_)), graph[value].shape));
 }
 
@@ -124,9 +130,20 @@ Storage PixelProduct::weight_storage(const Graph& graph, int64_t width) const {
     levels.insert(levels.end(), {{outputs, 8}, {inputs, 2}, {outputs, 8}, {inputs, 8}});
     return {DataType::F16, Layout(levels).diagonal(problem.channels(), kSliceChannels)};
   }
-  levels.insert(levels.end(), {{outputs, width}, {inputs, step}});
+  if (stages_bytes_) {
+    // Of 16 columns, lane n has the sums of rows 2n, 2n + 1, 2n + 8 and 2n + 9. Those get the columns from 4n on.
+    levels.insert(levels.end(),
+                  {{outputs, width / 16}, {outputs, 2, 2}, {outputs, 4, 4}, {outputs, 2}, {inputs, step}});
+  } else {
+    levels.insert(levels.end(), {{outputs, width}, {inputs, step}});
+  }
   const Layout layout(levels, step / 8);
-  return {type_, is_diagonal(problem) ? layout.diagonal(problem.channels(), kBlockColumns) : layout};
+  return {factor_type(graph, product_, 1),
+          is_diagonal(problem) ? layout.diagonal(problem.channels(), kBlockColumns) : layout};
+}
+
+int64_t PixelProduct::slot_columns(int64_t width) const {
+  return stages_bytes_ && width % kRowBytes == 0 ? kRowBytes : kBlockColumns;
 }
 
 int64_t PixelProduct::step_bytes() const { return is_sliced_ ? kBlockColumns * kSliceChannels * 2 : kPageBytes; }

@@ -21,14 +21,13 @@ class PixelProduct {
 
   /// Whether the tensor cores could run the product, given operands in the right storage.
   static bool accepts(const Graph& graph, ValueId product);
-  static DataType factor_type(const Node& product) {
-    return product.precision == Precision::F16 ? DataType::F16 : DataType::F32;
-  }
+  /// That of an operand in memory: a byte, f16, or f32 for tf32.
+  static DataType factor_type(const Graph& graph, ValueId product, size_t operand = 0);
   /// Nothing, unless the region has one such product, and the copy engine can read its left operand.
   static std::optional<PixelProduct> of(const Graph& graph, const Region& region);
 
   ValueId product() const { return product_; }
-  /// Of the factors in memory: f16, or f32 for tf32.
+  /// The left operand's `factor_type`.
   DataType type() const { return type_; }
   const Slide& across() const { return across_; }
   const Slide& down() const { return down_; }
@@ -47,8 +46,14 @@ class PixelProduct {
 
   /// The position in the product's result for a place along the box axes.
   Coordinates position(const Coordinates& place) const;
-  /// `value`, which broadcasts to the result, if it is stored as halves and so that the copy engine can follow the
-  /// result's boxes.
+  /// Whether result slots hold bytes, and not halves. Weights are then shuffled so that a lane's sums are those of
+  /// four neighbouring columns, which make a word.
+  bool stages_bytes() const { return stages_bytes_; }
+  /// Those of a result slot, in a tile of this width.
+  int64_t slot_columns(int64_t width) const;
+  int64_t slot_row_bytes(int64_t width) const { return slot_columns(width) * (stages_bytes_ ? 1 : 2); }
+  /// `value`, which broadcasts to the result, if it is stored as a result slot holds it, and so that the copy engine
+  /// can follow the result's boxes.
   std::optional<BoxedTensor> boxed(const Graph& graph, ValueId value) const;
 
   /// What the weight loader copies: all the steps of one tile's columns, then those of the next.
@@ -66,6 +71,7 @@ class PixelProduct {
   bool is_conv_;
   bool is_flat_;
   bool is_sliced_ = false;
+  bool stages_bytes_ = false;
   Slide across_;
   Slide down_;
   Shape extents_;

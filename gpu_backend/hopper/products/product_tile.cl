@@ -6,8 +6,8 @@
 // with its halo, so that a tap only moves the address from which the tensor cores read; or else one box for each step.
 //
 // The host also defines HAS_HALO, ENTRY_PAGES (of a source entry), SLICES (the 32-byte parts of a step that hold data),
-// STEP_BYTES (of weights), MULTIPLY, HAS_OTHER, IS_STAGED, PACK, and the epilogue OWN(finish), which stores its results
-// itself unless IS_STAGED.
+// STEP_BYTES (of weights), MULTIPLY, SUMS, a result slot's SLOT_COLUMNS and SLOT_ROW_BYTES, HAS_OTHER, UNPACK, IS_STAGED,
+// PACK, and the epilogue OWN(finish), which stores its results itself unless IS_STAGED.
 
 #define STAGE_STEPS (STAGE_ACROSS * STAGE_DOWN)
 // After so many instructions of a stage, enough work is under way to wait for the stage before and free its operands.
@@ -15,7 +15,7 @@
 
 // A group without rows lets the operands go by, and does not multiply.
 INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multiplies, bool frees_weights,
-                     float sums[WIDTH / 2]) {
+                     SUMS() sums[WIDTH / 2]) {
   const uint weight_pages = pages_for(STAGE_STEPS * STEP_BYTES);
   Entry weights = next_entry(&pipeline->weights, weight_pages);
   Entry source = next_entry(&pipeline->sources, ENTRY_PAGES);
@@ -53,21 +53,28 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multip
   free_operands(used_source, used_weights);
 }
 
-// Finishes 64 columns in a result slot, over the other operand that the slot came with. A lane holds two neighbouring
-// columns of every eight, in two rows that are eight apart.
-INLINE void OWN(finish_block)(Pipeline* pipeline, const float sums[32], const uint3 pixels[2], uint first_pair,
-                              PARAMETERS) {
+// Finishes the columns of a result slot, over the other operand that the slot came with. A lane holds one word of every
+// 16 bytes, in two rows that are eight apart. A word is one pair of columns, or two.
+INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS()* sums, const uint3 pixels[2], uint first_pair, PARAMETERS) {
+  const int pairs_in_word = 2 * SLOT_COLUMNS / SLOT_ROW_BYTES;
   __local const float2* vector = pipeline->shared->vectors[pipeline->results.slot];
-  uint pairs[16] = {0};
-  if (HAS_OTHER) load_block(pipeline, pairs);
+  uint words[SLOT_ROW_BYTES / 8] = {0};
+  if (HAS_OTHER) load_block(pipeline, SLOT_ROW_BYTES, words);
 #pragma unroll
-  for (int which = 0; which < 16; ++which) {
-    const uint pair = which / 2 * 4 + lane_number() % 4;
-    const uint3 pixel = pixels[which % 2];
-    pairs[which] = PACK(OWN(finish)((float2)(sums[which * 2], sums[which * 2 + 1]), unpack_halves(pairs[which]),
-                                    vector[pair], first_pair + pair, pixel.s0, pixel.s1, pixel.s2, ARGUMENTS));
+  for (int word = 0; word < SLOT_ROW_BYTES / 8; ++word) {
+    const uint3 pixel = pixels[word % 2];
+    float2 pairs[2];
+#pragma unroll
+    for (int which = 0; which < pairs_in_word; ++which) {
+      const uint pair = (word / 2 * 4 + lane_number() % 4) * pairs_in_word + which;
+      const SUMS()* own = sums + (word / 2 * pairs_in_word + which) * 4 + word % 2 * 2;
+      const float2 vectors[2] = {vector[pair], vector[SLOT_COLUMNS / 2 + pair]};
+      pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), UNPACK(words[word], which), vectors, first_pair + pair,
+                                 pixel.s0, pixel.s1, pixel.s2, ARGUMENTS);
+    }
+    words[word] = PACK(pairs);
   }
-  if (IS_STAGED) store_block(pipeline, pairs);
+  if (IS_STAGED) store_block(pipeline, SLOT_ROW_BYTES, words);
 }
 
 INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, const bool multiplies, PARAMETERS) {
@@ -76,7 +83,7 @@ INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, con
   const bool keeps_weights = uniform(tile->keeps_weights);
   const PageRing first_weights = pipeline->weights;
   for (uint box = 0; box < boxes; ++box) {
-    float sums[WIDTH / 2];
+    SUMS() sums[WIDTH / 2];
     if (multiplies) {
       CLEAR_SUMS(sums, WIDTH / 2);
     }
@@ -87,9 +94,10 @@ INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, con
     // Only an epilogue that reads or writes global memory by itself uses these.
     const uint3 pixels[2] = {own_pixel(tile, box, 0), own_pixel(tile, box, 8)};
 #pragma unroll
-    for (int block = 0; block < WIDTH / 64; ++block) {
+    for (int block = 0; block < WIDTH / SLOT_COLUMNS; ++block) {
+      const int first_pair = block * SLOT_COLUMNS / 2;
       await_stage(&pipeline->results, LOADED);
-      if (multiplies) OWN(finish_block)(pipeline, sums + block * 32, pixels, tile->column / 2 + block * 32, ARGUMENTS);
+      if (multiplies) OWN(finish_block)(pipeline, sums + first_pair, pixels, tile->column / 2 + first_pair, ARGUMENTS);
       pass_results_on(pipeline);
     }
   }

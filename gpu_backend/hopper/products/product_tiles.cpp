@@ -19,11 +19,12 @@ class LayerWriter {
         epilogue_(make_epilogue(problem.graph, problem.region, product_)) {}
 
   TileLayer write() const {
-    TileLayer layer{.snippet = snippet(), .vector = epilogue_.vector, .weights = graph_[product_.product()].inputs[1]};
+    TileLayer layer{
+        .snippet = snippet(), .vectors = epilogue_.vectors, .weights = graph_[product_.product()].inputs[1]};
     layer.maps[0] = map_of(product_.source(), source_box(product_, tiling_),
                            {1, product_.across().stride, 1, product_.down().stride});
-    if (epilogue_.result) layer.maps[2] = map_of(*epilogue_.result, tiling_.box);
-    if (epilogue_.other) layer.maps[3] = map_of(*epilogue_.other, tiling_.box);
+    if (epilogue_.result) layer.maps[2] = map_of(*epilogue_.result, tiling_.box, {1, 1, 1, 1}, slot_row_bytes());
+    if (epilogue_.other) layer.maps[3] = map_of(*epilogue_.other, tiling_.box, {1, 1, 1, 1}, slot_row_bytes());
 
     // In the order of memory, so that the tiles which a later one waits for are neighbours in the list.
     constexpr std::array kOrder{kImage, kY, kX, kChannel};
@@ -45,15 +46,34 @@ class LayerWriter {
   }
 
  private:
+  int64_t slot_columns() const { return product_.slot_columns(tiling_.box[kChannel]); }
+  int64_t slot_row_bytes() const { return product_.slot_row_bytes(tiling_.box[kChannel]); }
+
+  /// How the floats of a word of a result slot are read and written.
+  void define_packing(Snippet& snippet) const {
+    const DataType result = graph_[problem_.region.root].type;
+    if (product_.stages_bytes()) {
+      const bool is_other_signed = epilogue_.other && graph_[epilogue_.other->element.value].type == DataType::I8;
+      snippet.definitions["UNPACK(word, pair)"] = fmt::format("unpack_bytes(word, pair, {})", is_other_signed);
+      snippet.definitions["PACK(pairs)"] = fmt::format("pack_bytes(pairs[0], pairs[1], {})", result == DataType::I8);
+    } else {
+      snippet.definitions["UNPACK(word, pair)"] = "unpack_halves(word)";
+      snippet.definitions["PACK(pairs)"] =
+          result == DataType::F16 ? "pack_halves(pairs[0])" : "pack_halves_saturating(pairs[0])";
+    }
+  }
+
   Snippet snippet() const {
-    const Node& root = graph_[problem_.region.root];
     Snippet snippet = epilogue_.snippet;
     take_pointers_from_layer(snippet, graph_, problem_.region);
     snippet.define("WIDTH", tiling_.box[kChannel]);
     snippet.define("SLICES", slice_count(product_));
     snippet.define("HAS_OTHER", epilogue_.other ? 1 : 0);
     snippet.define("IS_STAGED", epilogue_.result ? 1 : 0);
-    snippet.definitions["PACK"] = root.type == DataType::F16 ? "pack_halves" : "pack_halves_saturating";
+    snippet.define("SLOT_COLUMNS", slot_columns());
+    snippet.define("SLOT_ROW_BYTES", slot_row_bytes());
+    snippet.definitions["SUMS(width)"] = is_byte(product_.type()) ? "int##width" : "float##width";
+    define_packing(snippet);
     snippet.define("HAS_HALO", tiling_.has_halo ? 1 : 0);
     snippet.define("ENTRY_PAGES",
                    (tiling_.has_halo ? 1 : tiling_.stage_down) * ceil_div(source_bytes(product_, tiling_), kPageBytes));
@@ -63,7 +83,8 @@ class LayerWriter {
     if (product_.is_sliced()) {
       define_sliced_multiply(snippet, "MULTIPLY");
     } else {
-      define_multiply(snippet, "MULTIPLY", product_.type(), tiling_.box[kChannel]);
+      define_multiply(snippet, "MULTIPLY", product_.type(), PixelProduct::factor_type(graph_, product_.product(), 1),
+                      tiling_.box[kChannel]);
     }
     snippet.text += kProductTileSource;
     return snippet;
@@ -78,7 +99,7 @@ class LayerWriter {
     record.chunk_channels = kRowBytes / size_of(product_.type());
     record.stages = step_count(product_) / tiling_.stage_steps();
     record.source_bytes = source_bytes(product_, tiling_);
-    record.result_bytes = tiling_.rows() * kRowBytes;
+    record.rows = tiling_.rows();
     if (tiling_.has_halo) {
       record.steps_across = across.taps;
       record.steps_down = down.taps;
@@ -98,8 +119,9 @@ class LayerWriter {
     record.stage_kilobytes = tiling_.stage_steps() * step_bytes(product_, tiling_) / 1024;
     record.keeps_weights = tiling_.keeps_weights ? 1 : 0;
     record.box_images = tiling_.box[kImage];
-    record.column_blocks = tiling_.box[kChannel] / kBlockColumns;
-    record.has_other = epilogue_.other ? 1 : 0;
+    record.result_slots = tiling_.box[kChannel] / slot_columns();
+    record.slot_columns = slot_columns();
+    record.other_bytes = epilogue_.other ? tiling_.rows() * slot_row_bytes() : 0;
     record.is_staged = epilogue_.result ? 1 : 0;
     record.is_eager = tile_count(product_, tiling_) > 3 * problem_.device.compute_units ? 1 : 0;
     return record;
@@ -148,9 +170,10 @@ std::optional<Target::Preference> product_tile_preference(const Graph& graph, Va
   if (!PixelProduct::accepts(graph, product)) return std::nullopt;
   const Node& node = graph[product];
   const int axis = node.is<Conv>() ? 1 : node.rank() - 1;
-  const DataType type = PixelProduct::factor_type(node);
+  const DataType type = PixelProduct::factor_type(graph, product);
+  const int64_t alignment = is_byte(type) ? 16 : 8;
   const auto pixels = [&](const Shape& shape) {
-    return Layout::innermost(node.rank(), axis, shape[axis] % 8 == 0 ? 1 : 8);
+    return Layout::innermost(node.rank(), axis, shape[axis] % alignment == 0 ? 1 : alignment);
   };
   return Target::Preference{.operand = Storage{type, pixels(graph[node.inputs[0]].shape)},
                             .result = pixels(node.shape),

@@ -147,11 +147,10 @@ int64_t depth_parts(const Contraction& product, DataType type, int64_t multiproc
   // Adding up the parts is one more layer, which takes as long as this many steps.
   constexpr int64_t kStepsPerLayer = 22;
   constexpr int64_t kMostParts = 8;
-  if (product.batches() > 1 || product.columns() % kBlockColumns != 0 || product.channels() % kBlockColumns != 0)
-    return 1;
+  const int64_t block = std::max<int64_t>(kBlockColumns, kRowBytes / size_of(type));
+  if (product.batches() > 1 || product.columns() % kBlockColumns != 0 || product.channels() % block != 0) return 1;
   const int64_t tiles = ceil_div(product.rows(), 64) * (product.columns() / kBlockColumns);
-  const int64_t parts =
-      largest_divisor(product.channels() / kBlockColumns, std::min(multiprocessors / tiles, kMostParts));
+  const int64_t parts = largest_divisor(product.channels() / block, std::min(multiprocessors / tiles, kMostParts));
   const int64_t steps = product.depth() * size_of(type) / kRowBytes;
   return steps - steps / parts > kStepsPerLayer ? parts : 1;
 }
