@@ -43,6 +43,7 @@ struct TileLayer {
   std::vector<Tile> tiles;
   std::array<std::optional<Map>, 4> maps;  ///< As in LayerRecord.
   std::vector<Anchor> vectors;
+  std::vector<float> numbers;
   std::optional<ValueId> weights;
 };
 

@@ -32,7 +32,8 @@ typedef struct {
 
 typedef struct {
   uchar source_maps[2][128], result_map[128], other_map[128];
-  ulong pointers[64];
+  ulong pointers[62];
+  float4 numbers;
 } Layer;
 
 typedef struct {

@@ -48,6 +48,7 @@ LayerRecord record_of(const TileMachine::Layer& layer, const std::map<ValueId, u
       record.maps.at(which).address = addresses.at(map->anchor.value) + map->anchor.byte;
     }
   }
+  std::ranges::copy(layer.tiles.numbers, record.numbers.begin());
   record.pointers[0] = addresses.at(layer.region.root);
   for (size_t which = 1; const ValueId input : layer.region.inputs) record.pointers.at(which++) = addresses.at(input);
   return record;

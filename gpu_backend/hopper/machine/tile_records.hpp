@@ -88,7 +88,8 @@ struct alignas(128) MapRequest {
 
 struct LayerRecord {
   std::array<MapRequest, 4> maps;       ///< Two sources, result, other operand.
-  std::array<uint64_t, 64> pointers{};  ///< The addresses of `out`, `in0`, `in1` and so on.
+  std::array<uint64_t, 62> pointers{};  ///< The addresses of `out`, `in0`, `in1` and so on.
+  std::array<float, 4> numbers{};  ///< Literals of the epilogue, so that layers with other scales share its function.
 };
 static_assert(sizeof(LayerRecord) == 1024);
 

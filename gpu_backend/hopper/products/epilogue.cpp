@@ -10,6 +10,7 @@ namespace infer {
 namespace {
 
 constexpr size_t kMostVectors = std::tuple_size_v<decltype(TileRecord::vectors)>;
+constexpr size_t kMostNumbers = std::tuple_size_v<decltype(LayerRecord::numbers)>;
 
 bool widens_bytes(const Graph& graph, const Node& node) {
   return node.is(Function::Cast) && node.type == DataType::F32 && is_byte(graph[node.inputs[0]].type);
@@ -65,10 +66,15 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   };
 
   bind(product.product(), "sums");
+  const bool is_quantized = is_byte(product.type()) || product.stages_bytes();
   for (const ValueId operand : side_operands(graph, region, product.product())) {
     const Node& node = graph[operand];
     const ValueId stored = widens_bytes(graph, node) ? node.inputs[0] : operand;
-    if (auto vector = as_vector(graph, product, operand); vector && epilogue.vectors.size() < kMostVectors) {
+    if (node.is_literal()) {
+      if (!is_quantized || node.type != DataType::F32 || epilogue.numbers.size() == kMostNumbers) continue;
+      bind(operand, fmt::format("((float2)numbers.s{})", epilogue.numbers.size()));
+      epilogue.numbers.push_back(static_cast<float>(to_double(node.as<Constant>()->tensor.at(0))));
+    } else if (auto vector = as_vector(graph, product, operand); vector && epilogue.vectors.size() < kMostVectors) {
       bind(operand, fmt::format("as_{}2(vectors[{}])", compute_type(node.type), epilogue.vectors.size()));
       epilogue.vectors.push_back(*vector);
     } else if (auto other = product.boxed(graph, stored); other && is_float(node.type) && !epilogue.other) {
@@ -81,7 +87,7 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   const Names results = emitter.values(product.stages_bytes() ? root.inputs[0] : region.root, points);
   epilogue.accesses = emitter.accesses();
   epilogue.snippet.text = fmt::format(
-      "INLINE float2 OWN(finish)(SUMS(2) sums, float2 other, const float2 vectors[2], {0} pair, {0} x, "
+      "INLINE float2 OWN(finish)(SUMS(2) sums, float2 other, const float2 vectors[2], float4 numbers, {0} pair, {0} x, "
       "{0} image, {0} y, PARAMETERS) {{\n{1}  return (float2)({2}, {3});\n}}\n",
       source.index_type(), source.text(), results[0], results[1]);
   return epilogue;

@@ -17,6 +17,7 @@ namespace infer {
 struct Epilogue {
   Snippet snippet;
   std::vector<Anchor> vectors;
+  std::vector<float> numbers;  ///< The scales and zero points of a product that reads or writes bytes.
   std::optional<BoxedTensor> other;
   std::optional<BoxedTensor> result;
   /// What the function reads and writes by itself, in terms of the box axes, but with pairs of channels.

@@ -55,7 +55,8 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multip
 
 // Finishes the columns of a result slot, over the other operand that the slot came with. A lane holds one word of every
 // 16 bytes, in two rows that are eight apart. A word is one pair of columns, or two.
-INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS()* sums, const uint3 pixels[2], uint first_pair, PARAMETERS) {
+INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS()* sums, const uint3 pixels[2], uint first_pair,
+                              float4 numbers, PARAMETERS) {
   const int pairs_in_word = 2 * SLOT_COLUMNS / SLOT_ROW_BYTES;
   __local const float2* vector = pipeline->shared->vectors[pipeline->results.slot];
   uint words[SLOT_ROW_BYTES / 8] = {0};
@@ -69,15 +70,16 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS()* sums, const uint
       const uint pair = (word / 2 * 4 + lane_number() % 4) * pairs_in_word + which;
       const SUMS()* own = sums + (word / 2 * pairs_in_word + which) * 4 + word % 2 * 2;
       const float2 vectors[2] = {vector[pair], vector[SLOT_COLUMNS / 2 + pair]};
-      pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), UNPACK(words[word], which), vectors, first_pair + pair,
-                                 pixel.s0, pixel.s1, pixel.s2, ARGUMENTS);
+      pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), UNPACK(words[word], which), vectors, numbers,
+                                 first_pair + pair, pixel.s0, pixel.s1, pixel.s2, ARGUMENTS);
     }
     words[word] = PACK(pairs);
   }
   if (IS_STAGED) store_block(pipeline, SLOT_ROW_BYTES, words);
 }
 
-INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, const bool multiplies, PARAMETERS) {
+INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, const bool multiplies, float4 numbers,
+                               PARAMETERS) {
   const Stages stages = stages_of(tile);
   const uint boxes = uniform(tile->boxes);
   const bool keeps_weights = uniform(tile->keeps_weights);
@@ -97,7 +99,7 @@ INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, con
     for (int block = 0; block < WIDTH / SLOT_COLUMNS; ++block) {
       const int first_pair = block * SLOT_COLUMNS / 2;
       await_stage(&pipeline->results, LOADED);
-      if (multiplies) OWN(finish_block)(pipeline, sums + first_pair, pixels, tile->column / 2 + first_pair, ARGUMENTS);
+      if (multiplies) OWN(finish_block)(pipeline, sums + first_pair, pixels, tile->column / 2 + first_pair, numbers, ARGUMENTS);
       pass_results_on(pipeline);
     }
   }
@@ -106,8 +108,8 @@ INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, con
 INLINE void OWN(work)(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer, __global uint* status) {
   DECLARE_POINTERS
   if (has_rows(tile)) {
-    OWN(work_on_boxes)(pipeline, tile, true, ARGUMENTS);
+    OWN(work_on_boxes)(pipeline, tile, true, layer->numbers, ARGUMENTS);
   } else {
-    OWN(work_on_boxes)(pipeline, tile, false, ARGUMENTS);
+    OWN(work_on_boxes)(pipeline, tile, false, 0, ARGUMENTS);
   }
 }

@@ -19,8 +19,10 @@ class LayerWriter {
         epilogue_(make_epilogue(problem.graph, problem.region, product_)) {}
 
   TileLayer write() const {
-    TileLayer layer{
-        .snippet = snippet(), .vectors = epilogue_.vectors, .weights = graph_[product_.product()].inputs[1]};
+    TileLayer layer{.snippet = snippet(),
+                    .vectors = epilogue_.vectors,
+                    .numbers = epilogue_.numbers,
+                    .weights = graph_[product_.product()].inputs[1]};
     layer.maps[0] = map_of(product_.source(), source_box(product_, tiling_),
                            {1, product_.across().stride, 1, product_.down().stride});
     if (epilogue_.result) layer.maps[2] = map_of(*epilogue_.result, tiling_.box, {1, 1, 1, 1}, slot_row_bytes());
