@@ -1,3 +1,5 @@
+#include "importer/operators/layers/pooling.hpp"
+
 #include <algorithm>
 
 #include "importer/operators/families.hpp"
@@ -7,8 +9,7 @@
 namespace infer {
 namespace {
 
-std::vector<Slide> pool_slides(const OnnxNode& node) {
-  const Value x = node.input(0);
+std::vector<Slide> pool_slides(const OnnxNode& node, Value x) {
   return slides_over(node, extents(x, 2, x.rank()), node.integers("kernel_shape"));
 }
 
@@ -37,34 +38,16 @@ Value maximum_offsets(const OnnxNode& node, Value x, Value greatest, const std::
 
 Items max_pool(const OnnxNode& node) {
   const Value x = node.input(0);
-  const std::vector<Slide> slides = pool_slides(node);
+  const std::vector<Slide> slides = pool_slides(node, x);
   const Value greatest = pool(Function::Maximum, x, slides);
   return {greatest, node.has_output(1) ? Item(maximum_offsets(node, x, greatest, slides)) : Item()};
-}
-
-Value average_pool(const OnnxNode& node) {
-  const Value x = node.input(0);
-  const std::vector<Slide> slides = pool_slides(node);
-  // The taps that count form a box, so their number is a product over the axes.
-  Value taps = node.builder().scalar(x.type(), 1.0);
-  for (int axis = 2; Slide slide : slides) {
-    int64_t extent = x.extent(axis++);
-    if (node.flag("count_include_pad")) extent += std::exchange(slide.pad, 0) + slide.pad_after;
-    if (slide.pad == 0 && (slide.count - 1) * slide.stride + slide.reach() <= extent) {
-      taps = taps * slide.size;
-    } else {
-      taps = taps * append_axes(pool(Function::Add, filled(node.builder(), x.type(), {extent}, 1.0), {slide}),
-                                x.rank() - axis);
-    }
-  }
-  return pool(Function::Add, x, slides) / taps;
 }
 
 double norm_order(const OnnxNode& node) { return static_cast<double>(node.count("p", 2)); }
 
 Value lp_pool(const OnnxNode& node) {
   const double order = norm_order(node);
-  return power(pool(Function::Add, power(abs(node.input(0)), order), pool_slides(node)), 1 / order);
+  return power(pool(Function::Add, power(abs(node.input(0)), order), pool_slides(node, node.input(0))), 1 / order);
 }
 
 std::vector<int> spatial_axes(const OnnxNode& node) { return axis_range(2, node.input(0).rank()); }
@@ -97,10 +80,27 @@ Value max_unpool(const OnnxNode& node) {
 
 }  // namespace
 
+Value average_pool(const OnnxNode& node, Value x) {
+  const std::vector<Slide> slides = pool_slides(node, x);
+  // The taps that count form a box, so their number is a product over the axes.
+  Value taps = node.builder().scalar(x.type(), 1.0);
+  for (int axis = 2; Slide slide : slides) {
+    int64_t extent = x.extent(axis++);
+    if (node.flag("count_include_pad")) extent += std::exchange(slide.pad, 0) + slide.pad_after;
+    if (slide.pad == 0 && (slide.count - 1) * slide.stride + slide.reach() <= extent) {
+      taps = taps * slide.size;
+    } else {
+      taps = taps * append_axes(pool(Function::Add, filled(node.builder(), x.type(), {extent}, 1.0), {slide}),
+                                x.rank() - axis);
+    }
+  }
+  return pool(Function::Add, x, slides) / taps;
+}
+
 OperatorTable pooling_operators() {
   using enum Arithmetic;
   return {
-      {"AveragePool", average_pool, Widened},
+      {"AveragePool", [](const OnnxNode& node) { return average_pool(node, node.input(0)); }, Widened},
       {"GlobalAveragePool", global_average_pool, Widened},
       {"GlobalLpPool", global_lp_pool, Widened},
       {"GlobalMaxPool", global_max_pool},

@@ -2,6 +2,7 @@
 
 #include "graph/builder/quantization.hpp"
 #include "importer/operators/families.hpp"
+#include "importer/operators/layers/pooling.hpp"
 #include "importer/operators/layers/sliding.hpp"
 #include "importer/operators/math/cast.hpp"
 #include "importer/operators/math/matrix.hpp"
@@ -119,6 +120,35 @@ Value quantized_global_average(const OnnxNode& node) {
   return quantized_output(node, mean(x, axis_range(first, first + x.rank() - 2), true), 3);
 }
 
+Value quantized_average(const OnnxNode& node) {
+  const Value x = real_input(node, 0);
+  const int channels = node.flag("channels_last") ? x.rank() - 1 : 1;
+  return quantized_output(node, move_axis(average_pool(node, move_axis(x, channels, 1)), 1, channels), 3);
+}
+
+Value quantized_leaky_relu(const OnnxNode& node) {
+  const Value x = real_input(node, 0);
+  return quantized_output(node, where(less(x, 0), x * node.real("alpha", 0.01), x), 3);
+}
+
+Value quantized_softmax(const OnnxNode& node) {
+  const Value x = real_input(node, 0);
+  const int axis = node.axis(x.rank(), -1);
+  return quantized_output(node, softmax(x, axis_range(axis, node.integer("opset") < 13 ? x.rank() : axis + 1)), 3);
+}
+
+/// Without a scale for it, the result is a float.
+Value quantized_gemm(const OnnxNode& node) {
+  const auto operand = [&](Quantized place, const char* flag) {
+    const Value data = node.input(place.data, 2);
+    return centred(node.flag(flag) ? transposed(data) : data, parameter(node, place.zero_point), I32);
+  };
+  const Value sums = plus(matmul(operand({0, 2}, "transA"), operand({3, 5}, "transB")), node.optional_input(6));
+  const Value factor = scaled(scale(node, 1), node.real("alpha", 1)) * scale(node, 4);
+  if (!node.has_input(7)) return cast(sums, F32) * factor;
+  return requantize(node, cast(sums, F32) * (factor / scale(node, 7)), 8, node.input(0).type());
+}
+
 Value quantized_concat(const OnnxNode& node) {
   std::vector<Value> parts;
   for (size_t first = 2; first < node.items().size(); first += 3) parts.push_back(real_input(node, first));
@@ -169,12 +199,16 @@ OperatorTable quantization_operators() {
       {"QuantizeLinear", quantize_linear},
       {"com.microsoft.DequantizeLinear", dequantize_linear},
       {"com.microsoft.MatMulNBits", block_quantized_product},
+      {"com.microsoft.QGemm", quantized_gemm},
       {"com.microsoft.QLinearAdd", quantized_binary<Function::Add>},
+      {"com.microsoft.QLinearAveragePool", quantized_average},
       {"com.microsoft.QLinearConcat", quantized_concat},
       {"com.microsoft.QLinearGlobalAveragePool", quantized_global_average},
+      {"com.microsoft.QLinearLeakyRelu", quantized_leaky_relu},
       {"com.microsoft.QLinearMul", quantized_binary<Function::Multiply>},
       {"com.microsoft.QLinearSigmoid",
        [](const OnnxNode& node) { return quantized_output(node, sigmoid(real_input(node, 0)), 3); }},
+      {"com.microsoft.QLinearSoftmax", quantized_softmax},
       {"com.microsoft.QuantizeLinear", quantize_linear},
   };
 }
