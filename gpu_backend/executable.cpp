@@ -40,7 +40,7 @@ LayerProfile describe(const Graph& graph, const Step& step) {
   return {.problem = problem_name(graph, step.region),
           .origins = origins_of(graph, step.region),
           .kernel = step.configuration,
-          .precision = std::array{"f32", "tf32", "f16"}.at(static_cast<size_t>(step.arithmetic)),
+          .precision = std::array{"f32", "tf32", "f16", "int8"}.at(static_cast<size_t>(step.arithmetic)),
           .layout = root.storage.layout.name(root.shape.size()),
           .work = work_of(graph, step.region)};
 }

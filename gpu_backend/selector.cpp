@@ -14,8 +14,9 @@ namespace infer {
 namespace {
 
 /// The most specialised first.
-constexpr std::array kFamilies{product_tiles, attention_tiles, routine_tiles,  mma_gemm,    panel_gemm,
-                               matrix_vector, tiled_gemm,      sub_group_gemm, row_kernels, plain_kernel};
+constexpr std::array kFamilies{product_tiles,     attention_tiles, routine_tiles, mma_gemm,
+                               panel_gemm,        matrix_vector,   tiled_gemm,    sub_group_gemm,
+                               depthwise_kernels, row_kernels,     plain_kernel};
 
 std::string describe(const Node& node) {
   return fmt::format("{} {} {}", name_of(node.storage.type), to_string(node.shape),
@@ -71,6 +72,9 @@ std::vector<Configuration> Selector::configurations(const Graph& graph, const Re
       std::ranges::move(family({graph, region, device_, options_}), std::back_inserter(all));
     }
   }
+  if (region.products.size() == 1 && graph[region.products[0]].precision == Precision::Int8) {
+    for (Configuration& one : all) one.arithmetic = Precision::Int8;
+  }
   const auto tuned = options_.tuning.find(problem_name(graph, region));
   std::ranges::stable_sort(all, {}, [&](const Configuration& one) {
     const bool is_tuned = tuned != options_.tuning.end() && tuned->second == one.name;
@@ -89,6 +93,8 @@ Configuration Selector::configuration(const Graph& graph, const Region& region) 
 }
 
 bool Selector::avoid(const KernelFailure& failure) {
+  // All the families of the tile machine are one program. Without it, Hopper is one of the GPUs before it.
+  if (failure.configuration() == kTileMachineName) return std::exchange(device_.cuda_capability, 89) == 90;
   if (failure.group_limit() == 0) return failed_.insert(failure.configuration()).second;
   return std::exchange(device_.largest_work_group, failure.group_limit()) > failure.group_limit();
 }

@@ -14,9 +14,6 @@
 namespace infer {
 namespace {
 
-/// Writes out a 5x5 window, so that all of its loads are in flight together.
-constexpr int64_t kMostUnrolledSteps = 25;
-
 /// Those for which prelude.cl has a quicker form.
 constexpr std::array kApproximated{Function::Exp, Function::Erf, Function::Sigmoid, Function::Divide};
 

@@ -10,6 +10,9 @@
 
 namespace infer {
 
+/// Sums up to a 5x5 window are written out, so that all of their loads are in flight together.
+inline constexpr int64_t kMostUnrolledSteps = 25;
+
 /// An element that a kernel asks for. Where `guard` fails nothing is read, and the value is arbitrary.
 struct Point {
   Coordinates position;

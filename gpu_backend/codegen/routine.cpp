@@ -166,6 +166,24 @@ Routine elementwise_routine(const Graph& graph, const Region& region) {
   return finish(graph, region, emitter, items, 1);
 }
 
+Routine strip_routine(const Graph& graph, const Region& region, int64_t pixels, int64_t channels) {
+  Shape counts = graph[region.root].shape;
+  counts[1] /= channels;
+  counts.back() /= pixels;
+  const Layout order = Layout::innermost(static_cast<int>(counts.size()), 1);
+  Emitter emitter(graph, region);
+  const Coordinates strip = order.position(counts, emitter.source().variable("item", element_count(counts)));
+  Points points;
+  for (int64_t element = 0; element < pixels * channels; ++element) {
+    Coordinates position = strip;
+    position[1] = position[1] * channels + element % channels;
+    position.back() = position.back() * pixels + element / channels;
+    points.push_back({std::move(position)});
+  }
+  emitter.store(points);
+  return finish(graph, region, emitter, element_count(counts), 1);
+}
+
 bool reduces_rows(const Graph& graph, const Region& region) {
   return !region.reductions.empty() && region.products.empty() && row_length(graph, region) > 0;
 }

@@ -23,6 +23,10 @@ struct Routine {
 /// An item is a few neighbouring elements of the root, computed by one work-item. This suits any region.
 Routine elementwise_routine(const Graph& graph, const Region& region);
 
+/// An item is `pixels` neighbours along the last axis of an image by `channels` of them, which divide those extents.
+/// Where the pixels' windows overlap, they share their loads.
+Routine strip_routine(const Graph& graph, const Region& region, int64_t pixels, int64_t channels);
+
 /// The most elements of a row that one lane keeps in registers, so that a norm reads its input once.
 inline constexpr int64_t kMostHeldElements = 64;
 

@@ -8,6 +8,9 @@
 
 namespace infer {
 
+/// What a KernelFailure calls their program.
+inline constexpr const char* kTileMachineName = "wgmma";
+
 inline bool has_tile_machine(const DeviceInfo& device, const KernelOptions& options) {
   return device.cuda_capability == 90 && !options.portable;
 }

@@ -16,6 +16,9 @@ std::vector<Configuration> sub_group_gemm(const Problem& problem);
 /// Implicit GEMM through local memory, for a region with one product.
 std::vector<Configuration> tiled_gemm(const Problem& problem);
 
+/// A work-item for a strip of pixels, in a convolution with too few channels in a group for a tile.
+std::vector<Configuration> depthwise_kernels(const Problem& problem);
+
 /// A group or a warp for each row of a region's reductions.
 std::vector<Configuration> row_kernels(const Problem& problem);
 

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "embedded/routine_kernel.hpp"
 #include "gpu_backend/codegen/product_functions.hpp"
 #include "gpu_backend/codegen/routine.hpp"
 #include "gpu_backend/portable/families.hpp"
+#include "graph/analysis/contraction.hpp"
 
 namespace infer {
 namespace {
@@ -30,6 +32,33 @@ Configuration rows(int lanes, Exchange exchange) {
 }
 
 }  // namespace
+
+std::vector<Configuration> depthwise_kernels(const Problem& problem) {
+  const auto& [graph, region, device, options] = problem;
+  if (!has_product_functions(graph, region)) return {};
+  const ValueId product = region.products[0];
+  const Conv* conv = graph[product].as<Conv>();
+  const Contraction contraction(graph, product);
+  const Shape& shape = graph[region.root].shape;
+  if (conv == nullptr || contraction.columns() >= 8 || contraction.depth() > kMostUnrolledSteps ||
+      shape != graph[product].shape)
+    return {};
+
+  // A GPU needs its work-items more than it needs to save loads.
+  const int64_t fewest_items = device.kind == DeviceInfo::Kind::Cpu ? 1 : device.compute_units * 256;
+  const int64_t channels = std::gcd<int64_t>(shape[1], 8);
+  std::vector<Configuration> configurations;
+  for (const int64_t pixels : {4, 7, 5, 3, 2}) {
+    if (shape.back() % pixels != 0 || element_count(shape) < fewest_items * pixels * channels) continue;
+    configurations.push_back({.name = fmt::format("depthwise {}", pixels),
+                              .weights = weights_by_step(graph, product, 8),
+                              .generate = [=](const Problem& ready) {
+                                return launch_alone(strip_routine(ready.graph, ready.region, pixels, channels),
+                                                    group_size(ready.device, 64));
+                              }});
+  }
+  return configurations;
+}
 
 std::vector<Configuration> row_kernels(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;

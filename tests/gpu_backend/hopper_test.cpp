@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "gpu_backend/hopper/families.hpp"
 #include "gpu_backend/hopper/machine/schedule.hpp"
 #include "gpu_backend/hopper/machine/tile_program.hpp"
 #include "gpu_backend/runtime/steps.hpp"
@@ -15,13 +16,16 @@
 namespace infer {
 namespace {
 
+DeviceInfo hopper() {
+  return {.kind = DeviceInfo::Kind::Gpu,
+          .compute_units = 132,
+          .local_memory_bytes = 49152,
+          .largest_work_group = 1024,
+          .cuda_capability = 90};
+}
+
 Steps steps_on_hopper(const Graph& graph, Precision precision, const std::string& preferred = "") {
-  const Selector selector({.kind = DeviceInfo::Kind::Gpu,
-                           .compute_units = 132,
-                           .local_memory_bytes = 49152,
-                           .largest_work_group = 1024,
-                           .cuda_capability = 90},
-                          {.preferred = preferred});
+  const Selector selector(hopper(), {.preferred = preferred});
   return generate_steps(run_passes(graph, selector, {.precision = precision}), selector);
 }
 
@@ -55,6 +59,18 @@ TEST(Hopper, ANetworkIsTilesFromEndToEnd) {
   EXPECT_EQ(first.each_inference.size(), 16);
   EXPECT_EQ(third.each_inference.size(), 16);
   EXPECT_EQ(second.each_inference.size(), 8);
+}
+
+TEST(Hopper, FallsBackToAmperesKernels) {
+  Selector selector(hopper(), {});
+  const KernelFailure failure(kTileMachineName, "failed");
+  EXPECT_TRUE(selector.avoid(failure));
+  EXPECT_FALSE(selector.avoid(failure));
+  RandomGraph random(1);
+  const Steps steps =
+      generate_steps(run_passes(small_network(random, 2, 29), selector, {.precision = Precision::F16}), selector);
+  for (const Step& step : steps.each_inference) EXPECT_TRUE(std::holds_alternative<GridKernel>(step.kernel));
+  EXPECT_TRUE(steps.each_inference.front().configuration.starts_with("mma"));
 }
 
 TEST(Hopper, GeneratedSourcesCompile) {

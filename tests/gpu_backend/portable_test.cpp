@@ -37,6 +37,13 @@ TEST(Portable, BytesOfBothSignsThatFillNoWord) {
                         matmul(rows, quantized_weights(random, {35, 17}, 1))});
 }
 
+TEST(Portable, DepthwiseStripsAtBothEdges) {
+  RandomGraph random(8);
+  const Value sums = conv(random.input({2, 6, 2, 12}), random.weights({12, 1, 2, 3}, 6),
+                          {.strides = {1, 2}, .pads = {0, 1}, .groups = 6}, {1, 1});
+  expect_right(random, {sums + random.input({1, 12, 1, 6})});
+}
+
 TEST(Portable, RowsOfAnyLength) {
   RandomGraph random(3);
   expect_right(random, {softmax(random.input({3, 67}), {1}), mean(random.input({2, 41, 3}), {1}, false)});

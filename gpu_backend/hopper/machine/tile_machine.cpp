@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "gpu_backend/hopper/families.hpp"
 #include "gpu_backend/hopper/machine/schedule.hpp"
 #include "gpu_backend/hopper/machine/tile_program.hpp"
 
@@ -17,6 +18,14 @@ constexpr int64_t kFirstLayerCounter = 32;
 template <class Record>
 cl::Buffer upload(const Context& context, const std::vector<Record>& records) {
   return context.upload(std::as_bytes(std::span(records)));
+}
+
+cl::Program build(const Context& context, const std::string& source) {
+  try {
+    return context.build(source, retarget_to_sm_90a);
+  } catch (const DeviceError& error) {
+    throw KernelFailure(kTileMachineName, fmt::format("failed: {}", error.what()));
+  }
 }
 
 /// The device address of each value that the layers touch.
@@ -71,7 +80,7 @@ TileMachine::TileMachine(const Context& context, const std::vector<Layer>& layer
     layer_starts_.push_back(layer_starts_.back() + sizes.back());
     scheduled.push_back({region.root, layer.tiles});
   }
-  const cl::Program program = context.build(tile_program_source(snippets, vector_columns), retarget_to_sm_90a);
+  const cl::Program program = build(context, tile_program_source(snippets, vector_columns));
   const std::map<ValueId, uint64_t> addresses = find_addresses(context, program, layers, locate);
 
   std::vector<TileRecord> list = schedule(scheduled, multiprocessors_);

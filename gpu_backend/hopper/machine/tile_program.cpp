@@ -21,7 +21,7 @@ std::string retarget_to_sm_90a(std::string ptx) {
   constexpr std::string_view kTarget = ".target sm_90";
   constexpr std::string_view kMark = "//90a ";
   const size_t target = ptx.find(kTarget);
-  if (target == std::string::npos) throw DeviceError("the driver's programs are not PTX for sm_90; try --portable");
+  if (target == std::string::npos) throw DeviceError("the driver's programs are not PTX for sm_90");
   ptx.insert(target + kTarget.size(), "a");
   // Registers can only move between warps if the assembler knows that a group has them all.
   const size_t group_size = ptx.find(".reqntid 384");
