@@ -29,9 +29,10 @@ Steps steps_on_hopper(const Graph& graph, Precision precision, const std::string
   return generate_steps(run_passes(graph, selector, {.precision = precision}), selector);
 }
 
+/// As for NVIDIA's compiler, plain pointers are generic, which is OpenCL C 2.0.
 bool is_valid_opencl(const std::string& source) {
   FILE* compiler =
-      popen("clang-19 -x cl -cl-std=CL1.2 -target nvptx64-nvidia-nvcl -Dasm=__asm__ -fsyntax-only -w -", "w");
+      popen("clang-19 -x cl -cl-std=CL2.0 -target nvptx64-nvidia-nvcl -Dasm=__asm__ -fsyntax-only -w -", "w");
   fputs(source.c_str(), compiler);
   return pclose(compiler) == 0;
 }

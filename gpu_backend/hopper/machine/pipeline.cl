@@ -180,12 +180,12 @@ INLINE uint own_matrix_row(const Pipeline* pipeline, const int row_bytes, int pa
 }
 
 // The slot's words that correspond to this lane's sums.
-INLINE void load_block(const Pipeline* pipeline, const int row_bytes, uint* words) {
+INLINE void load_block(const Pipeline* pipeline, const int row_bytes, uint words[16]) {
 #pragma unroll
   for (int part = 0; part < row_bytes / 32; ++part) load_matrices(own_matrix_row(pipeline, row_bytes, part), words + part * 4);
 }
 
-INLINE void store_block(const Pipeline* pipeline, const int row_bytes, const uint* words) {
+INLINE void store_block(const Pipeline* pipeline, const int row_bytes, const uint words[16]) {
 #pragma unroll
   for (int part = 0; part < row_bytes / 32; ++part) store_matrices(own_matrix_row(pipeline, row_bytes, part), words + part * 4);
   fence_engines_local();

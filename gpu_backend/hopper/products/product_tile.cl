@@ -55,11 +55,11 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multip
 
 // Finishes the columns of a result slot, over the other operand that the slot came with. A lane holds one word of every
 // 16 bytes, in two rows that are eight apart. A word is one pair of columns, or two.
-INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS()* sums, const uint3 pixels[2], uint first_pair,
+INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() sums[SLOT_COLUMNS / 2], const uint3 pixels[2], uint first_pair,
                               float4 numbers, PARAMETERS) {
   const int pairs_in_word = 2 * SLOT_COLUMNS / SLOT_ROW_BYTES;
   __local const float2* vector = pipeline->shared->vectors[pipeline->results.slot];
-  uint words[SLOT_ROW_BYTES / 8] = {0};
+  uint words[16] = {0};
   if (HAS_OTHER) load_block(pipeline, SLOT_ROW_BYTES, words);
 #pragma unroll
   for (int word = 0; word < SLOT_ROW_BYTES / 8; ++word) {
