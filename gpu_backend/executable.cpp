@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "gpu_backend/hopper/machine/tile_machine.hpp"
+#include "gpu_backend/runtime/constants.hpp"
 #include "gpu_backend/runtime/device_memory.hpp"
 #include "gpu_backend/runtime/grid_program.hpp"
 #include "gpu_backend/runtime/transfer.hpp"
@@ -52,19 +53,28 @@ double median(std::vector<double> values) {
 
 }  // namespace
 
+struct SharedParts::Contents {
+  KernelLibrary kernels;
+  ConstantPool constants;
+};
+
+SharedParts::SharedParts() : contents_(std::make_shared<Contents>()) {}
+
 class Executable::Implementation {
  public:
   Implementation(Device device, const Selector& selector, const Graph& graph, Steps steps,
-                 const ExecutionOptions& options)
+                 const ExecutionOptions& options, SharedParts::Contents& shared)
       : device_(std::move(device)),
         context_(device_.context()),
         options_(options),
         memory_(context_, graph, steps),
         status_(context_.upload(std::array<std::byte, sizeof(cl_uint)>{})) {
-    const auto locate = [&](ValueId value) { return memory_[value]; };
-    GridProgram program(context_, selector.options(), steps);
-    memory_.load_constants(graph, steps,
-                           [&](const Step& step) { program.bind(step, locate, status_).enqueue(context_.queue()); });
+    const auto locate = [&](ValueId value) {
+      return graph[value].is_constant ? Location{constants_[value]} : memory_[value];
+    };
+    const GridProgram program(context_, selector.options(), graph, steps, shared.kernels);
+    constants_.load(context_, graph, steps, shared.constants,
+                    [&](const Step& step) { program.bind(step, locate, status_).enqueue(context_.queue()); });
 
     std::vector<TileMachine::Layer> tile_layers;
     for (Step& step : steps.each_inference) {
@@ -81,16 +91,16 @@ class Executable::Implementation {
     launches_ = options.share_launches ? join_tile_launches(separate_) : separate_;
 
     const auto place = [&](const Port& port) {
-      return DeviceTensor{memory_[port.value], graph[port.value].type, graph[port.value].shape};
+      return DeviceTensor{locate(port.value), graph[port.value].type, graph[port.value].shape};
     };
     std::ranges::transform(graph.inputs, std::back_inserter(inputs_), place);
     std::ranges::transform(graph.outputs, std::back_inserter(outputs_), place);
     outputs_.push_back({{status_}, DataType::U32, {}});
   }
 
-  void submit(std::span<const Tensor> inputs) {
+  void submit(std::span<const Tensor> inputs, size_t unchanged) {
     if (idle_.empty()) idle_.emplace_back(context_, inputs_, outputs_);
-    idle_.front().pack(inputs);
+    idle_.front().pack(inputs, unchanged);
     enqueue_with_copies(idle_.front(), !pending_.empty());
     pending_.splice(pending_.end(), idle_, idle_.begin());
   }
@@ -145,6 +155,7 @@ class Executable::Implementation {
 
   int64_t launches() const { return std::ssize(launches_); }
   int64_t device_bytes() const { return memory_.bytes() + (tile_machine_ ? tile_machine_->device_bytes() : 0); }
+  int64_t borrowed_bytes() const { return constants_.borrowed_bytes(); }
 
  private:
   void enqueue(const Launch& launch, const cl::CommandQueue& queue, cl::Event* event) {
@@ -167,6 +178,7 @@ class Executable::Implementation {
   const Context& context_;
   ExecutionOptions options_;
   DeviceMemory memory_;
+  Constants constants_;
   cl::Buffer status_;
   std::optional<TileMachine> tile_machine_;
   std::vector<Launch> separate_;  ///< One for each layer.
@@ -179,25 +191,26 @@ class Executable::Implementation {
 };
 
 Executable::Executable(const Device& device, const Selector& selector, const Graph& graph,
-                       const ExecutionOptions& options)
+                       const ExecutionOptions& options, const SharedParts& shared)
     : implementation_(translating_errors([&] {
-        return std::make_unique<Implementation>(device, selector, graph, generate_steps(graph, selector), options);
+        return std::make_unique<Implementation>(device, selector, graph, generate_steps(graph, selector), options,
+                                                *shared.contents_);
       })) {}
 
 Executable::Executable(Executable&& other) noexcept = default;
 Executable& Executable::operator=(Executable&& other) noexcept = default;
 Executable::~Executable() = default;
 
-void Executable::submit(std::span<const Tensor> inputs) {
-  translating_errors([&] { implementation_->submit(inputs); });
+void Executable::submit(std::span<const Tensor> inputs, size_t unchanged) {
+  translating_errors([&] { implementation_->submit(inputs, unchanged); });
 }
 
 std::vector<Tensor> Executable::collect() {
   return translating_errors([&] { return implementation_->collect(); });
 }
 
-std::vector<Tensor> Executable::run(std::span<const Tensor> inputs) {
-  submit(inputs);
+std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, size_t unchanged) {
+  submit(inputs, unchanged);
   return collect();
 }
 
@@ -215,5 +228,6 @@ std::vector<LayerProfile> Executable::profile(int runs) {
 
 int64_t Executable::launches() const { return implementation_->launches(); }
 int64_t Executable::device_bytes() const { return implementation_->device_bytes(); }
+int64_t Executable::borrowed_bytes() const { return implementation_->borrowed_bytes(); }
 
 }  // namespace infer

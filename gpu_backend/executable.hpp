@@ -30,23 +30,36 @@ struct LayerProfile {
   double ms = 0;
 };
 
+/// What the executables of one model on one device have in common: built kernels, and constants.
+class SharedParts {
+ public:
+  SharedParts();
+
+ private:
+  friend class Executable;
+  struct Contents;
+  std::shared_ptr<Contents> contents_;
+};
+
 /// A graph made ready on a device: kernels built, constants computed, memory planned. An inference replays a flat
 /// list of launches and allocates nothing. Failures are DeviceErrors.
 class Executable {
  public:
   /// `graph` has been through the passes, with `selector` as their target.
-  Executable(const Device& device, const Selector& selector, const Graph& graph, const ExecutionOptions& options = {});
+  Executable(const Device& device, const Selector& selector, const Graph& graph, const ExecutionOptions& options = {},
+             const SharedParts& shared = {});
   Executable(Executable&& other) noexcept;
   Executable& operator=(Executable&& other) noexcept;
   ~Executable();
 
   /// Queues one inference with its copies. The inputs have the graph's order, types and shapes. They travel to the
-  /// device while the inferences submitted before them run.
-  void submit(std::span<const Tensor> inputs);
+  /// device while the inferences submitted before them run. The first `unchanged` are those of the inference before,
+  /// and need not travel again.
+  void submit(std::span<const Tensor> inputs, size_t unchanged = 0);
   /// Waits for the oldest submitted inference, checks that no kernel reported a fault, and returns its outputs.
   std::vector<Tensor> collect();
   /// Both in one.
-  std::vector<Tensor> run(std::span<const Tensor> inputs);
+  std::vector<Tensor> run(std::span<const Tensor> inputs, size_t unchanged = 0);
 
   /// Queues one more inference on the last inputs, without copies.
   void enqueue();
@@ -59,6 +72,8 @@ class Executable {
   int64_t launches() const;
   /// All the device memory that it holds: constants, working memory, inputs and outputs.
   int64_t device_bytes() const;
+  /// The part of that which an earlier executable had put there.
+  int64_t borrowed_bytes() const;
 
  private:
   class Implementation;

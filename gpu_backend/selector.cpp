@@ -99,4 +99,10 @@ bool Selector::avoid(const KernelFailure& failure) {
   return std::exchange(device_.largest_work_group, failure.group_limit()) > failure.group_limit();
 }
 
+Selector Selector::for_varying_sizes() const {
+  Selector copy = *this;
+  copy.options_.sizes_vary = true;
+  return copy;
+}
+
 }  // namespace infer

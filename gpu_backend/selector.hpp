@@ -25,6 +25,8 @@ struct KernelOptions {
   /// The name of the layout that convolutions must write; empty to leave that to their kernels.
   std::string layout;
   Tuning tuning;
+  /// The graph is one of many that differ in their extents, and all of them are to share their kernels.
+  bool sizes_vary = false;
 };
 
 struct Configuration;
@@ -46,6 +48,9 @@ class Selector : public Target {
   /// Rules out the cause of a failure, after which the passes must run again. False if that is ruled out already, so
   /// that nothing else is left to try.
   bool avoid(const KernelFailure& failure);
+
+  /// The same, with `sizes_vary` set.
+  Selector for_varying_sizes() const;
 
   /// With the limits that its kernels turned out to have.
   const DeviceInfo& device() const { return device_; }

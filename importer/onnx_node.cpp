@@ -129,6 +129,14 @@ std::vector<Value> OnnxNode::compute(const std::vector<Value>& operands, const H
   return scope_.compute(operands, step);
 }
 
+bool OnnxNode::should_unroll(int64_t steps) const { return scope_.should_unroll(steps); }
+
+std::optional<std::vector<Value>> OnnxNode::repeat(const Repetition& repetition) const {
+  return scope_.repeat(repetition);
+}
+
+int64_t OnnxNode::new_seed() const { return scope_.new_seed(); }
+
 void OnnxNode::unroll(int64_t steps) const {
   constexpr int64_t kNodesInStep = 10;
   scope_.count_nodes(steps * kNodesInStep);

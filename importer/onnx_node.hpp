@@ -72,8 +72,13 @@ class OnnxNode {
   /// A list that older opsets give as an attribute and newer ones as an input. Empty if it is neither.
   std::vector<int64_t> read_list(std::string_view name, size_t which) const;
 
-  /// See Staging::compute.
+  // See Staging.
   std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step) const;
+  bool should_unroll(int64_t steps) const;
+  std::optional<std::vector<Value>> repeat(const Repetition& repetition) const;
+
+  /// A different number each time, from which to draw random ones.
+  int64_t new_seed() const;
 
   /// Announces that the operator is about to repeat its work this often. Throws a ModelError if that is too often.
   void unroll(int64_t steps) const;

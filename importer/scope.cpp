@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include "graph/builder/expressions.hpp"
 #include "graph/error.hpp"
@@ -88,6 +89,21 @@ Tensor Scope::read(Value value) const {
 
 std::vector<Value> Scope::compute(const std::vector<Value>& operands, const HostStep& step) const {
   return staging().compute(operands, step, live_values());
+}
+
+bool Scope::should_unroll(int64_t steps) const {
+  return import_.request.staging == nullptr || staging().should_unroll(steps);
+}
+
+std::optional<std::vector<Value>> Scope::repeat(const Repetition& repetition) const {
+  Repetition checked = repetition;
+  checked.round = [&](const std::vector<Value>& state) {
+    const int64_t seeds = import_.seeds;
+    std::vector<Value> results = repetition.round(state);
+    if (std::exchange(import_.seeds, seeds) != seeds) throw ModelError("every round would draw the same numbers");
+    return results;
+  };
+  return staging().repeat(checked, import_.request.most_nodes, live_values());
 }
 
 Scope Scope::nested(const Scope* outer, const Attributes* caller_attributes) const {

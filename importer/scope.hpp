@@ -14,6 +14,7 @@ struct Import {
   Builder builder;
   std::unordered_map<ValueId, Tensor> reads;
   int64_t nodes = 0;  ///< Lowered so far.
+  int64_t seeds = 0;  ///< Handed out so far.
 };
 
 /// One visit to an ONNX graph or function: lowers its nodes in order, and knows what each of its names holds.
@@ -34,6 +35,9 @@ class Scope {
   void count_nodes(int64_t count) const;
   Tensor read(Value value) const;
   std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step) const;
+  bool should_unroll(int64_t steps) const;
+  std::optional<std::vector<Value>> repeat(const Repetition& repetition) const;
+  int64_t new_seed() const { return ++import_.seeds; }
   Items run_subgraph(const GraphDefinition& graph, const Items& arguments) const;
 
  private:

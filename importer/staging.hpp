@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "graph/builder/builder.hpp"
@@ -9,6 +10,16 @@ namespace infer {
 
 /// Work that only the host can do, such as splitting strings. It may outlive the import that made it.
 using HostStep = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
+
+/// A loop whose body is imported once.
+struct Repetition {
+  int64_t rounds;  ///< At least one.
+  /// Whether the first of the state is a bool, which ends the loop early by being false after a round.
+  bool has_condition = false;
+  std::vector<Value> state;
+  /// Takes the state to the next, and then gives any tensors to keep.
+  std::function<std::vector<Value>(const std::vector<Value>&)> round;
+};
 
 /// Runs the part of a model that is imported so far, where the rest depends on its results. `live` are the values that
 /// later nodes are known to need, and so are worth keeping if they are computed on the way.
@@ -21,6 +32,14 @@ class Staging {
   /// The results of a host step, as new inputs of the graph. The rest of the import depends only on their shapes.
   virtual std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step,
                                      const std::vector<ValueId>& live) = 0;
+
+  /// Whether a loop of this length is better written out than repeated.
+  virtual bool should_unroll(int64_t steps) const = 0;
+  /// The last state, and then each kept tensor of all the rounds, joined along its first axis: new inputs of the
+  /// graph. Nothing, if a round changes the state's shapes, or decides anything by it. To need more than `most_rounds`
+  /// is a ModelError.
+  virtual std::optional<std::vector<Value>> repeat(const Repetition& repetition, int64_t most_rounds,
+                                                   const std::vector<ValueId>& live) = 0;
 };
 
 }  // namespace infer

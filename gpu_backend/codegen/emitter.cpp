@@ -202,7 +202,7 @@ Names Emitter::reduce(const Node& node, const Points& points) {
   const Reduce& reduce = *node.as<Reduce>();
   const Shape extents = reduced_extents(reduce, graph_[node.inputs[0]].shape);
   Names totals = start_totals(node.type, identity_of(reduce, node.type), points.size());
-  repeat(element_count(extents), kMostUnrolledSteps, [&](const Index& step) {
+  repeat(element_count(extents), region_.sizes_vary ? 1 : kMostUnrolledSteps, [&](const Index& step) {
     Points sources = points;
     for (Point& point : sources) point.position = reduce_position(reduce, point.position, unflatten(step, extents));
     for (size_t which = 0; const std::string& name : values(node.inputs[0], sources)) {
@@ -217,7 +217,9 @@ Names Emitter::contract(ValueId product, const Points& points) {
   const Node& node = graph_[product];
   const Contraction contraction(graph_, product);
   Names totals = start_totals(node.type, 0.0, points.size());
-  repeat(contraction.depth(), kMostUnrolledSteps, [&](const Index& step) {
+  // A convolution has the depth of its weights, whatever the size of its input.
+  const bool depth_varies = region_.sizes_vary && node.is<MatMul>();
+  repeat(contraction.depth(), depth_varies ? 1 : kMostUnrolledSteps, [&](const Index& step) {
     Points lefts;
     Points rights;
     for (const auto& [position, guard] : points) {

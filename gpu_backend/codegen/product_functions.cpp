@@ -61,16 +61,20 @@ Bound below(const Index& index, int64_t extent, int width) {
 Snippet product_functions(const Graph& graph, const Region& region, const ProductVectors& vectors) {
   const ValueId product = region.products[0];
   const Contraction problem(graph, product);
-  const int64_t rows = round_up(problem.rows(), vectors.most_rows);
-  const int64_t columns = round_up(problem.columns(), vectors.most_columns);
+  // With a tile to spare every guard stays, so the code is the same whatever an extent's remainder.
+  const auto reach = [&](int64_t extent, int tile) {
+    return round_up(extent, tile) + (region.sizes_vary && extent > 1 ? tile : 0);
+  };
+  const int64_t rows = reach(problem.rows(), vectors.most_rows);
+  const int64_t columns = reach(problem.columns(), vectors.most_columns);
   const auto [left, right] = std::pair(graph[product].inputs[0], graph[product].inputs[1]);
   const int packed = has_bytes(graph, product) && vectors.packs_bytes ? kBytesInWord : 1;
-  const int64_t depth = round_up(ceil_div(problem.depth(), packed), vectors.most_steps);
+  const int64_t depth = reach(ceil_div(problem.depth(), packed), vectors.most_steps);
   Snippet snippet = snippet_with_operands(graph, region);
-  snippet.define("BATCHES", problem.batches());
-  snippet.define("ROWS", problem.rows());
-  snippet.define("COLUMNS", problem.columns());
-  snippet.define("DEPTH", ceil_div(problem.depth(), packed));
+  snippet.define_size("BATCHES", problem.batches());
+  snippet.define_size("ROWS", problem.rows());
+  snippet.define_size("COLUMNS", problem.columns());
+  snippet.define_size("DEPTH", ceil_div(problem.depth(), packed));
   snippet.define("HAS_BYTES", has_bytes(graph, product) ? 1 : 0);
   snippet.definitions["FACTORS(width)"] = packed > 1 ? "uint##width" : "float##width";
   snippet.definitions["SUMS(width)"] = fmt::format("{}##width", compute_type(graph[product].type));

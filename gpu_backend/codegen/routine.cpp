@@ -96,7 +96,8 @@ class RowWriter {
   /// Calls `body` with each piece of the rows that this lane owns, row by row, and the condition that it exists.
   void each_piece(const std::function<void(const Points&, const Condition&)>& body) {
     const int64_t runs = element_count(extents_) / run_;
-    emitter_.repeat(ceil_div(runs, lanes_), kMostHeldElements / (run_ * std::ssize(rows_)), [&](const Index& step) {
+    const int64_t most_held = region_.sizes_vary ? 0 : kMostHeldElements;
+    emitter_.repeat(ceil_div(runs, lanes_), most_held / (run_ * std::ssize(rows_)), [&](const Index& step) {
       const Index run = step * lanes_ + lane_;
       const Condition exists = conjunction({{run, runs}}, {});
       Points points;

@@ -8,6 +8,16 @@
 
 namespace infer {
 
+void Snippet::define(const std::string& name, int64_t value) {
+  definitions[name] = std::to_string(value);
+  sizes.erase(name);
+}
+
+void Snippet::define_size(const std::string& name, int64_t value) {
+  define(name, value);
+  sizes.insert(name);
+}
+
 int SnippetSet::add(const Snippet& snippet) {
   const auto [entry, is_new] = numbers_.emplace(snippet, size());
   if (!is_new) return entry->second;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,8 +14,13 @@ namespace infer {
 struct Snippet {
   std::map<std::string, std::string> definitions;
   std::string text;
+  std::set<std::string> sizes;  ///< The definitions that come from `define_size`.
 
-  void define(const std::string& name, int64_t value) { definitions[name] = std::to_string(value); }
+  /// A number that is known when the kernel is built, as the length of an array must be.
+  void define(const std::string& name, int64_t value);
+  /// One that may also become a variable of type INDEX, wherever the operands are in scope: see Lifter.
+  void define_size(const std::string& name, int64_t value);
+
   auto operator<=>(const Snippet&) const = default;
 };
 
@@ -25,6 +31,7 @@ class SnippetSet {
   int add(const Snippet& snippet);
 
   int size() const { return static_cast<int>(numbers_.size()); }
+  const std::map<Snippet, int>& numbers() const { return numbers_; }
   const std::string& text() const { return text_; }
 
  private:

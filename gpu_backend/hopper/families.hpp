@@ -11,8 +11,9 @@ namespace infer {
 /// What a KernelFailure calls their program.
 inline constexpr const char* kTileMachineName = "wgmma";
 
+/// That program is built for one set of sizes.
 inline bool has_tile_machine(const DeviceInfo& device, const KernelOptions& options) {
-  return device.cuda_capability == 90 && !options.portable;
+  return device.cuda_capability == 90 && !options.portable && !options.sizes_vary;
 }
 
 /// Implicit GEMM on the tensor cores, fed by the copy engine.

@@ -32,12 +32,12 @@ class LineWriter {
         length_(root_.shape[axis_]),
         lines_(element_count(root_.shape) / length_),
         snippet_(snippet_with_operands(problem.graph, problem.region)) {
-    const int64_t stride = element_count(std::span(root_.shape).subspan(axis_ + 1));
     auto& definitions = snippet_.definitions;
-    snippet_.define("LINES", lines_);
-    snippet_.define("LENGTH", length_);
+    snippet_.define_size("LINES", lines_);
+    snippet_.define_size("LENGTH", length_);
+    snippet_.define_size("STRIDE", element_count(std::span(root_.shape).subspan(axis_ + 1)));
     definitions["VALUE"] = compute_type(problem.graph[root_.inputs[0]].type);
-    definitions["AT(line, place)"] = fmt::format("(out + (line / {0} * LENGTH + (place)) * {0} + line % {0})", stride);
+    definitions["AT(line, place)"] = "(out + (line / STRIDE * LENGTH + (place)) * STRIDE + line % STRIDE)";
     definitions["LOAD(pointer)"] = load_expression(root_.storage.type, 1, "pointer");
     definitions["STORE(value, pointer)"] =
         store_statement(root_.type, root_.storage.type, std::array{std::string("value")}, "pointer");
@@ -49,11 +49,12 @@ class LineWriter {
     define_operand(1, updates);
     define_operand(2, updates);
     define_fold(parameters.function);
-    snippet_.define("UPDATES", updates[axis_]);
+    snippet_.define_size("UPDATES", updates[axis_]);
     // Every lane reads all of its line's indices, so there are only as many as fill the device.
     const int64_t size = lanes(128);
     const int64_t shares =
         std::clamp<int64_t>(is_shared_ ? problem_.device.compute_units * size / lines_ : 1, 1, length_);
+    snippet_.define_size("LANES", shares);
     return finish(kScatterSource, shares, size);
   }
 
@@ -61,12 +62,14 @@ class LineWriter {
     define_fold(parameters.function);
     snippet_.definitions["IDENTITY"] = literal(root_.type, identity_of({parameters.function}, root_.type));
     const int64_t size = lanes(std::min<int64_t>(length_, 256));
+    snippet_.define("LANES", size);
     return finish(kCumulativeSource, size, size);
   }
 
   GridKernel sort(const Sort& parameters) && {
     snippet_.define("DESCENDING", parameters.descending ? 1 : 0);
     const int64_t size = lanes(std::min<int64_t>(length_, 512));
+    snippet_.define("LANES", size);
     return finish(kSortSource, size, size);
   }
 
@@ -98,7 +101,6 @@ class LineWriter {
   }
 
   GridKernel finish(std::string_view source, int64_t lanes, int64_t group_size) {
-    snippet_.define("LANES", lanes);
     snippet_.define("GROUP_SIZE", group_size);
     snippet_.text += source;
     return {std::move(snippet_), ceil_div(lines_ * lanes, group_size), group_size};

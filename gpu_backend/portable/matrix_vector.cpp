@@ -18,6 +18,7 @@ GridKernel generate(const Problem& problem, int lanes) {
   Snippet snippet = product_functions(
       problem.graph, problem.region,
       {.steps = 4, .columns = 4, .results = 4, .most_rows = 1, .most_columns = kPanelColumns, .most_steps = 4});
+  snippet.define("ROWS", contraction.rows());
   snippet.define("DEPTH_LANES", lanes);
   snippet.text += kMatrixVectorSource;
   return {std::move(snippet), contraction.batches() * ceil_div(contraction.columns(), kPanelColumns), 4 * lanes};

@@ -30,9 +30,13 @@ int even_part(int64_t extent, int64_t most, int64_t multiple) {
 
 GridKernel generate(const Problem& problem, Limits limits) {
   const Contraction contraction(problem.graph, problem.region.products[0]);
-  const int strip = even_part(contraction.rows(), kMostStripRows, 1);
-  const int rows = even_part(contraction.rows(), limits.rows, strip);
-  const int depth = even_part(contraction.depth(), kMostSteps, 8);
+  // A tile's size is part of the code, so it is fitted only to extents that stay.
+  const auto part = [&](int64_t extent, int64_t most, int64_t multiple) {
+    return even_part(problem.region.sizes_vary && extent > 1 ? most : extent, most, multiple);
+  };
+  const int strip = part(contraction.rows(), kMostStripRows, 1);
+  const int rows = part(contraction.rows(), limits.rows, strip);
+  const int depth = part(contraction.depth(), kMostSteps, 8);
   const int64_t row_tiles = contraction.batches() * ceil_div(contraction.rows(), rows);
   // Wide tiles copy the left operand least often, but each core needs a few.
   const int64_t share = ceil_div(contraction.columns(), ceil_div(2 * problem.device.compute_units, row_tiles));
@@ -49,7 +53,8 @@ GridKernel generate(const Problem& problem, Limits limits) {
                                        .packs_bytes = false});
   snippet.define("STRIP_ROWS", strip);
   snippet.define("TILE_ROWS", rows);
-  snippet.define("TILE_PANELS", columns / kPanelColumns);
+  snippet.define("MOST_PANELS", (problem.region.sizes_vary ? limits.columns : columns) / kPanelColumns);
+  snippet.define_size("TILE_PANELS", columns / kPanelColumns);
   snippet.define("TILE_DEPTH", depth);
   snippet.text += kPanelGemmSource;
   return {std::move(snippet), row_tiles * ceil_div(contraction.columns(), columns), 1};

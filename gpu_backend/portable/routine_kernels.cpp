@@ -16,7 +16,7 @@ int64_t group_size(const DeviceInfo& device, int64_t wanted) {
 }
 
 GridKernel launch_alone(Routine routine, int64_t size) {
-  routine.snippet.define("ITEMS", routine.items);
+  routine.snippet.define_size("ITEMS", routine.items);
   routine.snippet.define("GROUP_SIZE", size);
   routine.snippet.text += kRoutineKernelSource;
   return {std::move(routine.snippet), ceil_div(routine.items * routine.lanes, size), size};

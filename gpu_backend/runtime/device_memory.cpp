@@ -58,30 +58,6 @@ DeviceMemory::DeviceMemory(const Context& context, const Graph& graph, const Ste
     locations_[input.value] = {context.allocate(graph[input.value].stored_bytes())};
 }
 
-void DeviceMemory::place_constant(const Graph& graph, ValueId value) {
-  if (locations_.contains(value)) return;
-  const auto* data = graph[value].as<Constant>();
-  locations_[value] = {data != nullptr ? context_.upload(data->tensor.bytes())
-                                       : context_.allocate(graph[value].stored_bytes())};
-}
-
-void DeviceMemory::load_constants(const Graph& graph, const Steps& steps, const std::function<void(const Step&)>& run) {
-  const std::map<ValueId, Range> kept = lifetimes_of(graph, steps.each_inference);
-  std::map<ValueId, const Step*> last_readers;
-  for (const Step& step : steps.at_load) {
-    for (const ValueId input : step.region.inputs) last_readers[input] = &step;
-  }
-  for (const Step& step : steps.at_load) {
-    place_constant(graph, step.region.root);
-    for (const ValueId input : step.region.inputs) place_constant(graph, input);
-    run(step);
-    for (const ValueId input : step.region.inputs) {
-      if (last_readers[input] == &step && !kept.contains(input)) locations_.erase(input);
-    }
-  }
-  for (const auto& [value, lifetime] : kept) place_constant(graph, value);
-}
-
 void DeviceMemory::poison() const {
   for (const cl::Buffer& arena : arenas_) {
     context_.queue().enqueueFillBuffer(arena, cl_uchar{0xFF}, 0, arena.getInfo<CL_MEM_SIZE>());

@@ -1,6 +1,9 @@
 #include "gpu_backend/runtime/grid_program.hpp"
 
+#include <fmt/format.h>
+
 #include <map>
+#include <set>
 
 #include "gpu_backend/kernel_failure.hpp"
 
@@ -15,11 +18,21 @@ void for_grid_kernels(const Steps& steps, const std::function<void(const Step&, 
   }
 }
 
+/// The model's nodes that a kernel computes, or else, for a reorder that the passes added, the tensors that it reads.
+std::string subject_of(const Graph& graph, const Region& region) {
+  std::set<std::string> names;
+  for (const Origin& origin : origins_of(graph, region)) names.insert(origin.name);
+  if (names.empty()) {
+    for (const ValueId input : region.inputs) names.insert(graph[input].name);
+  }
+  return fmt::format("{}", fmt::join(names, "\n"));
+}
+
 /// Builds each configuration's kernels apart, and throws for the first that fails.
-void blame_configuration(const Context& context, const std::string& prelude, const Steps& steps) {
+void blame_configuration(const Context& context, const std::string& prelude,
+                         const std::map<const Step*, LiftedSnippet>& lifted) {
   std::map<std::string, SnippetSet> programs;
-  for_grid_kernels(
-      steps, [&](const Step& step, const GridKernel& kernel) { programs[step.configuration].add(kernel.snippet); });
+  for (const auto& [step, kernel] : lifted) programs[step->configuration].add(kernel.snippet);
   for (const auto& [configuration, snippets] : programs) {
     try {
       context.build(prelude + snippets.text());
@@ -40,24 +53,36 @@ void GridLaunch::enqueue(const cl::CommandQueue& queue, cl::Event* event) const 
   }
 }
 
-GridProgram::GridProgram(const Context& context, const KernelOptions& options, const Steps& steps) : context_(context) {
-  for_grid_kernels(steps, [&](const Step&, const GridKernel& kernel) { snippets_.add(kernel.snippet); });
-  if (snippets_.size() == 0) return;
+GridProgram::GridProgram(const Context& context, const KernelOptions& options, const Graph& graph, const Steps& steps,
+                         KernelLibrary& library)
+    : context_(context), library_(library) {
+  // At one shape a node has a few kernels at most, unless it is in a loop and they hold the counter.
+  const size_t most_exact = options.sizes_vary ? 1 : 16;
+  SnippetSet missing;
+  for_grid_kernels(steps, [&](const Step& step, const GridKernel& kernel) {
+    const LiftedSnippet& lifted = snippets_[&step] =
+        library.lifter.lift(kernel.snippet, subject_of(graph, step.region), most_exact);
+    if (!library.kernels.contains(lifted.snippet)) missing.add(lifted.snippet);
+  });
+  if (missing.size() == 0) return;
   const std::string start = prelude(has_ptx(context.info(), options));
   try {
-    program_ = context.build(start + snippets_.text());
+    const cl::Program program = context.build(start + missing.text());
+    for (const auto& [snippet, number] : missing.numbers())
+      library.kernels.emplace(snippet, BuiltKernel{program, number});
   } catch (const DeviceError&) {
-    blame_configuration(context, start, steps);
+    blame_configuration(context, start, snippets_);
     throw;
   }
 }
 
 GridLaunch GridProgram::bind(const Step& step, const std::function<Location(ValueId)>& locate,
-                             const cl::Buffer& status) {
+                             const cl::Buffer& status) const {
   const auto& kernel = std::get<GridKernel>(step.kernel);
+  const auto& [snippet, table] = snippets_.at(&step);
+  const auto& [program, number] = library_.kernels.at(snippet);
   const auto size = static_cast<size_t>(kernel.group_size);
-  GridLaunch launch{step.configuration,
-                    cl::Kernel(program_, fmt::format("run_{}", snippets_.add(kernel.snippet)).c_str()),
+  GridLaunch launch{step.configuration, cl::Kernel(program, fmt::format("run_{}", number).c_str()),
                     kernel.groups * size, size};
   // NVIDIA's drivers can report less than they launch, so there the launch itself decides.
   const size_t limit = launch.kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context_.device());
@@ -74,7 +99,11 @@ GridLaunch GridProgram::bind(const Step& step, const std::function<Location(Valu
   };
   pass(step.region.root);
   for (const ValueId input : step.region.inputs) pass(input);
-  launch.kernel.setArg(index, status);
+  launch.kernel.setArg(index++, status);
+  if (!table.empty()) {
+    launch.table = context_.upload(std::as_bytes(std::span(table)));
+    launch.kernel.setArg(index, launch.table);
+  }
   return launch;
 }
 

@@ -3,20 +3,16 @@
 #include "gpu_backend/runtime/program_cache.hpp"
 
 #include <fmt/core.h>
-#include <xxhash.h>
 
 #include <fstream>
 #include <iterator>
 #include <map>
 #include <random>
 
+#include "gpu_backend/runtime/hash.hpp"
+
 namespace infer {
 namespace {
-
-std::string hash_of(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
 
 /// Removes the files that were used longest ago, until the rest take at most `most_bytes`.
 void trim(const std::filesystem::path& folder, int64_t most_bytes) {

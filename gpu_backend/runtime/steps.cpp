@@ -9,7 +9,8 @@ namespace infer {
 Steps generate_steps(const Graph& graph, const Selector& selector) {
   const DeviceInfo& device = selector.device();
   Steps steps;
-  for (const Region& region : regions_of(graph)) {
+  for (Region& region : regions_of(graph)) {
+    region.sizes_vary = selector.options().sizes_vary;
     const Node& root = graph[region.root];
     if (element_count(root.shape) == 0) continue;
     const auto is_double = [&](ValueId value) { return graph[value].type == DataType::F64; };

@@ -32,17 +32,18 @@ Transfer::Transfer(const Context& context, std::span<const DeviceTensor> inputs,
   std::ranges::transform(outputs, std::back_inserter(outputs_), parcel_for);
 }
 
-void Transfer::pack(std::span<const Tensor> inputs) {
+void Transfer::pack(std::span<const Tensor> inputs, size_t skipped) {
   const auto suits = [](const Tensor& tensor, const Parcel& parcel) {
     return tensor.type() == parcel.tensor.type && tensor.shape() == parcel.tensor.shape;
   };
   if (!std::ranges::equal(inputs, inputs_, suits)) throw std::logic_error("the inputs are not the graph's");
-  for (size_t which = 0; const Tensor& input : inputs)
+  skipped_ = skipped;
+  for (size_t which = skipped; const Tensor& input : inputs.subspan(skipped))
     copy_on_several_cores(input.bytes(), inputs_[which++].pinned.get());
 }
 
 void Transfer::send(bool overlaps) {
-  for (auto& [tensor, bytes, pinned, landing] : inputs_) {
+  for (auto& [tensor, bytes, pinned, landing] : std::span(inputs_).subspan(skipped_)) {
     if (bytes == 0) continue;
     const auto& [buffer, offset] = tensor.location;
     if (!overlaps) {

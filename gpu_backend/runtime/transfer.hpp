@@ -22,8 +22,8 @@ class Transfer {
  public:
   Transfer(const Context& context, std::span<const DeviceTensor> inputs, std::span<const DeviceTensor> outputs);
 
-  /// Copies tensors of the inputs' types and shapes to pinned memory.
-  void pack(std::span<const Tensor> inputs);
+  /// Copies tensors of the inputs' types and shapes to pinned memory, but for the first `skipped`.
+  void pack(std::span<const Tensor> inputs, size_t skipped);
   /// Queues their way to the inputs' places. While an earlier inference still reads those, `overlaps` takes the
   /// tensors to the device at once, and leaves only a short copy for afterwards.
   void send(bool overlaps);
@@ -43,6 +43,7 @@ class Transfer {
   const Context& context_;
   std::vector<Parcel> inputs_;
   std::vector<Parcel> outputs_;
+  size_t skipped_ = 0;
   cl::Event fetched_;
 };
 

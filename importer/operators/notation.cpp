@@ -110,6 +110,11 @@ Value pick_step(Value value, int axis, int64_t step) {
   return gather(value, shape, source, {filled(value.builder(), DataType::I64, repeats, step)});
 }
 
+Value pick_step(Value value, int axis, Value counter) {
+  const auto* step = counter.node().as<Constant>();
+  return step != nullptr ? pick_step(value, axis, to_integer(step->tensor.at(0))) : take(value, axis, counter);
+}
+
 Value wrap_indices(Value indices, int64_t extent) {
   if (is_float(indices.type())) throw ModelError("indices must be integers, not {}", name_of(indices.type()));
   indices = cast(indices, DataType::I64);

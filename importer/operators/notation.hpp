@@ -68,6 +68,8 @@ Value stack(std::vector<Value> parts, int axis);
 
 /// Like `pick`, but the index is data, so that every step of an unrolled loop runs the same kernels.
 Value pick_step(Value value, int axis, int64_t step);
+/// The same for a loop's counter, an i64 scalar, which is a constant where the loop is unrolled.
+Value pick_step(Value value, int axis, Value counter);
 
 /// As i64, with the negative ones counted from the end of `extent`.
 Value wrap_indices(Value indices, int64_t extent);

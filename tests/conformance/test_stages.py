@@ -1,6 +1,7 @@
 """Shapes and branches that depend on data. The runs of one test share an engine, so later ones meet its cache."""
 
 import numpy as np
+import pytest
 
 
 def test_each_run_takes_its_own_branch(check):
@@ -38,3 +39,46 @@ def test_a_loop_may_change_shapes_or_not_run(check):
         y = Loop<body = step (int64 i, bool c, float[N] a) => (bool more, float[M] b) {
             more = Identity(c)  b = Concat<axis=0>(a, x) }>(trips, go, x) }"""
     check(graph, {"trips": 3}, {"trips": 0}, {"trips": 3})
+
+
+@pytest.mark.parametrize("layer, gates", [("GRU", 3), ("LSTM", 4)])
+def test_a_long_recurrence_is_not_unrolled(check, layer, gates):
+    graph = f"""(float[300,2,3] x, float[2,{2 * gates},3] w, float[2,{2 * gates},2] r, int32[2] lengths)
+        => (float[] y, float[] last) {{
+        y, last = {layer}<hidden_size=2, direction="bidirectional">(x, w, r, "", lengths) }}"""
+    check(graph, {"lengths": [300, 41]}, {"lengths": [7, 299]}, constants="w r", flags=["--max-nodes", "1000"])
+
+
+def test_a_long_scan_is_not_unrolled(check):
+    graph = """(float[3] first, float[3,999] x) => (float[] total, float[] totals) {
+        total, totals = Scan<num_scan_inputs=1, scan_input_axes=[1], scan_input_directions=[1], scan_output_axes=[1],
+            body = step (float[3] a, float[3] row) => (float[3] b, float[3] kept) {
+                b = Add(a, row)  kept = Sub(b, first) }>(first, x) }"""
+    check(graph, flags=["--max-nodes", "200"])
+
+
+def test_a_long_loop_counts_and_swaps_its_state(check):
+    graph = """(int64 trips, float[2] x, float[2] z, float[500,2] table) => (float[] y, float[] w, float[] all)
+        <bool go = {1}> {
+        y, w, all = Loop<body = step (int64 i, bool c, float[2] a, float[2] b)
+                => (bool more, float[2] next_a, float[2] next_b, float[2] kept) {
+            more = Identity(c)  row = Gather(table, i)  next_a = Add(b, row)  next_b = Identity(a)  kept = Identity(b)
+        }>(trips, go, x, z) }"""
+    check(graph, {"trips": 500}, {"trips": 3}, {"trips": 0}, {"trips": 500}, flags=["--max-nodes", "500"])
+
+
+def test_a_long_loop_whose_counter_places_a_slice_is_unrolled(check):
+    graph = """(float[140] x, float[2] first) => (float[] y)
+        <int64 trips = {130}, int64[1] two = {2}, int64[1] axes = {0}> {
+        y = Loop<body = step (int64 i, bool c, float[2] a) => (bool more, float[2] b) {
+            more = Identity(c)  start = Unsqueeze(i, axes)  end = Add(start, two)  part = Slice(x, start, end)
+            shares = Softmax(a)  b = Add(shares, part) }>(trips, "", first) }"""
+    check(graph)
+
+
+def test_each_step_of_a_long_loop_draws_other_numbers(check):
+    graph = """(int64 trips) => (int64[] count) {
+        draws = Loop<body = step (int64 i, bool c) => (bool more, float[1] draw) {
+            more = Identity(c)  draw = RandomUniform<shape=[1]>() }>(trips, "")
+        distinct = Unique(draws)  count = Shape(distinct) }"""
+    check(graph, {"trips": 140}, expected=[[140]])

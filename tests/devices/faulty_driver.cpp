@@ -1,12 +1,15 @@
 // A layer for the OpenCL loader (OPENCL_LAYERS) that makes a sound driver fail, or report other limits. These
 // environment variables say how:
 //
-//   FAULT_CALL=NAME:N        The Nth call of that function fails, counting from 1. "injected" is then written to
-//   stderr. FAULT_SOURCE=TEXT        A program that holds the text does not build. FAULT_LAUNCH=N           A launch
-//   with work-groups of N fails. FAULT_KERNEL_GROUP=N     No kernel takes more than N work-items, although the device
-//   claims to. FAULT_ALLOCATION=BYTES   The largest allocation. FAULT_MEMORY=BYTES       The device's memory.
+//   FAULT_CALL=NAME:N        The Nth call of that function fails, counting from 1, and writes "injected" to stderr.
+//   FAULT_SOURCE=TEXT        A program that holds the text does not build.
+//   FAULT_LAUNCH=N           A launch with work-groups of N fails.
+//   FAULT_KERNEL_GROUP=N     No kernel takes more than N work-items, although the device claims to.
+//   FAULT_ALLOCATION=BYTES   The largest allocation.
+//   FAULT_MEMORY=BYTES       The device's memory.
 //   FAULT_DRIVER=CHARACTER   The driver's version starts with this.
 //   FAULT_EMPTY_PLATFORM=1   A platform without devices comes first.
+//   FAULT_TRACE=1            Nothing fails, but each source, buffer and read from the device is a line on stderr.
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_layer.h>
@@ -14,6 +17,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -60,8 +64,19 @@ void offer_failure(const std::string& name) {
   layer.*function = fail_in_turn<function>;
 }
 
+void trace(const char* event, size_t bytes) {
+  if (amount("FAULT_TRACE") != 0) std::fputs((event + (" " + std::to_string(bytes)) + "\n").c_str(), stderr);
+}
+
+cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t size, void* data,
+                   cl_uint waits, const cl_event* waited, cl_event* event) {
+  trace("read", size);
+  return driver->clEnqueueReadBuffer(queue, buffer, blocks, offset, size, data, waits, waited, event);
+}
+
 cl_program create_program(cl_context context, cl_uint count, const char** texts, const size_t* lengths,
                           cl_int* status) {
+  trace("source", std::strlen(texts[0]));
   const std::string unbuildable = fault("FAULT_SOURCE");
   const char* nonsense = "#error injected";
   if (!unbuildable.empty() && std::string(texts[0]).find(unbuildable) != std::string::npos) {
@@ -79,6 +94,7 @@ cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size
 }
 
 cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void* data, cl_int* status) {
+  trace("buffer", size);
   const size_t limit = amount("FAULT_ALLOCATION");
   if (limit != 0 && size > limit) return failure<cl_mem>(CL_INVALID_BUFFER_SIZE, status);
   return driver->clCreateBuffer(context, flags, size, data, status);
@@ -132,6 +148,7 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch* below, cl_uint* our_e
   layer.clCreateProgramWithSource = create_program;
   layer.clEnqueueNDRangeKernel = launch;
   layer.clCreateBuffer = create_buffer;
+  layer.clEnqueueReadBuffer = read_buffer;
   layer.clGetKernelWorkGroupInfo = describe_kernel;
   layer.clGetDeviceInfo = describe_device;
   if (amount("FAULT_EMPTY_PLATFORM") != 0) {

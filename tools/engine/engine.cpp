@@ -38,7 +38,10 @@ Graph Engine::import(const NamedTensors& inputs) {
 
 Stages::Recipe Engine::recipe_for(const NamedTensors& inputs) {
   return {.import = [this, &inputs](Staging& staging) { return import(inputs, staging); },
-          .compile = [this](const Graph& graph) { return compile(graph); }};
+          .compile =
+              [this](const Graph& graph, bool sizes_vary) {
+                return compile(graph, sizes_vary ? selector_.for_varying_sizes() : selector_);
+              }};
 }
 
 Graph Engine::import(const NamedTensors& inputs, Staging& staging) const {
@@ -65,9 +68,9 @@ Graph Engine::import(const NamedTensors& inputs, Staging& staging) const {
   return model_.import(request);
 }
 
-Plan Engine::compile(const Graph& graph) const {
-  Graph optimized = run_passes(graph, selector_, options_.passes);
-  Executable executable(device_, selector_, optimized, options_.execution);
+Plan Engine::compile(const Graph& graph, const Selector& selector) const {
+  Graph optimized = run_passes(graph, selector, options_.passes);
+  Executable executable(device_, selector, optimized, options_.execution, shared_);
   return {std::move(optimized), std::move(executable)};
 }
 

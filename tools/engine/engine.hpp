@@ -27,7 +27,7 @@ class Engine {
  public:
   Engine(Model model, Device device, EngineOptions options);
 
-  /// Builds plans only for shapes that no recent run had.
+  /// Makes plans only for shapes that no recent run had, and they share the kernels and constants of earlier ones.
   NamedTensors run(const NamedTensors& inputs);
   /// What the last run did on the device: one plan, unless a shape or a branch depended on data.
   std::vector<Plan*> plans() const { return stages_.plans(); }
@@ -40,7 +40,7 @@ class Engine {
  private:
   Stages::Recipe recipe_for(const NamedTensors& inputs);
   Graph import(const NamedTensors& inputs, Staging& staging) const;
-  Plan compile(const Graph& graph) const;
+  Plan compile(const Graph& graph, const Selector& selector) const;
   /// Repeats the action, with a warning, for as long as another kernel can stand in for one that fails.
   auto avoiding_failed_kernels(const auto& action);
 
@@ -48,6 +48,7 @@ class Engine {
   Device device_;
   EngineOptions options_;
   Selector selector_;
+  SharedParts shared_;
   Stages stages_;
 };
 

@@ -70,4 +70,14 @@ StageGraph cut_stage(const Graph& whole, const std::vector<Port>& wanted, const 
   return stage;
 }
 
+std::vector<ValueId> read_from_before(const Graph& whole, const std::vector<Port>& wanted, ValueId first) {
+  std::vector<ValueId> values;
+  std::ranges::transform(wanted, std::back_inserter(values), &Port::value);
+  const auto is_earlier = [&](ValueId value) { return value < first; };
+  std::vector<ValueId> read;
+  std::ranges::copy_if(reached(whole, values, is_earlier), std::back_inserter(read),
+                       [&](ValueId value) { return is_earlier(value) && !whole[value].is_constant; });
+  return read;
+}
+
 }  // namespace infer

@@ -20,4 +20,7 @@ struct StageGraph {
 StageGraph cut_stage(const Graph& whole, const std::vector<Port>& wanted, const std::vector<ValueId>& live,
                      const std::function<bool(ValueId)>& is_known);
 
+/// The values before `first` from which `wanted` are computed, constants apart.
+std::vector<ValueId> read_from_before(const Graph& whole, const std::vector<Port>& wanted, ValueId first);
+
 }  // namespace infer

@@ -6,14 +6,20 @@
 #include <optional>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "graph/analysis/evaluator.hpp"
+#include "graph/error.hpp"
+#include "tools/engine/outline.hpp"
+#include "tools/engine/rounds.hpp"
 #include "tools/engine/stage_graph.hpp"
 
 namespace infer {
 namespace {
 
 constexpr size_t kMostPaths = 64;
+/// Up to here, a loop loads quickly enough to be written out, and then runs without the host.
+constexpr int64_t kMostUnrolledSteps = 128;
 
 /// Whether a graph only works out a few numbers, such as a shape or a condition, which is not worth a kernel.
 bool is_bookkeeping(const Graph& graph) {
@@ -26,6 +32,21 @@ bool is_bookkeeping(const Graph& graph) {
   return true;
 }
 
+std::vector<Port> ports_for(const std::vector<Value>& values) {
+  std::vector<Port> ports;
+  for (const Value& value : values) ports.push_back({"", value.id()});
+  return ports;
+}
+
+/// The end of a stage, and what happens there.
+struct Cut {
+  /// The value that decides, a host step's operands, a round's results, or the model's.
+  std::vector<Port> wanted;
+  HostStep step;
+  std::optional<Rounds> rounds;
+  bool is_last = false;
+};
+
 std::string shape_key(const Tensor& tensor) {
   return fmt::format("{} {}\n", name_of(tensor.type()), to_string(tensor.shape()));
 }
@@ -36,13 +57,13 @@ struct Stages::Stage {
   std::string key;            ///< What led here: the inputs' shapes, or the decision of the stage before.
   std::vector<size_t> slots;  ///< The places of its inputs among a run's tensors.
   std::vector<ValueId> outputs;
-  size_t wanted;  ///< The first outputs: the value that decides, a host step's operands, or the model's results.
-  HostStep step;
-  bool is_last;
+  Cut cut;  ///< What it wants are the first outputs.
+  bool is_of_first_run;
+  Outline outline;
   std::variant<Graph, Plan> work;  ///< A graph is evaluated on the host.
 };
 
-/// One inference. Its tensors are the inputs, then each stage's outputs and the results of its host step.
+/// One inference. Its tensors are the inputs, then each stage's outputs and the results of its host step or rounds.
 class Stages::Run : public Staging {
  public:
   Run(const std::list<Path>& recent, const NamedTensors& inputs, const Recipe& recipe)
@@ -57,9 +78,9 @@ class Stages::Run : public Staging {
 
   NamedTensors finish() {
     while (std::shared_ptr<Stage> stage = known_stage()) execute(std::move(stage));
-    if (path_.empty() || !path_.back()->is_last) {
+    if (path_.empty() || !path_.back()->cut.is_last) {
       const Graph graph = recipe_.import(*this);
-      advance(graph, graph.outputs, {}, nullptr, true);
+      advance(graph, {.wanted = graph.outputs, .is_last = true}, {});
     }
     NamedTensors outputs;
     for (size_t slot = starts_.back(); const Port& port : std::get<Plan>(path_.back()->work).graph.outputs) {
@@ -69,6 +90,7 @@ class Stages::Run : public Staging {
   }
 
   Graph whole_graph() {
+    is_for_whole_graph_ = true;
     Graph graph = recipe_.import(*this);
     for (; graph.inputs.size() > input_count_; graph.inputs.pop_back()) {
       const ValueId result = graph.inputs.back().value;
@@ -79,15 +101,83 @@ class Stages::Run : public Staging {
   }
 
   Tensor read(Value value, const std::vector<ValueId>& live) override {
-    return tensors_[starts_[advance(value.builder().graph(), {{"", value.id()}}, live, nullptr, false)]];
+    refuse_state({value});
+    return tensors_[starts_[advance(value.builder().graph(), {.wanted = ports_for({value})}, live)]];
   }
 
   std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step,
                              const std::vector<ValueId>& live) override {
+    refuse_state(operands);
     Builder& builder = operands.at(0).builder();
-    std::vector<Port> wanted;
-    for (const Value& operand : operands) wanted.push_back({"", operand.id()});
-    const size_t place = advance(builder.graph(), wanted, live, step, false);
+    return results_of(advance(builder.graph(), {.wanted = ports_for(operands), .step = step}, live), builder);
+  }
+
+  bool should_unroll(int64_t steps) const override {
+    // Once a model comes back with other shapes, the next length will differ too. A replayed stage must be cut as
+    // before.
+    const bool is_first = imported_ < path_.size() ? path_[imported_]->is_of_first_run : recent_.empty();
+    return is_for_whole_graph_ || !state_.empty() || steps <= (is_first ? kMostUnrolledSteps : 2);
+  }
+
+  std::optional<std::vector<Value>> repeat(const Repetition& repetition, int64_t most_rounds,
+                                           const std::vector<ValueId>& live) override {
+    Builder& builder = repetition.state.at(0).builder();
+    for (const Value& start : repetition.state) state_.push_back(builder.input("", start.type(), start.shape()));
+    const std::optional<std::vector<Value>> results = import_round(repetition);
+    const std::vector<Value> state = std::exchange(state_, {});
+    if (!results) return std::nullopt;
+
+    // One stage computes all that the rounds start from, and the next is a round.
+    const Graph& graph = builder.graph();
+    std::vector<Port> missing = ports_for(repetition.state);
+    for (const ValueId value : read_from_before(graph, ports_for(*results), state[0].id()))
+      missing.push_back({"", value});
+    advance_to_know(graph, missing, live);
+    Cut cut{.wanted = ports_for(*results), .rounds = Rounds{repetition.rounds, most_rounds, repetition.has_condition}};
+    for (size_t which = 0; which < state.size(); ++which) {
+      cut.rounds->state.push_back(state[which].id());
+      slots_[state[which].id()] = slots_.at(repetition.state[which].id());
+    }
+    return results_of(advance(graph, cut, {}), builder);
+  }
+
+ private:
+  std::optional<std::vector<Value>> import_round(const Repetition& repetition) {
+    const auto is_alike = [](Value next, Value last) {
+      return next.type() == last.type() && next.shape() == last.shape();
+    };
+    try {
+      std::vector<Value> results = repetition.round(state_);
+      if (std::ranges::equal(std::span(results).first(state_.size()), state_, is_alike)) return results;
+    } catch (const ModelError&) {  // NOLINT(bugprone-empty-catch): a true fault comes back when the loop is unrolled.
+    }
+    return std::nullopt;
+  }
+
+  /// No stage can compute what depends on a round's state, which has no one value.
+  void refuse_state(const std::vector<Value>& values) const {
+    if (state_.empty()) return;
+    const auto is_state = [&](ValueId value) { return std::ranges::count(state_, value, &Value::id) != 0; };
+    for (const Value& value : values) {
+      if (std::ranges::any_of(ancestors(value.builder().graph(), {value.id()}), is_state)) {
+        throw ModelError("it depends on the state of a loop");
+      }
+    }
+  }
+
+  void advance_to_know(const Graph& graph, std::vector<Port> wanted, const std::vector<ValueId>& live) {
+    take_inputs(graph);
+    std::erase_if(wanted, [&](const Port& port) { return slots_.contains(port.value); });
+    const auto nothing = [](const std::vector<Tensor>&) { return std::vector<Tensor>(); };
+    if (!wanted.empty()) advance(graph, {.wanted = wanted, .step = nothing}, live);
+  }
+
+  void take_inputs(const Graph& graph) {
+    for (size_t slot = 0; slot < input_count_; ++slot) slots_.try_emplace(graph.inputs.at(slot).value, slot);
+  }
+
+  /// New inputs of the graph, for what the host made of a stage's outputs.
+  std::vector<Value> results_of(size_t place, Builder& builder) {
     std::vector<Value> results;
     const size_t end = place + 1 < starts_.size() ? starts_[place + 1] : tensors_.size();
     for (size_t slot = starts_[place] + path_[place]->outputs.size(); slot < end; ++slot) {
@@ -97,7 +187,6 @@ class Stages::Run : public Staging {
     return results;
   }
 
- private:
   /// The stage that a recent run went on with from here.
   std::shared_ptr<Stage> known_stage() const {
     const size_t depth = path_.size();
@@ -107,44 +196,64 @@ class Stages::Run : public Staging {
     return match != recent_.end() ? (*match)[depth] : nullptr;
   }
 
+  /// Whether the same part of the model has been a stage with other sizes, in a recent run or in a loop of this one.
+  bool has_met_other_sizes(const Outline& outline) const {
+    const auto count_in = [&](const Path& path) {
+      return std::ranges::count_if(path, [&](const auto& stage) { return stage->outline.is_resized(outline); });
+    };
+    return count_in(path_) > 1 || std::ranges::any_of(recent_, [&](const Path& path) { return count_in(path) > 0; });
+  }
+
   /// Takes the import past its next stage, which is built and run unless it was replayed, and gives that stage's place.
-  size_t advance(const Graph& graph, const std::vector<Port>& wanted, const std::vector<ValueId>& live,
-                 const HostStep& step, bool is_last) {
+  size_t advance(const Graph& graph, const Cut& cut, const std::vector<ValueId>& live) {
+    take_inputs(graph);
+    if (imported_ == path_.size()) execute(make_stage(graph, cut, live));
     const size_t place = imported_++;
-    for (size_t slot = 0; place == 0 && slot < input_count_; ++slot) slots_[graph.inputs.at(slot).value] = slot;
-    if (place == path_.size()) {
-      StageGraph part = cut_stage(graph, wanted, live, [&](ValueId value) { return slots_.contains(value); });
-      auto stage = std::make_shared<Stage>(Stage{key_, {}, part.outputs, wanted.size(), step, is_last, {}});
-      for (const ValueId input : part.inputs) stage->slots.push_back(slots_.at(input));
-      if (!is_last && is_bookkeeping(part.graph)) {
-        stage->work = std::move(part.graph);
-      } else {
-        stage->work = recipe_.compile(std::move(part.graph));
-      }
-      if (auto* plan = std::get_if<Plan>(&stage->work)) plan->slots = stage->slots;
-      execute(std::move(stage));
-    }
     for (size_t slot = starts_[place]; const ValueId output : path_[place]->outputs) slots_[output] = slot++;
     return place;
+  }
+
+  std::shared_ptr<Stage> make_stage(const Graph& graph, Cut cut, const std::vector<ValueId>& live) const {
+    StageGraph part = cut_stage(graph, cut.wanted, live, [&](ValueId value) { return slots_.contains(value); });
+    std::vector<size_t> slots;
+    for (const ValueId input : part.inputs) slots.push_back(slots_.at(input));
+    if (cut.rounds) {
+      // A round has no outputs of its own: only the rounds together have results.
+      part.outputs.clear();
+      cut.rounds->inputs = part.inputs;
+    }
+    const Outline outline(part.graph);
+    const bool is_for_host = !cut.is_last && !cut.rounds && is_bookkeeping(part.graph);
+    auto stage = std::make_shared<Stage>(
+        Stage{key_, slots, part.outputs, std::move(cut), recent_.empty(), outline, std::move(part.graph)});
+    if (!is_for_host) {
+      Plan plan = recipe_.compile(std::get<Graph>(stage->work), has_met_other_sizes(outline));
+      plan.slots = slots;
+      stage->work = std::move(plan);
+    }
+    return stage;
   }
 
   void execute(std::shared_ptr<Stage> stage) {
     std::vector<Tensor> inputs;
     for (const size_t slot : stage->slots) inputs.push_back(tensors_[slot]);
     auto* plan = std::get_if<Plan>(&stage->work);
-    const std::vector<Tensor> outputs =
-        plan != nullptr ? plan->executable.run(inputs) : evaluate(std::get<Graph>(stage->work), inputs);
+    const auto& [wanted, step, rounds, is_last] = stage->cut;
+    std::vector<Tensor> outputs;
+    std::vector<Tensor> results;
+    if (rounds) {
+      results = rounds->run(plan->executable, inputs);
+    } else {
+      outputs = plan != nullptr ? plan->executable.run(inputs) : evaluate(std::get<Graph>(stage->work), inputs);
+    }
+    if (step) results = step({outputs.begin(), outputs.begin() + std::ssize(wanted)});
     starts_.push_back(tensors_.size());
     tensors_.insert(tensors_.end(), outputs.begin(), outputs.end());
+    tensors_.insert(tensors_.end(), results.begin(), results.end());
 
     key_.clear();
-    if (stage->step) {
-      for (const Tensor& result :
-           stage->step({outputs.begin(), outputs.begin() + static_cast<ptrdiff_t>(stage->wanted)})) {
-        tensors_.push_back(result);
-        key_ += shape_key(result);
-      }
-    } else if (!stage->is_last) {
+    for (const Tensor& result : results) key_ += shape_key(result);
+    if (!step && !rounds && !is_last) {
       std::ranges::transform(outputs[0].bytes(), std::back_inserter(key_), std::to_integer<char>);
     }
     path_.push_back(std::move(stage));
@@ -159,8 +268,10 @@ class Stages::Run : public Staging {
   std::string key_;             ///< Of the next stage.
 
   // While the model is imported.
+  bool is_for_whole_graph_ = false;
   size_t imported_ = 0;
   std::unordered_map<ValueId, size_t> slots_;
+  std::vector<Value> state_;  ///< Stands for any round's, while one is imported.
 };
 
 NamedTensors Stages::run(const NamedTensors& inputs, const Recipe& recipe) {
@@ -185,7 +296,8 @@ void Stages::remember(const Path& path) {
   for (size_t count = 0; end != paths_.end() && count < kMostPaths; ++end, ++count) {
     for (const auto& stage : *end) {
       const auto* plan = std::get_if<Plan>(&stage->work);
-      if (plan != nullptr && counted.insert(stage.get()).second) bytes += plan->executable.device_bytes();
+      if (plan == nullptr || !counted.insert(stage.get()).second) continue;
+      bytes += plan->executable.device_bytes() - plan->executable.borrowed_bytes();
     }
     if (count > 0 && bytes > most_bytes_) break;
   }

@@ -21,15 +21,16 @@ struct Plan {
 
 /// Runs a model in stages, and keeps their plans for later runs.
 ///
-/// A stage ends where a shape or a branch depends on data, or where the host has work, so most models are one stage.
-/// What a stage decides picks the next. A run that makes the same decisions as a recent one replays its stages, and
-/// only one that departs from them all imports the model again.
+/// A stage ends where a shape or a branch depends on data, where the host has work, or at a long loop, whose body is a
+/// stage that repeats. Most models are one stage. What a stage decides picks the next. A run that makes the same
+/// decisions as a recent one replays its stages, and only one that departs from them all imports the model again.
 class Stages {
  public:
   struct Recipe {
     /// Imports the model for the run's inputs, which are its graph's first.
     std::function<Graph(Staging&)> import;
-    std::function<Plan(Graph)> compile;
+    /// See KernelOptions::sizes_vary.
+    std::function<Plan(const Graph&, bool sizes_vary)> compile;
   };
 
   /// The plans of earlier runs are dropped once they hold more than `most_bytes` on the device.

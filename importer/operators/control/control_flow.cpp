@@ -1,67 +1,49 @@
 #include <algorithm>
 #include <limits>
 
+#include "importer/operators/control/iteration.hpp"
 #include "importer/operators/families.hpp"
 #include "importer/operators/notation.hpp"
-
-// Only the branch that is taken is imported, and loops are unrolled.
 
 namespace infer {
 namespace {
 
-bool holds(const OnnxNode& node, Value condition) { return to_integer(node.read(reshape(condition, {})).at(0)) != 0; }
-
+/// Only the branch that is taken is imported.
 Items branch(const OnnxNode& node) { return node.run(holds(node, node.input(0)) ? "then_branch" : "else_branch", {}); }
 
-/// A loop's body, whose outputs from `first` on are kept from every step.
-class Body {
- public:
-  Body(const OnnxNode& node, size_t first) : node_(node), first_(first), declared_(node.graph("body").outputs) {
-    if (declared_.size() < first) throw ModelError("its body gives {} outputs, but needs {}", declared_.size(), first);
-    kept_.resize(declared_.size() - first);
-  }
+/// How many of its body's outputs, those from `first` on, a loop keeps from every step.
+size_t kept_outputs(const OnnxNode& node, size_t first) {
+  const size_t count = node.graph("body").outputs.size();
+  if (count < first) throw ModelError("its body gives {} outputs, but needs {}", count, first);
+  return count - first;
+}
 
-  /// Gives the outputs before `first`.
-  Items step(const Items& arguments) {
-    Items results = node_.run("body", arguments);
-    for (size_t which = 0; which < kept_.size(); ++which) kept_[which].push_back(as_tensor(results[first_ + which]));
-    results.resize(first_);
-    return results;
-  }
-
-  const std::vector<Sequence>& kept() const { return kept_; }
-
-  /// One kept output, with the steps along a new first axis.
-  Value stacked(size_t which) const {
-    if (!kept_[which].empty()) return stack(kept_[which], 0);
-    const PortDeclaration& port = declared_[first_ + which];
-    Shape shape{0};
-    for (const Dimension& dimension : port.shape.value_or(std::vector<Dimension>{}))
-      shape.push_back(dimension.extent.value_or(0));
-    return filled(node_.builder(), port.type, shape, 0.0);
-  }
-
- private:
-  const OnnxNode& node_;
-  size_t first_;
-  const std::vector<PortDeclaration>& declared_;
-  std::vector<Sequence> kept_;
-};
+/// One of those outputs, with the steps along a new first axis.
+Value stacked(const OnnxNode& node, const IterationResult& result, size_t which) {
+  if (!result.kept[which].empty()) return concat(result.kept[which], 0);
+  const PortDeclaration& port = node.graph("body").outputs[result.state.size() + which];
+  Shape shape{0};
+  for (const Dimension& dimension : port.shape.value_or(std::vector<Dimension>{}))
+    shape.push_back(dimension.extent.value_or(0));
+  return filled(node.builder(), port.type, shape, 0.0);
+}
 
 Items loop(const OnnxNode& node) {
-  Builder& builder = node.builder();
-  const int64_t trips = node.read_integer(0, std::numeric_limits<int64_t>::max());
   // The condition, then the carried values.
-  Items state{node.optional_input(1).value_or(builder.scalar(DataType::Bool, 1.0))};
-  for (size_t which = 2; which < node.items().size(); ++which) state.push_back(node.items()[which]);
-  Body body(node, state.size());
-  for (int64_t trip = 0; trip < trips && (!node.has_input(1) || holds(node, as_tensor(state[0]))); ++trip) {
-    state.emplace(state.begin(), builder.scalar(DataType::I64, trip));
-    state = body.step(state);
-  }
-  state.erase(state.begin());
-  for (size_t which = 0; which < body.kept().size(); ++which) state.emplace_back(body.stacked(which));
-  return state;
+  Items start{node.optional_input(1).value_or(node.builder().scalar(DataType::Bool, 1.0))};
+  for (size_t which = 2; which < node.items().size(); ++which) start.push_back(node.items()[which]);
+  const auto step = [&](Value counter, Items arguments) {
+    arguments.emplace(arguments.begin(), counter);
+    return node.run("body", arguments);
+  };
+  const IterationResult result = iterate(node, {.steps = node.read_integer(0, std::numeric_limits<int64_t>::max()),
+                                                .has_condition = node.has_input(1),
+                                                .state = start,
+                                                .kept = kept_outputs(node, start.size()),
+                                                .step = step});
+  Items outputs(result.state.begin() + 1, result.state.end());
+  for (size_t which = 0; which < result.kept.size(); ++which) outputs.emplace_back(stacked(node, result, which));
+  return outputs;
 }
 
 /// An entry of a list whose entries are all 0 if it is missing.
@@ -73,24 +55,26 @@ int64_t entry(const OnnxNode& node, std::string_view list, size_t which) {
 Items scan_one(const OnnxNode& node, const std::vector<Value>& operands) {
   const int64_t scanned = node.count("num_scan_inputs");
   if (scanned > std::ssize(operands)) throw ModelError("it scans {} inputs, but has {}", scanned, operands.size());
-  Items state(operands.begin(), operands.end() - scanned);
+  const Items start(operands.begin(), operands.end() - scanned);
   std::vector<Value> series(operands.end() - scanned, operands.end());
   for (size_t which = 0; Value & x : series) {
     x = move_axis(x, resolve_axis(entry(node, "scan_input_axes", which), x.rank()), 0);
     if (entry(node, node.opset() < 9 ? "directions" : "scan_input_directions", which++) != 0) x = flip(x, 0);
     if (x.extent(0) != series[0].extent(0)) throw ModelError("the scanned inputs differ in length");
   }
-  Body body(node, state.size());
-  for (int64_t step = 0; step < series[0].extent(0); ++step) {
-    for (const Value& x : series) state.emplace_back(pick_step(x, 0, step));
-    state = body.step(state);
+  const auto step = [&](Value counter, Items arguments) {
+    for (const Value& x : series) arguments.emplace_back(pick_step(x, 0, counter));
+    return node.run("body", arguments);
+  };
+  const IterationResult result = iterate(
+      node, {.steps = series[0].extent(0), .state = start, .kept = kept_outputs(node, start.size()), .step = step});
+  Items outputs = result.state;
+  for (size_t which = 0; which < result.kept.size(); ++which) {
+    Value y = stacked(node, result, which);
+    if (entry(node, "scan_output_directions", which) != 0) y = flip(y, 0);
+    outputs.emplace_back(move_axis(y, 0, resolve_axis(entry(node, "scan_output_axes", which), y.rank())));
   }
-  for (size_t which = 0; which < body.kept().size(); ++which) {
-    const Value y =
-        entry(node, "scan_output_directions", which) != 0 ? flip(body.stacked(which), 0) : body.stacked(which);
-    state.emplace_back(move_axis(y, 0, resolve_axis(entry(node, "scan_output_axes", which), y.rank())));
-  }
-  return state;
+  return outputs;
 }
 
 Items scan(const OnnxNode& node) {
@@ -111,16 +95,16 @@ Items scan(const OnnxNode& node) {
 }
 
 Items sequence_map(const OnnxNode& node) {
-  Body body(node, 0);
+  std::vector<Sequence> outputs(kept_outputs(node, 0));
   for (size_t element = 0; element < as_sequence(node.item(0)).size(); ++element) {
     Items arguments;
     for (const Item& item : node.items()) {
       const auto* sequence = std::get_if<Sequence>(&item);
       arguments.push_back(sequence != nullptr ? sequence->at(element) : item);
     }
-    body.step(arguments);
+    for (size_t which = 0; const Item& item : node.run("body", arguments)) outputs[which++].push_back(as_tensor(item));
   }
-  return {body.kept().begin(), body.kept().end()};
+  return {outputs.begin(), outputs.end()};
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <limits>
 
+#include "importer/operators/control/iteration.hpp"
 #include "importer/operators/families.hpp"
 #include "importer/operators/movement/slicing.hpp"
 #include "importer/operators/notation.hpp"
@@ -178,20 +179,21 @@ Items linear_attention(const OnnxNode& node) {
   const Value keys = heads_of(node, 1, "kv_num_heads");
   const Value values = heads_of(node, 2, "kv_num_heads");
   const Shape state_shape{keys.extent(0), keys.extent(1), keys.extent(3), values.extent(3)};
-  Value state = node.optional_input(3).value_or(filled(node.builder(), keys.type(), state_shape, 0.0));
-  std::vector<Value> outputs;
-  node.unroll(keys.extent(2));
-  for (int64_t step = 0; step < keys.extent(2); ++step) {
-    const auto row = [&](Value x) { return insert_axis(pick_step(x, 2, step), 2); };
+  const Value start = node.optional_input(3).value_or(filled(node.builder(), keys.type(), state_shape, 0.0));
+  const auto step = [&](Value counter, const Items& earlier) {
+    node.unroll(1);
+    const auto row = [&](Value x) { return insert_axis(pick_step(x, 2, counter), 2); };
+    Value state = as_tensor(earlier[0]);
     if (rule.starts_with("gated")) state = state * exp(transposed(row(heads_of(node, 4, "kv_num_heads"))));
     const Value key = row(keys);
     Value value = row(values);
     if (rule.ends_with("delta"))
-      value = append_axes(pick_step(node.input(5, 3), 1, step), 2) * (value - matmul(key, state));
+      value = append_axes(pick_step(node.input(5, 3), 1, counter), 2) * (value - matmul(key, state));
     state = state + transposed(key) * value;
-    outputs.push_back(matmul(row(queries), shared_by(queries, state)));
-  }
-  return {merge_heads(concat(outputs, 2) * scale_for(node, queries)), state};
+    return Items{state, pick(matmul(row(queries), shared_by(queries, state)), 2, 0)};
+  };
+  const IterationResult result = iterate(node, {.steps = keys.extent(2), .state = {start}, .kept = 1, .step = step});
+  return {merge_heads(move_axis(concat(result.kept[0], 0), 0, 2) * scale_for(node, queries)), result.state[0]};
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "importer/operators/control/iteration.hpp"
 #include "importer/operators/families.hpp"
 #include "importer/operators/math/activation.hpp"
 #include "importer/operators/notation.hpp"
@@ -118,9 +119,9 @@ std::vector<Value> run_direction(const OnnxNode& node, const Kind& kind, int dir
   Cell cell(node, direction, kind.activations);
   const Value x = cell.project(time_major(node, node.input(0, 3)));
   const Value zeros = filled(node.builder(), x.type(), {x.extent(1), node.input(2).extent(2)}, 0.0);
-  State state;
+  Items start;
   for (size_t input = kFirstState; input < kFirstState + kind.states; ++input) {
-    state.push_back(node.has_input(input) ? pick(time_major(node, node.input(input, 3)), 0, direction) : zeros);
+    start.emplace_back(node.has_input(input) ? pick(time_major(node, node.input(input, 3)), 0, direction) : zeros);
   }
   // [steps, batch, hidden]: whether a sample lasts until a step.
   std::optional<Value> lasts;
@@ -131,19 +132,28 @@ std::vector<Value> run_direction(const OnnxNode& node, const Kind& kind, int dir
   }
 
   const int64_t steps = x.extent(0);
-  node.unroll(steps);
-  std::vector<Value> outputs(steps, zeros);
-  for (int64_t count = 0; count < steps; ++count) {
-    const int64_t step = backwards ? steps - 1 - count : count;
-    const State next = kind.step(cell, pick_step(x, 0, step), state);
-    for (size_t which = 0; which < state.size(); ++which) {
-      state[which] = lasts ? where(pick_step(*lasts, 0, step), next[which], state[which]) : next[which];
+  const auto step = [&](Value counter, const Items& state) {
+    node.unroll(1);
+    const Value place = backwards ? node.builder().scalar(DataType::I64, steps - 1) - counter : counter;
+    const State earlier = tensors_of(state);
+    Items results;
+    for (size_t which = 0; const Value next : kind.step(cell, pick_step(x, 0, place), earlier)) {
+      results.emplace_back(lasts ? where(pick_step(*lasts, 0, place), next, earlier[which++]) : next);
     }
-    outputs[step] = state[0];
+    results.push_back(results[0]);
+    return results;
+  };
+  IterationResult result = iterate(node, {.steps = steps, .state = start, .kept = 1, .step = step});
+
+  Sequence& pieces = result.kept[0];
+  if (backwards) {
+    std::ranges::reverse(pieces);
+    for (Value& piece : pieces) piece = flip(piece, 0);
   }
-  const Value all = steps == 0 ? slice(insert_axis(zeros, 0), 0, 0, 0) : stack(outputs, 0);
-  state.insert(state.begin(), lasts ? where(*lasts, all, 0) : all);
-  return state;
+  const Value all = steps == 0 ? slice(insert_axis(zeros, 0), 0, 0, 0) : concat(pieces, 0);
+  std::vector<Value> outputs = tensors_of(result.state);
+  outputs.insert(outputs.begin(), lasts ? where(*lasts, all, 0) : all);
+  return outputs;
 }
 
 Items recurrent_layer(const OnnxNode& node, const Kind& kind) {

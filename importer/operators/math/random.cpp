@@ -23,7 +23,7 @@ Value mixed(Value x) {
 Value uniform(const OnnxNode& node, const Shape& shape, std::optional<double> seed, int stream = 0) {
   constexpr int kBits = 23;
   Builder& builder = node.builder();
-  const int64_t key = seed ? std::bit_cast<uint32_t>(static_cast<float>(*seed)) : std::ssize(builder.graph().origins);
+  const int64_t key = seed ? std::bit_cast<uint32_t>(static_cast<float>(*seed)) : node.new_seed();
   const Value salt = mixed(mixed(builder.scalar(U32, key) + 1) + stream);
   const Value bits = mixed(mixed(cast(iota(builder, shape, flatten(coordinates_of(shape), shape)), U32)) + salt);
   return (cast(map(Function::ShiftRight, {bits, 32 - kBits}), F32) + 0.5) * (1.0 / (1 << kBits));

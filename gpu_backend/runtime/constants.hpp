@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "gpu_backend/runtime/context.hpp"
+#include "gpu_backend/runtime/steps.hpp"
+
+namespace infer {
+
+/// The constants that are on a device, each under a key made of its data and of the kernels that computed it.
+using ConstantPool = std::map<std::string, std::weak_ptr<const cl::Buffer>>;
+
+/// The constants that a graph's inferences read. Graphs of one model for different shapes share them through a pool.
+class Constants {
+ public:
+  /// Takes those that it can from `pool`, and adds the others to it: uploaded, or else computed by `run`, which finds
+  /// its operands here. Those that only served to compute others are released as soon as they have.
+  void load(const Context& context, const Graph& graph, const Steps& steps, ConstantPool& pool,
+            const std::function<void(const Step&)>& run);
+
+  const cl::Buffer& operator[](ValueId value) const { return *buffers_.at(value); }
+  /// The size of those that were in the pool already.
+  int64_t borrowed_bytes() const { return borrowed_bytes_; }
+
+ private:
+  bool contains(ValueId value) const { return buffers_.contains(value); }
+
+  std::map<ValueId, std::shared_ptr<const cl::Buffer>> buffers_;
+  /// Large tensors are known by their address, which must not pass to others while a key is made of it.
+  std::vector<Tensor> sources_;
+  int64_t borrowed_bytes_ = 0;
+};
+
+}  // namespace infer
