@@ -18,6 +18,9 @@ Graph move_views(const Graph& graph);
 /// the constant terms that follow a product.
 Graph fold_scales(const Graph& graph);
 
+/// At the precision Int8, quantizes the weights and the operands of float layers, by calibrated ranges.
+Graph quantize(const Graph& graph, const PassOptions& options);
+
 /// Lets products, max pooling and views work on the bytes behind dequantized operands.
 Graph fold_dequantization(const Graph& graph);
 

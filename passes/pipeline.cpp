@@ -31,6 +31,7 @@ const std::array kPasses{
     Pass{"simplify", [](const Job& job) { return simplify(job.graph); }},
     Pass{"move-views", [](const Job& job) { return move_views(job.graph); }},
     Pass{"fold-scales", [](const Job& job) { return fold_scales(job.graph); }},
+    Pass{"quantize", [](const Job& job) { return quantize(job.graph, job.options); }},
     Pass{"fold-dequantization", [](const Job& job) { return fold_dequantization(job.graph); }},
     Pass{"fold-requantization", [](const Job& job) { return fold_requantization(job.graph); }},
     Pass{"assign-precision", [](const Job& job) { return assign_precision(job.graph, job.options); }},

@@ -7,6 +7,7 @@
 
 #include "graph/graph.hpp"
 #include "graph/target.hpp"
+#include "passes/quantization/ranges.hpp"
 
 namespace infer {
 
@@ -14,6 +15,8 @@ struct PassOptions {
   Precision precision = Precision::F32;
   /// Picks the model's nodes that stay in f32 at a reduced precision. Empty for none.
   std::function<bool(const Origin&)> keep_float;
+  /// At the precision Int8, float layers are quantized by these. Without any, they stay in f16.
+  Ranges ranges;
   /// Passes to skip. Without `fuse`, each value gets a kernel of its own.
   std::vector<std::string> disabled;
   /// The last pass to run; empty for all of them.

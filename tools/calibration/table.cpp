@@ -44,6 +44,11 @@ TensorRange range_of(const Json& entry, const std::string& tensor) {
   }
   TensorRange range{interval_of(entry["range"][0], entry["range"][1], tensor)};
   if (!entry.contains("channels")) return range;
+  const double axis = entry.contains("axis") ? entry["axis"].get<double>() : range.channel_axis;
+  if (axis != std::floor(axis) || axis < 0 || axis > std::numeric_limits<int>::max()) {
+    throw UsageError("tensor \"{}\" has an \"axis\" that is no axis's number", tensor);
+  }
+  range.channel_axis = static_cast<int>(axis);
   for (const Json& channel : entry["channels"]) {
     if (!is_list(channel, 3))
       throw UsageError("tensor \"{}\" has a channel that is not [least, greatest, mean]", tensor);
@@ -67,7 +72,7 @@ CalibrationTable table_of(const Json& document) {
   take("method", table.method);
   take("model", table.model);
   take("fingerprint", table.fingerprint);
-  take("preprocessing", table.preprocessing);
+  if (document.contains("preprocessing")) take("preprocessing", table.preprocessing.emplace());
   if (document.contains("samples") && document["samples"].is_number_integer()) take("samples", table.samples);
   for (const auto& [name, entry] : document["tensors"].items()) table.tensors[name] = range_of(entry, name);
   return table;
@@ -133,7 +138,9 @@ std::string json_entry(const std::string& name, const TensorRange& range) {
   for (const auto& [extremes, mean] : range.channels)
     channels.push_back(json_list({extremes.low, extremes.high, mean}));
   return fmt::format("    {}: {{\"range\": {}{}}}", json_text(name), json_list({range.kept.low, range.kept.high}),
-                     channels.empty() ? "" : fmt::format(", \"channels\": [{}]", fmt::join(channels, ", ")));
+                     channels.empty() ? ""
+                                      : fmt::format(", \"axis\": {}, \"channels\": [{}]", range.channel_axis,
+                                                    fmt::join(channels, ", ")));
 }
 
 }  // namespace
@@ -152,7 +159,8 @@ std::string to_json_table(const CalibrationTable& table) {
   // A line a tensor, so that people can read, edit and compare tables.
   std::vector<std::string> entries;
   for (const auto& [name, range] : table.tensors) entries.push_back(json_entry(name, range));
-  return fmt::format(R"({{
+  return fmt::format(
+      R"({{
   "version": {},
   "method": {},
   "samples": {},
@@ -164,8 +172,8 @@ std::string to_json_table(const CalibrationTable& table) {
   }}
 }}
 )",
-                     kVersion, json_text(table.method), table.samples, json_text(table.model),
-                     json_text(table.fingerprint), json_text(table.preprocessing), fmt::join(entries, ",\n"));
+      kVersion, json_text(table.method), table.samples, json_text(table.model), json_text(table.fingerprint),
+      json_text(table.preprocessing ? Json(*table.preprocessing) : Json::object()), fmt::join(entries, ",\n"));
 }
 
 std::string to_tensorrt_cache(const CalibrationTable& table) {
@@ -175,8 +183,7 @@ std::string to_tensorrt_cache(const CalibrationTable& table) {
     if (name.find_first_of("\r\n") != name.npos) {
       throw UsageError("TensorRT's format cannot hold the line break in tensor {}; use JSON", json_text(name));
     }
-    const auto step =
-        static_cast<float>(std::max(std::abs(range.kept.low), std::abs(range.kept.high)) / kTensorRtSteps);
+    const auto step = static_cast<float>(std::abs(range.kept.magnitude()) / kTensorRtSteps);
     text += fmt::format("{}: {:x}\n", name, std::bit_cast<uint32_t>(step));
   }
   return text;

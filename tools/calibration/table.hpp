@@ -2,10 +2,11 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include "passes/ranges.hpp"
+#include "passes/quantization/ranges.hpp"
 
 // Calibration tables as text. docs/int8.md describes the three formats.
 
@@ -17,7 +18,7 @@ struct CalibrationTable {
   int64_t samples = 0;
   std::string model;  ///< The name of its file, for messages.
   std::string fingerprint;
-  std::map<std::string, std::string> preprocessing;
+  std::optional<std::map<std::string, std::string>> preprocessing;
   std::map<std::string, TensorRange> tensors;
 
   bool operator==(const CalibrationTable&) const = default;

@@ -1,6 +1,7 @@
 #include "tools/cli/grammar.hpp"
 
 #include "passes/pipeline.hpp"
+#include "tools/calibration/methods.hpp"
 #include "tools/cli/completion.hpp"
 #include "tools/reports/terminal.hpp"
 
@@ -48,23 +49,27 @@ FlagGroup preprocessing_flags(PreprocessingOptions& options) {
 }
 
 FlagGroup engine_flags(Options& options) {
-  return {"Device and compiler",
-          {device(options),
-           {"--precision", "", &options.precision, "The narrowest arithmetic; default f32", {"f32", "tf32", "f16"}},
-           {"--keep-float", "PATTERN", &options.keep_float, "Keep nodes in f32, by name or operator; * is a wildcard"},
-           {"--portable", "", &options.portable, "Standard OpenCL only: no vendor instructions"},
-           {"--disable-pass", "PASS", &options.disabled_passes, "Skip a pass, such as fuse", passes()},
-           {"--kernel", "PREFIX", &options.kernel, "Prefer the kernel configurations whose names start so"},
-           {"--layout", "NAME", &options.layout, "Force the layout that convolutions write, such as b_fs_yx_fsv16"},
-           {"--separate-launches", "", &options.separate_launches, "Give each kernel a launch of its own"},
-           {"--max-nodes", "N", &options.most_nodes, "The limit on a model's nodes once its loops are unrolled"},
-           {"--cache-dir", "DIR", &options.cache_folder, "Keeps built kernels and tuning", {}, "INFER_CACHE_DIR"},
-           {"--no-cache", "", &options.no_cache, "Neither read nor keep built kernels and tuning"}}};
+  return {
+      "Device and compiler",
+      {device(options),
+       {"--precision", "", &options.precision, "The narrowest arithmetic; default f32", {"f32", "tf32", "f16", "int8"}},
+       {"--calibration", "TABLE", &options.calibration,
+        "For int8: the ranges from infer calibrate, TensorRT or ONNX Runtime"},
+       {"--keep-float", "PATTERN", &options.keep_float, "Keep nodes in f32, by name or operator; * is a wildcard"},
+       {"--portable", "", &options.portable, "Standard OpenCL only: no vendor instructions"},
+       {"--disable-pass", "PASS", &options.disabled_passes, "Skip a pass, such as fuse", passes()},
+       {"--kernel", "PREFIX", &options.kernel, "Prefer the kernel configurations whose names start so"},
+       {"--layout", "NAME", &options.layout, "Force the layout that convolutions write, such as b_fs_yx_fsv16"},
+       {"--separate-launches", "", &options.separate_launches, "Give each kernel a launch of its own"},
+       {"--max-nodes", "N", &options.most_nodes, "The limit on a model's nodes once its loops are unrolled"},
+       {"--cache-dir", "DIR", &options.cache_folder, "Keeps built kernels and tuning", {}, "INFER_CACHE_DIR"},
+       {"--no-cache", "", &options.no_cache, "Neither read nor keep built kernels and tuning"}}};
 }
 
 FlagGroup tolerance_flags(Options& options) {
   return {"Comparison",
-          {{"--rtol", "X", &options.relative_tolerance, "Relative tolerance; default 1e-3 in f32, else 1e-2"},
+          {{"--rtol", "X", &options.relative_tolerance,
+            "Relative tolerance; default 1e-3 in f32, else 1e-2. Without this or --atol, int8 goes by its noise"},
            {"--atol", "X", &options.absolute_tolerance,
             "Absolute tolerance; default 2e-4 of the largest value in f32, else 8e-3"}}};
 }
@@ -145,6 +150,30 @@ Command dot(Options& options) {
           dot_command};
 }
 
+Command calibrate(Options& options) {
+  const FlagGroup table{
+      "Table",
+      {{"-o,--save", "FILE", &options.save, "Default: MODEL.calib.json, in the working directory"},
+       {"--format", "", &options.table_format, "Default json", {"json", "tensorrt"}},
+       {"--method", "", &options.method, "How much of each range to keep; default " + Method().name, method_names()},
+       {"--percentile", "P", &options.percentile, "Keep this percentage of each tensor's values; default 99.999"}}};
+  const FlagGroup report{
+      "Report",
+      {{"--rank-samples", "N", &options.ranking_samples, "Rank the layers' cost in accuracy on N samples"},
+       {"--no-ranking", "", &options.skips_ranking, "Only write the table"},
+       json(options)}};
+  std::vector<FlagGroup> groups = model_flags(options, {table, report});
+  // Ranges are those of the f32 model.
+  std::erase_if(groups.back().flags,
+                [](const Flag& flag) { return flag.names == "--precision" || flag.names == "--calibration"; });
+  return {"calibrate",
+          "Measure a float model's ranges on samples, and write the table that int8 needs",
+          {"infer calibrate model.onnx photos/ --preset imagenet -o model.calib.json",
+           "infer model.onnx cat.jpg --preset imagenet --precision int8 --calibration model.calib.json"},
+          groups,
+          calibrate_command};
+}
+
 Command verify(Options& options) {
   const FlagGroup report{"Report", {{"--all", "", &options.lists_tensors, "List every tensor's error"}, json(options)}};
   return {"verify",
@@ -202,6 +231,7 @@ std::vector<Command> commands_for(Options& options) {
        {{"Options", {model(options), json(options)}}},
        inspect_command},
       dot(options),
+      calibrate(options),
       verify(options),
       eval(options),
       test(options),

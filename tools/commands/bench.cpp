@@ -171,7 +171,8 @@ Status bench_command(const Options& options) {
   const Model model = open_model(options.model);
   protect_sources(options);
   const SingleRun sample = single_run(model, options);
-  Engine engine(model, open_device(options), engine_options(model, options));
+  const EngineOptions settings = timing_options(model, options);
+  Engine engine(model, open_device(options), settings);
   engine.run(sample.inputs);
 
   BenchReport report{.device = engine.device().info(),
@@ -183,6 +184,7 @@ Status bench_command(const Options& options) {
     report.device_bytes += plan->executable.device_bytes();
   }
   const NamedTensors outputs = measure(engine, sample.inputs, options, report);
+  if (const auto warning = timing_only_warning(model, options)) report.warnings.push_back(*warning);
   if (!options.expected.empty()) {
     const Declarations ports = model.outputs();
     const NamedTensors first = BatchAxes(model.inputs(), ports).part(outputs, 0, sample.copies);

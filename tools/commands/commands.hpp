@@ -9,6 +9,7 @@ Status run_command(const Options& options);
 Status bench_command(const Options& options);
 Status tune_command(const Options& options);
 Status dot_command(const Options& options);
+Status calibrate_command(const Options& options);
 Status verify_command(const Options& options);
 Status test_command(const Options& options);
 Status eval_command(const Options& options);

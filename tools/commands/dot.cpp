@@ -26,7 +26,8 @@ std::string timed_picture(Engine& engine, const NamedTensors& inputs) {
 }
 
 std::string picture(const Model& model, const NamedTensors& inputs, const Options& options) {
-  EngineOptions settings = engine_options(model, options);
+  EngineOptions settings = timing_options(model, options);
+  if (const auto warning = timing_only_warning(model, options)) print_note(*warning);
   Engine engine(model, open_device(options), settings);
   if (options.profile) return timed_picture(engine, inputs);
 

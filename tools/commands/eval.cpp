@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <iterator>
 #include <utility>
 
@@ -50,17 +49,14 @@ class Scorer {
     if (outputs.size() == 1) return;
     const Tensor& exact = outputs.back().tensor;
     agreements_ += exact_tally_.add(exact, truth) == answer ? 1 : 0;
-    for (int64_t offset = 0; offset < exact.size(); ++offset) {
-      signal_ += std::pow(to_double(exact.at(offset)), 2);
-      noise_ += std::pow(to_double(exact.at(offset)) - to_double(scores.at(offset)), 2);
-    }
+    energy_ += energy_of(scores, exact);
   }
 
   EvalReport report() const {
     if (tally_.samples() == 0) throw UsageError("no sample could be scored");
     EvalReport report{.samples = tally_.samples(), .accuracy = tally_.accuracy()};
     if (exact_tally_.samples() > 0) {
-      report.baseline = {exact_tally_.accuracy(), tally_.percent(agreements_), 10 * std::log10(signal_ / noise_)};
+      report.baseline = {exact_tally_.accuracy(), tally_.percent(agreements_), energy_.signal_to_noise_db()};
     }
     return report;
   }
@@ -69,8 +65,7 @@ class Scorer {
   Tally tally_;
   Tally exact_tally_;
   int64_t agreements_ = 0;
-  double signal_ = 0;
-  double noise_ = 0;
+  Energy energy_;
 };
 
 void check_scores(const NamedTensors& outputs, const Truth& truth) {
@@ -89,9 +84,11 @@ void check_scores(const NamedTensors& outputs, const Truth& truth) {
 
 /// The engine that the options ask for, and at a reduced precision one in f32 after it.
 std::vector<Engine> engines_for(const Model& model, Options options) {
+  const EngineOptions settings = engine_options(model, options);
   const Device device = open_device(options);
   std::vector<Engine> engines;
-  engines.emplace_back(model, device, engine_options(model, options));
+  engines.emplace_back(model, device, settings);
+  options.calibration.clear();
   if (std::exchange(options.precision, "f32") != "f32")
     engines.emplace_back(model, device, engine_options(model, options));
   return engines;

@@ -24,6 +24,7 @@ struct Options {
   std::string cache_folder;
   bool no_cache = false;
   std::string precision = "f32";
+  std::string calibration;
   std::vector<std::string> keep_float;
   bool portable = false;
   std::string kernel;
@@ -51,6 +52,13 @@ struct Options {
   std::string folder;
   std::string truth;
   std::optional<double> largest_drop;
+
+  // Calibration.
+  std::string method;
+  std::optional<double> percentile;
+  std::string table_format = "json";
+  std::optional<int64_t> ranking_samples;
+  bool skips_ranking = false;
 
   // Timing.
   double warmup_ms = 200;

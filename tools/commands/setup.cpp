@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 #include <functional>
+#include <utility>
 
 #include "graph/error.hpp"
+#include "tools/calibration/provenance.hpp"
 #include "tools/engine/node_patterns.hpp"
 #include "tools/files/file.hpp"
 #include "tools/files/words.hpp"
@@ -29,6 +31,7 @@ std::optional<std::filesystem::path> cache_folder(const Options& options) {
 }
 
 Precision precision_of(const Options& options) {
+  if (options.precision == "int8") return Precision::Int8;
   if (options.precision == "f16") return Precision::F16;
   return options.precision == "tf32" ? Precision::TF32 : Precision::F32;
 }
@@ -41,6 +44,45 @@ KernelOptions kernel_options(const Options& options) {
     kernels.tuning = read_tuning(*file, choose_device(list_devices(), options.device), options.portable);
   }
   return kernels;
+}
+
+bool is_quantized(const Model& model) {
+  return std::ranges::any_of(model.operator_counts(), [](const auto& entry) {
+    const auto has = [&](std::string_view part) { return entry.first.find(part) != std::string::npos; };
+    return has("Quantize") || has("QLinear") || has("QGemm") || has("Integer");
+  });
+}
+
+bool lacks_table(const Model& model, const Options& options) {
+  return precision_of(options) == Precision::Int8 && options.calibration.empty() && !is_quantized(model);
+}
+
+Ranges calibrated_ranges(const Model& model, const Options& options) {
+  if (options.calibration.empty()) return {};
+  if (precision_of(options) != Precision::Int8) throw UsageError("--calibration goes with --precision int8");
+  CalibrationTable table = read_table(options.calibration, model);
+  // Seeded inputs need no preprocessing.
+  if (!options.inputs.empty() || !options.folder.empty()) compare_preprocessing(table, options.preprocessing);
+  return ranges_in(std::move(table));
+}
+
+EngineOptions options_with(Ranges ranges, const Model& model, const Options& options) {
+  for (const std::string& pattern : options.keep_float) {
+    if (std::ranges::none_of(model.nodes(), [&](const Origin& node) { return matches_any({pattern}, node); })) {
+      throw UsageError("--keep-float {0} matches no node's whole name or operator; for part of a name, write '*{0}*'",
+                       pattern);
+    }
+  }
+  const Precision precision = precision_of(options);
+  return {.passes = {.precision = precision,
+                     .keep_float = std::bind_front(matches_any, options.keep_float),
+                     .ranges = std::move(ranges),
+                     .disabled = options.disabled_passes},
+          .kernels = kernel_options(options),
+          .execution = {.share_launches = !options.separate_launches},
+          .outputs = options.outputs,
+          .normalization = normalization_of(options.preprocessing),
+          .most_nodes = options.most_nodes.value_or(kDefaultMostNodes)};
 }
 
 }  // namespace
@@ -63,21 +105,23 @@ std::optional<std::filesystem::path> tuning_file(const Options& options) {
 }
 
 EngineOptions engine_options(const Model& model, const Options& options) {
-  for (const std::string& pattern : options.keep_float) {
-    if (std::ranges::none_of(model.nodes(), [&](const Origin& node) { return matches_any({pattern}, node); })) {
-      throw UsageError("--keep-float {0} matches no node's whole name or operator; for part of a name, write '*{0}*'",
-                       pattern);
-    }
+  if (lacks_table(model, options)) {
+    throw UsageError(
+        "--precision int8 needs --calibration TABLE for a float model. Make one with:\n  infer calibrate MODEL "
+        "SAMPLES/ -o TABLE");
   }
-  const Precision precision = precision_of(options);
-  return {.passes = {.precision = precision,
-                     .keep_float = std::bind_front(matches_any, options.keep_float),
-                     .disabled = options.disabled_passes},
-          .kernels = kernel_options(options),
-          .execution = {.share_launches = !options.separate_launches},
-          .outputs = options.outputs,
-          .normalization = normalization_of(options.preprocessing),
-          .most_nodes = options.most_nodes.value_or(kDefaultMostNodes)};
+  return options_with(calibrated_ranges(model, options), model, options);
+}
+
+EngineOptions timing_options(const Model& model, const Options& options) {
+  if (!lacks_table(model, options)) return engine_options(model, options);
+  if (!options.expected.empty()) throw UsageError("--expect at --precision int8 needs --calibration TABLE");
+  return options_with(made_up_ranges(), model, options);
+}
+
+std::optional<std::string> timing_only_warning(const Model& model, const Options& options) {
+  if (!lacks_table(model, options)) return std::nullopt;
+  return "timing only: without --calibration the ranges are made up, so the results would be wrong";
 }
 
 Tolerance tolerance_of(const Options& options) {
@@ -130,7 +174,7 @@ void protect_sources(const Options& options) {
   std::vector<std::string> sources = options.inputs;
   for (const std::string& input : options.inputs) sources.push_back(input.substr(input.find('=') + 1));
   sources.insert(sources.end(), options.expected.begin(), options.expected.end());
-  sources.push_back(options.model);
+  sources.insert(sources.end(), {options.model, options.calibration});
   for (const std::string& source : sources) {
     std::error_code ignored;
     for (const std::string& destination : {options.save, options.trace}) {

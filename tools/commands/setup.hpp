@@ -18,6 +18,11 @@ Device open_device(const Options& options);
 std::optional<std::filesystem::path> tuning_file(const Options& options);
 
 EngineOptions engine_options(const Model& model, const Options& options);
+/// For a command that needs no results, and so can do without a calibration table.
+EngineOptions timing_options(const Model& model, const Options& options);
+/// Why those options would give wrong results, if they would.
+std::optional<std::string> timing_only_warning(const Model& model, const Options& options);
+
 Tolerance tolerance_of(const Options& options);
 
 /// The outputs that `--output` picks, or else the model's own.

@@ -17,11 +17,13 @@ Status tune_command(const Options& options) {
   if (!options.kernel.empty()) throw UsageError("--kernel would override what is being tuned");
   const Model model = open_model(options.model);
   const NamedTensors inputs = single_run(model, options).inputs;
+  const EngineOptions settings = timing_options(model, options);
+  if (const auto warning = timing_only_warning(model, options)) print_note(*warning);
   const Device device = open_device(options);
   const auto keep = [&](const Tuning& choices) { add_tuning(*file, device.info(), options.portable, choices); };
   keep({});  // A file that cannot be written shows before the work.
 
-  Tuner tuner(model, device, engine_options(model, options), inputs);
+  Tuner tuner(model, device, settings, inputs);
   const int64_t candidates = tuner.untried();
   Tuning changes;
   // A round cannot be cut short, so one starts only if another as long as the last would fit.

@@ -1,7 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <span>
 
+#include "tools/engine/node_patterns.hpp"
 #include "tools/files/words.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/reports/table.hpp"
@@ -16,12 +19,13 @@ std::string shell_quoted(std::string_view text) {
 }
 
 std::string tensors_text(const std::vector<Comparison>& tensors) {
-  Table table{{"error", "of largest", "", "shape", "tensor"}};
+  Table table{{"error", "of largest", "dB", "", "shape", "tensor"}};
   for (const Comparison& tensor : tensors) {
     table.push_back({fmt::format("{:.2e}", tensor.largest_error), fmt::format("{:.2e}", tensor.relative_error()),
-                     tensor.passes() ? "" : "drifts", to_string(tensor.shape), tensor.name});
+                     fmt::format("{:.1f}", tensor.signal_to_noise_db), tensor.passes() ? "" : "drifts",
+                     to_string(tensor.shape), tensor.name});
   }
-  return format_table(table, ">><<<") + "\n";
+  return format_table(table, ">>><<<") + "\n";
 }
 
 std::string advice_on(const VerifyReport& report) {
@@ -42,12 +46,32 @@ std::vector<std::string> accuracy_row(const std::string& precision, const Accura
 
 std::string to_text(const Comparison& result) {
   if (!result.obstacle.empty()) return fmt::format("\"{}\" differs: {}\n", result.name, result.obstacle);
-  const std::string error = fmt::format("the largest error is {:.3g}, or {:.2g} of the largest value",
-                                        result.largest_error, result.relative_error());
+  std::string error = fmt::format("the largest error is {:.3g}, or {:.2g} of the largest value", result.largest_error,
+                                  result.relative_error());
+  if (result.least_signal_to_noise_db) {
+    error = fmt::format("the signal-to-noise ratio is {:.1f} dB, where {} pass; {}", result.signal_to_noise_db,
+                        *result.least_signal_to_noise_db, error);
+  }
+  if (result.is_noisy() && result.mismatches == 0) return fmt::format("\"{}\" differs: {}\n", result.name, error);
   if (result.passes()) return fmt::format("\"{}\" matches: {}\n", result.name, error);
   return fmt::format("\"{}\" differs in {} of {}: {}; element {} is {:.7g}, but {:.7g} was expected\n", result.name,
                      with_commas(result.mismatches), counted(element_count(result.shape), "value"), error,
                      result.worst_offset, result.worst_actual, result.worst_expected);
+}
+
+std::string to_text(const CalibrateReport& report) {
+  constexpr size_t kMostListed = 10;
+  std::string text = fmt::format("Wrote {}: the ranges of {} in {}, by {}.\n", report.file.string(),
+                                 counted(report.tensors, "tensor"), counted(report.samples, "sample"), report.method);
+  if (report.layers.empty()) return text;
+  text += fmt::format("\nOf {}, these cost the most accuracy. Each was alone in int8, on {}:\n",
+                      counted(std::ssize(report.layers), "layer"), counted(report.ranking_samples, "sample"));
+  Table table{{"outputs' dB", "% of noise", "to leave it out"}};
+  for (const LayerCost& layer : std::span(report.layers).first(std::min(report.layers.size(), kMostListed))) {
+    table.push_back({fmt::format("{:.1f}", layer.signal_to_noise_db), fmt::format("{:.1f}", layer.share),
+                     layer.nodes.empty() ? "" : "--keep-float " + shell_quoted(pattern_for(layer.nodes.front()))});
+  }
+  return text + format_table(table, ">><", "  ");
 }
 
 std::string to_text(const VerifyReport& report) {
@@ -56,7 +80,9 @@ std::string to_text(const VerifyReport& report) {
   const auto first = std::ranges::find(tensors, false, &Comparison::passes);
   if (first == tensors.end()) {
     text += fmt::format("No drift from plain f32 in {}.\n", counted(std::ssize(tensors), "tensor"));
-    const auto worst = std::ranges::max_element(tensors, {}, &Comparison::relative_error);
+    const auto worst = std::ranges::max_element(tensors, {}, [](const Comparison& tensor) {
+      return tensor.least_signal_to_noise_db ? -tensor.signal_to_noise_db : 20 * std::log10(tensor.relative_error());
+    });
     return worst == tensors.end() ? text : text + "The furthest off, " + to_text(*worst);
   }
   text += fmt::format("Drift from plain f32 in {} of {}. The first:\n  {}",

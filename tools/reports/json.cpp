@@ -52,7 +52,11 @@ Json comparison_json(const Comparison& comparison) {
             {"mismatches", comparison.mismatches},
             {"largest_error", comparison.largest_error},
             {"relative_error", comparison.relative_error()}};
-  if (!comparison.obstacle.empty()) json["error"] = comparison.obstacle;
+  if (comparison.obstacle.empty()) {
+    json["snr_db"] = comparison.signal_to_noise_db;
+  } else {
+    json["error"] = comparison.obstacle;
+  }
   return json;
 }
 
@@ -61,15 +65,15 @@ Json distribution_json(const Distribution& times) {
           {"p90", times.p90}, {"p99", times.p99},       {"max", times.max}};
 }
 
+Json operators_json(const std::vector<Origin>& nodes) {
+  return array_of(nodes, [](const Origin& node) { return node.operator_type; });
+}
+
 Json layer_json(const LayerProfile& layer) {
-  return {{"nodes", names_of(layer.origins)},
-          {"operators", array_of(layer.origins, [](const Origin& origin) { return origin.operator_type; })},
-          {"kernel", layer.kernel},
-          {"precision", layer.precision},
-          {"layout", layer.layout},
-          {"ms", layer.ms},
-          {"tflops", teraflops_of(layer)},
-          {"gb_per_s", gigabytes_per_second_of(layer)}};
+  return {{"nodes", names_of(layer.origins)}, {"operators", operators_json(layer.origins)},
+          {"kernel", layer.kernel},           {"precision", layer.precision},
+          {"layout", layer.layout},           {"ms", layer.ms},
+          {"tflops", teraflops_of(layer)},    {"gb_per_s", gigabytes_per_second_of(layer)}};
 }
 
 Json port_json(const PortDeclaration& port) {
@@ -150,6 +154,23 @@ std::string to_json(const TuneReport& report) {
                   {"untried", report.untried},
                   {"changed", report.changed},
                   {"speedup", report.speedup}});
+}
+
+std::string to_json(const CalibrateReport& report) {
+  const Json layers = array_of(report.layers, [](const LayerCost& layer) -> Json {
+    return {{"nodes", names_of(layer.nodes)},
+            {"operators", operators_json(layer.nodes)},
+            {"snr_db", layer.signal_to_noise_db},
+            {"share", layer.share}};
+  });
+  return line_of({{"device", report.device},
+                  {"file", report.file.string()},
+                  {"method", report.method},
+                  {"samples", report.samples},
+                  {"failed", report.failed},
+                  {"tensors", report.tensors},
+                  {"rank_samples", report.ranking_samples},
+                  {"layers", layers}});
 }
 
 std::string to_json(const VerifyReport& report) {

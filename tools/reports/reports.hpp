@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gpu_backend/executable.hpp"
+#include "tools/calibration/sensitivity.hpp"
 #include "tools/images/fitting.hpp"
 #include "tools/reports/terminal.hpp"
 #include "tools/results/comparison.hpp"
@@ -80,6 +81,17 @@ struct TuneReport {
   int64_t untried = 0;
   int64_t changed = 0;  ///< The problems that got a faster kernel.
   double speedup = 1;
+};
+
+struct CalibrateReport {
+  std::string device;
+  std::filesystem::path file;
+  std::string method;
+  int64_t samples = 0;
+  int64_t failed = 0;
+  int64_t tensors = 0;
+  int64_t ranking_samples = 0;
+  std::vector<LayerCost> layers;
 };
 
 struct VerifyReport {
@@ -159,6 +171,7 @@ std::string to_text(const Comparison& result);
 std::string to_text(const RunReport& report);
 std::string to_text(const BenchReport& report);
 std::string to_text(const TuneReport& report);
+std::string to_text(const CalibrateReport& report);
 std::string to_text(const VerifyReport& report);
 std::string to_text(const TestCase& result);
 std::string to_text(const TestReport& report);
@@ -173,6 +186,7 @@ std::string to_json(const FailedSample& report);
 std::string to_json(const BenchReport& report);
 std::string to_json(const Timeline& report);
 std::string to_json(const TuneReport& report);
+std::string to_json(const CalibrateReport& report);
 std::string to_json(const VerifyReport& report);
 std::string to_json(const TestReport& report);
 std::string to_json(const EvalReport& report);

@@ -10,6 +10,9 @@
 namespace infer {
 namespace {
 
+/// The errors' root mean square is then a third of the values'.
+constexpr double kLeastInt8SignalToNoiseDb = 10;
+
 struct DefaultTolerance {
   double relative;
   double share_of_largest;
@@ -35,6 +38,26 @@ double error_between(Scalar actual, Scalar expected) {
 
 }  // namespace
 
+Energy& Energy::operator+=(const Energy& other) {
+  signal += other.signal;
+  noise += other.noise;
+  return *this;
+}
+
+double Energy::signal_to_noise_db() const {
+  return noise == 0 ? std::numeric_limits<double>::infinity() : 10 * std::log10(signal / noise);
+}
+
+Energy energy_of(const Tensor& actual, const Tensor& expected) {
+  Energy energy;
+  for (int64_t offset = 0; offset < expected.size(); ++offset) {
+    const Scalar wanted = expected.at(offset);
+    if (std::isfinite(to_double(wanted))) energy.signal += std::pow(to_double(wanted), 2);
+    energy.noise += std::pow(error_between(actual.at(offset), wanted), 2);
+  }
+  return energy;
+}
+
 Comparison compare(const NamedTensor& actual, const Tensor& expected, const Tolerance& tolerance) {
   const Tensor& tensor = actual.tensor;
   Comparison result{.name = actual.name, .shape = tensor.shape(), .expected_shape = expected.shape()};
@@ -50,12 +73,16 @@ Comparison compare(const NamedTensor& actual, const Tensor& expected, const Tole
   const DefaultTolerance usual = default_tolerance(tolerance.precision, tensor.type());
   const double relative = tolerance.relative.value_or(usual.relative);
   const double absolute = tolerance.absolute.value_or(usual.share_of_largest * result.largest_value);
+  result.signal_to_noise_db = energy_of(tensor, expected).signal_to_noise_db();
+  const bool goes_by_noise =
+      tolerance.precision == Precision::Int8 && is_float(tensor.type()) && !tolerance.relative && !tolerance.absolute;
+  if (goes_by_noise) result.least_signal_to_noise_db = kLeastInt8SignalToNoiseDb;
 
   std::pair worst{false, -1.0};
   for (int64_t offset = 0; offset < tensor.size(); ++offset) {
     const double wanted = to_double(expected.at(offset));
     const double error = error_between(tensor.at(offset), expected.at(offset));
-    const bool is_mismatch = std::isinf(error) || error > absolute + relative * std::abs(wanted);
+    const bool is_mismatch = std::isinf(error) || (!goes_by_noise && error > absolute + relative * std::abs(wanted));
     result.mismatches += is_mismatch ? 1 : 0;
     result.largest_error = std::max(result.largest_error, error);
     if (std::pair(is_mismatch, error) <= worst) continue;

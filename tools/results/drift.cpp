@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "tools/engine/node_patterns.hpp"
@@ -70,7 +71,8 @@ class Investigation {
       return matches_any(kept, node) || (options_.passes.keep_float && options_.passes.keep_float(node));
     };
     const Selector selector(device_.info(), options_.kernels);
-    Graph graph = run_passes(imported_, selector, passes);
+    Graph graph = passes.ranges ? with_quantized_tensors_as_outputs(selector, passes) : imported_;
+    graph = run_passes(std::move(graph), selector, passes);
     const std::vector<ValueId> sources = expose_stored_tensors(graph, selector);
     const std::vector<Tensor> outputs = Executable(device_, selector, graph, options_.execution).run(inputs_);
 
@@ -87,11 +89,40 @@ class Investigation {
   }
 
  private:
+  /// Runs the passes up to `quantize`, and disables them for the rest. Later ones fold the scales away, after which no
+  /// node says what the bytes stand for.
+  Graph with_quantized_tensors_as_outputs(const Selector& selector, PassOptions& passes) const {
+    passes.stop_after = "quantize";
+    Graph graph = run_passes(imported_, selector, passes);
+    for (const std::string_view name : pass_names()) {
+      if (passes.disabled.emplace_back(name) == passes.stop_after) break;
+    }
+    passes.stop_after.clear();
+    // A dequantized value repeats the name of its float.
+    std::set<std::string> seen;
+    for (ValueId value = 0; value < graph.size(); ++value) {
+      const std::string& name = graph[value].name;
+      const bool is_known = std::ranges::count(reference_, name, &NamedTensor::name) == 1;
+      if (!seen.insert(name).second && is_known && std::ranges::count(graph.outputs, name, &Port::name) == 0) {
+        graph.outputs.push_back({name, value});
+      }
+    }
+    return graph;
+  }
+
   /// Copies tensors out only after the passes, since an output is neither fused nor stored as others are.
   /// Returns the value that each output shows.
   std::vector<ValueId> expose_stored_tensors(Graph& graph, const Selector& selector) const {
     std::vector<ValueId> sources;
-    for (const Port& output : graph.outputs) sources.push_back(output.value);
+    for (const auto& [name, value] : graph.outputs) {
+      sources.push_back(value);
+      if (sources.size() <= imported_.outputs.size()) continue;
+      // This one shows bytes.
+      for (const ValueId input : region_of(graph, value).inputs) {
+        if (!graph[input].is_constant) sources.back() = input;
+      }
+      graph[sources.back()].name = name;
+    }
     for (const Region& region : regions_of(graph)) {
       const Node node = graph[region.root];
       if (node.is_constant || std::ranges::count(reference_, node.name, &NamedTensor::name) != 1) continue;

@@ -94,14 +94,17 @@ class Runner {
     if (!job_.axes.is_declared_throughout()) return 1;
     int64_t elements = 1;
     for (const NamedTensor& input : sample) elements += input.tensor.size();
-    return std::clamp<int64_t>(kMostDefaultBatchElements / elements, 1, kLargestDefaultBatch);
+    int64_t capacity = std::clamp<int64_t>(kMostDefaultBatchElements / elements, 1, kLargestDefaultBatch);
+    // Padding would cost a sum a whole batch more.
+    while (job_.sum && job_.samples.size() % capacity != 0) --capacity;
+    return capacity;
   }
 
   void flush() {
     if (!rows_.empty()) infer();
     for (Entry& entry : waiting_) {
       try {
-        if (!entry.error) job_.accept(entry.outcome);
+        if (!entry.error && !job_.sum) job_.accept(entry.outcome);
       } catch (const UsageError& error) {
         if (!job_.samples.has_many()) throw;
         entry.error = error.what();
@@ -126,6 +129,7 @@ class Runner {
     const int64_t size = is_padded ? capacity_ : std::ssize(rows_);
     if (size == capacity_) last_full_ = rows_.front();
     try {
+      if (job_.sum) return sum(size);
       const NamedTensors outputs = job_.infer(job_.axes.join(rows_, size));
       for (int64_t row = 0; Entry & entry : waiting_) {
         if (!entry.error) entry.outcome.outputs = job_.axes.part(outputs, row++, size);
@@ -137,6 +141,13 @@ class Runner {
       // Where samples choose their own shapes, it may be these samples that the model cannot take.
       if (!disagreement && (!job_.samples.has_many() || !has_open_shapes())) throw;
       for (Entry& entry : waiting_) entry.error = entry.error.value_or(message);
+    }
+  }
+
+  void sum(int64_t size) const {
+    job_.sum(job_.axes.join(rows_, size), 1);
+    if (const int64_t padding = size - std::ssize(rows_); padding > 0) {
+      job_.sum(job_.axes.join({&rows_.back(), 1}, size), -static_cast<double>(padding) / static_cast<double>(size));
     }
   }
 

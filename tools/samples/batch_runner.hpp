@@ -17,6 +17,8 @@ struct Outcome {
 };
 
 struct BatchJob {
+  using Sum = std::function<void(const NamedTensors& inputs, double weight)>;
+
   const SampleSet& samples;
   BatchAxes axes;
   /// The most samples in a batch. By default, as many as suit their size, if the model is known to keep them apart.
@@ -24,6 +26,9 @@ struct BatchJob {
   std::function<NamedTensors(const NamedTensors&)> infer;
   /// Gets the outcomes in the samples' order. A UsageError from it fails that sample alone.
   std::function<void(const Outcome&)> accept;
+  /// In place of those two, for a job that only adds up over the samples. Each batch has a weight of 1. One that was
+  /// padded is followed by a batch of nothing but padding, with the negative weight that takes the padding back out.
+  Sum sum;
   /// If there is one, it gets each failed sample in its turn, after stderr has.
   std::function<void(const std::filesystem::path&, const std::string&)> reject;
 };

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <string>
 #include <vector>
 
 namespace infer {
@@ -8,6 +12,7 @@ struct Interval {
   double low = 0;
   double high = 0;
 
+  double magnitude() const { return std::max(-low, high); }
   bool operator==(const Interval&) const = default;
 };
 
@@ -22,10 +27,14 @@ struct TensorRange {
 
   /// The values that are worth telling apart. Any beyond them saturate.
   Interval kept;
-  /// Along axis 1, for a tensor that a convolution reads. Other tools' tables have none.
+  /// For a tensor that a layer reads. Other tools' tables have none.
   std::vector<Channel> channels;
+  int channel_axis = 1;
 
   bool operator==(const TensorRange&) const = default;
 };
+
+/// Finds a tensor's range by its name.
+using Ranges = std::function<std::optional<TensorRange>(const std::string&)>;
 
 }  // namespace infer
