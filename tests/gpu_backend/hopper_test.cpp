@@ -93,6 +93,7 @@ TEST(Hopper, GeneratedSourcesCompile) {
     }
   }
   EXPECT_TRUE(is_valid_opencl(tile_program_source(tiles, 256)));
+  for (const int64_t vector_columns : {64, 128}) EXPECT_TRUE(is_valid_opencl(tile_program_source({}, vector_columns)));
   EXPECT_TRUE(is_valid_opencl(prelude(true) + grids.text()));
 }
 

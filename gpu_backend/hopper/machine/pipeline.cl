@@ -5,7 +5,7 @@
 #define WORKERS (WORKER_WARPS * 32)
 
 #define PAGE_BYTES 8192  // 64 rows of 128 bytes
-#define SOURCE_PAGES (VECTOR_BYTES > 512 ? 9 : 10)  // The host defines VECTOR_BYTES, the most that a result slot needs.
+#define SOURCE_PAGES (VECTOR_BYTES > 256 ? 9 : 10)  // The host defines VECTOR_BYTES, the most that a result slot needs.
 #define WEIGHT_PAGES 12
 #define RESULT_SLOTS 3
 #define RESULT_BYTES (2 * PAGE_BYTES)
@@ -47,6 +47,8 @@ typedef struct {
   ulong result_barriers[RESULT_SLOTS][3];
   ulong queue_barriers[QUEUE_SLOTS][3];
 } Shared;
+// A work-group may have 227 KB, and aligning this takes one.
+typedef char SharedMustFit[sizeof(Shared) <= 226 * 1024 ? 1 : -1];
 
 // A ring of pages. An entry takes as many as it needs, so small tiles get a deep pipeline and large ones fit. It uses
 // the barriers of its first page, and starts again at page 0 if it would run past the end. Both ends of the ring work
