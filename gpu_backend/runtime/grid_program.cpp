@@ -58,10 +58,20 @@ GridProgram::GridProgram(const Context& context, const KernelOptions& options, c
     : context_(context), library_(library) {
   // At one shape a node has a few kernels at most, unless it is in a loop and they hold the counter.
   const size_t most_exact = options.sizes_vary ? 1 : 16;
+  // Arithmetic on constants runs once, and takes longer to build than to run. So all layers share its kernels.
+  Lifter shared;
+  const auto is_shared = [&](const Step& step) {
+    return graph[step.region.root].is_constant && !graph[step.region.root].is<Reorder>();
+  };
+  for_grid_kernels(steps, [&](const Step& step, const GridKernel& kernel) {
+    if (is_shared(step)) shared.lift(kernel.snippet, "", 0);
+  });
+
   SnippetSet missing;
   for_grid_kernels(steps, [&](const Step& step, const GridKernel& kernel) {
     const LiftedSnippet& lifted = snippets_[&step] =
-        library.lifter.lift(kernel.snippet, subject_of(graph, step.region), most_exact);
+        is_shared(step) ? shared.lift(kernel.snippet, "", 0)
+                        : library.lifter.lift(kernel.snippet, subject_of(graph, step.region), most_exact);
     if (!library.kernels.contains(lifted.snippet)) missing.add(lifted.snippet);
   });
   if (missing.size() == 0) return;
