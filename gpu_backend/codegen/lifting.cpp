@@ -114,7 +114,7 @@ LiftedSnippet Lifter::lift(const Snippet& snippet, const std::string& subject, s
     if (is_new) entries.push_back(number);
     return fmt::format("number{}", entry->second);
   })};
-  declare_table(lifted.snippet, entries);
+  if (!entries.empty()) declare_table(lifted.snippet, entries);
   std::ranges::transform(entries, std::back_inserter(lifted.table), &Number::bits);
   return lifted;
 }
