@@ -26,6 +26,7 @@ import zoo
 
 TOLERANCES = {"f32": 2e-4, "tf32": 8e-3, "f16": 8e-3}
 LONGEST_PREPARATION_SECONDS = 900
+CALIBRATION_SAMPLES = 32
 TABLE_MARK = "<!-- table -->\n"
 
 
@@ -33,7 +34,7 @@ TABLE_MARK = "<!-- table -->\n"
 class Row:
     network: str
     batch: int
-    mode: str
+    mode: str | None  # PyTorch's; None for a row that is held against infer's own f16.
     precision: str = "f16"
     flags: tuple[str, ...] = ()
     is_headline: bool = False
@@ -47,34 +48,46 @@ ROWS = [
     *(Row(name, batch, "eager") for name in ("efficientnet_b0", "bert_base") for batch in (1, 32)),
     *(Row("resnet50", batch, "eager", "tf32") for batch in (1, 32)),
     *(Row("resnet50", batch, "eager", "f32", ("--portable",)) for batch in (1, 32)),
+    *(Row("resnet50", batch, None, "int8") for batch in (1, 32, 256)),
 ]
 
 
 def bench(infer: Path, row: Row, folder: Path, *flags: str) -> dict[str, Any]:
     """infer's report. It fails unless the last timed inference gave the reference's output."""
     files = [f"{folder}/model.onnx", f"{folder}/input{row.batch}.npy", "--expect", f"{folder}/output{row.batch}.npy"]
-    options = ["--precision", row.precision, "--rtol", "0", "--device", "gpu", "--json", *row.flags, *flags]
+    check = ["--calibration", f"{folder}/table.json"] if row.precision == "int8" else ["--rtol", "0"]
+    options = ["--precision", row.precision, *check, "--device", "gpu", "--json", *row.flags, *flags]
     finished = subprocess.run([str(infer), "bench", *files, *options], stdout=subprocess.PIPE, check=True)
     report: dict[str, Any] = json.loads(finished.stdout)
     return report
 
 
-def prepare(infer: Path, rows: list[Row], folder: Path, gpu: Lock) -> list[Callable[[], torch.Tensor]]:
+def calibrate(infer: Path, name: str, folder: Path) -> None:
+    np.save(folder / "samples.npy", zoo.samples(name, CALIBRATION_SAMPLES).numpy())
+    files = [f"{folder}/model.onnx", f"{folder}/samples.npy", "-o", f"{folder}/table.json"]
+    subprocess.run([str(infer), "calibrate", *files, "--no-ranking", "--device", "gpu"], check=True)
+
+
+def prepare(infer: Path, rows: list[Row], folder: Path, gpu: Lock) -> dict[Row, Callable[[], torch.Tensor]]:
     """Writes the files that infer needs, builds both sides' kernels, and returns PyTorch's inferences."""
     name = rows[0].network
     model = zoo.network(name)
     zoo.export(model, zoo.samples(name, 2), folder / "model.onnx")
-    runs = []
+    if rows[0].precision == "int8":
+        calibrate(infer, name, folder)
+    runs = {}
     for row in rows:
         samples = zoo.samples(name, row.batch)
         with gpu:  # cuDNN chooses its algorithms by timing them, and keeps the choice.
             reference = baseline.strict_output(model, samples)
-            run = baseline.captured(model, samples, row.precision, "eager" if row.mode == "compile" else row.mode)
+            if row.mode:
+                first_mode = "eager" if row.mode == "compile" else row.mode
+                runs[row] = baseline.captured(model, samples, row.precision, first_mode)
         if row.mode == "compile":
-            run = baseline.captured(model, samples, row.precision, row.mode)
-        # PyTorch rounds to halves more often, so its bound is looser. It only guards against a broken baseline.
-        assert (run().cpu() - reference).abs().max() <= 10 * TOLERANCES[row.precision] * reference.abs().max()
-        runs.append(run)
+            runs[row] = baseline.captured(model, samples, row.precision, row.mode)
+        if row.mode:
+            # PyTorch rounds to halves more often, so its bound is looser. It only guards against a broken baseline.
+            assert (runs[row]().cpu() - reference).abs().max() <= 10 * TOLERANCES[row.precision] * reference.abs().max()
 
         np.save(folder / f"input{row.batch}.npy", samples.numpy())
         np.save(folder / f"output{row.batch}.npy", reference.numpy())
@@ -90,10 +103,12 @@ def measure(infer: Path, rows: list[Row], all_ready: Barrier, gpu: Lock) -> list
             all_ready.wait(LONGEST_PREPARATION_SECONDS)
         results = []
         with gpu:
-            for row, run in zip(rows, runs, strict=True):
+            for row in rows:
                 report = bench(infer, row, Path(folder), "--iterations", str(baseline.RUNS if row.batch < 256 else 20))
-                results.append((row, report | {"baseline_ms": baseline.median_ms(run)}))
-                print(table_line(*results[-1]), flush=True)
+                if row.mode:
+                    report["baseline_ms"] = baseline.median_ms(runs[row])
+                results.append((row, report))
+                print(table_line(row, report) if row.mode else f"{row}: {report['latency_ms']}", flush=True)
         return results
 
 
@@ -108,10 +123,26 @@ def table_line(row: Row, report: dict[str, Any]) -> str:
         str(row.batch),
         f"{report['latency_ms']['median']:.3f}",
         f"{report['baseline_ms']:.3f}",
-        row.mode,
+        str(row.mode),
         f"{speed_up(report):.2f}",
         str(report["launches"]),
         f"{report['comparisons'][0]['relative_error']:.1e}",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def int8_line(row: Row, results: dict[Row, dict[str, Any]]) -> str:
+    report = results[row]
+    halves = results[Row(row.network, row.batch, "cudnn", is_headline=True)]
+    own_ms, halves_ms = (one["latency_ms"]["median"] for one in (report, halves))
+    cells = [
+        f"`{row.network}`",
+        str(row.batch),
+        f"{own_ms:.3f}",
+        f"{halves_ms:.3f}",
+        f"{halves_ms / own_ms:.2f}",
+        f"{report['throughput']:,.0f}",
+        f"{report['comparisons'][0]['snr_db']:.1f}",
     ]
     return f"| {' | '.join(cells)} |"
 
@@ -126,7 +157,11 @@ def table(results: dict[Row, dict[str, Any]]) -> str:
             "",
             "| Network | Precision | Batch | infer, ms | PyTorch, ms | PyTorch's mode | Speed-up | Launches | Error |",
             "|---|---|--:|--:|--:|---|--:|--:|--:|",
-            *(table_line(row, report) for row, report in results.items()),
+            *(table_line(row, report) for row, report in results.items() if row.mode),
+            "",
+            "| Network | Batch | int8, ms | infer's f16, ms | Speed-up | Images a second | Signal to noise, dB |",
+            "|---|--:|--:|--:|--:|--:|--:|",
+            *(int8_line(row, results) for row in results if not row.mode),
             "",
         ]
     )
