@@ -6,11 +6,16 @@
 namespace infer {
 namespace {
 
-std::string build_options(const cl::Device& device) {
+std::string build_options(const cl::Device& device, const DeviceInfo& info) {
   // Without -w, some drivers print their warnings to the terminal. Exact division keeps a quotient's ties and floors.
   const bool divides_exactly =
       (device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
-  return divides_exactly ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
+  const std::string options = divides_exactly ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w";
+  // Only OpenCL C 3.0 has the dot products of bytes. NVIDIA's come from PTX.
+  const bool has_dot_products =
+      device.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_khr_integer_dot_product") != std::string::npos &&
+      device.getInfo<CL_DEVICE_VERSION>().starts_with("OpenCL 3") && info.cuda_capability == 0;
+  return has_dot_products ? options + " -cl-std=CL3.0" : options;
 }
 
 std::string binary_of(const cl::Program& program) {
@@ -59,7 +64,7 @@ cl::Buffer Context::upload(std::span<const std::byte> bytes) const {
 
 cl::Program Context::compiled(cl::Program program) const {
   try {
-    program.build(build_options(device_).c_str());
+    program.build(build_options(device_, info_).c_str());
   } catch (const cl::BuildError&) {
     throw DeviceError("{} could not build a kernel:\n{:.4000}", info_.name,
                       program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));
@@ -74,8 +79,8 @@ cl::Program Context::from_binary(const std::string& binary) const {
 }
 
 cl::Program Context::build(const std::string& source, const Patch& patch) const {
-  const std::string key =
-      fmt::format("{}\n{}\n{}\n{}\n{}", info_.platform, info_.name, info_.driver, build_options(device_), source);
+  const std::string key = fmt::format("{}\n{}\n{}\n{}\n{}", info_.platform, info_.name, info_.driver,
+                                      build_options(device_, info_), source);
   if (const std::optional<std::string> binary = cache_.find(key)) {
     try {
       return from_binary(*binary);
