@@ -191,7 +191,7 @@ class Folder {
     const Value operand = value.input(0);
     if (value.type() != F32 && value.type() != I32) return std::nullopt;
     if (value.node().is(Function::Cast) && is_byte(operand.type())) return widened(operand, value.type());
-    if (value.node().is<Reduce>()) return greatest(*value.node().as<Reduce>(), operand);
+    if (value.node().is<Reduce>()) return greatest(value);
     const std::optional<Dequantized> form = form_of(operand);
     if (!form) return std::nullopt;
     if (value.node().is<View>()) return viewed(*form, *value.node().as<View>(), value.shape());
@@ -213,7 +213,9 @@ class Folder {
   }
 
   /// Max pooling, if the bytes are in the order of their values.
-  std::optional<Dequantized> greatest(Reduce reduction, Value taps) const {
+  std::optional<Dequantized> greatest(Value pooled) const {
+    const Reduce reduction = *pooled.node().as<Reduce>();
+    const Value taps = pooled.input(0);
     const bool is_padded = taps.node().is<View>() && to_double(taps.node().as<View>()->fill) == -INFINITY;
     std::optional<Dequantized> form = form_of(is_padded ? taps.input(0) : taps);
     if (reduction.function != Function::Maximum || !form || form->zero_point.rank() != 0 || form->scale.rank() != 0 ||
