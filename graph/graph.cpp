@@ -46,8 +46,11 @@ Graph without_dead_nodes(Graph graph) {
 }
 
 std::vector<int> merge_origins(const std::vector<int>& first, const std::vector<int>& second) {
+  // Without a bound, a chain that folds into one value would take quadratic time and memory.
+  constexpr size_t kMostOrigins = 256;
   std::vector<int> both;
   std::ranges::set_union(first, second, std::back_inserter(both));
+  if (both.size() > kMostOrigins) both.erase(both.begin() + kMostOrigins / 2, both.end() - kMostOrigins / 2);
   return both;
 }
 

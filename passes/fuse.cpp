@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "graph/analysis/view_growth.hpp"
 #include "passes/passes.hpp"
 
 namespace infer {
@@ -27,7 +28,12 @@ void store_required(Graph& graph) {
 class Fuser {
  public:
   explicit Fuser(Graph& graph)
-      : graph_(graph), uses_(graph), homes_(graph.size()), operands_(graph.size()), is_grown_(graph.size()) {}
+      : graph_(graph),
+        uses_(graph),
+        homes_(graph.size()),
+        operands_(graph.size()),
+        is_grown_(graph.size()),
+        growths_(graph.size(), 1) {}
 
   void run(const Target& target) {
     for (ValueId value = 0; value < graph_.size(); ++value) {
@@ -45,6 +51,7 @@ class Fuser {
     }
     for (ValueId value = graph_.size(); value-- > 0;) {
       if (!is_grown_[value]) place(value);
+      pass_growth_on(value);
     }
   }
 
@@ -140,6 +147,7 @@ class Fuser {
   void place(ValueId value) {
     Node& node = graph_[value];
     const std::optional<Home> home = sole_home(value);
+    if (growths_[value] > kMostGrowth && !node.inputs.empty()) node.is_stored = true;
     if (!node.is_stored && is_free_to_repeat(node)) {
       if (home) settle(value, {home->root, value});
       return;
@@ -151,6 +159,15 @@ class Fuser {
     }
     node.is_stored = true;
     settle(value, {value, value});
+  }
+
+  void pass_growth_on(ValueId value) {
+    // Even a view that repeats nothing counts, so that their number is bounded too.
+    constexpr int64_t kLeastStep = 8;
+    const Node& node = graph_[value];
+    int64_t growth = node.is_stored ? 1 : growths_[value];
+    if (const View* view = node.as<View>()) growth = std::max(growth * growth_through(*view), growth + kLeastStep);
+    for (const ValueId input : node.inputs) growths_[input] = std::max(growths_[input], growth);
   }
 
   void settle(ValueId value, Home home) {
@@ -180,6 +197,7 @@ class Fuser {
   std::vector<std::optional<Home>> homes_;  ///< Nothing for a view that is computed in many places.
   std::vector<size_t> operands_;            ///< For each root, a bound on the stored values that its region reads.
   std::vector<bool> is_grown_;
+  std::vector<int64_t> growths_;  ///< Of the positions that are asked of each value, through the views after it.
 };
 
 }  // namespace
@@ -192,7 +210,10 @@ Graph fuse(Graph graph, const Target& target) {
 
 Graph store_all(Graph graph) {
   store_required(graph);
-  for (Node& node : graph.nodes) node.is_stored = node.is_stored || !is_free_to_repeat(node);
+  for (Node& node : graph.nodes) {
+    const bool continues_chain = node.is<View>() && graph[node.inputs[0]].is<View>();
+    node.is_stored = node.is_stored || !is_free_to_repeat(node) || continues_chain;
+  }
   return graph;
 }
 

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "graph/analysis/view_growth.hpp"
 #include "graph/error.hpp"
 
 namespace infer {
@@ -17,7 +18,8 @@ Value view(Value value, const Shape& shape, View view) {
 
   std::vector<int> absorbed;
   if (const View* inner = value.node().as<View>();
-      inner != nullptr && (view.condition.empty() || inner->condition.empty() || inner->fill == view.fill)) {
+      inner != nullptr && (view.condition.empty() || inner->condition.empty() || inner->fill == view.fill) &&
+      growth_through(*inner) * growth_through(view) <= kMostGrowth) {
     view = {.source = substitute(inner->source, view.source),
             .condition = conjunction(view.condition, substitute(inner->condition, view.source)),
             .fill = view.condition.empty() ? inner->fill : view.fill};
