@@ -101,9 +101,10 @@ Value conv(Value input, Value weights, Conv parameters, std::vector<int64_t> pad
 
   Shape shape{input.extent(0), weights.extent(0)};
   for (int axis = 0; axis < axes; ++axis) {
+    const auto span = [](int64_t extent, int64_t step) { return element_count(Shape{extent, step}) - step + 1; };
     const int64_t padded =
-        (input.extent(axis + 2) - 1) * parameters.spreads[axis] + 1 + parameters.pads[axis] + pads_after[axis];
-    const int64_t window = (weights.extent(axis + 2) - 1) * parameters.dilations[axis] + 1;
+        span(input.extent(axis + 2), parameters.spreads[axis]) + parameters.pads[axis] + pads_after[axis];
+    const int64_t window = span(weights.extent(axis + 2), parameters.dilations[axis]);
     if (window > padded) throw ModelError("a window of {} does not fit in a padded extent of {}", window, padded);
     shape.push_back((padded - window) / parameters.strides[axis] + 1);
   }

@@ -7,11 +7,25 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/error.hpp"
+
 namespace infer {
 namespace {
 
 using Atom = Index::Atom;
 using Kind = Atom::Kind;
+
+/// first * second + third. A model's strides, pads and dilations can ask for any of them.
+int64_t multiply_add(int64_t first, int64_t second, int64_t third) {
+  // Leaves room to negate a number, and to subtract one from another.
+  constexpr int64_t kLimit = int64_t{1} << 61;
+  int64_t result = 0;
+  if (__builtin_mul_overflow(first, second, &result) || __builtin_add_overflow(result, third, &result) ||
+      result > kLimit || result < -kLimit) {
+    throw ModelError("a position in a tensor is too far out to address");
+  }
+  return result;
+}
 
 int64_t floor_div(int64_t value, int64_t divisor) { return value / divisor - (value % divisor < 0 ? 1 : 0); }
 
@@ -79,18 +93,18 @@ Index Index::of(Atom atom) {
 }
 
 Index Index::variable(int number, int64_t extent) {
-  return of({.kind = Kind::Variable, .number = number, .range = {0, std::max<int64_t>(extent - 1, 0)}});
+  return of({.kind = Kind::Variable, .number = number, .range = {0, std::max<int64_t>(extent, 1) - 1}});
 }
 
 Index Index::merge(const Index& left, const Index& right) {
   Index sum = left;
-  sum.constant_ += right.constant_;
+  sum.constant_ = multiply_add(1, left.constant_, right.constant_);
   for (const Term& term : right.terms_) {
     const auto place = std::ranges::find_if(sum.terms_, [&](const Term& other) { return *other.atom >= *term.atom; });
     if (place == sum.terms_.end() || *place->atom > *term.atom) {
       sum.terms_.insert(place, term);
     } else {
-      place->factor += term.factor;
+      place->factor = multiply_add(1, place->factor, term.factor);
       if (place->factor == 0) sum.terms_.erase(place);
     }
   }
@@ -103,13 +117,13 @@ std::optional<Index> Index::recombined() const {
     if (low->kind != Kind::Remainder) continue;
     for (const auto& [high_factor, high] : terms_) {
       const bool is_digit = high->kind == Kind::Quotient || high->kind == Kind::Remainder;
-      if (!is_digit || high_factor != factor * low->number) continue;
+      if (!is_digit || high_factor != multiply_add(factor, low->number, 0)) continue;
       const Index quotient = low->left / low->number;
       const Index digit = of(*high);
       const Index rest = merge(*this, merge(digit * -high_factor, of(*low) * -factor));
       if (quotient == digit) return rest + low->left * factor;
       if (high->kind == Kind::Remainder && quotient % high->number == digit) {
-        const Index joined = low->left % (low->number * high->number);
+        const Index joined = low->left % multiply_add(low->number, high->number, 0);
         if (joined.terms_.size() == 1) return rest + joined * factor;
       }
     }
@@ -126,8 +140,8 @@ Index operator+(const Index& left, const Index& right) {
 Index operator*(const Index& index, int64_t factor) {
   if (factor == 0) return 0;
   Index product = index;
-  product.constant_ *= factor;
-  for (Index::Term& term : product.terms_) term.factor *= factor;
+  product.constant_ = multiply_add(index.constant_, factor, 0);
+  for (Index::Term& term : product.terms_) term.factor = multiply_add(term.factor, factor, 0);
   return product;
 }
 
@@ -157,7 +171,7 @@ Index operator/(const Index& index, int64_t divisor) {
     if (fine.range().high < common) return whole + coarse / (divisor / common);
   }
   if (const Atom* inner = sole_atom(rest, Kind::Quotient)) {
-    return whole + (inner->left + rest.constant_ * inner->number) / (inner->number * divisor);
+    return whole + (inner->left + Index(rest.constant_) * inner->number) / multiply_add(inner->number, divisor, 0);
   }
   if (const Atom* inner = sole_atom(rest, Kind::Remainder);
       inner != nullptr && rest.constant_ == 0 && inner->number % divisor == 0) {
@@ -237,8 +251,8 @@ Range Index::range(std::span<const Range> variables) const {
   Range sum{constant_, constant_};
   for (const auto& [factor, atom] : terms_) {
     const Range part = variables.empty() ? atom->range : range_of(*atom, variables);
-    sum.low += factor * (factor > 0 ? part.low : part.high);
-    sum.high += factor * (factor > 0 ? part.high : part.low);
+    sum.low = multiply_add(factor, factor > 0 ? part.low : part.high, sum.low);
+    sum.high = multiply_add(factor, factor > 0 ? part.high : part.low, sum.high);
   }
   return sum;
 }

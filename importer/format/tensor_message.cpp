@@ -108,7 +108,8 @@ Tensor TensorDecoder::decode(const onnx::SparseTensorProto& message) {
     return ModelError("sparse tensor \"{}\": {}", message.values().name(), cause);
   };
   if (indices.size() != values.size() * std::ssize(extents)) throw invalid("the indices do not match the values");
-  if (element_count(shape) * width > kMostSparseBytes) throw invalid("it would take more than 2 GiB");
+  sparse_bytes_ += element_count(shape) * width;
+  if (sparse_bytes_ > kMostSparseBytes) throw invalid("the sparse tensors would take more than 2 GiB");
 
   std::vector<std::byte> dense(element_count(shape) * width);
   for (int64_t which = 0, next = 0; which < values.size(); ++which) {

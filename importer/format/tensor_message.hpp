@@ -30,6 +30,7 @@ class TensorDecoder {
 
   std::shared_ptr<const void> owner_;
   std::optional<ExternalData> external_;
+  int64_t sparse_bytes_ = 0;  ///< Of all that it has made dense.
 };
 
 void encode_tensor(const Tensor& tensor, onnx::TensorProto& message);

@@ -78,6 +78,19 @@ TEST(Model, NamesTheNodeAndTheCause) {
   }
 }
 
+TEST(Model, RefusesSizesThatOverflow) {
+  const std::vector<std::pair<std::string, std::string>> bodies{
+      {"s = Constant<value_ints=[-9223372036854775808]>() y = ConstantOfShape(s)", "negative"},
+      {"y = ConvTranspose<strides=[16777216]>(x, w)", "too many elements"},
+      {R"(y = ConvTranspose<strides=[2147483647], auto_pad="SAME_UPPER">(x, w))", "too many elements"},
+      {"y = MaxUnpool<kernel_shape=[1], strides=[2147483647]>(x, x)", "too many elements"},
+      {R"(s = Constant<value_ints=[1, 1, 1]>() y = Resize<mode="linear", antialias=1>(x, , , s))", "too long"}};
+  for (const auto& [body, cause] : bodies) {
+    EXPECT_THAT(refusal(fmt::format("(float[1,1,70368744177664] x, float[1,1,1] w) => (float[2] y) {{ {} }}", body)),
+                HasSubstr(cause));
+  }
+}
+
 TEST(Model, RefusesWhatNeverEnds) {
   EXPECT_THAT(refusal(R"((float[2] x) => (float[2] y) { y = local.F(x) }
       <domain: "local", opset_import: ["local" : 1]> F (a) => (b) { b = local.F(a) })"),

@@ -48,10 +48,11 @@ Value transposed_convolution(const OnnxNode& node) {
   for (int axis = 0; Slide slide : slides) {
     const int64_t extent = x.extent(axis + 2);
     if (!wanted.empty() || padding.starts_with("SAME")) {
-      const int64_t full = (extent - 1) * slide.stride + slide.reach() + extra[axis];
+      const int64_t stretched = element_count(Shape{extent, slide.stride});
+      const int64_t full = stretched - slide.stride + slide.reach() + extra[axis];
       // Some exporters list the batch and the channels too.
-      const int64_t size = wanted.empty() ? extent * slide.stride
-                                          : bounded(wanted.at(wanted.size() - slides.size() + axis), "output_shape", 0);
+      const int64_t size =
+          wanted.empty() ? stretched : bounded(wanted.at(wanted.size() - slides.size() + axis), "output_shape", 0);
       slide.pad = std::max<int64_t>(full - size + (padding == "SAME_UPPER" ? 0 : 1), 0) / 2;
       slide.pad_after = full - size - slide.pad;
     }

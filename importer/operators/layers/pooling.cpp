@@ -66,7 +66,8 @@ Value max_unpool(const OnnxNode& node) {
   const Value x = node.input(0);
   Shape shape = extents(x, 0, 2);
   for (int axis = 2; const Slide& slide : declared_slides(node, node.integers("kernel_shape"))) {
-    shape.push_back((x.extent(axis++) - 1) * slide.stride + slide.size - slide.pad - slide.pad_after);
+    const int64_t stretched = element_count(Shape{x.extent(axis++), slide.stride});
+    shape.push_back(stretched - slide.stride + slide.size - slide.pad - slide.pad_after);
   }
   const Value zeros = filled(node.builder(), x.type(), {element_count(shape)}, 0.0);
   const Value y =

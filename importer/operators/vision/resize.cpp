@@ -11,6 +11,8 @@
 namespace infer {
 namespace {
 
+constexpr int64_t kLongestTable = 1 << 24;
+
 /// How one axis changes.
 struct Scaling {
   int64_t from;
@@ -88,6 +90,9 @@ Value resize_nearest(Value x, int axis, const Scaling& scaling, const Method& me
 Value resize_filtered(Value x, int axis, const Scaling& scaling, const Method& method) {
   const double stretch = method.antialias ? std::fmax(static_cast<double>(scaling.from) / scaling.exact, 1) : 1;
   const int64_t radius = to_integer(std::ceil((method.mode == "cubic" ? 2 : 1) * stretch));
+  if (radius > kLongestTable / (2 * scaling.to)) {
+    throw ModelError("an extent of {} is too long to filter into {}", scaling.from, scaling.to);
+  }
   std::vector<int64_t> indices;
   std::vector<double> weights;
   for (int64_t result = 0; result < scaling.to; ++result) {
@@ -143,8 +148,7 @@ std::vector<Scaling> scalings(const OnnxNode& node, const std::vector<int>& axes
                                          : sizes[which];
     // Scales are f32, so 10 times 0.7 has to be rounded as one to make 7.
     const int64_t to = to_integer(common ? std::round(exact) : sizes.empty() ? static_cast<float>(exact) : exact);
-    constexpr int64_t kLongest = 1 << 24;
-    if (!(exact >= 0) || to > kLongest || (to > 0 && extent(which) == 0))
+    if (!(exact >= 0) || to > kLongestTable || (to > 0 && extent(which) == 0))
       throw ModelError("an extent of {} cannot become {}", extent(which), exact);
     result.push_back({to_integer(extent(which)), to, exact});
   }

@@ -124,7 +124,7 @@ Value deformable_convolution(const OnnxNode& node) {
   const Shape space = extents(node.input(2, x.rank()), 2, x.rank());
   // Each group of channels that shares its offsets is sampled as an image of its own.
   const int64_t offset_groups = node.count("offset_group", 1);
-  const int64_t images = x.extent(0) * offset_groups;
+  const int64_t images = element_count(Shape{x.extent(0), offset_groups});
   const Value offsets = reshape_axes(node.input(2), 0, 2, {images, element_count(kernel), rank});
 
   Shape samples = space;
