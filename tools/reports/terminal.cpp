@@ -21,18 +21,34 @@ void show_bar(const std::string& bar) {
   if (is_shown.exchange(!bar.empty()) || !bar.empty()) std::fputs(("\r\x1b[K" + bar).c_str(), stderr);
 }
 
+/// Writes out the control characters, with which a name from a model could steer the terminal. JSON keeps its meaning.
+std::string printable(std::string_view text) {
+  std::string result;
+  for (const unsigned char letter : text) {
+    const bool is_high_control = letter >= 0x80 && letter < 0xA0 && result.ends_with('\xC2');
+    if (is_high_control) result.pop_back();
+    if (is_high_control || letter == 0x7F || (letter < ' ' && letter != '\n' && letter != '\t')) {
+      result += fmt::format("\\u{:04x}", letter);
+    } else {
+      result += static_cast<char>(letter);
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 void print_result(std::string_view text) {
+  const std::string shown = printable(text);
   show_bar("");
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+  if (std::fwrite(shown.data(), 1, shown.size(), stdout) != shown.size() || std::fflush(stdout) != 0) {
     throw UsageError("cannot write to stdout: {}", std::generic_category().message(errno));
   }
 }
 
 void print_status(std::string_view topic, std::string_view message) {
   std::string text = std::string(topic) + ": ";
-  for (const char letter : message) {
+  for (const char letter : printable(message)) {
     text += letter;
     if (letter == '\n') text.append(topic.size() + 2, ' ');
   }
