@@ -39,12 +39,15 @@ def block(model):
         "clCreateContext",
         "clCreateKernel",
         "clCreateProgramWithBinary",
+        "clEnqueueFillBuffer",
+        "clEnqueueMapBuffer",
         "clEnqueueNDRangeKernel",
         "clEnqueueReadBuffer",
         "clEnqueueWriteBuffer",
         "clGetDeviceIDs",
         "clGetKernelWorkGroupInfo",
         "clSetKernelArg",
+        "clWaitForEvents",
     ],
 )
 @pytest.mark.usefixtures("check")
