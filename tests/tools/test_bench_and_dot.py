@@ -1,5 +1,6 @@
 """The reports on a model's speed and structure. No test depends on how long anything takes."""
 
+import itertools
 import json
 import subprocess
 from pathlib import Path
@@ -25,7 +26,7 @@ def rendered(dot):
 
 
 def test_bench_json(infer, block):
-    report = infer.json("bench", block, "--batch", 2, "--profile", "--trace", "trace.json", *QUICK)
+    report = infer.json("bench", block, "--batch", 2, "--profile", *QUICK)
     assert (report["precision"], report["batch"], report["iterations"]) == ("f32", 2, 4)
     assert report["version"] == infer("--version").stdout.split()[1]
     assert all(report[key] for key in ["device", "driver", "load_ms", "launches", "device_bytes", "throughput"])
@@ -36,8 +37,19 @@ def test_bench_json(infer, block):
     [layer] = [layer for layer in report["layers"] if "Conv" in layer["operators"]]
     assert layer["nodes"] == ["node_convolved", "node_sum", "node_y"]
 
-    events = [event for event in json.loads(Path("trace.json").read_text())["traceEvents"] if event["ph"] == "X"]
-    assert [event["dur"] / 1000 for event in events] == pytest.approx([layer["ms"] for layer in report["layers"]])
+
+def test_the_trace_follows_the_trace_event_format(infer):
+    digits = Path(__file__).parents[2] / "models" / "digits" / "digits.onnx"
+    layers = infer.json("bench", digits, "--profile", "--trace", "trace.json", *QUICK)["layers"]
+    *events, title = json.loads(Path("trace.json").read_text())["traceEvents"]
+    assert (title["ph"], title["name"], list(title["args"])) == ("M", "process_name", ["name"])
+    assert all(
+        event["name"] and (event["ph"], event["pid"], event["tid"]) == ("X", title["pid"], 1) for event in events
+    )
+    assert [event["dur"] / 1000 for event in events] == pytest.approx([layer["ms"] for layer in layers], abs=2e-4)
+    # A thread's events must not overlap, also once a viewer has cut their times down to nanoseconds.
+    for event, following in itertools.pairwise(events):
+        assert int(1000 * event["ts"]) + int(1000 * event["dur"]) == int(1000 * following["ts"])
 
 
 def test_bench_text(infer, block):

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "graph/data/strings.hpp"
@@ -139,8 +140,17 @@ std::string to_json(const Timeline& report) {
     std::string name;
     for (const Origin& node : layer.origins) name += node.operator_type + " ";
     name += layer.origins.empty() ? "reorder" : layer.origins.back().name;
-    return {{"name", name}, {"ph", "X"}, {"ts", 1000 * layer.start_ms}, {"dur", 1000 * layer.ms},
-            {"pid", 1},     {"tid", 1},  {"args", layer_json(layer)}};
+    // Eighths are exact both in binary and in nanoseconds, so no viewer's rounding makes neighbours overlap.
+    const auto microseconds = [](double ms) { return std::round(8000 * ms) / 8; };
+    const double start = microseconds(layer.start_ms);
+    const double end = microseconds(layer.start_ms + layer.ms);
+    return {{"name", name},
+            {"ph", "X"},
+            {"ts", start},
+            {"dur", end - start},
+            {"pid", 1},
+            {"tid", 1},
+            {"args", layer_json(layer)}};
   });
   events.push_back({{"name", "process_name"}, {"ph", "M"}, {"pid", 1}, {"args", {{"name", report.device}}}});
   return line_of({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
