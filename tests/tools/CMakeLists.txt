@@ -1,1 +1,2 @@
+infer_tests(infer_tools)
 infer_python_tests()

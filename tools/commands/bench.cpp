@@ -1,9 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
-#include <numeric>
 
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
@@ -11,6 +9,7 @@
 #include "tools/files/file.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/results/expectations.hpp"
+#include "tools/results/timings.hpp"
 #include "tools/samples/batch_axes.hpp"
 
 namespace infer {
@@ -18,22 +17,6 @@ namespace {
 
 constexpr int64_t kFewestIterations = 3;
 constexpr int64_t kMostProfiledRuns = 25;
-
-Distribution distribution_of(std::vector<double> times) {
-  std::ranges::sort(times);
-  const auto count = static_cast<double>(times.size());
-  const auto percentile = [&](double share) {
-    const double place = share * (count - 1);
-    const double below = std::floor(place);
-    return std::lerp(times[static_cast<size_t>(below)], times[static_cast<size_t>(std::ceil(place))], place - below);
-  };
-  return {.min = times.front(),
-          .median = percentile(0.5),
-          .mean = std::clamp(std::reduce(times.begin(), times.end()) / count, times.front(), times.back()),
-          .p90 = percentile(0.9),
-          .p99 = percentile(0.99),
-          .max = times.back()};
-}
 
 /// The time of each call. Without a number of iterations, this takes a third of the duration, as there are three
 /// measurements.
@@ -77,7 +60,12 @@ class Queue {
 
   double inferences_per_second(int64_t count) {
     const Stopwatch watch;
-    for (int64_t done = 0; done < count; ++done) enqueue();
+    // Some drivers' queues have no bound of their own.
+    constexpr int64_t kMostQueued = 1000;
+    for (int64_t done = 1; done <= count; ++done) {
+      enqueue();
+      if (done % kMostQueued == 0) finish();
+    }
     finish();
     return static_cast<double>(count) * 1000 / watch.ms();
   }
@@ -104,27 +92,6 @@ class Queue {
   std::vector<Tensor> tensors_;
 };
 
-std::vector<std::string> warnings_about(const BenchReport& report, bool is_staged, double enqueue_ms) {
-  std::vector<std::string> warnings;
-  const Distribution& latency = report.latency;
-  if (latency.p90 > 1.2 * latency.median) {
-    warnings.push_back(
-        fmt::format("the timings are unstable: p90 is {:.0f}% above the median. Is the device in other "
-                    "use, or is --warmup too short?",
-                    100 * (latency.p90 / latency.median - 1)));
-  }
-  if (is_staged) {
-    warnings.emplace_back(
-        "the model runs in stages, as shapes or branches depend on data, so all times include copies");
-  } else if (enqueue_ms > 0.8 * latency.median) {
-    warnings.push_back(
-        fmt::format("the host's launches are the limit: queueing them takes {:.0f}% of the latency. A "
-                    "larger --batch would use the device better",
-                    100 * enqueue_ms / latency.median));
-  }
-  return warnings;
-}
-
 /// Returns the last timed inference's outputs, in which a fault that needs a warm device shows too.
 NamedTensors measure(Engine& engine, const NamedTensors& inputs, const Options& options, BenchReport& report) {
   Queue queue(engine, inputs);
@@ -141,7 +108,7 @@ NamedTensors measure(Engine& engine, const NamedTensors& inputs, const Options& 
   report.throughput = static_cast<double>(report.batch) * queue.inferences_per_second(report.iterations);
   report.end_to_end_throughput =
       static_cast<double>(report.batch) * queue.inferences_per_second_with_copies(report.iterations);
-  report.warnings = warnings_about(report, queue.is_staged(), distribution_of(enqueue_times).median);
+  report.warnings = warnings_about(report.latency, queue.is_staged(), distribution_of(enqueue_times).median);
   NamedTensors outputs;
   report.end_to_end = distribution_of(time_each(options, [&] { outputs = engine.run(inputs); }));
   return outputs;
