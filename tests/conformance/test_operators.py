@@ -105,3 +105,10 @@ def test_random_numbers_have_their_moments(check):
         m = Multinomial<sample_size=100000>(logits)  f = Cast<to=1>(m)  last = Constant<value_ints=[1]>()
         ones = ReduceMean<keepdims=0>(f, last) }"""
     check(graph, expected=[[1], [5], [3], [0.75]], flags=["--rtol", "0.02"])
+
+
+def test_casts_to_and_from_strings(check):
+    graph = """(float[5] x, int64[2] n) => (string[] texts, string[] counts, float[] reals, int64[] integers)
+        <string[4] spelled = {"1e-5", "+INF", "nan", "-2.5"}, string[3] whole = {"9007199254740993", "-7", "100.5"}> {
+        texts = Cast<to=8>(x)  counts = Cast<to=8>(n)  reals = Cast<to=1>(spelled)  integers = Cast<to=7>(whole) }"""
+    check(graph, {"x": [0.1, -3, 314.25, np.nan, -np.inf], "n": [2**53 + 1, -1]})

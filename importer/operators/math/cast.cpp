@@ -1,6 +1,7 @@
 #include "importer/operators/math/cast.hpp"
 
 #include "graph/data/float_format.hpp"
+#include "importer/operators/data/number_text.hpp"
 #include "importer/operators/families.hpp"
 #include "importer/operators/notation.hpp"
 
@@ -20,9 +21,18 @@ Value to_power_of_two(const OnnxNode& node, Value x) {
 }
 
 Value convert(const OnnxNode& node, DataType type) {
-  const Value x = node.input(0);
+  using Tensors = std::vector<Tensor>;
+  Value x = node.input(0);
   if (x.type() == type) return x;
-  if (x.type() == DataType::String || type == DataType::String) throw ModelError("strings cannot be cast");
+  if (type == DataType::String) {
+    return node.compute({x}, [](const Tensors& operands) { return Tensors{numbers_as_text(operands[0])}; })[0];
+  }
+  if (x.type() == DataType::String) {
+    // The narrow floats have rules for rounding, which apply below.
+    const DataType parsed = is_float(type) && type != DataType::F64 ? DataType::F32 : type;
+    x = node.compute({x},
+                     [parsed](const Tensors& operands) { return Tensors{numbers_from_text(operands[0], parsed)}; })[0];
+  }
   if (type == DataType::F8E8M0) return to_power_of_two(node, x);
   return node.flag("saturate", true) ? saturating_cast(x, type) : cast(x, type);
 }
