@@ -7,6 +7,7 @@ ones.
 
 import argparse
 import shutil
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -65,8 +66,11 @@ def detr() -> Traceable:
 
 
 def ssdlite() -> Traceable:
+    """Further down the ranking, an untrained network's scores lie so close that rounding decides their order."""
     image = torch.rand(1, 3, 320, 320)
-    model = torchvision.models.detection.ssdlite320_mobilenet_v3_large(weights_backbone=None, num_classes=4).eval()
+    model = torchvision.models.detection.ssdlite320_mobilenet_v3_large(
+        weights_backbone=None, num_classes=4, detections_per_img=100
+    ).eval()
     with_seeded_statistics(model, image)
     return model, lambda images: tuple(model(images)[0].values()), [image]
 
@@ -143,6 +147,9 @@ def main() -> None:
     arguments = parser.parse_args()
 
     for name in arguments.names:
+        if (name, arguments.exporter) == ("ssdlite", "dynamo"):
+            print("skipping ssdlite: torch.export fails on its shapes that depend on data", file=sys.stderr)
+            continue
         folder = arguments.folder / (name if name in PUBLISHED else f"{name}_{arguments.exporter}")
         folder.mkdir(parents=True, exist_ok=True)
         if name in PUBLISHED:
