@@ -138,6 +138,7 @@ def compare(arguments: argparse.Namespace, infer_options: list[str], scratch: Pa
     photos = photos_in(arguments.evaluation, arguments.count)
     calibration = save_samples(photos_in(arguments.calibration, None), prepare, scratch / "calibration")
     evaluation = save_samples(photos, prepare, scratch / "evaluation")
+    infer = arguments.infer.resolve()
     has_classes = arguments.preprocessing == "imagenet" and all(photo.stem.isdigit() for photo in photos)
     exact = run_onnxruntime(model, evaluation)
 
@@ -157,9 +158,9 @@ def compare(arguments: argparse.Namespace, infer_options: list[str], scratch: Pa
     ours = []
     for method in arguments.methods:
         table = kept / f"{method}.json"
-        calibrate = [arguments.infer, "calibrate", model, calibration, "--method", method, "--no-ranking", "-o", table]
+        calibrate = [infer, "calibrate", model, calibration, "--method", method, "--no-ranking", "-o", table]
         subprocess.run([*calibrate, *infer_options], check=True, stdout=subprocess.DEVNULL)
-        run = [arguments.infer, model, "--precision", "int8", "--calibration", table, *infer_options]
+        run = [infer, model, "--precision", "int8", "--calibration", table, *infer_options]
         ours.append(report(f"infer, {method}", run_infer(run, evaluation, list(exact))))
     return all(ratio >= theirs - MOST_DB_BEHIND and top1 >= exact_top1 - MOST_POINTS_LOST for ratio, top1 in ours[:1])
 
