@@ -113,7 +113,7 @@ class Quantize : public testing::Test {
   Builder builder_;
   std::map<std::string, TensorRange> ranges_;
   std::vector<Tensor> inputs_;
-  std::mt19937 generator_{1};  // NOLINT(*-msc32-c,*-msc51-cpp)
+  std::mt19937 generator_{1};
 };
 
 TEST_F(Quantize, EveryStoredActivationOfAResNetOnce) {
