@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/analysis/contraction.hpp"
 #include "graph/analysis/evaluator.hpp"
 #include "graph/analysis/verifier.hpp"
 
@@ -11,6 +12,9 @@ namespace {
 
 /// Covers shape arithmetic and per-channel parameters, but leaves weights to the device.
 constexpr int64_t kMostFoldedElements = 8192;
+/// Bounds the time and memory that one graph's folding takes. Shape arithmetic is too small to count, and always folds.
+constexpr int64_t kMostFoldingSteps = int64_t{1} << 24;
+constexpr int64_t kFreeFoldingSteps = 64;
 
 /// Quantized weights stay bytes however few they are, so that their products can be found.
 bool widens_weights(const Graph& graph, const Node& node) {
@@ -57,11 +61,21 @@ Value Builder::add(Operation operation, const std::vector<Value>& inputs, DataTy
   for (const Value& input : inputs) node.inputs.push_back(input.id());
   check_node(graph_, node);
   const Value value = append(std::move(node));
-  if (Node& added = graph_[value.id()]; is_foldable(graph_, added)) {
-    added.operation = Constant{evaluate_constant(graph_, value.id())};
-    added.inputs.clear();
-  }
+  fold_if_cheap(value.id());
   return value;
+}
+
+void Builder::fold_if_cheap(ValueId value) {
+  Node& node = graph_[value];
+  if (!is_foldable(graph_, node)) return;
+  int64_t steps = element_count(node.shape) * (node.is_product() ? Contraction(graph_, value).depth() : 1);
+  for (const ValueId input : node.inputs) steps = std::max(steps, element_count(graph_[input].shape));
+  if (steps > kFreeFoldingSteps) {
+    if (folding_steps_ + steps > kMostFoldingSteps) return;
+    folding_steps_ += steps;
+  }
+  node.operation = Constant{evaluate_constant(graph_, value)};
+  node.inputs.clear();
 }
 
 Value Builder::append(Node node) {

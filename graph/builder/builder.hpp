@@ -67,8 +67,11 @@ class Builder {
   Graph finish() &&;
 
  private:
+  void fold_if_cheap(ValueId value);
+
   Graph graph_;
   std::vector<int> origins_;
+  int64_t folding_steps_ = 0;
 };
 
 }  // namespace infer

@@ -84,7 +84,8 @@ TEST(Model, RefusesSizesThatOverflow) {
       {"y = ConvTranspose<strides=[16777216]>(x, w)", "too many elements"},
       {R"(y = ConvTranspose<strides=[2147483647], auto_pad="SAME_UPPER">(x, w))", "too many elements"},
       {"y = MaxUnpool<kernel_shape=[1], strides=[2147483647]>(x, x)", "too many elements"},
-      {R"(s = Constant<value_ints=[1, 1, 1]>() y = Resize<mode="linear", antialias=1>(x, , , s))", "too long"}};
+      {R"(s = Constant<value_ints=[1, 1, 1]>() y = Resize<mode="linear", antialias=1>(x, , , s))", "1000 nodes"},
+      {"s = Constant<value_ints=[1, 1, 16777216]>() y = Resize(w, , , s)", "1000 nodes"}};
   for (const auto& [body, cause] : bodies) {
     EXPECT_THAT(refusal(fmt::format("(float[1,1,70368744177664] x, float[1,1,1] w) => (float[2] y) {{ {} }}", body)),
                 HasSubstr(cause));

@@ -171,6 +171,9 @@ Value resize(const OnnxNode& node) {
       std::tie(scaling.start, scaling.end) = std::pair(region.at(which), region.at(which + axes.size()));
     const int axis = axes[which++];
     if (scaling.exact == static_cast<double>(scaling.from) && scaling.start == 0 && scaling.end == 1) continue;
+    // The host writes the tables, so many long ones have to count against the model's size.
+    constexpr int64_t kEntriesInStep = 1024;
+    node.unroll(std::min(std::max(scaling.to, method.antialias ? scaling.from : 0), kLongestTable) / kEntriesInStep);
     if (scaling.to == 0) {
       y = slice(y, axis, 0, 0);
     } else {
