@@ -41,7 +41,8 @@ Range range_of(const Atom& atom, std::span<const Range> variables) {
     }
     case Kind::Minimum: return {std::min(left.low, right.low), std::min(left.high, right.high)};
     case Kind::Maximum: return {std::max(left.low, right.low), std::max(left.high, right.high)};
-    default: return {0, static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max(left.high, right.high) + 1)) - 1};
+    default:
+      return {0, static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>({left.high, right.high, 0}) + 1)) - 1};
   }
 }
 
