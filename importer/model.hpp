@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graph/builder/builder.hpp"
+#include "importer/staging.hpp"
 
 namespace infer {
 
@@ -37,8 +38,6 @@ struct InputBinding {
   std::function<Value(Value)> prepare;
 };
 
-class Staging;
-
 /// Sees each tensor of the model's main graph as it is defined, and may add nodes and outputs that follow from it.
 using Observer = std::function<void(const std::string& name, Value)>;
 
@@ -52,6 +51,8 @@ struct ImportRequest {
   /// Without it, a model whose shapes or branches depend on data is refused. With it, the graph keeps its dead nodes,
   /// so that every value stays where the staging saw it.
   Staging* staging = nullptr;
+  /// For ImageDecoder: from the bytes of a file to u8 [height, width, RGB].
+  HostStep decode_image;
   /// The most nodes that the model may have once its loops and functions are unrolled.
   int64_t most_nodes = kDefaultMostNodes;
   Observer observe;

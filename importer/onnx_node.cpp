@@ -125,6 +125,8 @@ std::vector<int64_t> OnnxNode::read_list(std::string_view name, size_t which) co
   return has_input(which) ? read(input(which)).integers() : integers(name);
 }
 
+Value OnnxNode::decode_image(Value bytes) const { return scope_.decode_image(bytes); }
+
 std::vector<Value> OnnxNode::compute(const std::vector<Value>& operands, const HostStep& step) const {
   return scope_.compute(operands, step);
 }

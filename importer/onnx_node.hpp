@@ -72,6 +72,9 @@ class OnnxNode {
   /// A list that older opsets give as an attribute and newer ones as an input. Empty if it is neither.
   std::vector<int64_t> read_list(std::string_view name, size_t which) const;
 
+  /// See ImportRequest.
+  Value decode_image(Value bytes) const;
+
   // See Staging.
   std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step) const;
   bool should_unroll(int64_t steps) const;

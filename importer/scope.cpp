@@ -87,6 +87,8 @@ Tensor Scope::read(Value value) const {
   return import_.reads.at(value.id());
 }
 
+Value Scope::decode_image(Value bytes) const { return compute({bytes}, import_.request.decode_image).at(0); }
+
 std::vector<Value> Scope::compute(const std::vector<Value>& operands, const HostStep& step) const {
   return staging().compute(operands, step, live_values());
 }

@@ -35,6 +35,7 @@ class Scope {
   void count_nodes(int64_t count) const;
   Tensor read(Value value) const;
   std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step) const;
+  Value decode_image(Value bytes) const;
   bool should_unroll(int64_t steps) const;
   std::optional<std::vector<Value>> repeat(const Repetition& repetition) const;
   int64_t new_seed() const { return ++import_.seeds; }

@@ -18,6 +18,7 @@ OperatorTable einsum_operators();
 OperatorTable feature_operators();
 OperatorTable gather_operators();
 OperatorTable generator_operators();
+OperatorTable image_operators();
 OperatorTable loss_operators();
 OperatorTable matrix_operators();
 OperatorTable normalization_operators();
@@ -39,11 +40,13 @@ OperatorTable text_operators();
 OperatorTable tree_operators();
 
 inline constexpr std::array kOperatorFamilies{
-    activation_operators,  arithmetic_operators,  attention_operators,     cast_operators,    control_flow_operators,
-    convolution_operators, einsum_operators,      feature_operators,       gather_operators,  generator_operators,
-    loss_operators,        matrix_operators,      normalization_operators, pooling_operators, quantization_operators,
-    random_operators,      recurrent_operators,   reduction_operators,     resize_operators,  sampling_operators,
-    scatter_operators,     selection_operators,   sequence_operators,      shape_operators,   signal_operators,
-    slicing_operators,     suppression_operators, text_operators,          tree_operators};
+    activation_operators,   arithmetic_operators,    attention_operators, cast_operators,
+    control_flow_operators, convolution_operators,   einsum_operators,    feature_operators,
+    gather_operators,       generator_operators,     image_operators,     loss_operators,
+    matrix_operators,       normalization_operators, pooling_operators,   quantization_operators,
+    random_operators,       recurrent_operators,     reduction_operators, resize_operators,
+    sampling_operators,     scatter_operators,       selection_operators, sequence_operators,
+    shape_operators,        signal_operators,        slicing_operators,   suppression_operators,
+    text_operators,         tree_operators};
 
 }  // namespace infer

@@ -3,9 +3,25 @@
 #include <algorithm>
 #include <utility>
 
+#include "tools/files/file.hpp"
+#include "tools/images/codecs.hpp"
 #include "tools/reports/terminal.hpp"
 
 namespace infer {
+namespace {
+
+std::vector<Tensor> decoded_pixels(const std::vector<Tensor>& operands) {
+  try {
+    const Image image = with_channels(decode_image(text_of(operands.at(0).bytes())), 3);
+    const std::span<const std::byte> pixels = std::as_bytes(std::span(image.values()));
+    return {
+        Tensor::from_bytes(DataType::U8, {image.size().height, image.size().width, 3}, {pixels.begin(), pixels.end()})};
+  } catch (const UsageError& error) {
+    throw UsageError("ImageDecoder cannot read its input: {}", error.what());
+  }
+}
+
+}  // namespace
 
 Engine::Engine(Model model, Device device, EngineOptions options)
     : model_(std::move(model)),
@@ -53,7 +69,10 @@ Graph Engine::import(const NamedTensors& inputs, Staging& staging) const {
   const auto is_pixels = [&](const NamedTensor& input) { return input.tensor.type() != declared_type(input); };
   const bool takes_first = !options_.normalization.is_empty() && std::ranges::none_of(inputs, is_pixels);
 
-  ImportRequest request{.outputs = options_.outputs, .staging = &staging, .most_nodes = options_.most_nodes};
+  ImportRequest request{.outputs = options_.outputs,
+                        .staging = &staging,
+                        .decode_image = decoded_pixels,
+                        .most_nodes = options_.most_nodes};
   request.observe = options_.observe;
   for (const NamedTensor& input : inputs) {
     request.inputs.push_back({.name = input.name, .shape = input.tensor.shape(), .type = input.tensor.type()});

@@ -124,8 +124,10 @@ Image decode_netpbm(std::string_view bytes) {
   return image;
 }
 
-/// By the contents, since downloaded files often have the wrong extension.
-Image decode(std::string_view bytes) {
+}  // namespace
+
+// By the contents, since downloaded files often have the wrong extension.
+Image decode_image(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xD8")) return decode_jpeg(bytes);
   if (bytes.starts_with("\x89PNG")) return upright(decode_with_stb(bytes), orientation_in_png(bytes));
   if (bytes.starts_with("BM")) return decode_bmp(bytes);
@@ -134,8 +136,6 @@ Image decode(std::string_view bytes) {
   }
   throw UsageError("it is not in JPEG, PNG, BMP, PPM or PGM format");
 }
-
-}  // namespace
 
 bool is_image_file(const std::filesystem::path& path) {
   // The last few are not read, but are better refused as images than taken for raw values.
@@ -147,7 +147,7 @@ bool is_image_file(const std::filesystem::path& path) {
 Image read_image(const std::filesystem::path& path) {
   const std::string bytes = read_file(path);
   try {
-    return decode(bytes);
+    return decode_image(bytes);
   } catch (const UsageError& error) {
     throw UsageError("cannot read {} as an image: {}", path.string(), error.what());
   }
