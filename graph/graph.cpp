@@ -26,6 +26,15 @@ std::vector<ValueId> ancestors(const Graph& graph, std::vector<ValueId> values) 
   return {found.begin(), found.end()};
 }
 
+std::vector<int> product_depths(const Graph& graph) {
+  std::vector<int> depths(graph.size());
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    for (const ValueId input : graph[value].inputs) depths[value] = std::max(depths[value], depths[input]);
+    if (graph[value].is_product()) ++depths[value];
+  }
+  return depths;
+}
+
 Graph without_dead_nodes(Graph graph) {
   std::vector<ValueId> roots;
   for (const auto* ports : {&graph.inputs, &graph.outputs}) {

@@ -101,6 +101,9 @@ class Uses {
 /// `value` and all that it depends on, ascending.
 std::vector<ValueId> ancestors(const Graph& graph, std::vector<ValueId> values);
 
+/// For each value, the most products on a path to it, itself included.
+std::vector<int> product_depths(const Graph& graph);
+
 /// Drops the nodes that no output needs. Inputs stay.
 Graph without_dead_nodes(Graph graph);
 

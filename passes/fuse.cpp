@@ -68,11 +68,9 @@ class Fuser {
   /// The products and reductions, by the number of products that lead up to them. Where two branches meet, the longer
   /// one then takes the addition, and the shorter one is done in its shadow.
   std::vector<ValueId> sums_deepest_first() const {
-    std::vector<int> depths(graph_.size());
+    const std::vector<int> depths = product_depths(graph_);
     std::vector<ValueId> sums;
     for (ValueId value = 0; value < graph_.size(); ++value) {
-      for (const ValueId input : graph_[value].inputs) depths[value] = std::max(depths[value], depths[input]);
-      if (graph_[value].is_product()) ++depths[value];
       if (graph_[value].is_product() || graph_[value].is<Reduce>()) sums.push_back(value);
     }
     std::ranges::stable_sort(sums, std::greater{}, [&](ValueId sum) { return depths[sum]; });

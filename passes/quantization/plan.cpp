@@ -41,6 +41,9 @@ bool is_float_layer(const Graph& graph, const Node& node) {
 
 int channel_axis(const Node& layer, const Node& operand) { return layer.is<Conv>() ? 1 : operand.rank() - 1; }
 
+/// For each value, the product in whose epilogue it will be computed, if any.
+using Epilogues = std::vector<std::optional<ValueId>>;
+
 class Planner {
  public:
   Planner(const Graph& graph, const PassOptions& options)
@@ -79,32 +82,34 @@ class Planner {
 
   /// Adds the results that no layer reads, but that a kernel stores for another: a shortcut, and what is averaged.
   void add_results() {
-    std::vector<int> depths(graph_.size());
-    std::vector<std::optional<ValueId>> epilogue_of(graph_.size());
+    const std::vector<int> depths = product_depths(graph_);
+    Epilogues epilogue_of(graph_.size());
     const auto add_result = [&](ValueId value) {
       if (plan_.layers.contains(*epilogue_of[value])) want(value, *epilogue_of[value]);
     };
+    // As in `fuse`, the deepest product takes a node, and the first of equally deep ones.
+    const auto rank = [&](ValueId branch) { return std::pair(depths[*epilogue_of[branch]], -*epilogue_of[branch]); };
     for (ValueId value = 0; value < graph_.size(); ++value) {
       const Node& node = graph_[value];
-      std::set<ValueId> branches;
-      for (const ValueId input : node.inputs) {
-        depths[value] = std::max(depths[value], depths[input] + (node.is_product() ? 1 : 0));
-        if (epilogue_of[input] && !wanted_.contains(input) && graph_[input].shape == node.shape) branches.insert(input);
-      }
       if (node.is_constant || plan_.reads_floats[value]) continue;
+      const std::set<ValueId> branches = branches_into(node, epilogue_of);
       if (node.is_product()) epilogue_of[value] = value;
-      if (node.is<Map>() && !branches.empty()) {
-        // As in `fuse`, the deepest product takes the node, and the first of equally deep ones.
-        const auto rank = [&](ValueId branch) {
-          return std::pair(depths[*epilogue_of[branch]], -*epilogue_of[branch]);
-        };
-        epilogue_of[value] = epilogue_of[std::ranges::max(branches, {}, rank)];
-        for (const ValueId branch : branches) {
-          if (epilogue_of[branch] != epilogue_of[value] && is_only_for(branch, value)) add_result(branch);
-        }
+      if (!branches.empty()) epilogue_of[value] = epilogue_of[std::ranges::max(branches, {}, rank)];
+      for (const ValueId branch : branches) {
+        if (epilogue_of[branch] != epilogue_of[value] && is_only_for(branch, value)) add_result(branch);
       }
       if (epilogue_of[value] && graph_[*epilogue_of[value]].is<Conv>() && is_only_averaged(value)) add_result(value);
     }
+  }
+
+  /// The inputs whose epilogues could go on through a node.
+  std::set<ValueId> branches_into(const Node& node, const Epilogues& epilogue_of) const {
+    std::set<ValueId> branches;
+    if (!node.is<Map>()) return branches;
+    for (const ValueId input : node.inputs) {
+      if (epilogue_of[input] && !wanted_.contains(input) && graph_[input].shape == node.shape) branches.insert(input);
+    }
+    return branches;
   }
 
   bool is_only_for(ValueId value, ValueId reader) const {

@@ -104,14 +104,8 @@ class Calibrator {
   int64_t layers_ = 0;
 };
 
-}  // namespace
-
-Status calibrate_command(const Options& given) {
-  const bool is_json = given.table_format == "json";
-  const fs::path model_file = fs::path(given.model).filename();
-  Options options = given;
-  if (options.save.empty()) options.save = model_file.stem().string() + (is_json ? ".calib.json" : ".calib.cache");
-
+Status calibrate(const Options& options) {
+  const bool is_json = options.table_format == "json";
   const Method method = method_of(options);
   const Model model = open_model(options.model);
   protect_sources(options);
@@ -119,7 +113,7 @@ Status calibrate_command(const Options& given) {
   OutputFile{options.save};  // A file that cannot be written shows before the work.
 
   CalibrationTable table{.method = method.name,
-                         .model = model_file,
+                         .model = fs::path(options.model).filename(),
                          .fingerprint = model.fingerprint(),
                          .preprocessing = preprocessing_steps(options.preprocessing)};
   const int64_t failures = calibrator.measure(method, table);
@@ -135,6 +129,16 @@ Status calibrate_command(const Options& given) {
   if (!options.skips_ranking) calibrator.rank(is_json ? table : parse_table(to_tensorrt_cache(table)), report);
   print_report(report, options.json);
   return failures > 0 ? Status::BadUsage : Status::Success;
+}
+
+}  // namespace
+
+Status calibrate_command(const Options& options) {
+  if (!options.save.empty()) return calibrate(options);
+  Options named = options;
+  named.save =
+      fs::path(options.model).stem().string() + (options.table_format == "json" ? ".calib.json" : ".calib.cache");
+  return calibrate(named);
 }
 
 }  // namespace infer
