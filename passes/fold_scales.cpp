@@ -36,9 +36,9 @@ Value with_scaled_weights(Value product, Value factors) {
   return result;
 }
 
-class Folder {
+class ScaleFolder {
  public:
-  explicit Folder(const Graph& graph) : graph_(graph), uses_(graph), forms_(graph.size()) {}
+  explicit ScaleFolder(const Graph& graph) : graph_(graph), uses_(graph), forms_(graph.size()) {}
 
   Value operator()(Value copy, ValueId original) {
     const Node& node = graph_[original];
@@ -78,6 +78,6 @@ class Folder {
 
 }  // namespace
 
-Graph fold_scales(const Graph& graph) { return rewrite(graph, Folder(graph)); }
+Graph fold_scales(const Graph& graph) { return rewrite(graph, ScaleFolder(graph)); }
 
 }  // namespace infer

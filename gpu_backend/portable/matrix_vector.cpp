@@ -13,7 +13,7 @@ namespace {
 /// Each row has sums in every work-item, and takes one lane to store them.
 constexpr int kMostRows = 8;
 
-GridKernel generate(const Problem& problem, int lanes) {
+GridKernel matrix_vector_kernel(const Problem& problem, int lanes) {
   const Contraction contraction(problem.graph, problem.region.products[0]);
   Snippet snippet = product_functions(
       problem.graph, problem.region,
@@ -41,7 +41,7 @@ std::vector<Configuration> matrix_vector(const Problem& problem) {
     configurations.push_back(
         {.name = fmt::format("matrix-vector {}", lanes),
          .weights = weights_by_panel(graph, product, kPanelColumns, is_float(graph[product].type) ? 1 : 4),
-         .generate = [lanes](const Problem& ready) { return generate(ready, lanes); }});
+         .generate = [lanes](const Problem& ready) { return matrix_vector_kernel(ready, lanes); }});
   }
   return configurations;
 }

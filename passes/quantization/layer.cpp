@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kSteps = 127;
 /// Gives a channel of zeros a scale that can be divided by.
-constexpr double kLeastMagnitude = 1e-20;
+constexpr double kLeastWeight = 1e-20;
 
 /// Rounds so that the taps of each window keep their sum, by rounding up those with the largest fractions. Neighbouring
 /// pixels are alike, so errors that cancel within a window mostly cancel in the result.
@@ -36,7 +36,7 @@ class Layer {
   Value quantized(Value operand, const std::vector<double>& factors, std::vector<double> means) const {
     const Value weights = factors.empty() ? weights_ : weights_ / for_each_weight(factors);
     const Value largest = reduce(Function::Maximum, map(Function::Abs, {weights}), summed_axes_, true);
-    const Value scale = maximum(largest, kLeastMagnitude) / kSteps;
+    const Value scale = maximum(largest, kLeastWeight) / kSteps;
     const bool has_windows = conv_ && weights.size() > weights.extent(0) * weights.extent(1);
     const Value steps = has_windows ? rounded_by_windows(weights / scale) : map(Function::Round, {weights / scale});
     const Value rounded = dequantize(to_quantized(steps, std::nullopt, DataType::I8), scale, std::nullopt);

@@ -12,7 +12,7 @@ namespace infer {
 namespace {
 
 /// A value, and what it should hold according to plain loops that make each step's whole tensor.
-struct Twin {
+struct ViewTwin {
   Value value;
   Tensor expected;
 };
@@ -25,7 +25,7 @@ Tensor read(const Tensor& operand, const Shape& shape, double fill, const auto& 
   });
 }
 
-Twin reshaped(Random& random, const Twin& twin) {
+ViewTwin reshaped(Random& random, const ViewTwin& twin) {
   Shape shape(random.between(1, 4), 1);
   for (int64_t rest = twin.expected.size(), factor = 2; rest > 1; ++factor) {
     for (; rest % factor == 0; rest /= factor) shape[random.below(std::ssize(shape))] *= factor;
@@ -33,7 +33,7 @@ Twin reshaped(Random& random, const Twin& twin) {
   return {reshape(twin.value, shape), twin.expected.reshaped(shape)};
 }
 
-Twin transposed(Random& random, const Twin& twin) {
+ViewTwin transposed(Random& random, const ViewTwin& twin) {
   const std::vector<int> order = random.permutation(twin.value.rank());
   Shape shape;
   for (const int axis : order) shape.push_back(twin.expected.shape()[axis]);
@@ -44,7 +44,7 @@ Twin transposed(Random& random, const Twin& twin) {
           })};
 }
 
-Twin broadcasted(Random& random, const Twin& twin) {
+ViewTwin broadcasted(Random& random, const ViewTwin& twin) {
   const Shape& before = twin.expected.shape();
   Shape shape{random.between(1, 2)};
   for (const int64_t extent : before) shape.push_back(extent == 1 ? random.between(1, 2) : extent);
@@ -55,7 +55,7 @@ Twin broadcasted(Random& random, const Twin& twin) {
           })};
 }
 
-Twin sliced(Random& random, const Twin& twin) {
+ViewTwin sliced(Random& random, const ViewTwin& twin) {
   Shape shape = twin.expected.shape();
   const int axis = random.below(twin.value.rank());
   const int64_t start = random.between(0, shape[axis] - 1);
@@ -67,7 +67,7 @@ Twin sliced(Random& random, const Twin& twin) {
           })};
 }
 
-Twin padded(Random& random, const Twin& twin) {
+ViewTwin padded(Random& random, const ViewTwin& twin) {
   Shape shape = twin.expected.shape();
   const int axis = random.below(twin.value.rank());
   Shape before(shape.size());
@@ -82,7 +82,7 @@ Twin padded(Random& random, const Twin& twin) {
           })};
 }
 
-Twin windowed(Random& random, const Twin& twin) {
+ViewTwin windowed(Random& random, const ViewTwin& twin) {
   const Window window{random.between(1, 3), random.between(1, 4), random.between(1, 3), random.between(1, 2),
                       random.between(0, 2)};
   Shape shape = twin.expected.shape();
@@ -103,7 +103,7 @@ TEST(Views, ChainsAgreeWithPlainLoops) {
     Experiment experiment;
     const Shape shape = random.list(random.between(1, 3), 1, 6);
     const Tensor numbered = Tensor::generate(DataType::F32, shape, [](int64_t offset) { return offset; });
-    Twin twin{experiment.input(numbered), numbered};
+    ViewTwin twin{experiment.input(numbered), numbered};
     for (int length = 0; length < 6 && twin.expected.size() < 400; ++length) {
       twin = kSteps.at(random.below(kSteps.size()))(random, twin);
     }
