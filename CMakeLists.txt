@@ -13,6 +13,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # At -O2, GCC 12 gives these for sound copies of a std::optional and for "text" + std::string.
   add_compile_options(-Wno-maybe-uninitialized -Wno-restrict)
+  # It takes a source that is compiled with its neighbours for a header.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 
 option(INFER_BUILD_TESTS "Build the tests" ON)

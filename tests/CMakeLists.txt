@@ -9,9 +9,7 @@ function(infer_tests)
   # Tests spend their time in the libraries, and optimising GoogleTest's macros doubles the build.
   target_compile_options(${folder}_tests PRIVATE -O0)
   target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gmock_main)
-  if(INFER_SANITIZE)
-    infer_precompile(${folder}_tests <gmock/gmock.h>)
-  endif()
+  infer_compile_by_folder(${folder}_tests)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${folder})
 endfunction()
 

@@ -20,7 +20,7 @@ endif()
 add_library(fuzzed STATIC attempt.cpp ${readers})
 target_include_directories(fuzzed PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(fuzzed PUBLIC infer_importer infer_passes PRIVATE nlohmann_json::nlohmann_json PkgConfig::zip)
-infer_precompile(fuzzed)
+infer_compile_by_folder(fuzzed)
 
 add_test(NAME Fuzz.WriteSeeds
   COMMAND ${PROJECT_SOURCE_DIR}/build/venv/bin/python ${CMAKE_CURRENT_SOURCE_DIR}/write_seeds.py seeds)
