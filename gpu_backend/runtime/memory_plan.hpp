@@ -24,7 +24,8 @@ struct MemoryPlan {
 
 /// Packs requests into arenas so that no two with overlapping lifetimes share a byte. From the largest request to the
 /// smallest, each takes the lowest aligned offset that is free, in the first arena that it does not grow past
-/// `largest_arena`. A request that is larger than that by itself gets an arena of its own.
+/// `largest_arena`. A request that is larger than that by itself gets an arena of its own. Among very many live
+/// requests, one that finds no early gap goes above them all.
 MemoryPlan plan_memory(std::span<const MemoryRequest> requests, int64_t alignment, int64_t largest_arena);
 
 }  // namespace infer
