@@ -72,6 +72,7 @@ DeviceInfo describe(const cl::Device& device, int index) {
       .largest_work_group = static_cast<int64_t>(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),
       .shares_host_memory = device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_TRUE,
       .has_doubles = extensions.find("cl_khr_fp64") != std::string::npos,
+      .has_halves = extensions.find("cl_khr_fp16") != std::string::npos,
       .has_intel_sub_groups = extensions.find("cl_intel_required_subgroup_size") != std::string::npos,
   };
   if ((type & CL_DEVICE_TYPE_CPU) != 0) info.kind = Kind::Cpu;

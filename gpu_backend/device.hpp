@@ -27,6 +27,7 @@ struct DeviceInfo {
   int64_t largest_work_group = 1;
   bool shares_host_memory = false;
   bool has_doubles = false;
+  bool has_halves = false;            ///< As a type to compute with. Every device can load and store them.
   bool has_intel_sub_groups = false;  ///< With a size that a kernel can choose.
   /// NVIDIA's compute capability times ten (90 on Hopper); 0 on other devices.
   int cuda_capability = 0;

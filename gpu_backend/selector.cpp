@@ -14,13 +14,20 @@ namespace infer {
 namespace {
 
 /// The most specialised first.
-constexpr std::array kFamilies{product_tiles,     attention_tiles, routine_tiles, mma_gemm,
-                               panel_gemm,        matrix_vector,   tiled_gemm,    sub_group_gemm,
-                               depthwise_kernels, row_kernels,     plain_kernel};
+constexpr std::array kFamilies{product_tiles, attention_tiles,    routine_tiles,  mma_gemm,          panel_gemm,
+                               matrix_vector, tiled_gemm,         sub_group_gemm, depthwise_kernels, direct_kernels,
+                               row_kernels,   transposing_kernel, plain_kernel};
 
 std::string describe(const Node& node) {
   return fmt::format("{} {} {}", name_of(node.storage.type), to_string(node.shape),
                      node.storage.layout.name(node.shape.size()));
+}
+
+std::optional<Layout> forced_layout(const KernelOptions& options, const Graph& graph, ValueId product, bool weights) {
+  const std::optional<NamedLayout>& name = options.layout;
+  const Node& node = graph[product];
+  if (!name || name->is_for_weights() != weights || name->is_for_matrices() != node.is<MatMul>()) return std::nullopt;
+  return name->at_rank(weights ? graph[node.inputs[1]].rank() : node.rank());
 }
 
 }  // namespace
@@ -45,10 +52,11 @@ std::string problem_name(const Graph& graph, const Region& region) {
 Selector::Selector(DeviceInfo device, KernelOptions options)
     : device_(std::move(device)), options_(std::move(options)) {}
 
+// This comes to 2 µs on an H100, and to about 5 on a CPU.
+double Selector::launch_cost() const { return static_cast<double>(device_.compute_units) * (32 << 10); }
+
 Target::Preference Selector::preference(const Graph& graph, ValueId product) const {
-  if (!options_.layout.empty() && graph[product].is<Conv>()) {
-    return {.result = Layout::named(options_.layout, graph[product].rank())};
-  }
+  if (const auto layout = forced_layout(options_, graph, product, false)) return {.result = *layout, .is_forced = true};
   if (has_tile_machine(device_, options_)) {
     if (const std::optional<Preference> wanted = product_tile_preference(graph, product, device_)) return *wanted;
   }
@@ -74,6 +82,11 @@ std::vector<Configuration> Selector::configurations(const Graph& graph, const Re
   }
   if (region.products.size() == 1 && graph[region.products[0]].precision == Precision::Int8) {
     for (Configuration& one : all) one.arithmetic = Precision::Int8;
+  }
+  if (const auto layout =
+          region.products.size() == 1 ? forced_layout(options_, graph, region.products[0], true) : std::nullopt) {
+    std::erase_if(all, [](const Configuration& one) { return one.needs_weights; });
+    for (Configuration& one : all) one.weights = {one.weights.value().type, *layout};
   }
   const auto tuned = options_.tuning.find(problem_name(graph, region));
   std::ranges::stable_sort(all, {}, [&](const Configuration& one) {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "gpu_backend/device.hpp"
 #include "gpu_backend/kernel_failure.hpp"
+#include "graph/index/named_layout.hpp"
 #include "graph/target.hpp"
 
 namespace infer {
@@ -22,8 +24,8 @@ struct KernelOptions {
   bool portable = false;
   /// Where a region has a configuration whose name starts with this, it wins over the tuning and the best guess.
   std::string preferred;
-  /// The name of the layout that convolutions must write; empty to leave that to their kernels.
-  std::string layout;
+  /// The layout that products must write, or read their weights in.
+  std::optional<NamedLayout> layout;
   Tuning tuning;
   /// The graph is one of many that differ in their extents, and all of them are to share their kernels.
   bool sizes_vary = false;
@@ -36,6 +38,7 @@ class Selector : public Target {
  public:
   Selector(DeviceInfo device, KernelOptions options);
 
+  double launch_cost() const override;
   Preference preference(const Graph& graph, ValueId product) const override;
   bool fuses(const Graph& graph, const Attention& attention) const override;
   Choice select(const Graph& graph, const Region& region) const override;

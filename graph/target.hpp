@@ -21,6 +21,8 @@ class Target {
     int64_t channel_block = 1;
     /// The device would be busier with an ungrouped Conv's channels summed in this many equal parts.
     int64_t depth_parts = 1;
+    /// The result takes its layout, and the operands keep theirs, whatever that costs.
+    bool is_forced = false;
   };
 
   struct Choice {
@@ -32,6 +34,8 @@ class Target {
 
   virtual ~Target() = default;
 
+  /// The time that one more kernel takes to start, as the bytes that the device could have moved instead.
+  virtual double launch_cost() const = 0;
   virtual Preference preference(const Graph& graph, ValueId product) const = 0;
   /// Whether one kernel can do all of it. The queries, keys and values then need to be halves, with `copy_strides`
   /// along their features.

@@ -42,7 +42,7 @@ Graph fuse(Graph graph, const Target& target);
 /// In place of `fuse`: stores every value but views and literals.
 Graph store_all(Graph graph);
 
-/// Gives each stored value a layout, and adds a Reorder where a kernel cannot read the one that its operand has.
+/// Gives each stored value a layout, and adds a Reorder where a product needs another or gains enough from one.
 Graph select_layouts(Graph graph, const Target& target);
 
 Graph select_kernels(Graph graph, const Target& target);

@@ -1,114 +1,142 @@
-// A generated kernel reads and writes any layout, so only products have a say. A value takes a layout in which a
-// product can read it, else the one in which its own product writes it, else that of its region's input. Inputs
-// and outputs stay in row order. Whatever a product still cannot read is reordered, once for each storage.
+// Chooses the layouts and reorders with which the whole graph moves the fewest bytes, by the estimates of walk.hpp.
+//
+// From the outputs backwards, each candidate layout of a value learns what it would cost the kernels after it, if they
+// chose their own layouts well. From the inputs forwards, each value then takes its cheapest. That is exact for a
+// chain, and where branches join, each is weighed by itself. Inputs and outputs stay in row order.
 
 #include <algorithm>
+#include <limits>
 #include <map>
 
 #include "graph/analysis/lines.hpp"
+#include "passes/layouts/candidates.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
 namespace infer {
 namespace {
 
-/// A product's need to read an operand with `copy_strides`.
-struct Need {
-  ValueId product;
-  size_t operand;
-  int inner_axis;
-  Storage storage;  ///< One that would do.
+/// The estimates are rough, so the likeliest layout gives way only if another saves this share of the value's size.
+constexpr double kLeastSaving = 0.125;
+
+class LayoutSearch {
+ public:
+  LayoutSearch(Graph& graph, const std::vector<Demand>& demands, const Target& target)
+      : graph_(graph), target_(target), options_(graph.size()), demands_on_(graph.size()) {
+    for (const Demand& demand : demands) {
+      for (const Walk& source : stored_walks(graph, walk_in_order(graph, demand.value, demand.storage.layout))) {
+        demands_on_[source.value].push_back(&demand);
+      }
+    }
+  }
+
+  void run(const std::vector<Region>& regions) {
+    const Uses uses(graph_);
+    for (const Region& region : regions) list_options(region, uses);
+    for (auto region = regions.rbegin(); region != regions.rend(); ++region) {
+      charge_demands(region->root);
+      charge_inputs(*region);
+    }
+    for (const Region& region : regions) choose(region);
+  }
+
+ private:
+  struct Option {
+    Layout layout;
+    double cost = 0;  ///< Of all that comes after the value. Only the differences between its options mean anything.
+  };
+
+  Layout& layout_of(ValueId value) { return graph_[value].storage.layout; }
+  bool is_open(ValueId value) const { return options_[value].size() > 1; }
+
+  void list_options(const Region& region, const Uses& uses) {
+    const Node& root = graph_[region.root];
+    std::vector<Option>& options = options_[region.root];
+    if (root.is_constant || root.is<Reorder>() || line_axis(root) || uses.is_output(region.root)) {
+      return options.push_back({root.storage.layout});
+    }
+    for (Layout& layout : candidate_layouts(graph_, region, demands_on_[region.root], target_)) {
+      options.push_back(
+          {std::move(layout), options.empty() ? 0 : kLeastSaving * static_cast<double>(root.stored_bytes())});
+    }
+    layout_of(region.root) = options[0].layout;
+  }
+
+  void charge_demands(ValueId value) {
+    if (!is_open(value)) return;
+    for (Option& option : options_[value]) {
+      layout_of(value) = option.layout;
+      for (const Demand* demand : demands_on_[value]) {
+        const auto [without_copy, of_copy] = costs_of(graph_, *demand, target_);
+        option.cost += std::min(without_copy, of_copy);
+      }
+    }
+    layout_of(value) = options_[value][0].layout;
+  }
+
+  /// Adds to each option of an input what the region and all after it would cost at best.
+  void charge_inputs(const Region& region) {
+    if (std::ranges::none_of(region.inputs, [&](ValueId input) { return is_open(input); })) return;
+    std::map<Option*, double> least;
+    double cheapest = std::numeric_limits<double>::infinity();
+    for (const Option& own : options_[region.root]) {
+      const auto [root, inputs] = walks_of(graph_, region, own.layout);
+      const double ahead = own.cost + traffic(graph_, root, own.layout);
+      cheapest = std::min(cheapest, ahead);
+      for (const Walk& walk : inputs) {
+        for (Option& option : options_[walk.value]) {
+          const double cost = ahead + traffic(graph_, walk, option.layout);
+          double& best = least.try_emplace(&option, cost).first->second;
+          best = std::min(best, cost);
+        }
+      }
+    }
+    // What all have in common is left out, or it would double at each fork.
+    for (const auto& [option, cost] : least) option->cost += cost - cheapest;
+  }
+
+  void choose(const Region& region) {
+    if (!is_open(region.root)) return;
+    std::vector<Option>& options = options_[region.root];
+    for (Option& option : options) {
+      const auto [root, inputs] = walks_of(graph_, region, option.layout);
+      option.cost += traffic(graph_, root, option.layout) + traffic(graph_, inputs);
+    }
+    layout_of(region.root) = std::ranges::min_element(options, {}, &Option::cost)->layout;
+  }
+
+  Graph& graph_;
+  const Target& target_;
+  std::vector<std::vector<Option>> options_;
+  std::vector<std::vector<const Demand*>> demands_on_;
 };
 
-std::vector<Need> needs_of(const Graph& graph, const Target& target, const Region& region) {
-  if (region.products.empty()) return {};
-  const ValueId first = region.products[0];
-  const int last_axis = graph[graph[first].inputs[0]].rank() - 1;
-  if (region.products.size() == 1) {
-    const std::optional<Storage> storage = target.preference(graph, first).operand;
-    if (!storage) return {};
-    return {{first, 0, graph[first].is<Conv>() ? 1 : last_axis, *storage}};
+/// Gives each demand its copy where that costs less than its readers would lose.
+Graph with_reorders(const Graph& graph, const std::vector<Demand>& demands, const Target& target) {
+  std::multimap<ValueId, std::pair<size_t, Storage>> copies;  // By product.
+  for (const Demand& demand : demands) {
+    if (const auto [without_copy, of_copy] = costs_of(graph, demand, target); without_copy <= of_copy) continue;
+    for (const Reader& reader : demand.readers) {
+      if (loss_of(graph, demand, reader) > 0) copies.emplace(reader.product, std::pair(reader.operand, demand.storage));
+    }
   }
-  const auto features = [&](ValueId product, size_t operand, int axis) {
-    return Need{product, operand, axis, {DataType::F16, Layout::innermost(last_axis + 1, axis, 8)}};
-  };
-  return {features(first, 0, last_axis), features(first, 1, last_axis - 1), features(region.root, 1, last_axis)};
-}
-
-std::optional<Element> element_read(const Graph& graph, const Need& need) {
-  const ValueId operand = graph[need.product].inputs[need.operand];
-  return stored_element(graph, operand, coordinates_of(graph[operand].shape));
-}
-
-bool is_met(const Graph& graph, const Need& need) {
-  const std::optional<Element> element = element_read(graph, need);
-  return element && graph[element->value].storage.type == need.storage.type &&
-         copy_strides(graph, *element, graph[graph[need.product].inputs[need.operand]].shape, need.inner_axis);
-}
-
-Layout natural_layout(const Graph& graph, const Target& target, const Region& region) {
-  const Node& root = graph[region.root];
-  if (!region.products.empty()) return target.preference(graph, region.products.back()).result;
-  const auto similar = std::ranges::find_if(region.inputs, [&](ValueId value) {
-    const Node& input = graph[value];
-    return !input.is_constant && input.rank() == root.rank() && !input.storage.layout.is_row_order();
+  Reorders reorders;
+  return rewrite(graph, [&](Value copy, ValueId original) {
+    for (auto [entry, end] = copies.equal_range(original); entry != end; ++entry) {
+      const auto& [operand, storage] = entry->second;
+      copy = with_input(copy, operand, reorders.find_or_add(copy.input(operand), storage));
+    }
+    return copy;
   });
-  return similar != region.inputs.end() ? graph[*similar].storage.layout : Layout();
-}
-
-/// Changes the layout of a region's root so that it meets a need, if any does. Behind a view, that may be any order of
-/// its axes: attention's heads are best written next to each other, for the layer that joins them.
-void meet(Graph& graph, const Region& region, const Need& need) {
-  Node& node = graph[region.root];
-  Layout& layout = node.storage.layout;
-  if (graph[need.product].inputs[need.operand] == region.root) layout = need.storage.layout;
-  constexpr int kMostAxes = 5;
-  if (is_met(graph, need) || node.rank() > kMostAxes || node.rank() < 2) return;
-
-  // A product's kernel writes its columns side by side.
-  const Layout before = layout;
-  const bool keeps_last = !region.products.empty();
-  if (keeps_last && graph[region.products[0]].is<Conv>()) return;
-  std::vector<Layout::Level> order(node.rank());
-  for (int axis = 0; Layout::Level & level : order) level.axis = axis++;
-  do {
-    layout = Layout(order);
-    if (is_met(graph, need)) return;
-  } while (
-      std::ranges::next_permutation(order.begin(), order.end() - (keeps_last ? 1 : 0), {}, &Layout::Level::axis).found);
-  layout = before;
 }
 
 }  // namespace
 
 Graph select_layouts(Graph graph, const Target& target) {
-  const Uses uses(graph);
   const std::vector<Region> regions = regions_of(graph);
-  std::multimap<ValueId, Need> needs;
-  std::map<ValueId, Need> first_needs;  // By the stored value that is read.
-  for (const Region& region : regions) {
-    for (const Need& need : needs_of(graph, target, region)) {
-      needs.emplace(need.product, need);
-      if (const std::optional<Element> element = element_read(graph, need)) first_needs.emplace(element->value, need);
-    }
-  }
-
-  for (const Region& region : regions) {
-    Node& root = graph[region.root];
-    if (root.is_constant || root.is<Reorder>() || line_axis(root) || uses.is_output(region.root)) continue;
-    root.storage.layout = natural_layout(graph, target, region);
-    if (const auto need = first_needs.find(region.root); need != first_needs.end()) meet(graph, region, need->second);
-  }
-
-  Reorders reorders;
-  return rewrite(graph, [&](Value copy, ValueId original) {
-    for (auto [entry, end] = needs.equal_range(original); entry != end; ++entry) {
-      const Need& need = entry->second;
-      if (!is_met(graph, need))
-        copy = with_input(copy, need.operand, reorders.find_or_add(copy.input(need.operand), need.storage));
-    }
-    return copy;
-  });
+  const std::vector<Demand> demands = demands_of(graph, regions, target);
+  LayoutSearch(graph, demands, target).run(regions);
+  return with_reorders(graph, demands, target);
 }
 
 }  // namespace infer

@@ -135,15 +135,24 @@ Names Emitter::load(ValueId value, const Points& points) {
     accesses_.push_back({value, offsets[first], width});
 
     const std::string type = fmt::format("{}{}", compute_type(node.type), width == 1 ? "" : std::to_string(width));
-    // Where the guard fails the load goes to the start: a branch round it would keep it from overlapping the others.
     const Condition& guard = points[first].guard;
     const std::string holds = guard.empty() ? "" : source_.define("bool", source_.format(guard));
     const auto guarded = [&](const std::string& expression, std::string_view zero_type) {
       return guard.empty() ? expression : fmt::format("{} ? {} : ({})0", holds, expression, zero_type);
     };
-    const std::string pointer = fmt::format("in{} + ({})", operand, guarded(source_.format(offsets[first]), "uint"));
-    std::string name = source_.define(type, load_expression(node.storage.type, width, pointer));
-    if (!guard.empty()) name = source_.define(type, guarded(name, type));
+    const auto read = [&](std::string_view pointer, const std::string& offset) {
+      return load_expression(node.storage.type, width, fmt::format("{} + ({})", pointer, offset));
+    };
+    const std::string offset = source_.format(offsets[first]);
+    std::string name;
+    if (value == region_.overwritten) {
+      // The pointers are `restrict`, and the elements outside the guard are other work-items' to write.
+      name = source_.define(type, guarded(read("out", offset), type));
+    } else {
+      // Where the guard fails the load goes to the start: a branch round it would keep it from overlapping the others.
+      name = source_.define(type, read(fmt::format("in{}", operand), guarded(offset, "uint")));
+      if (!guard.empty()) name = source_.define(type, guarded(name, type));
+    }
     for (int lane = 0; lane < width; ++lane) names.push_back(width == 1 ? name : fmt::format("{}.s{:x}", name, lane));
   }
   return names;
@@ -217,9 +226,7 @@ Names Emitter::contract(ValueId product, const Points& points) {
   const Node& node = graph_[product];
   const Contraction contraction(graph_, product);
   Names totals = start_totals(node.type, 0.0, points.size());
-  // A convolution has the depth of its weights, whatever the size of its input.
-  const bool depth_varies = region_.sizes_vary && node.is<MatMul>();
-  repeat(contraction.depth(), depth_varies ? 1 : kMostUnrolledSteps, [&](const Index& step) {
+  const auto add_step = [&](const Index& step) {
     Points lefts;
     Points rights;
     for (const auto& [position, guard] : points) {
@@ -232,6 +239,21 @@ Names Emitter::contract(ValueId product, const Points& points) {
     for (size_t which = 0; which < points.size(); ++which) {
       source_.line("{} += {} * {};", totals[which], left[which], right[which]);
     }
+  };
+  const int64_t depth = contraction.depth();
+  if (node.is<MatMul>() || depth <= kMostUnrolledSteps) {
+    // A convolution has the depth of its weights, whatever the size of its input.
+    repeat(depth, region_.sizes_vary && node.is<MatMul>() ? 1 : kMostUnrolledSteps, add_step);
+    return totals;
+  }
+  // Each row of the window is written out, so that neighbouring pixels share their loads.
+  constexpr int64_t kWidestWindow = 7;
+  const int64_t channels = contraction.channels();
+  const int64_t width = graph_[node.inputs[1]].shape.back();
+  repeat(channels, 1, [&](const Index& channel) {
+    repeat(depth / channels / width, 1, [&](const Index& row) {
+      repeat(width, kWidestWindow, [&](const Index& column) { add_step((row * width + column) * channels + channel); });
+    });
   });
   return totals;
 }

@@ -19,6 +19,13 @@ INLINE int4 OWN(multiply_add)(int4 sums, uint left, uint4 right) {
                 OWN(add_dot_product)(sums.z, left, right.z), OWN(add_dot_product)(sums.w, left, right.w));
 }
 
+#elif defined(HAS_HALF_FACTORS)
+
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+
+// A product of halves is exact as a float. As a half it would overflow from 256 x 256 on.
+INLINE float4 OWN(multiply_add)(float4 sums, half left, half4 right) { return sums + (float)left * convert_float4(right); }
+
 #else
 
 INLINE float4 OWN(multiply_add)(float4 sums, float left, float4 right) { return sums + left * right; }

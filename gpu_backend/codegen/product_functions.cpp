@@ -29,10 +29,13 @@ class FunctionWriter {
     return emitter_.source().variable(name, extent);
   }
 
-  std::string load(std::string_view name, ValueId operand, const Points& points, int packed) {
-    const Names names = emitter_.values_or_zero(operand, points);
+  std::string load(std::string_view name, ValueId operand, const Points& points, int packed, bool keeps_halves) {
+    Names names = emitter_.values_or_zero(operand, points);
     if (packed > 1) {
       emitter_.source().line("return as_uint4(({}16)({}));", memory_type(graph_[operand].type), fmt::join(names, ", "));
+    } else if (keeps_halves) {
+      for (std::string& factor : names) factor = fmt::format("(half)saturate_half({})", factor);
+      emitter_.source().line("return (half{})({});", names.size(), fmt::join(names, ", "));
     } else {
       emitter_.source().line("return (float{})({});", names.size(), fmt::join(names, ", "));
     }
@@ -77,6 +80,10 @@ Snippet product_functions(const Graph& graph, const Region& region, const Produc
   snippet.define_size("DEPTH", ceil_div(problem.depth(), packed));
   snippet.define("HAS_BYTES", has_bytes(graph, product) ? 1 : 0);
   snippet.definitions["FACTORS(width)"] = packed > 1 ? "uint##width" : "float##width";
+  if (vectors.keeps_halves) {
+    snippet.definitions["FACTORS(width)"] = "half##width";
+    snippet.define("HAS_HALF_FACTORS", 1);
+  }
   snippet.definitions["SUMS(width)"] = fmt::format("{}##width", compute_type(graph[product].type));
   if (packed > 1) {
     snippet.definitions["LEFT_BYTES"] = fmt::format("as_{}4", memory_type(graph[left].type));
@@ -97,7 +104,7 @@ Snippet product_functions(const Graph& graph, const Region& region, const Produc
       const Condition inside{{row, problem.rows()}, below(first + lane, problem.depth(), steps)};
       points.push_back({factors.left, conjunction(inside, factors.condition)});
     }
-    snippet.text += writer.load("load_left", left, points, packed);
+    snippet.text += writer.load("load_left", left, points, packed, vectors.keeps_halves);
     snippet.definitions["INDEX"] = writer.emitter().source().index_type();
   }
   {
@@ -112,7 +119,7 @@ Snippet product_functions(const Graph& graph, const Region& region, const Produc
       points.push_back(
           {problem.factors(problem.result(writer.batch(), 0, column), step).right, conjunction(inside, {})});
     }
-    snippet.text += writer.load("load_right", right, points, packed);
+    snippet.text += writer.load("load_right", right, points, packed, vectors.keeps_halves);
   }
   {
     FunctionWriter writer(graph, region, problem.batches());

@@ -13,7 +13,8 @@ struct ProductVectors {
   int most_rows;  ///< A tile's size, by which indices can run past the problem's.
   int most_columns;
   int most_steps;
-  bool packs_bytes = true;  ///< Else bytes are loaded as floats. Packed loads have four steps and four columns.
+  bool packs_bytes = true;    ///< Else bytes are loaded as floats. Packed loads have four steps and four columns.
+  bool keeps_halves = false;  ///< Factors are halves, for which the device needs cl_khr_fp16.
 };
 
 /// What a GEMM skeleton needs for a region with one product, in Contraction's terms. Loads give zeros outside the
@@ -25,8 +26,8 @@ struct ProductVectors {
 ///     SUMS(4) OWN(multiply_add)(SUMS(4) sums, FACTORS() left, FACTORS(4) right)
 ///     void OWN(store_results)(INDEX batch, INDEX row, INDEX columns, SUMS(N) sums, PARAMETERS), with the epilogue
 ///
-/// Factors and sums are floats, except in a product of bytes. Its sums are ints, and its factors are uints: four
-/// neighbouring steps count as one, so that a skeleton need not know.
+/// Factors and sums are floats, except with `keeps_halves` and in a product of bytes. Its sums are ints, and its
+/// factors are uints: four neighbouring steps count as one, so that a skeleton need not know.
 Snippet product_functions(const Graph& graph, const Region& region, const ProductVectors& vectors);
 
 /// Whether the region has one product, and the functions above can serve it.

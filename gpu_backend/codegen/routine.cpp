@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "gpu_backend/codegen/scalar.hpp"
+#include "graph/analysis/walk.hpp"
 
 namespace infer {
 namespace {
@@ -165,6 +166,55 @@ Routine elementwise_routine(const Graph& graph, const Region& region) {
   const Index start = emitter.source().variable("item", items) * length;
   emitter.store_padded(stored_points(root, start, length), start);
   return finish(graph, region, emitter, items, 1);
+}
+
+std::optional<int64_t> stride_of_reading(const Graph& graph, const Region& region) {
+  const Node& root = graph[region.root];
+  if (!region.products.empty() || !region.reductions.empty() || root.is_constant) return std::nullopt;
+  const Layout& layout = root.storage.layout;
+  // Another order has to save a good part of the reads.
+  double least = 0.9 * traffic(graph, walks_of(graph, region, layout).inputs);
+  std::optional<int64_t> best;
+  for (int axis = 0; axis < root.rank(); ++axis) {
+    if (root.shape[axis] < 2) continue;
+    Coordinates neighbour(root.rank());
+    neighbour[axis] = 1;
+    const int64_t stride = layout.offset(root.shape, neighbour).constant_part();
+    const double bytes = traffic(graph, walks_of(graph, region, Layout::innermost(root.rank(), axis)).inputs);
+    if (bytes < least && stride >= kRunLength && stride % run_length(root) == 0 &&
+        layout.size(root.shape) % stride == 0) {
+      least = bytes;
+      best = stride;
+    }
+  }
+  return best;
+}
+
+Routine transposing_routine(const Graph& graph, const Region& region, int64_t stride) {
+  const Node& root = graph[region.root];
+  const int64_t length = run_length(root);
+  const int64_t rows = root.storage.layout.size(root.shape) / stride;
+  const int64_t height = std::gcd<int64_t>(rows, 4);
+  const Shape blocks{rows / height, stride / length};
+  const Layout patches({{0}, {1}, {0, 16}, {1, std::min<int64_t>(blocks[1], 8)}});
+
+  Emitter emitter(graph, region);
+  SourceWriter& source = emitter.source();
+  Coordinates block = patches.position(blocks, source.variable("item", patches.size(blocks)));
+  source.open(fmt::format("if ({})", source.format(conjunction(inside(block, blocks), {}))));
+  for (size_t axis = 0; Index & place : block) {
+    place = source.variable(source.define(source.index_type(), source.format(place)), blocks[axis++]);
+  }
+  const auto start = [&](int64_t row) { return (block[0] * height + row) * stride + block[1] * length; };
+  // Asked for by columns first, the loads become vectors too.
+  Points columns;
+  for (int64_t element = 0; element < length * height; ++element) {
+    columns.push_back(stored_points(root, start(element % height) + element / height, 1)[0]);
+  }
+  emitter.values(region.root, columns);
+  for (int64_t row = 0; row < height; ++row) emitter.store_padded(stored_points(root, start(row), length), start(row));
+  source.close();
+  return finish(graph, region, emitter, patches.size(blocks), 1);
 }
 
 Routine strip_routine(const Graph& graph, const Region& region, int64_t pixels, int64_t channels) {

@@ -23,6 +23,13 @@ struct Routine {
 /// An item is a few neighbouring elements of the root, computed by one work-item. This suits any region.
 Routine elementwise_routine(const Graph& graph, const Region& region);
 
+/// The distance in the root's storage between elements that lie side by side in the inputs. Nothing, if they do so in
+/// the root too, or the region does more than maps and moves.
+std::optional<int64_t> stride_of_reading(const Graph& graph, const Region& region);
+/// An item is a few runs of the root, `stride` apart. Neighbouring items make a patch, whole runs of which are read and
+/// written.
+Routine transposing_routine(const Graph& graph, const Region& region, int64_t stride);
+
 /// An item is `pixels` neighbours along the last axis of an image by `channels` of them, which divide those extents.
 /// Where the pixels' windows overlap, they share their loads.
 Routine strip_routine(const Graph& graph, const Region& region, int64_t pixels, int64_t channels);

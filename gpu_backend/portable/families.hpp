@@ -19,6 +19,12 @@ std::vector<Configuration> tiled_gemm(const Problem& problem);
 /// A work-item for a strip of pixels, in a convolution with too few channels in a group for a tile.
 std::vector<Configuration> depthwise_kernels(const Problem& problem);
 
+/// A work-item for a strip of pixels by a block of channels, in any convolution. It needs no local memory.
+std::vector<Configuration> direct_kernels(const Problem& problem);
+
+/// A work-item for a small block, in a region that reads along one axis and writes along another.
+std::vector<Configuration> transposing_kernel(const Problem& problem);
+
 /// A group or a warp for each row of a region's reductions.
 std::vector<Configuration> row_kernels(const Problem& problem);
 

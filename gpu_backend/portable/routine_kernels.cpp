@@ -31,33 +31,65 @@ Configuration rows(int lanes, Exchange exchange) {
           }};
 }
 
+bool is_convolution(const Graph& graph, const Region& region) {
+  return has_product_functions(graph, region) && graph[region.products[0]].is<Conv>() &&
+         graph[region.root].shape == graph[region.products[0]].shape;
+}
+
+bool is_depthwise(const Contraction& contraction) {
+  return contraction.columns() < 8 && contraction.depth() <= kMostUnrolledSteps;
+}
+
+/// A configuration for each length of strip that divides a row of the result.
+std::vector<Configuration> strips(const Problem& problem, std::string_view family, int64_t channels,
+                                  const Storage& weights, const std::vector<int64_t>& lengths) {
+  const Shape& shape = problem.graph[problem.region.root].shape;
+  // A GPU needs its work-items more than it needs to save loads.
+  const int64_t fewest_items = problem.device.kind == DeviceInfo::Kind::Cpu ? 1 : problem.device.compute_units * 256;
+  std::vector<Configuration> configurations;
+  for (const int64_t pixels : lengths) {
+    if (shape.back() % pixels != 0 || (pixels > 1 && element_count(shape) < fewest_items * pixels * channels)) continue;
+    configurations.push_back(
+        {.name = fmt::format("{} {}", family, pixels), .weights = weights, .generate = [=](const Problem& ready) {
+           return launch_alone(strip_routine(ready.graph, ready.region, pixels, channels),
+                               group_size(ready.device, 64));
+         }});
+  }
+  return configurations;
+}
+
 }  // namespace
 
 std::vector<Configuration> depthwise_kernels(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  if (!has_product_functions(graph, region)) return {};
-  const ValueId product = region.products[0];
-  const Conv* conv = graph[product].as<Conv>();
-  const Contraction contraction(graph, product);
-  const Shape& shape = graph[region.root].shape;
-  if (conv == nullptr || contraction.columns() >= 8 || contraction.depth() > kMostUnrolledSteps ||
-      shape != graph[product].shape)
-    return {};
+  if (!is_convolution(graph, region) || !is_depthwise(Contraction(graph, region.products[0]))) return {};
+  return strips(problem, "depthwise", std::gcd<int64_t>(graph[region.root].shape[1], 8),
+                weights_by_step(graph, region.products[0], 8), {4, 7, 5, 3, 2});
+}
 
-  // A GPU needs its work-items more than it needs to save loads.
-  const int64_t fewest_items = device.kind == DeviceInfo::Kind::Cpu ? 1 : device.compute_units * 256;
-  const int64_t channels = std::gcd<int64_t>(shape[1], 8);
-  std::vector<Configuration> configurations;
-  for (const int64_t pixels : {4, 7, 5, 3, 2}) {
-    if (shape.back() % pixels != 0 || element_count(shape) < fewest_items * pixels * channels) continue;
-    configurations.push_back({.name = fmt::format("depthwise {}", pixels),
-                              .weights = weights_by_step(graph, product, 8),
-                              .generate = [=](const Problem& ready) {
-                                return launch_alone(strip_routine(ready.graph, ready.region, pixels, channels),
-                                                    group_size(ready.device, 64));
-                              }});
-  }
-  return configurations;
+std::vector<Configuration> direct_kernels(const Problem& problem) {
+  const auto& [graph, region, device, options] = problem;
+  if (!is_convolution(graph, region)) return {};
+  const ValueId product = region.products[0];
+  const Contraction contraction(graph, product);
+  if (is_depthwise(contraction) || contraction.columns() == 0) return {};
+
+  constexpr int64_t kBlock = 16;
+  const int rank = graph[product].rank();
+  const Storage weights{weights_by_step(graph, product, kBlock).type, NamedLayout("os_iyx_osv16").at_rank(rank)};
+  // Channels share their loads only within a group, so a work-item takes a part of one or several whole ones.
+  const int64_t channels = kBlock % contraction.columns() == 0 ? std::gcd(graph[product].shape[1], kBlock / 2)
+                                                               : std::gcd(contraction.columns(), kBlock);
+  return strips(problem, "direct", channels, weights, {4, 2, 1});
+}
+
+std::vector<Configuration> transposing_kernel(const Problem& problem) {
+  const std::optional<int64_t> stride = stride_of_reading(problem.graph, problem.region);
+  if (!stride || problem.options.sizes_vary) return {};
+  return {{.name = "transposing", .generate = [stride](const Problem& ready) {
+             return launch_alone(transposing_routine(ready.graph, ready.region, *stride),
+                                 group_size(ready.device, 128));
+           }}};
 }
 
 std::vector<Configuration> row_kernels(const Problem& problem) {

@@ -18,9 +18,10 @@ struct Tiling {
   int row_blocks;
   int column_blocks;
   double efficiency;  ///< The share of a GPU's arithmetic that it reaches when there are tiles enough.
+  bool keeps_halves = false;
 
   int64_t group_size() const { return rows / 4 / row_blocks * (columns / 4 / column_blocks); }
-  int64_t local_bytes() const { return int64_t{4} * depth * (rows + columns + 4); }
+  int64_t local_bytes() const { return int64_t{keeps_halves ? 2 : 4} * depth * (rows + columns + 4); }
   int64_t tiles(const Contraction& problem) const {
     return problem.batches() * ceil_div(problem.rows(), rows) * ceil_div(problem.columns(), columns);
   }
@@ -39,13 +40,21 @@ double estimated_time(const Tiling& tiling, const Contraction& problem, const De
 }
 
 GridKernel generate(const Problem& problem, const Tiling& tiling) {
-  Snippet snippet =
-      product_functions(problem.graph, problem.region, {4, 4, 4, tiling.rows, tiling.columns, tiling.depth});
+  Snippet snippet = product_functions(problem.graph, problem.region,
+                                      {.steps = 4,
+                                       .columns = 4,
+                                       .results = 4,
+                                       .most_rows = tiling.rows,
+                                       .most_columns = tiling.columns,
+                                       .most_steps = tiling.depth,
+                                       .keeps_halves = tiling.keeps_halves});
   snippet.define("TILE_ROWS", tiling.rows);
   snippet.define("TILE_COLUMNS", tiling.columns);
   snippet.define("TILE_DEPTH", tiling.depth);
-  // On a CPU, unrolling only lengthens the build.
-  snippet.define("UNROLLED_STEPS", problem.device.kind == DeviceInfo::Kind::Cpu ? 1 : tiling.depth);
+  // On a CPU unrolling only lengthens the build, and so it does where bytes may have to be multiplied one by one.
+  const bool has_long_steps =
+      !is_float(problem.graph[problem.region.products[0]].type) && !has_ptx(problem.device, problem.options);
+  snippet.define("UNROLLED_STEPS", problem.device.kind == DeviceInfo::Kind::Cpu || has_long_steps ? 1 : tiling.depth);
   snippet.define("ROW_BLOCKS", tiling.row_blocks);
   snippet.define("COLUMN_BLOCKS", tiling.column_blocks);
   snippet.text += kTiledGemmSource;
@@ -62,15 +71,25 @@ std::vector<Configuration> tiled_gemm(const Problem& problem) {
   // With so few columns, as in a depthwise convolution, nearly all of a tile would be waste.
   if (contraction.columns() < 8) return {};
 
-  std::array tilings = kTilings;
+  std::vector tilings(kTilings.begin(), kTilings.end());
   std::ranges::stable_sort(tilings, {},
                            [&](const Tiling& tiling) { return estimated_time(tiling, contraction, problem.device); });
+  // Halves save local memory and its traffic, which pays only where a multiply-add can widen them for nothing.
+  const Node& product = graph[region.products[0]];
+  if (device.has_halves && product.precision == Precision::F16 &&
+      (product.type == DataType::F32 || product.type == DataType::F16)) {
+    for (Tiling tiling : std::vector(tilings)) {
+      tiling.keeps_halves = true;
+      tilings.push_back(tiling);
+    }
+  }
   std::vector<Configuration> configurations;
   for (const Tiling& tiling : tilings) {
     if (tiling.group_size() > device.largest_work_group || tiling.local_bytes() > device.local_memory_bytes) continue;
-    configurations.push_back({.name = fmt::format("gemm {}x{}", tiling.rows, tiling.columns),
-                              .weights = weights_for_loads(graph, region.products[0], 4),
-                              .generate = [tiling](const Problem& ready) { return generate(ready, tiling); }});
+    configurations.push_back(
+        {.name = fmt::format("gemm {}{}x{}", tiling.keeps_halves ? "halves " : "", tiling.rows, tiling.columns),
+         .weights = weights_for_loads(graph, region.products[0], 4),
+         .generate = [tiling](const Problem& ready) { return generate(ready, tiling); }});
   }
   return configurations;
 }

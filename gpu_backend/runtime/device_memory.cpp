@@ -9,11 +9,24 @@ namespace {
 /// Enough for the widest vector, and for whole cache lines.
 constexpr int64_t kAlignment = 256;
 
-/// The values that an inference touches, each with the steps over which it must stay intact.
-std::map<ValueId, Range> lifetimes_of(const Graph& graph, const std::vector<Step>& steps) {
+/// For each value that is written over another, the first value in that memory.
+using Owners = std::map<ValueId, ValueId>;
+
+ValueId owner_of(const Owners& owners, ValueId value) { return owners.contains(value) ? owners.at(value) : value; }
+
+Owners owners_of(const std::vector<Step>& steps) {
+  Owners owners;
+  for (const Step& step : steps) {
+    if (const auto& input = step.region.overwritten) owners.emplace(step.region.root, owner_of(owners, *input));
+  }
+  return owners;
+}
+
+/// The memory that an inference touches, by its owner, with the steps over which it must stay intact.
+std::map<ValueId, Range> lifetimes_of(const Graph& graph, const std::vector<Step>& steps, const Owners& owners) {
   std::map<ValueId, Range> lifetimes;
   const auto touch = [&](ValueId value, int64_t from, int64_t until) {
-    Range& lifetime = lifetimes.try_emplace(value, Range{from, until}).first->second;
+    Range& lifetime = lifetimes.try_emplace(owner_of(owners, value), Range{from, until}).first->second;
     lifetime.high = std::max(lifetime.high, until);
   };
   for (int64_t now = 0; const Step& step : steps) {
@@ -32,9 +45,10 @@ std::map<ValueId, Range> lifetimes_of(const Graph& graph, const std::vector<Step
 }  // namespace
 
 DeviceMemory::DeviceMemory(const Context& context, const Graph& graph, const Steps& steps) : context_(context) {
+  const Owners owners = owners_of(steps.each_inference);
   std::vector<ValueId> working;
   std::vector<MemoryRequest> requests;
-  for (const auto& [value, lifetime] : lifetimes_of(graph, steps.each_inference)) {
+  for (const auto& [value, lifetime] : lifetimes_of(graph, steps.each_inference, owners)) {
     if (graph[value].is_constant || graph[value].is<Input>()) {
       bytes_ += graph[value].stored_bytes();
     } else {
@@ -54,6 +68,7 @@ DeviceMemory::DeviceMemory(const Context& context, const Graph& graph, const Ste
   for (const int64_t size : plan.arena_bytes) arenas_.push_back(context.allocate(size));
   for (size_t which = 0; const auto& [arena, offset] : plan.places)
     locations_[working[which++]] = {arenas_[arena], offset};
+  for (const auto& [value, owner] : owners) locations_[value] = locations_.at(owner);
   for (const Port& input : graph.inputs)
     locations_[input.value] = {context.allocate(graph[input.value].stored_bytes())};
 }

@@ -1,15 +1,38 @@
 #include "gpu_backend/runtime/steps.hpp"
 
 #include <algorithm>
+#include <set>
 
+#include "gpu_backend/hopper/families.hpp"
 #include "graph/error.hpp"
 
 namespace infer {
+namespace {
+
+/// Gives each region an input to overwrite, where one dies there.
+void write_in_place(const Graph& graph, std::vector<Region>& regions) {
+  std::set<ValueId> needed;
+  for (const Port& port : graph.inputs) needed.insert(port.value);
+  for (const Port& port : graph.outputs) needed.insert(port.value);
+  for (auto region = regions.rbegin(); region != regions.rend(); ++region) {
+    for (const ValueId input : region->inputs) {
+      const bool dies = needed.insert(input).second && !graph[input].is_constant;
+      if (dies && !region->overwritten && can_overwrite(graph, *region, input)) region->overwritten = input;
+    }
+  }
+}
+
+}  // namespace
 
 Steps generate_steps(const Graph& graph, const Selector& selector) {
   const DeviceInfo& device = selector.device();
+  std::vector<Region> regions = regions_of(graph);
+  // That saves memory and cache, but an epilogue's loads can no longer overtake its stores, which a discrete GPU needs.
+  // Tiles of neighbouring layers even run at the same time.
+  if (device.shares_host_memory && !has_tile_machine(device, selector.options())) write_in_place(graph, regions);
+
   Steps steps;
-  for (Region& region : regions_of(graph)) {
+  for (Region& region : regions) {
     region.sizes_vary = selector.options().sizes_vary;
     const Node& root = graph[region.root];
     if (element_count(root.shape) == 0) continue;

@@ -35,6 +35,18 @@ std::vector<Region> regions_of(const Graph& graph) {
   return regions;
 }
 
+bool can_overwrite(const Graph& graph, const Region& region, ValueId input) {
+  const Node& root = graph[region.root];
+  if (graph[input].shape != root.shape || graph[input].storage != root.storage) return false;
+  std::set<ValueId> derived{input};
+  for (const ValueId member : region.members) {
+    if (std::ranges::none_of(graph[member].inputs, [&](ValueId value) { return derived.contains(value); })) continue;
+    if (!graph[member].is<Map>() || graph[member].shape != root.shape) return false;
+    derived.insert(member);
+  }
+  return true;
+}
+
 std::vector<Origin> origins_of(const Graph& graph, const Region& region) {
   std::vector<int> places;
   for (const ValueId member : region.members) {

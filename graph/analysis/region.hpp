@@ -13,16 +13,21 @@ namespace infer {
 struct Region {
   ValueId root;
   bool sizes_vary = false;  ///< Its kernel is to serve other extents too, and so depend on them as little as it can.
-  std::vector<ValueId> members;     ///< Ascending, so the root is last. A member may be in other regions too.
-  std::vector<ValueId> inputs;      ///< The stored values that it reads, in order of first use.
-  std::vector<ValueId> products;    ///< The members that are a Conv or a MatMul.
-  std::vector<ValueId> reductions;  ///< The members that are a Reduce.
+  std::vector<ValueId> members;        ///< Ascending, so the root is last. A member may be in other regions too.
+  std::vector<ValueId> inputs;         ///< The stored values that it reads, in order of first use.
+  std::vector<ValueId> products;       ///< The members that are a Conv or a MatMul.
+  std::vector<ValueId> reductions;     ///< The members that are a Reduce.
+  std::optional<ValueId> overwritten;  ///< The input whose memory the root takes, if any: see `can_overwrite`.
 };
 
 Region region_of(const Graph& graph, ValueId root);
 
 /// The region of each stored value that is neither an input nor plain data, in an order in which they can run.
 std::vector<Region> regions_of(const Graph& graph);
+
+/// Whether the root could be written over one of the region's inputs, were that needed no longer: the two are stored
+/// alike, and each element of the input is read only for the same element of the root.
+bool can_overwrite(const Graph& graph, const Region& region, ValueId input);
 
 /// The model's nodes that a region does the work of, in the model's order.
 std::vector<Origin> origins_of(const Graph& graph, const Region& region);

@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
+#include <string_view>
 #include <utility>
-
-#include "graph/error.hpp"
 
 namespace infer {
 namespace {
@@ -19,23 +17,8 @@ std::vector<Layout::Level> row_order(size_t rank) {
 
 char axis_letter(int axis, size_t rank, bool weights) {
   constexpr std::string_view kSpatial = "xyzwvutsrq";
-  if (axis < 2) return (weights ? "oi" : "bf")[axis];
+  if (axis < 2) return weights ? "oi"[rank == 2 ? 1 - axis : axis] : "bf"[axis];
   return kSpatial[(rank - 1 - axis) % kSpatial.size()];
-}
-
-/// The levels that `name` spells for images of this rank. Any other letters are passed over.
-std::vector<Layout::Level> spelled_levels(std::string_view name, int rank) {
-  std::vector<Layout::Level> levels;
-  for (; !name.empty(); name.remove_prefix(1)) {
-    if (name.starts_with("yx")) {
-      for (int axis = 2; axis < rank; ++axis) levels.push_back({axis});
-    } else if (name[0] == 'b' || name[0] == 'f') {
-      uint8_t block = 0;
-      if (name.substr(1).starts_with("sv")) std::from_chars(name.data() + 3, name.data() + name.size(), block);
-      levels.push_back({name[0] == 'b' ? 0 : 1, block});
-    }
-  }
-  return levels;
 }
 
 }  // namespace
@@ -51,13 +34,11 @@ Layout Layout::innermost(int rank, int axis, int64_t alignment) {
   return Layout(std::move(levels));
 }
 
-Layout Layout::named(std::string_view name, int rank) {
-  const std::vector<Level> levels = spelled_levels(name, 4);
-  const bool has_blocks_last = std::ranges::is_partitioned(levels, [](const Level& level) { return level.block == 0; });
-  if (const Layout layout(levels); !has_blocks_last || !layout.fits_rank(4) || layout.name(4) != name) {
-    throw UsageError("\"{}\" is no layout. Some are bfyx, byxf, yxfb, b_fs_yx_fsv16 and fs_bs_yx_bsv4_fsv32.", name);
-  }
-  return Layout(spelled_levels(name, rank));
+Layout Layout::rotated(int rank) const {
+  Layout layout = *this;
+  if (is_row_order()) layout.levels_ = row_order(rank);
+  layout.is_rotated_ = true;
+  return layout;
 }
 
 Layout Layout::diagonal(int64_t group, int64_t block) const {
@@ -100,6 +81,12 @@ Index Layout::swizzled(const Index& offset) const {
   return (row * 8 + ((group % 8) ^ (row % 8))) * swizzle_ + offset % swizzle_;
 }
 
+/// Its own inverse.
+Coordinates Layout::rotate(const Shape& shape, Coordinates position) const {
+  for (size_t axis = 2; is_rotated_ && axis < shape.size(); ++axis) position[axis] = shape[axis] - 1 - position[axis];
+  return position;
+}
+
 Index Layout::shift(const Coordinates& position, int axis) const {
   return axis == 1 ? position[0] % diagonal_block_ / diagonal_group_ * diagonal_group_ : 0;
 }
@@ -111,10 +98,11 @@ int64_t Layout::size(const Shape& shape) const {
 
 Index Layout::offset(const Shape& shape, const Coordinates& position) const {
   if (is_row_order()) return flatten(position, shape);
+  const Coordinates place = rotate(shape, position);
   Coordinates digits;
   for (size_t level = 0; level < levels_.size(); ++level) {
     const Level& own = levels_[level];
-    const Index steps = (position[own.axis] + shift(position, own.axis)) / step(level);
+    const Index steps = (place[own.axis] + shift(place, own.axis)) / step(level);
     digits.push_back(own.block != 0 ? steps % own.block : steps);
   }
   return swizzled(flatten(digits, extents(shape)));
@@ -129,7 +117,7 @@ Coordinates Layout::position(const Shape& shape, const Index& offset) const {
     coordinate = coordinate + digits[level] * step(level);
   }
   if (result.size() > 1) result[1] = result[1] - shift(result, 1);
-  return result;
+  return rotate(shape, std::move(result));
 }
 
 std::string Layout::name(size_t rank, bool weights) const {
@@ -149,6 +137,7 @@ std::string Layout::name(size_t rank, bool weights) const {
     }
     in_plain_word = is_plain;
   }
+  if (is_rotated_) words.emplace_back("rotate_180");
   if (diagonal_block_ > 1) words.emplace_back("diagonal");
   if (swizzle_ != 0) words.emplace_back("swizzled");
   return fmt::to_string(fmt::join(words, "_"));

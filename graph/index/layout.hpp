@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "graph/index/coordinates.hpp"
@@ -32,9 +31,8 @@ class Layout {
   /// Row order, but with `axis` innermost and padded to a multiple of `alignment`: axis 1 of 4 gives byxf.
   static Layout innermost(int rank, int axis, int64_t alignment = 1);
 
-  /// The layout of images with this `name`, such as "b_fs_yx_fsv16". At any rank, "yx" stands for all the spatial axes.
-  /// Throws a UsageError if the name spells no layout.
-  static Layout named(std::string_view name, int rank);
+  /// Runs backwards along the spatial axes, as a transposed convolution goes through its window.
+  Layout rotated(int rank) const;
 
   /// For a grouped convolution's weights: lays them out as dense, block-diagonal ones over `block` channels, which hold
   /// several groups of `group` channels. Axis 1 is blocked by `block`, and all that is off the diagonal is padding.
@@ -49,7 +47,8 @@ class Layout {
   /// The inverse of `offset`. Padding gives positions outside the shape.
   Coordinates position(const Shape& shape, const Index& offset) const;
 
-  /// In clDNN's notation: "bfyx", "b_fs_yx_fsv16", or with `weights`, "os_iyx_osv16".
+  /// In clDNN's notation: "bfyx", "b_fs_yx_fsv16", or with `weights`, "os_iyx_osv16". The weights of a MatMul
+  /// have their inputs first, and so are "io" in row order.
   std::string name(size_t rank, bool weights = false) const;
 
   bool operator==(const Layout&) const = default;
@@ -59,6 +58,7 @@ class Layout {
   int64_t step(size_t level) const;
   Shape extents(const Shape& shape) const;
   Index swizzled(const Index& offset) const;
+  Coordinates rotate(const Shape& shape, Coordinates position) const;
   /// How far the diagonal moves a position along `axis`.
   Index shift(const Coordinates& position, int axis) const;
 
@@ -66,6 +66,7 @@ class Layout {
   int64_t swizzle_ = 0;
   int64_t diagonal_group_ = 1;
   int64_t diagonal_block_ = 1;
+  bool is_rotated_ = false;
 };
 
 }  // namespace infer

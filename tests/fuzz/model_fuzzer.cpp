@@ -43,6 +43,7 @@ class HostStaging : public Staging {
 /// Wants channels innermost and in blocks, so that every pass has work.
 class DemandingTarget : public Target {
  public:
+  double launch_cost() const override { return 0; }
   Preference preference(const Graph& graph, ValueId product) const override {
     const Node& node = graph[product];
     const Layout layout = Layout::innermost(node.rank(), node.is<Conv>() ? 1 : node.rank() - 1);

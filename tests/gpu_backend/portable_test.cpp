@@ -1,9 +1,11 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
+#include "gpu_backend/runtime/steps.hpp"
 #include "graph/analysis/evaluator.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
 #include "networks.hpp"
+#include "passes/pipeline.hpp"
 
 // The suite Portable is small enough for Oclgrind, which tests/devices runs it under.
 
@@ -44,6 +46,31 @@ TEST(Portable, DepthwiseStripsAtBothEdges) {
   expect_right(random, {sums + random.input({1, 12, 1, 6})});
 }
 
+// The first shortcut is read twice more, and the second dies where it is added. No tile is full.
+TEST(Portable, AResultOverItsShortcut) {
+  RandomGraph random(9);
+  const Value first = same_conv(random, random.input({1, 3, 3, 3}), 9, 1);
+  const Value second = first + same_conv(random, same_conv(random, first, 9, 1), 9, 1);
+  const Value narrow = same_conv(random, concat({first, second}, 1), 8, 1);
+  const Value third = maximum(second - same_conv(random, narrow, 9, 1), 0);
+  expect_right(random, {transpose(third, {0, 2, 3, 1})});
+}
+
+TEST(Portable, GroupsTooNarrowForATile) {
+  RandomGraph random(12);
+  const Value sums =
+      conv(random.input({1, 12, 2, 8}), random.weights({12, 4, 3, 3}, 36), {.pads = {1, 1}, .groups = 3}, {1, 1});
+  expect_right(random, {sums + random.constant({12, 1, 1})});
+}
+
+TEST(Portable, TransposesThatFillNoPatch) {
+  RandomGraph random(13);
+  const Graph graph =
+      random.finish({transpose(random.input({2, 36, 34}), {0, 2, 1}) + 1, transpose(random.input({11, 67}), {1, 0})});
+  EXPECT_THAT(configuration_names(graph, Precision::F32), testing::Contains("transposing"));
+  expect_right_in_every_configuration(graph, random.inputs(), Precision::F32);
+}
+
 TEST(Portable, RowsOfAnyLength) {
   RandomGraph random(3);
   expect_right(random, {softmax(random.input({3, 67}), {1}), mean(random.input({2, 41, 3}), {1}, false)});
@@ -52,6 +79,37 @@ TEST(Portable, RowsOfAnyLength) {
 TEST(Product, SpansManyTilesEachWay) {
   RandomGraph random(4);
   expect_right(random, {matmul(random.input({211, 19}), random.weights({19, 275}, 19))});
+}
+
+// Large enough to overflow as halves, and small enough to vanish.
+TEST(Product, OfHalvesHasTheRangeOfFloats) {
+  RandomGraph random(10);
+  const Value large = matmul(random.input({21, 37}, 1e4), random.constant({37, 19}, 1e4));
+  const Value small = matmul(random.input({21, 37}, 2e-3), random.constant({37, 19}, 2e-3));
+  expect_right(random, {large, small}, Precision::F16);
+}
+
+TEST(InPlace, OnlyAnInnerValueThatDiesIsOverwritten) {
+  RandomGraph random(11);
+  const auto layer = [&](Value x) { return same_conv(random, x, 8, 3); };
+  const Value image = random.input({1, 8, 5, 5});
+  const Value input_stays = image + layer(layer(image));
+  const Value shortcut_dies = input_stays + layer(layer(input_stays));
+  const Value is_convolved = shortcut_dies + layer(shortcut_dies);
+  const Value is_read_later = is_convolved + layer(layer(is_convolved));
+  const Value output = layer(concat({is_read_later, is_convolved}, 1));
+  const Graph graph = random.finish({output, output + layer(layer(output))});
+
+  const auto count_overwrites = [&](bool shares_host_memory) {
+    const Selector selector(
+        {.local_memory_bytes = 1 << 15, .largest_work_group = 256, .shares_host_memory = shares_host_memory}, {});
+    const Steps steps = generate_steps(run_passes(graph, selector, {}), selector);
+    return std::ranges::count_if(steps.each_inference,
+                                 [](const Step& step) { return step.region.overwritten.has_value(); });
+  };
+  EXPECT_EQ(count_overwrites(true), 1);
+  EXPECT_EQ(count_overwrites(false), 0);
+  expect_close(run_on_device(graph, random.inputs()), evaluate(graph, random.inputs()), Precision::F32);
 }
 
 class ForcedLayout : public testing::TestWithParam<const char*> {};
@@ -63,11 +121,12 @@ TEST_P(ForcedLayout, LeaksNoPadding) {
   const Value depthwise = conv(first, random.weights({24, 1, 3, 3}, 9), {.pads = {1, 1}, .groups = 24}, {1, 1});
   const Value second = conv(depthwise + first, random.weights({35, 24, 2, 1}, 48), {.spreads = {2, 1}});
   const Value third = conv(concat({second, second * 2}, 1), random.weights({9, 70, 1, 1}, 70), {});
-  const Graph graph = random.finish({mean(third, {2, 3}, false), softmax(second, {1})});
+  const auto dense = [&](Value x) { return matmul(x, random.weights({x.extent(1), 19}, x.extent(1))); };
+  const Graph graph = random.finish({exp(dense(dense(mean(third, {2, 3}, false)))), softmax(second, {1})});
 
   const std::vector<Tensor> expected = evaluate(graph, random.inputs());
   for (const Precision precision : {Precision::F32, Precision::F16}) {
-    const RunOptions options{.precision = precision, .kernels = {.layout = GetParam()}};
+    const RunOptions options{.precision = precision, .kernels = {.layout = NamedLayout(GetParam())}};
     expect_close(run_on_device(graph, random.inputs(), options), expected, precision);
   }
 }
@@ -76,14 +135,17 @@ TEST_P(ForcedLayout, HoldsBytes) {
   RandomGraph random(7);
   const Value first = requantized(quantized_conv(random, requantized(random.input({5, 3, 4, 3}, 4)), 24, 1));
   const Value depthwise = requantized(quantized_conv(random, first, 24, 3, 1, 24) + first);
-  const Graph graph = random.finish({to_bytes(quantized_conv(random, depthwise, 35, 3))});
-  EXPECT_TRUE(run_on_device(graph, random.inputs(), {.kernels = {.layout = GetParam()}}) ==
+  const auto dense = [&](Value x) { return matmul(x, quantized_weights(random, {x.extent(1), 19}, 1)); };
+  const Value rows = requantized(dense(requantized(random.input({5, 7}, 2))));
+  const Graph graph = random.finish({to_bytes(quantized_conv(random, depthwise, 35, 3)), to_bytes(dense(rows))});
+  EXPECT_TRUE(run_on_device(graph, random.inputs(), {.kernels = {.layout = NamedLayout(GetParam())}}) ==
               evaluate(graph, random.inputs()));
 }
 
 INSTANTIATE_TEST_SUITE_P(Named, ForcedLayout,
                          testing::Values("bfyx", "byxf", "yxfb", "b_fs_yx_fsv4", "b_fs_yx_fsv16", "b_fs_yx_fsv32",
-                                         "fs_bs_yx_bsv4_fsv32"),
+                                         "fs_bs_yx_bsv4_fsv32", "os_iyx_osv16", "os_iyx_osv16_rotate_180",
+                                         "os_is_yx_osv16_isv4", "os_i_osv16", "bs_f_bsv16"),
                          [](const auto& layout) { return std::string(layout.param); });
 
 }  // namespace

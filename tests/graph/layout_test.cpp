@@ -5,6 +5,7 @@
 
 #include "cases.hpp"
 #include "graph/error.hpp"
+#include "graph/index/named_layout.hpp"
 
 namespace infer {
 namespace {
@@ -40,6 +41,10 @@ std::vector<Formula> formulas() {
        }},
       {"os_iyx_osv16", Layout({{0}, {1}, {2}, {3}, {0, 16}}),
        [](Place p) { return (((p.b / 16 * p.fs + p.f) * p.ys + p.y) * p.xs + p.x) * 16 + p.b % 16; }},
+      {"os_iyx_osv16_rotate_180", Layout({{0}, {1}, {2}, {3}, {0, 16}}).rotated(4),
+       [](Place p) {
+         return (((p.b / 16 * p.fs + p.f) * p.ys + p.ys - 1 - p.y) * p.xs + p.xs - 1 - p.x) * 16 + p.b % 16;
+       }},
       {"os_is_yx_osv16_isv4", Layout({{0}, {1}, {2}, {3}, {0, 16}, {1, 4}}),
        [](Place p) {
          return (((p.b / 16 * ceil_div(p.fs, 4) + p.f / 4) * p.ys + p.y) * p.xs + p.x) * 64 + p.b % 16 * 4 + p.f % 4;
@@ -50,9 +55,7 @@ std::vector<Formula> formulas() {
 TEST(Layout, NamedLayoutsFollowTheirFormulas) {
   for (const auto& [name, layout, formula] : formulas()) {
     EXPECT_EQ(layout.name(4, name.starts_with("os")), name);
-    if (!name.starts_with("os")) {
-      EXPECT_EQ(Layout::named(name, 4), layout);
-    }
+    EXPECT_EQ(NamedLayout(name).at_rank(4), layout);
     for (const Shape& shape : {Shape{1, 1, 1, 1}, Shape{5, 24, 2, 3}, Shape{17, 33, 3, 1}, Shape{16, 32, 1, 2}}) {
       const Index offset = layout.offset(shape, coordinates_of(shape));
       for (const Position& at : positions_of(shape)) {
@@ -64,21 +67,21 @@ TEST(Layout, NamedLayoutsFollowTheirFormulas) {
 }
 
 TEST(Layout, BlocksTheRowsOfAMatrix) {
-  const Layout layout({{0}, {1}, {0, 16}});
-  EXPECT_EQ(layout.name(2, true), "os_i_osv16");
-  EXPECT_EQ(layout.name(2), "bs_f_bsv16");
+  const Layout layout = NamedLayout("bs_f_bsv16").at_rank(2);
   EXPECT_EQ(layout.size({20, 5}), 32 * 5);
   EXPECT_EQ(layout.offset({20, 5}, {18, 3}), (1 * 5 + 3) * 16 + 2);
+  EXPECT_EQ(NamedLayout("os_i_osv16").at_rank(3).offset({2, 5, 20}, {1, 3, 18}), 32 * 5 + (1 * 5 + 3) * 16 + 2);
 }
 
 TEST(Layout, ANameServesEveryRankOfConvolution) {
-  EXPECT_EQ(Layout::named("b_fs_yx_fsv16", 3).name(3), "b_fs_x_fsv16");
-  EXPECT_EQ(Layout::named("yxfb", 5).name(5), "zyxfb");
+  EXPECT_EQ(NamedLayout("b_fs_yx_fsv16").at_rank(3).name(3), "b_fs_x_fsv16");
+  EXPECT_EQ(NamedLayout("yxfb").at_rank(5).name(5), "zyxfb");
 }
 
 TEST(Layout, ANameThatSpellsNoLayoutIsRefused) {
-  for (const char* name : {"", "nchw", "bfy", "bfyxf", "b_f_yx_fsv16", "b_fs_yx", "b_fs_yx_fsv0", "b_fs_yx_fsv99999"}) {
-    EXPECT_THROW(Layout::named(name, 4), UsageError) << name;
+  for (const char* name : {"", "nchw", "bfy", "bfyxf", "b_f_yx_fsv16", "b_fs_yx", "b_fs_yx_fsv0", "b_fs_yx_fsv99999",
+                           "ofyx", "io_rotate_180"}) {
+    EXPECT_THROW(NamedLayout{name}, UsageError) << name;
   }
 }
 
@@ -86,7 +89,8 @@ Layout random_layout(Random& random, int rank) {
   std::vector<Layout::Level> levels;
   for (const int axis : random.permutation(rank)) levels.push_back({axis});
   for (int blocks = random.below(4); blocks > 0; --blocks) levels.push_back({random.below(rank), random.between(2, 4)});
-  return Layout(levels, random.below(3) * 2);
+  const Layout layout(levels, random.below(3) * 2);
+  return random.below(4) == 0 ? layout.rotated(rank) : layout;
 }
 
 TEST(Layout, EachPlaceInStorageIsOneElementOrPadding) {

@@ -23,6 +23,26 @@ class Regions : public testing::Test {
   Graph& graph = builder.graph();
 };
 
+TEST_F(Regions, OverwriteOnlyWhatTheyReadInStep) {
+  const Value image = input({1, 4, 4});
+  const Value other = input({1, 4, 4});
+  const Value row = input({1, 1, 4});
+  const Value product = conv(image, input({4, 4, 3}), {.pads = {1}}, {1});
+  const auto overwrites = [&](Value root, Value operand) {
+    return can_overwrite(graph, region_of(graph, stored(root).id()), operand.id());
+  };
+  EXPECT_TRUE(overwrites(maximum(product + other * 2, other), other));
+  EXPECT_FALSE(overwrites(product + image, image));
+  EXPECT_FALSE(overwrites(product + row, row));
+  EXPECT_FALSE(overwrites(other + transpose(other * 2, {0, 2, 1}), other));
+  EXPECT_FALSE(overwrites(other - reduce(Function::Add, other, {2}, true), other));
+
+  graph[other.id()].storage.layout = Layout::innermost(3, 1);
+  EXPECT_FALSE(overwrites(product + other, other));
+  graph[image.id()].storage.type = DataType::F16;
+  EXPECT_FALSE(overwrites(image * 2, image));
+}
+
 TEST_F(Regions, ReachBackToStoredValues) {
   const Value image = input({1, 4, 5});
   const Value weights = input({4, 4, 3});

@@ -13,6 +13,7 @@ namespace infer {
 /// Wants channels innermost and in blocks of 64, as tensor cores do, and 24 channels summed in three parts.
 class PretendTarget : public Target {
  public:
+  double launch_cost() const override { return 0; }
   Preference preference(const Graph& graph, ValueId product) const override {
     const Node& node = graph[product];
     const Layout layout = Layout::innermost(node.rank(), node.is<Conv>() ? 1 : node.rank() - 1);
@@ -36,10 +37,11 @@ class Passes : public testing::Test {
   void begin_node(const std::string& name) { builder_.begin_origin({name, "Any"}); }
 
   /// Runs the passes, which must keep the outputs' values.
-  Graph optimized(const std::vector<Value>& outputs, const PassOptions& options = {}) {
+  Graph optimized(const std::vector<Value>& outputs, const PassOptions& options = {},
+                  const Target& target = PretendTarget()) {
     for (const Value& output : outputs) builder_.output("output" + std::to_string(output.id()), output);
     const Graph before = std::move(builder_).finish();
-    Graph after = run_passes(before, PretendTarget(), options);
+    Graph after = run_passes(before, target, options);
     const std::vector<Tensor> results = evaluate(after, inputs_);
     for (size_t which = 0; const Tensor& expected : evaluate(before, inputs_)) {
       EXPECT_THAT(results[which++].doubles(), testing::Pointwise(testing::DoubleNear(1e-4), expected.doubles()));

@@ -59,7 +59,7 @@ FlagGroup engine_flags(Options& options) {
        {"--portable", "", &options.portable, "Standard OpenCL only: no vendor instructions"},
        {"--disable-pass", "PASS", &options.disabled_passes, "Skip a pass, such as fuse", passes()},
        {"--kernel", "PREFIX", &options.kernel, "Prefer the kernel configurations whose names start so"},
-       {"--layout", "NAME", &options.layout, "Force the layout that convolutions write, such as b_fs_yx_fsv16"},
+       {"--layout", "NAME", &options.layout, "Force a layout of results or weights, such as b_fs_yx_fsv16"},
        {"--separate-launches", "", &options.separate_launches, "Give each kernel a launch of its own"},
        {"--max-nodes", "N", &options.most_nodes, "The limit on a model's nodes once its loops are unrolled"},
        {"--cache-dir", "DIR", &options.cache_folder, "Keeps built kernels and tuning", {}, "INFER_CACHE_DIR"},

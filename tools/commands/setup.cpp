@@ -37,9 +37,8 @@ Precision precision_of(const Options& options) {
 }
 
 KernelOptions kernel_options(const Options& options) {
-  // A wrong name is an error even for a model without convolutions.
-  if (!options.layout.empty()) Layout::named(options.layout, 4);
-  KernelOptions kernels{.portable = options.portable, .preferred = options.kernel, .layout = options.layout};
+  KernelOptions kernels{.portable = options.portable, .preferred = options.kernel};
+  if (!options.layout.empty()) kernels.layout = NamedLayout(options.layout);
   if (const auto file = tuning_file(options); file && is_present(*file)) {
     kernels.tuning = read_tuning(*file, choose_device(list_devices(), options.device), options.portable);
   }
