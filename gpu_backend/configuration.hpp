@@ -38,6 +38,8 @@ struct Configuration {
   bool needs_weights = false;
   /// The form in which factors are multiplied.
   Precision arithmetic = Precision::F32;
+  /// It seldom wins, so it comes after the other families' configurations.
+  bool is_long_shot = false;
   /// Called once the weights have been reordered.
   std::function<Kernel(const Problem&)> generate;
 };

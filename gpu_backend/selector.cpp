@@ -14,8 +14,8 @@ namespace infer {
 namespace {
 
 /// The most specialised first.
-constexpr std::array kFamilies{product_tiles, attention_tiles,    routine_tiles,  mma_gemm,          panel_gemm,
-                               matrix_vector, tiled_gemm,         sub_group_gemm, depthwise_kernels, direct_kernels,
+constexpr std::array kFamilies{product_tiles, attention_tiles,    routine_tiles,  mma_gemm,   panel_gemm,
+                               matrix_vector, depthwise_kernels,  direct_kernels, tiled_gemm, sub_group_gemm,
                                row_kernels,   transposing_kernel, plain_kernel};
 
 std::string describe(const Node& node) {
@@ -91,7 +91,8 @@ std::vector<Configuration> Selector::configurations(const Graph& graph, const Re
   const auto tuned = options_.tuning.find(problem_name(graph, region));
   std::ranges::stable_sort(all, {}, [&](const Configuration& one) {
     const bool is_tuned = tuned != options_.tuning.end() && tuned->second == one.name;
-    return std::tuple(failed_.contains(one.name), !one.name.starts_with(options_.preferred), !is_tuned);
+    return std::tuple(failed_.contains(one.name), !one.name.starts_with(options_.preferred), !is_tuned,
+                      one.is_long_shot);
   });
   return all;
 }

@@ -194,8 +194,8 @@ Routine transposing_routine(const Graph& graph, const Region& region, int64_t st
   const Node& root = graph[region.root];
   const int64_t length = run_length(root);
   const int64_t rows = root.storage.layout.size(root.shape) / stride;
-  const int64_t height = std::gcd<int64_t>(rows, 4);
-  const Shape blocks{rows / height, stride / length};
+  const int64_t height = length == 1 ? 8 : 4;
+  const Shape blocks{ceil_div(rows, height), stride / length};
   const Layout patches({{0}, {1}, {0, 16}, {1, std::min<int64_t>(blocks[1], 8)}});
 
   Emitter emitter(graph, region);
@@ -212,7 +212,7 @@ Routine transposing_routine(const Graph& graph, const Region& region, int64_t st
     columns.push_back(stored_points(root, start(element % height) + element / height, 1)[0]);
   }
   emitter.values(region.root, columns);
-  for (int64_t row = 0; row < height; ++row) emitter.store_padded(stored_points(root, start(row), length), start(row));
+  for (int64_t row = 0; row < height; ++row) emitter.store(stored_points(root, start(row), length));
   source.close();
   return finish(graph, region, emitter, patches.size(blocks), 1);
 }

@@ -80,7 +80,11 @@ std::vector<Configuration> direct_kernels(const Problem& problem) {
   // Channels share their loads only within a group, so a work-item takes a part of one or several whole ones.
   const int64_t channels = kBlock % contraction.columns() == 0 ? std::gcd(graph[product].shape[1], kBlock / 2)
                                                                : std::gcd(contraction.columns(), kBlock);
-  return strips(problem, "direct", channels, weights, {4, 2, 1});
+  std::vector<Configuration> configurations = strips(problem, "direct", channels, weights, {4, 2, 1});
+  // A GEMM wins unless its tiles would be too narrow, or the channels too few for its vectors, which bytes never are.
+  const bool suits_gemm = contraction.columns() >= 8 && (contraction.channels() >= 8 || !is_float(graph[product].type));
+  for (Configuration& one : configurations) one.is_long_shot = suits_gemm;
+  return configurations;
 }
 
 std::vector<Configuration> transposing_kernel(const Problem& problem) {

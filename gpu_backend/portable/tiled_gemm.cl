@@ -38,13 +38,13 @@ __kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(ru
   // Round n fetches slice n and multiplies slice n - 1.
   for (INDEX first_step = 0; first_step < DEPTH + TILE_DEPTH; first_step += TILE_DEPTH) {
     if (first_step < DEPTH) {
-#pragma unroll
+#pragma unroll UNROLLED_MOVES
       for (uint load = 0; load < LEFT_LOADS; ++load) {
         const uint place = load * ITEMS_IN_GROUP + item;
         next_left[load] = OWN(load_left)(batch, first_row + place / (TILE_DEPTH / 4),
                                          first_step / 4 + place % (TILE_DEPTH / 4), ARGUMENTS);
       }
-#pragma unroll
+#pragma unroll UNROLLED_MOVES
       for (uint load = 0; load < RIGHT_LOADS; ++load) {
         const uint place = load * ITEMS_IN_GROUP + item;
         next_right[load] = OWN(load_right)(batch, first_step + place / (TILE_COLUMNS / 4),
@@ -71,7 +71,7 @@ __kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(ru
     }
 
     barrier(CLK_LOCAL_MEM_FENCE);
-#pragma unroll
+#pragma unroll UNROLLED_MOVES
     for (uint load = 0; load < LEFT_LOADS; ++load) {
       const uint place = load * ITEMS_IN_GROUP + item;
       const uint step = place % (TILE_DEPTH / 4) * 4;
@@ -81,7 +81,7 @@ __kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(ru
       ((__local FACTORS()*)left[step + 2])[row] = next_left[load].z;
       ((__local FACTORS()*)left[step + 3])[row] = next_left[load].w;
     }
-#pragma unroll
+#pragma unroll UNROLLED_MOVES
     for (uint load = 0; load < RIGHT_LOADS; ++load) {
       const uint place = load * ITEMS_IN_GROUP + item;
       right[place / (TILE_COLUMNS / 4)][place % (TILE_COLUMNS / 4)] = next_right[load];
@@ -89,9 +89,9 @@ __kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(ru
     barrier(CLK_LOCAL_MEM_FENCE);
   }
 
-#pragma unroll
+#pragma unroll UNROLLED_MOVES
   for (uint row = 0; row < ROW_BLOCKS * 4; ++row) {
-#pragma unroll
+#pragma unroll UNROLLED_MOVES
     for (uint column = 0; column < COLUMN_BLOCKS; ++column) {
       OWN(store_results)(batch, first_row + (row / 4 * ITEMS_DOWN + down) * 4 + row % 4,
                          first_columns + column * ITEMS_ACROSS + across, sums[row][column], ARGUMENTS);

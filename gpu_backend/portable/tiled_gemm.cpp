@@ -52,9 +52,11 @@ GridKernel generate(const Problem& problem, const Tiling& tiling) {
   snippet.define("TILE_COLUMNS", tiling.columns);
   snippet.define("TILE_DEPTH", tiling.depth);
   // On a CPU unrolling only lengthens the build, and so it does where bytes may have to be multiplied one by one.
+  const bool is_cpu = problem.device.kind == DeviceInfo::Kind::Cpu;
   const bool has_long_steps =
       !is_float(problem.graph[problem.region.products[0]].type) && !has_ptx(problem.device, problem.options);
-  snippet.define("UNROLLED_STEPS", problem.device.kind == DeviceInfo::Kind::Cpu || has_long_steps ? 1 : tiling.depth);
+  snippet.define("UNROLLED_STEPS", is_cpu || has_long_steps ? 1 : tiling.depth);
+  snippet.define("UNROLLED_MOVES", is_cpu ? 1 : tiling.depth);
   snippet.define("ROW_BLOCKS", tiling.row_blocks);
   snippet.define("COLUMN_BLOCKS", tiling.column_blocks);
   snippet.text += kTiledGemmSource;

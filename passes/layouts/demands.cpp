@@ -12,7 +12,7 @@ class DemandList {
   explicit DemandList(const Graph& graph) : graph_(graph) {}
 
   void add_product(ValueId product, const Target::Preference& preference) {
-    const int last_axis = graph_[product].rank() - 1;
+    const int last_axis = operand(product, 0).rank() - 1;
     const int channel_axis = graph_[product].is<Conv>() ? 1 : last_axis;
     if (preference.operand) return add({product, 0, channel_axis, true}, *preference.operand);
     if (preference.is_forced) return;

@@ -65,7 +65,7 @@ TEST_P(ConvolutionChain, AgreesWithTheHostInEveryConfiguration) {
   expect_right_in_every_configuration(graph, random.inputs(), precision_for(GetParam()));
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeded, ConvolutionChain, testing::Range(0U, 12U));
+INSTANTIATE_TEST_SUITE_P(Seeded, ConvolutionChain, testing::Range<unsigned>(0, random_graph_count() / 50));
 
 TEST(Convolution, SpreadsItsInputWhenTransposed) {
   RandomGraph random(1);

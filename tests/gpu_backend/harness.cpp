@@ -20,6 +20,11 @@ const Device& test_device() {
   return device;
 }
 
+int random_graph_count() {
+  const char* request = std::getenv("INFER_RANDOM_GRAPHS");  // NOLINT(concurrency-mt-unsafe)
+  return request != nullptr ? std::stoi(request) : 200;
+}
+
 int64_t RandomGraph::between(int64_t low, int64_t high) {
   return low + static_cast<int64_t>(engine_() % (high - low + 1));
 }

@@ -12,6 +12,9 @@ namespace infer {
 /// The device that INFER_DEVICE names, or the default one.
 const Device& test_device();
 
+/// How many random graphs to test: what INFER_RANDOM_GRAPHS says, or 200. Other seeded suites take a share of that.
+int random_graph_count();
+
 /// Seeded sizes and data, and a builder to put them in.
 class RandomGraph {
  public:

@@ -17,6 +17,14 @@ void expect_right(RandomGraph& random, const std::vector<Value>& outputs, Precis
   expect_right_in_every_configuration(graph, random.inputs(), precision);
 }
 
+int64_t count_overwrites(const Graph& graph, bool shares_host_memory) {
+  const Selector selector(
+      {.local_memory_bytes = 1 << 15, .largest_work_group = 256, .shares_host_memory = shares_host_memory}, {});
+  const Steps steps = generate_steps(run_passes(graph, selector, {}), selector);
+  return std::ranges::count_if(steps.each_inference,
+                               [](const Step& step) { return step.region.overwritten.has_value(); });
+}
+
 TEST(Portable, AConvolutionThatFillsNoTileOrBlock) {
   RandomGraph random(1);
   const Value sums = conv(random.input({2, 6, 5, 7}), random.weights({42, 3, 3, 2}, 18),
@@ -46,14 +54,13 @@ TEST(Portable, DepthwiseStripsAtBothEdges) {
   expect_right(random, {sums + random.input({1, 12, 1, 6})});
 }
 
-// The first shortcut is read twice more, and the second dies where it is added. No tile is full.
 TEST(Portable, AResultOverItsShortcut) {
   RandomGraph random(9);
-  const Value first = same_conv(random, random.input({1, 3, 3, 3}), 9, 1);
-  const Value second = first + same_conv(random, same_conv(random, first, 9, 1), 9, 1);
-  const Value narrow = same_conv(random, concat({first, second}, 1), 8, 1);
-  const Value third = maximum(second - same_conv(random, narrow, 9, 1), 0);
-  expect_right(random, {transpose(third, {0, 2, 3, 1})});
+  const Value image = random.input({1, 3, 3, 3});
+  const Value shortcut = softmax(random.input({1, 9, 3, 3}), {1});
+  const Graph graph = random.finish({softmax(maximum(shortcut - same_conv(random, image, 9, 1), 0), {1})});
+  EXPECT_GE(count_overwrites(graph, true), 1);
+  expect_right_in_every_configuration(graph, random.inputs(), Precision::F32);
 }
 
 TEST(Portable, GroupsTooNarrowForATile) {
@@ -65,8 +72,8 @@ TEST(Portable, GroupsTooNarrowForATile) {
 
 TEST(Portable, TransposesThatFillNoPatch) {
   RandomGraph random(13);
-  const Graph graph =
-      random.finish({transpose(random.input({2, 36, 34}), {0, 2, 1}) + 1, transpose(random.input({11, 67}), {1, 0})});
+  const Graph graph = random.finish(
+      {transpose(random.input({2, 36, 34}), {0, 2, 1}) + 1, transpose(random.input({1, 11, 67}), {0, 2, 1})});
   EXPECT_THAT(configuration_names(graph, Precision::F32), testing::Contains("transposing"));
   expect_right_in_every_configuration(graph, random.inputs(), Precision::F32);
 }
@@ -100,15 +107,8 @@ TEST(InPlace, OnlyAnInnerValueThatDiesIsOverwritten) {
   const Value output = layer(concat({is_read_later, is_convolved}, 1));
   const Graph graph = random.finish({output, output + layer(layer(output))});
 
-  const auto count_overwrites = [&](bool shares_host_memory) {
-    const Selector selector(
-        {.local_memory_bytes = 1 << 15, .largest_work_group = 256, .shares_host_memory = shares_host_memory}, {});
-    const Steps steps = generate_steps(run_passes(graph, selector, {}), selector);
-    return std::ranges::count_if(steps.each_inference,
-                                 [](const Step& step) { return step.region.overwritten.has_value(); });
-  };
-  EXPECT_EQ(count_overwrites(true), 1);
-  EXPECT_EQ(count_overwrites(false), 0);
+  EXPECT_EQ(count_overwrites(graph, true), 1);
+  EXPECT_EQ(count_overwrites(graph, false), 0);
   expect_close(run_on_device(graph, random.inputs()), evaluate(graph, random.inputs()), Precision::F32);
 }
 

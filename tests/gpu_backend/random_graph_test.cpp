@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <numeric>
 
 #include "graph/analysis/evaluator.hpp"
@@ -166,11 +165,6 @@ class Grower {
 /// They run side by side in one graph, and so share the build of a program.
 constexpr int kGraphsInTest = 10;
 
-int graph_count() {
-  const char* request = std::getenv("INFER_RANDOM_GRAPHS");
-  return request != nullptr ? std::stoi(request) : 200;
-}
-
 /// Adds the graph that a seed stands for, and gives its two outputs.
 std::vector<Value> grow(RandomGraph& random, int seed) {
   random.reseed(seed);
@@ -206,7 +200,7 @@ TEST_P(RandomGraphs, AgreeWithTheHost) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(FromSeed, RandomGraphs, testing::Range(0, graph_count(), kGraphsInTest),
+INSTANTIATE_TEST_SUITE_P(FromSeed, RandomGraphs, testing::Range(0, random_graph_count(), kGraphsInTest),
                          testing::PrintToStringParamName());
 
 }  // namespace

@@ -90,6 +90,11 @@ TEST_F(Layouts, ALayerWritesTheOrderThatAWideOneAfterItReads) {
               testing::ElementsAre("matmul fb", "matmul bf"));
 }
 
+TEST_F(Layouts, OperandsMayHaveFewerAxesThanTheirProduct) {
+  EXPECT_THAT(chosen({matmul(input({8, 8}), input({2, 8, 8})), matmul(input({2, 8, 8}), input({8, 8}))}),
+              testing::ElementsAre("matmul bfx", "matmul bfx"));
+}
+
 TEST_F(Layouts, AStrictReaderThatManyShareOutweighsTheFirst) {
   const Value x = exp(input({16, 16}));
   const auto dense = [&](Value rows) { return matmul(rows, constant({16, 8})); };
