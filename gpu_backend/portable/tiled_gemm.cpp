@@ -66,6 +66,29 @@ GridKernel generate(const Problem& problem, const Tiling& tiling) {
 
 }  // namespace
 
+int64_t tiled_gemm_parts(const Graph& graph, ValueId product, const DeviceInfo& device) {
+  const Node& node = graph[product];
+  const Contraction problem(graph, product);
+  const bool has_one_batch = node.is<Conv>() ? problem.batches() == 1 : graph[node.inputs[1]].rank() == 2;
+  // The matrix-vector family splits a few rows by itself.
+  if (device.kind == DeviceInfo::Kind::Cpu || node.is_constant || !has_one_batch || problem.rows() <= 8 ||
+      problem.columns() < 8 || (node.type != DataType::F32 && node.type != DataType::I32)) {
+    return 1;
+  }
+  // It takes three large tiles to keep one of NVIDIA's multiprocessors busy. Other makers count smaller units.
+  const int64_t enough_results = int64_t{device.compute_units} * (device.cuda_capability > 0 ? 3 * 128 * 64 : 2048);
+  constexpr int64_t kMostParts = 16;
+  constexpr int64_t kLeastDepth = 256;
+  int64_t parts = 1;
+  for (int64_t more = 2; more <= kMostParts; more *= 2) {
+    if (element_count(node.shape) * more <= enough_results && packed_depth(graph, product) / more >= kLeastDepth &&
+        problem.channels() % (more * 16) == 0) {
+      parts = more;
+    }
+  }
+  return parts;
+}
+
 std::vector<Configuration> tiled_gemm(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
   if (!has_product_functions(graph, region)) return {};

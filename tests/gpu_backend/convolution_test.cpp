@@ -91,6 +91,13 @@ TEST(Convolution, OfFewPixelsAndManyChannelsAgreesWithTheHost) {
                Precision::F16);
 }
 
+TEST(Product, OfFewResultsAndGreatDepthAgreesWithTheHost) {
+  RandomGraph random(8);
+  const Value rows = matmul(random.input({2, 7, 1024}), random.weights({1024, 19}, 1024)) + random.constant({19});
+  const Graph graph = random.finish({rows, maximum(same_conv(random, random.input({1, 128, 3, 4}), 9, 3), 0)});
+  expect_close(run_on_device(graph, random.inputs()), evaluate(graph, random.inputs()), Precision::F32);
+}
+
 TEST(Network, AgreesWithTheHost) {
   RandomGraph random(3);
   const Graph graph = small_network(random, 1, 13);

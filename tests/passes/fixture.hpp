@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "graph/analysis/contraction.hpp"
 #include "graph/analysis/evaluator.hpp"
 #include "graph/builder/expressions.hpp"
 #include "passes/pipeline.hpp"
@@ -17,7 +18,9 @@ class PretendTarget : public Target {
   Preference preference(const Graph& graph, ValueId product) const override {
     const Node& node = graph[product];
     const Layout layout = Layout::innermost(node.rank(), node.is<Conv>() ? 1 : node.rank() - 1);
-    return {Storage{graph[node.inputs[0]].type, layout}, layout, 64, graph[node.inputs[1]].shape[1] == 24 ? 3 : 1};
+    const Contraction problem(graph, product);
+    return {Storage{graph[node.inputs[0]].type, layout}, layout, 64,
+            problem.channels() == 24 && problem.batches() == 1 ? 3 : 1};
   }
   bool fuses(const Graph& /*graph*/, const Attention& /*attention*/) const override { return true; }
   Choice select(const Graph& graph, const Region& region) const override {

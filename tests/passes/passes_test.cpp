@@ -75,6 +75,11 @@ TEST_F(Passes, PartialSumsAreAddedUpWithTheEpilogue) {
               ElementsAre("reorder", "conv", "reorder", "conv", "conv", "view reduce_add add maximum"));
 }
 
+TEST_F(Passes, ThePartsOfAMatrixProductAreItsBatches) {
+  const Graph graph = optimized({maximum(matmul(input({2, 5, 24}), constant({24, 7})) + constant({7}), 0)});
+  EXPECT_THAT(kernels(graph), ElementsAre("view matmul", "view reduce_add add maximum"));
+}
+
 TEST_F(Passes, WeightsAreReorderedAtLoad) {
   const Graph graph = optimized({pointwise(input({1, 4, 2, 2}))});
   const Node& weights = graph[graph[graph.outputs[0].value].inputs[1]];

@@ -177,10 +177,11 @@ std::optional<Target::Preference> product_tile_preference(const Graph& graph, Va
   const auto pixels = [&](const Shape& shape) {
     return Layout::innermost(node.rank(), axis, shape[axis] % alignment == 0 ? 1 : alignment);
   };
-  return Target::Preference{.operand = Storage{type, pixels(graph[node.inputs[0]].shape)},
-                            .result = pixels(node.shape),
-                            .channel_block = kRowBytes / size_of(type),
-                            .depth_parts = depth_parts(Contraction(graph, product), type, device.compute_units)};
+  return Target::Preference{
+      .operand = Storage{type, pixels(graph[node.inputs[0]].shape)},
+      .result = pixels(node.shape),
+      .channel_block = kRowBytes / size_of(type),
+      .depth_parts = node.is<Conv>() ? depth_parts(Contraction(graph, product), type, device.compute_units) : 1};
 }
 
 std::vector<Configuration> product_tiles(const Problem& problem) {
