@@ -23,13 +23,14 @@ function(infer_tests)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -${given_EXCEPT} PROPERTIES LABELS ${folder})
 endfunction()
 
-# Declares each of the current folder's pytest files as a test, in which INFER names the built command.
+# Declares each of the current folder's pytest files as a test, in which INFER names the built command. Any arguments
+# go before pytest's.
 function(infer_python_tests)
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
   file(GLOB files CONFIGURE_DEPENDS test_*.py)
   foreach(file IN LISTS files)
     cmake_path(GET file STEM stem)
-    add_test(NAME ${folder}.${stem} COMMAND ${PROJECT_SOURCE_DIR}/build/venv/bin/pytest --quiet ${file})
+    add_test(NAME ${folder}.${stem} COMMAND ${ARGN} ${PROJECT_SOURCE_DIR}/build/venv/bin/pytest --quiet ${file})
     set_tests_properties(${folder}.${stem} PROPERTIES LABELS ${folder} ENVIRONMENT INFER=$<TARGET_FILE:infer>)
   endforeach()
 endfunction()

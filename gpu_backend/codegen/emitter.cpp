@@ -246,13 +246,12 @@ Names Emitter::contract(ValueId product, const Points& points) {
     repeat(depth, region_.sizes_vary && node.is<MatMul>() ? 1 : kMostUnrolledSteps, add_step);
     return totals;
   }
-  // Each row of the window is written out, so that neighbouring pixels share their loads.
-  constexpr int64_t kWidestWindow = 7;
   const int64_t channels = contraction.channels();
   const int64_t width = graph_[node.inputs[1]].shape.back();
   repeat(channels, 1, [&](const Index& channel) {
     repeat(depth / channels / width, 1, [&](const Index& row) {
-      repeat(width, kWidestWindow, [&](const Index& column) { add_step((row * width + column) * channels + channel); });
+      repeat(width, kWidestUnrolledWindow,
+             [&](const Index& column) { add_step((row * width + column) * channels + channel); });
     });
   });
   return totals;

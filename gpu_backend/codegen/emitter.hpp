@@ -12,6 +12,8 @@ namespace infer {
 
 /// Sums up to a 5x5 window are written out, so that all of their loads are in flight together.
 inline constexpr int64_t kMostUnrolledSteps = 25;
+/// Of a deeper convolution, each row of the window is written out, so that neighbouring pixels share their loads.
+inline constexpr int64_t kWidestUnrolledWindow = 7;
 
 /// An element that a kernel asks for. Where `guard` fails nothing is read, and the value is arbitrary.
 struct Point {

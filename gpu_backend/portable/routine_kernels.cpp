@@ -81,9 +81,12 @@ std::vector<Configuration> direct_kernels(const Problem& problem) {
   const int64_t channels = kBlock % contraction.columns() == 0 ? std::gcd(graph[product].shape[1], kBlock / 2)
                                                                : std::gcd(contraction.columns(), kBlock);
   std::vector<Configuration> configurations = strips(problem, "direct", channels, weights, {4, 2, 1});
-  // A GEMM wins unless its tiles would be too narrow, or the channels too few for its vectors, which bytes never are.
-  const bool suits_gemm = contraction.columns() >= 8 && (contraction.channels() >= 8 || !is_float(graph[product].type));
-  for (Configuration& one : configurations) one.is_long_shot = suits_gemm;
+  // Where a GEMM's tiles fit, only long strips of overlapping windows beat them, on channels too few for its vectors.
+  const int64_t width = graph[graph[product].inputs[1]].shape.back();
+  const bool is_stem = contraction.channels() < 8 && is_float(graph[product].type) && width <= kWidestUnrolledWindow &&
+                       width > graph[product].as<Conv>()->strides.back();
+  for (Configuration& one : configurations)
+    one.is_long_shot = contraction.columns() >= 8 && !(is_stem && one.name == "direct 4");
   return configurations;
 }
 

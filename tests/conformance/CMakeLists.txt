@@ -1,1 +1,2 @@
-infer_python_tests()
+infer_python_tests(${on_intel})
+set_tests_properties(conformance.test_suite PROPERTIES COST 200)

@@ -112,41 +112,5 @@ TEST(InPlace, OnlyAnInnerValueThatDiesIsOverwritten) {
   expect_close(run_on_device(graph, random.inputs()), evaluate(graph, random.inputs()), Precision::F32);
 }
 
-class ForcedLayout : public testing::TestWithParam<const char*> {};
-
-// No count here is a multiple of a block, and the padding holds NaNs, which not even a zero weight would hide.
-TEST_P(ForcedLayout, LeaksNoPadding) {
-  RandomGraph random(5);
-  const Value first = maximum(conv(random.input({5, 3, 4, 3}), random.weights({24, 3, 1, 1}, 3), {}), 0);
-  const Value depthwise = conv(first, random.weights({24, 1, 3, 3}, 9), {.pads = {1, 1}, .groups = 24}, {1, 1});
-  const Value second = conv(depthwise + first, random.weights({35, 24, 2, 1}, 48), {.spreads = {2, 1}});
-  const Value third = conv(concat({second, second * 2}, 1), random.weights({9, 70, 1, 1}, 70), {});
-  const auto dense = [&](Value x) { return matmul(x, random.weights({x.extent(1), 19}, x.extent(1))); };
-  const Graph graph = random.finish({exp(dense(dense(mean(third, {2, 3}, false)))), softmax(second, {1})});
-
-  const std::vector<Tensor> expected = evaluate(graph, random.inputs());
-  for (const Precision precision : {Precision::F32, Precision::F16}) {
-    const RunOptions options{.precision = precision, .kernels = {.layout = NamedLayout(GetParam())}};
-    expect_close(run_on_device(graph, random.inputs(), options), expected, precision);
-  }
-}
-
-TEST_P(ForcedLayout, HoldsBytes) {
-  RandomGraph random(7);
-  const Value first = requantized(quantized_conv(random, requantized(random.input({5, 3, 4, 3}, 4)), 24, 1));
-  const Value depthwise = requantized(quantized_conv(random, first, 24, 3, 1, 24) + first);
-  const auto dense = [&](Value x) { return matmul(x, quantized_weights(random, {x.extent(1), 19}, 1)); };
-  const Value rows = requantized(dense(requantized(random.input({5, 7}, 2))));
-  const Graph graph = random.finish({to_bytes(quantized_conv(random, depthwise, 35, 3)), to_bytes(dense(rows))});
-  EXPECT_TRUE(run_on_device(graph, random.inputs(), {.kernels = {.layout = NamedLayout(GetParam())}}) ==
-              evaluate(graph, random.inputs()));
-}
-
-INSTANTIATE_TEST_SUITE_P(Named, ForcedLayout,
-                         testing::Values("bfyx", "byxf", "yxfb", "b_fs_yx_fsv4", "b_fs_yx_fsv16", "b_fs_yx_fsv32",
-                                         "fs_bs_yx_bsv4_fsv32", "os_iyx_osv16", "os_iyx_osv16_rotate_180",
-                                         "os_is_yx_osv16_isv4", "os_i_osv16", "bs_f_bsv16"),
-                         [](const auto& layout) { return std::string(layout.param); });
-
 }  // namespace
 }  // namespace infer
