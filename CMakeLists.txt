@@ -17,6 +17,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-subobject-linkage)
 endif()
 
+# Most of a source's time goes into headers and templates that its neighbours use too.
+option(CMAKE_UNITY_BUILD "Compile a target's sources in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
+
 option(INFER_BUILD_TESTS "Build the tests" ON)
 option(INFER_SANITIZE "Build only what needs no device, under sanitizers, and the fuzzers" OFF)
 

@@ -9,18 +9,21 @@ if(INTEL_OPENCL)
   set(on_intel env INFER_DEVICE=Intel OCL_ICD_VENDORS=${INTEL_OPENCL} CL_CONFIG_TBB_DLL_PATH=${intel_libraries})
 endif()
 
-# Declares the current folder's sources as the program <folder>_tests, linked to the given libraries. Its tests run one
-# by one, but for those that the filter after EXCEPT matches.
-function(infer_tests)
-  cmake_parse_arguments(PARSE_ARGV 0 given "" EXCEPT "")
+# Declares the current folder's sources as the program <folder>_tests, linked to the given libraries.
+function(infer_test_program)
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${folder}_tests ${sources})
   # Tests spend their time in the libraries, and optimising GoogleTest's macros doubles the build.
   target_compile_options(${folder}_tests PRIVATE -O0)
-  target_link_libraries(${folder}_tests PRIVATE ${given_UNPARSED_ARGUMENTS} GTest::gmock_main)
-  infer_compile_by_folder(${folder}_tests)
-  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST TEST_FILTER -${given_EXCEPT} PROPERTIES LABELS ${folder})
+  target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gmock_main)
+endfunction()
+
+# The same, and each test in it as one of CTest's.
+function(infer_tests)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  infer_test_program(${ARGN})
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${folder})
 endfunction()
 
 # Declares each of the current folder's pytest files as a test, in which INFER names the built command. Any arguments

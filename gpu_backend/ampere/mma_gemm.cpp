@@ -11,7 +11,7 @@
 namespace infer {
 namespace {
 
-struct Tiling {
+struct MmaTiling {
   int rows;
   int columns;
 
@@ -31,7 +31,7 @@ std::string instruction(const Graph& graph, const Node& product) {
                      ptx_sign(graph[product.inputs[1]].type));
 }
 
-GridKernel generate(const Problem& problem, const Tiling& tiling) {
+GridKernel generate(const Problem& problem, const MmaTiling& tiling) {
   const ValueId product = problem.region.products[0];
   const bool is_half = problem.graph[product].precision == Precision::F16;
   const int vector = is_half ? 8 : 4;
@@ -56,10 +56,11 @@ std::vector<Configuration> mma_gemm(const Problem& problem) {
   const Contraction contraction(graph, region.products[0]);
   if (!may_use_tensor_cores(product) || contraction.columns() < 8) return {};
 
-  std::array tilings{Tiling{128, 64}, Tiling{64, 64}, Tiling{32, 32}};
-  std::ranges::stable_sort(tilings, {}, [&](const Tiling& tiling) { return tiling.cost(contraction, problem.device); });
+  std::array tilings{MmaTiling{128, 64}, MmaTiling{64, 64}, MmaTiling{32, 32}};
+  std::ranges::stable_sort(tilings, {},
+                           [&](const MmaTiling& tiling) { return tiling.cost(contraction, problem.device); });
   std::vector<Configuration> configurations;
-  for (const Tiling& tiling : tilings) {
+  for (const MmaTiling& tiling : tilings) {
     configurations.push_back({.name = fmt::format("mma {}x{}", tiling.rows, tiling.columns),
                               .weights = weights_for_loads(graph, region.products[0], 8),
                               .arithmetic = product.precision,

@@ -59,7 +59,7 @@ Point point_inside(Coordinates position, const Shape& shape, const Condition& gu
   return {std::move(position), std::move(both)};
 }
 
-Emitter::Emitter(const Graph& graph, const Region& region, Accuracy accuracy)
+Emitter::Emitter(const Graph& graph, const Region& region, FunctionAccuracy accuracy)
     : graph_(graph), region_(region), accuracy_(accuracy), source_(needs_wide_indices(graph, region)) {}
 
 Names Emitter::values(ValueId value, const Points& points) {
@@ -171,7 +171,7 @@ Names Emitter::map(const Node& node, const Points& points) {
     }
   }
   const Function function = node.as<Map>()->function;
-  const bool approximates = accuracy_ == Accuracy::OfHalves && compute_type(node.type) == "float" &&
+  const bool approximates = accuracy_ == FunctionAccuracy::OfHalves && compute_type(node.type) == "float" &&
                             std::ranges::count(kApproximated, function) != 0;
   Names names;
   for (const Names& operands : arguments) {

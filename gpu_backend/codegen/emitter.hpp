@@ -38,7 +38,7 @@ struct Access {
 };
 
 /// How close functions such as exp must come.
-enum class Accuracy {
+enum class FunctionAccuracy {
   Full,
   OfHalves,  ///< To a half's precision, which NVIDIA's special function units give in an instruction or two.
 };
@@ -52,7 +52,7 @@ enum class Accuracy {
 class Emitter {
  public:
   /// The graph and the region outlive the emitter.
-  Emitter(const Graph& graph, const Region& region, Accuracy accuracy = Accuracy::Full);
+  Emitter(const Graph& graph, const Region& region, FunctionAccuracy accuracy = FunctionAccuracy::Full);
 
   SourceWriter& source() { return source_; }
 
@@ -98,7 +98,7 @@ class Emitter {
 
   const Graph& graph_;
   const Region& region_;
-  Accuracy accuracy_;
+  FunctionAccuracy accuracy_;
   SourceWriter source_;
   std::map<std::pair<ValueId, Point>, Known> known_;
   std::map<std::pair<ValueId, Coordinates>, std::string> bound_;

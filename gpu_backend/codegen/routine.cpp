@@ -53,8 +53,9 @@ class RowWriter {
         lanes_(lanes),
         exchange_(exchange),
         emitter_(graph, region,
-                 exchange == Exchange::Shuffles && graph[region.root].precision == Precision::F16 ? Accuracy::OfHalves
-                                                                                                  : Accuracy::Full) {}
+                 exchange == Exchange::Shuffles && graph[region.root].precision == Precision::F16
+                     ? FunctionAccuracy::OfHalves
+                     : FunctionAccuracy::Full) {}
 
   Routine write() {
     const Node& root = graph_[region_.root];

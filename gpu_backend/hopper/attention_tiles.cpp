@@ -56,7 +56,7 @@ std::optional<Operands> operands_of(const Graph& graph, const Region& region) {
 std::vector<Access> write_logit(const Problem& problem, const Attention& attention, Snippet& snippet) {
   const Node& scores = problem.graph[attention.scores];
   const Shape extents = extents_of(scores.shape);
-  Emitter emitter(problem.graph, problem.region, Accuracy::OfHalves);
+  Emitter emitter(problem.graph, problem.region, FunctionAccuracy::OfHalves);
   SourceWriter& source = emitter.source();
   const Coordinates place{source.variable("key", extents[kChannel] + kMostKeysInBlock),
                           source.variable("head", extents[kX]), source.variable("batch", extents[kImage]),
@@ -71,7 +71,7 @@ std::vector<Access> write_logit(const Problem& problem, const Attention& attenti
   return emitter.accesses();
 }
 
-TileLayer generate(const Problem& problem) {
+TileLayer attention_layer(const Problem& problem) {
   const Graph& graph = problem.graph;
   const auto [attention, queries, keys, values, results] = *operands_of(graph, problem.region);
   const int64_t key_count = keys.extents[kY];
@@ -140,7 +140,7 @@ bool suits_attention_tiles(const Graph& graph, const Attention& attention) {
 
 std::vector<Configuration> attention_tiles(const Problem& problem) {
   if (!has_tile_machine(problem.device, problem.options) || !operands_of(problem.graph, problem.region)) return {};
-  return {{.name = "wgmma attention", .arithmetic = Precision::F16, .generate = generate}};
+  return {{.name = "wgmma attention", .arithmetic = Precision::F16, .generate = attention_layer}};
 }
 
 }  // namespace infer

@@ -11,7 +11,7 @@
 namespace infer {
 namespace {
 
-struct Tiling {
+struct GemmTiling {
   int rows;
   int columns;
   int depth;
@@ -28,18 +28,18 @@ struct Tiling {
 };
 
 constexpr std::array kTilings{
-    Tiling{128, 128, 16, 2, 2, 0.7},
-    Tiling{128, 64, 16, 2, 2, 0.65},
-    Tiling{64, 64, 16, 1, 1, 0.45},
-    Tiling{32, 32, 32, 1, 1, 0.25},
+    GemmTiling{128, 128, 16, 2, 2, 0.7},
+    GemmTiling{128, 64, 16, 2, 2, 0.65},
+    GemmTiling{64, 64, 16, 1, 1, 0.45},
+    GemmTiling{32, 32, 32, 1, 1, 0.25},
 };
 
-double estimated_time(const Tiling& tiling, const Contraction& problem, const DeviceInfo& device) {
+double estimated_time(const GemmTiling& tiling, const Contraction& problem, const DeviceInfo& device) {
   const int64_t waves = ceil_div(tiling.tiles(problem), device.compute_units);
   return static_cast<double>(waves * tiling.rows * tiling.columns) / tiling.efficiency;
 }
 
-GridKernel generate(const Problem& problem, const Tiling& tiling) {
+GridKernel generate(const Problem& problem, const GemmTiling& tiling) {
   Snippet snippet = product_functions(problem.graph, problem.region,
                                       {.steps = 4,
                                        .columns = 4,
@@ -97,19 +97,19 @@ std::vector<Configuration> tiled_gemm(const Problem& problem) {
   if (contraction.columns() < 8) return {};
 
   std::vector tilings(kTilings.begin(), kTilings.end());
-  std::ranges::stable_sort(tilings, {},
-                           [&](const Tiling& tiling) { return estimated_time(tiling, contraction, problem.device); });
+  std::ranges::stable_sort(
+      tilings, {}, [&](const GemmTiling& tiling) { return estimated_time(tiling, contraction, problem.device); });
   // Halves save local memory and its traffic, which pays only where a multiply-add can widen them for nothing.
   const Node& product = graph[region.products[0]];
   if (device.has_halves && product.precision == Precision::F16 &&
       (product.type == DataType::F32 || product.type == DataType::F16)) {
-    for (Tiling tiling : std::vector(tilings)) {
+    for (GemmTiling tiling : std::vector(tilings)) {
       tiling.keeps_halves = true;
       tilings.push_back(tiling);
     }
   }
   std::vector<Configuration> configurations;
-  for (const Tiling& tiling : tilings) {
+  for (const GemmTiling& tiling : tilings) {
     if (tiling.group_size() > device.largest_work_group || tiling.local_bytes() > device.local_memory_bytes) continue;
     configurations.push_back(
         {.name = fmt::format("gemm {}{}x{}", tiling.keeps_halves ? "halves " : "", tiling.rows, tiling.columns),

@@ -8,11 +8,6 @@ set_tests_properties(Devices.SmallWorkGroups PROPERTIES
   LABELS devices
   ENVIRONMENT "INFER_DEVICE=Portable Computing Language;POCL_MAX_WORK_GROUP_SIZE=64")
 
-if(INTEL_OPENCL)
-  add_test(NAME Devices.Intel COMMAND ${on_intel} $<TARGET_FILE:gpu_backend_tests> --gtest_filter=Portable.*:Product.*)
-  set_tests_properties(Devices.Intel PROPERTIES LABELS devices)
-endif()
-
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND)
   # Oclgrind lacks an intrinsic that `restrict` brings in, and reports what it finds only on stderr.

@@ -14,13 +14,13 @@ if(NOT INFER_SANITIZE)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_library(fuzzers OBJECT EXCLUDE_FROM_ALL ${sources})
   target_link_libraries(fuzzers PRIVATE infer_tools onnx_proto)
+  set_target_properties(fuzzers PROPERTIES UNITY_BUILD OFF)
   return()
 endif()
 
 add_library(fuzzed STATIC attempt.cpp ${readers})
 target_include_directories(fuzzed PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(fuzzed PUBLIC infer_importer infer_passes PRIVATE nlohmann_json::nlohmann_json PkgConfig::zip)
-infer_compile_by_folder(fuzzed)
 
 add_test(NAME Fuzz.WriteSeeds
   COMMAND ${PROJECT_SOURCE_DIR}/build/venv/bin/python ${CMAKE_CURRENT_SOURCE_DIR}/write_seeds.py seeds)

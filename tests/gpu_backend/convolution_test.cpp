@@ -123,10 +123,6 @@ struct Forced {
   int64_t batch;
   std::string kernel;
   bool share_launches = true;
-
-  friend std::ostream& operator<<(std::ostream& out, const Forced& forced) {
-    return out << "batch " << forced.batch << (forced.share_launches ? " " : " apart ") << forced.kernel;
-  }
 };
 
 class LargeNetwork : public testing::TestWithParam<Forced> {};

@@ -16,7 +16,7 @@
 namespace infer {
 namespace {
 
-using Json = nlohmann::json;
+using Document = nlohmann::json;
 
 constexpr int kVersion = 1;
 /// TensorRT stores the step between neighbouring values of an i8.
@@ -24,21 +24,21 @@ constexpr double kTensorRtSteps = 127;
 
 bool fits_float(double number) { return std::abs(number) <= std::numeric_limits<float>::max(); }
 
-double real_of(const Json& number, const std::string& tensor) {
+double real_of(const Document& number, const std::string& tensor) {
   if (!number.is_number() || !fits_float(number)) {
     throw UsageError("tensor \"{}\" has a value that is no finite number", tensor);
   }
   return number.get<float>();
 }
 
-Interval interval_of(const Json& low, const Json& high, const std::string& tensor) {
+Interval interval_of(const Document& low, const Document& high, const std::string& tensor) {
   const Interval interval{real_of(low, tensor), real_of(high, tensor)};
   if (interval.low > interval.high) throw UsageError("tensor \"{}\" has a range that ends before it starts", tensor);
   return interval;
 }
 
-TensorRange range_of(const Json& entry, const std::string& tensor) {
-  const auto is_list = [](const Json& list, size_t size) { return list.is_array() && list.size() == size; };
+TensorRange range_of(const Document& entry, const std::string& tensor) {
+  const auto is_list = [](const Document& list, size_t size) { return list.is_array() && list.size() == size; };
   if (!entry.contains("range") || !is_list(entry["range"], 2)) {
     throw UsageError("tensor \"{}\" has no \"range\" of the form [low, high]", tensor);
   }
@@ -49,7 +49,7 @@ TensorRange range_of(const Json& entry, const std::string& tensor) {
     throw UsageError("tensor \"{}\" has an \"axis\" that is no axis's number", tensor);
   }
   range.channel_axis = static_cast<int>(axis);
-  for (const Json& channel : entry["channels"]) {
+  for (const Document& channel : entry["channels"]) {
     if (!is_list(channel, 3))
       throw UsageError("tensor \"{}\" has a channel that is not [least, greatest, mean]", tensor);
     range.channels.push_back({interval_of(channel[0], channel[1], tensor), real_of(channel[2], tensor)});
@@ -57,7 +57,7 @@ TensorRange range_of(const Json& entry, const std::string& tensor) {
   return range;
 }
 
-CalibrationTable table_of(const Json& document) {
+CalibrationTable table_of(const Document& document) {
   if (!document.contains("version") || !document.contains("tensors") || !document["tensors"].is_object()) {
     throw UsageError(
         "it is JSON, but lacks a table's \"version\" or \"tensors\". Of ONNX Runtime's files, give calibration.cache");
@@ -80,8 +80,8 @@ CalibrationTable table_of(const Json& document) {
 
 CalibrationTable parse_json(std::string_view text) {
   try {
-    return table_of(Json::parse(text));
-  } catch (const Json::exception& error) {
+    return table_of(Document::parse(text));
+  } catch (const Document::exception& error) {
     const std::string_view message = error.what();
     throw UsageError("its JSON is damaged: {}", message.substr(message.find("] ") + 2));
   }
@@ -126,7 +126,7 @@ CalibrationTable parse_lines(std::string_view text, const LineFormat& format) {
   return table;
 }
 
-std::string json_text(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string json_text(const Document& value) { return value.dump(-1, ' ', false, Document::error_handler_t::replace); }
 
 /// With the fewest digits that an f32 needs.
 std::string json_list(const std::vector<double>& numbers) {
@@ -173,7 +173,7 @@ std::string to_json_table(const CalibrationTable& table) {
 }}
 )",
       kVersion, json_text(table.method), table.samples, json_text(table.model), json_text(table.fingerprint),
-      json_text(table.preprocessing ? Json(*table.preprocessing) : Json::object()), fmt::join(entries, ",\n"));
+      json_text(table.preprocessing ? Document(*table.preprocessing) : Document::object()), fmt::join(entries, ",\n"));
 }
 
 std::string to_tensorrt_cache(const CalibrationTable& table) {

@@ -104,7 +104,7 @@ class Calibrator {
   int64_t layers_ = 0;
 };
 
-Status calibrate(const Options& options) {
+Status write_calibration(const Options& options) {
   const bool is_json = options.table_format == "json";
   const Method method = method_of(options);
   const Model model = open_model(options.model);
@@ -134,11 +134,11 @@ Status calibrate(const Options& options) {
 }  // namespace
 
 Status calibrate_command(const Options& options) {
-  if (!options.save.empty()) return calibrate(options);
+  if (!options.save.empty()) return write_calibration(options);
   Options named = options;
   named.save =
       fs::path(options.model).stem().string() + (options.table_format == "json" ? ".calib.json" : ".calib.cache");
-  return calibrate(named);
+  return write_calibration(named);
 }
 
 }  // namespace infer

@@ -9,7 +9,7 @@
 namespace infer {
 namespace {
 
-constexpr int kVersion = 1;
+constexpr int kTuningVersion = 1;
 
 using Devices = std::map<std::string, Tuning>;
 
@@ -21,8 +21,9 @@ Devices read_devices(const std::filesystem::path& file) {
   if (!is_present(file)) return {};
   try {
     const auto document = nlohmann::json::parse(read_file(file));
-    if (const int version = document.at("version"); version != kVersion) {
-      throw UsageError("the tuning in {} has version {}, but this infer reads {}", file.string(), version, kVersion);
+    if (const int version = document.at("version"); version != kTuningVersion) {
+      throw UsageError("the tuning in {} has version {}, but this infer reads {}", file.string(), version,
+                       kTuningVersion);
     }
     return document.at("devices").get<Devices>();
   } catch (const nlohmann::json::exception&) {
@@ -45,7 +46,7 @@ void add_tuning(const std::filesystem::path& file, const DeviceInfo& device, boo
   Devices devices = read_devices(file);
   for (const auto& [problem, configuration] : tuning) devices[key_of(device, portable)][problem] = configuration;
   create_folder(file.parent_path());
-  write_file(file, nlohmann::ordered_json{{"version", kVersion}, {"devices", devices}}.dump(2) + "\n");
+  write_file(file, nlohmann::ordered_json{{"version", kTuningVersion}, {"devices", devices}}.dump(2) + "\n");
 }
 
 }  // namespace infer

@@ -46,7 +46,7 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   const Node& root = graph[region.root];
   const bool is_of_halves =
       product.type() == DataType::F16 || (is_byte(product.type()) && root.precision == Precision::F16);
-  Emitter emitter(graph, region, is_of_halves ? Accuracy::OfHalves : Accuracy::Full);
+  Emitter emitter(graph, region, is_of_halves ? FunctionAccuracy::OfHalves : FunctionAccuracy::Full);
   SourceWriter& source = emitter.source();
 
   // Tiles hang over the result, by less than 256 along any axis.

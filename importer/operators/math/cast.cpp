@@ -21,17 +21,18 @@ Value to_power_of_two(const OnnxNode& node, Value x) {
 }
 
 Value convert(const OnnxNode& node, DataType type) {
-  using Tensors = std::vector<Tensor>;
   Value x = node.input(0);
   if (x.type() == type) return x;
   if (type == DataType::String) {
-    return node.compute({x}, [](const Tensors& operands) { return Tensors{numbers_as_text(operands[0])}; })[0];
+    return node.compute(
+        {x}, [](const std::vector<Tensor>& operands) { return std::vector{numbers_as_text(operands[0])}; })[0];
   }
   if (x.type() == DataType::String) {
     // The narrow floats have rules for rounding, which apply below.
     const DataType parsed = is_float(type) && type != DataType::F64 ? DataType::F32 : type;
-    x = node.compute({x},
-                     [parsed](const Tensors& operands) { return Tensors{numbers_from_text(operands[0], parsed)}; })[0];
+    x = node.compute({x}, [parsed](const std::vector<Tensor>& operands) {
+      return std::vector{numbers_from_text(operands[0], parsed)};
+    })[0];
   }
   if (type == DataType::F8E8M0) return to_power_of_two(node, x);
   return node.flag("saturate", true) ? saturating_cast(x, type) : cast(x, type);
