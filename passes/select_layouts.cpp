@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <ranges>
 
 #include "graph/analysis/lines.hpp"
 #include "passes/layouts/candidates.hpp"
@@ -33,9 +34,9 @@ class LayoutSearch {
   void run(const std::vector<Region>& regions) {
     const Uses uses(graph_);
     for (const Region& region : regions) list_options(region, uses);
-    for (auto region = regions.rbegin(); region != regions.rend(); ++region) {
-      charge_demands(region->root);
-      charge_inputs(*region);
+    for (const Region& region : std::views::reverse(regions)) {
+      charge_demands(region.root);
+      charge_inputs(region);
     }
     for (const Region& region : regions) choose(region);
   }

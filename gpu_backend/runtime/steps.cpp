@@ -1,6 +1,7 @@
 #include "gpu_backend/runtime/steps.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "gpu_backend/hopper/families.hpp"
@@ -14,10 +15,10 @@ void write_in_place(const Graph& graph, std::vector<Region>& regions) {
   std::set<ValueId> needed;
   for (const Port& port : graph.inputs) needed.insert(port.value);
   for (const Port& port : graph.outputs) needed.insert(port.value);
-  for (auto region = regions.rbegin(); region != regions.rend(); ++region) {
-    for (const ValueId input : region->inputs) {
+  for (Region& region : std::views::reverse(regions)) {
+    for (const ValueId input : region.inputs) {
       const bool dies = needed.insert(input).second && !graph[input].is_constant;
-      if (dies && !region->overwritten && can_overwrite(graph, *region, input)) region->overwritten = input;
+      if (dies && !region.overwritten && can_overwrite(graph, region, input)) region.overwritten = input;
     }
   }
 }
