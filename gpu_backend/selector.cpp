@@ -61,9 +61,8 @@ Target::Preference Selector::preference(const Graph& graph, ValueId product) con
     if (const std::optional<Preference> wanted = product_tile_preference(graph, product, device_)) return *wanted;
   }
   const Node& node = graph[product];
-  const bool uses_tensor_cores = has_ptx(device_, options_) && may_use_tensor_cores(node);
   return {.result = node.is<Conv>() ? Layout::innermost(node.rank(), 1) : Layout(),
-          .depth_parts = uses_tensor_cores ? 1 : tiled_gemm_parts(graph, product, device_)};
+          .depth_parts = tiled_gemm_parts(graph, product, device_, options_)};
 }
 
 bool Selector::fuses(const Graph& graph, const Attention& attention) const {

@@ -15,8 +15,9 @@ std::vector<Configuration> sub_group_gemm(const Problem& problem);
 
 /// Implicit GEMM through local memory, for a region with one product.
 std::vector<Configuration> tiled_gemm(const Problem& problem);
-/// Into how many parts that family would have a product's depth split: see `Target::Preference`.
-int64_t tiled_gemm_parts(const Graph& graph, ValueId product, const DeviceInfo& device);
+/// Into how many parts that family, or `mma` in its place, would have a product's depth split: see
+/// `Target::Preference`.
+int64_t tiled_gemm_parts(const Graph& graph, ValueId product, const DeviceInfo& device, const KernelOptions& options);
 
 /// A work-item for a strip of pixels, in a convolution with too few channels in a group for a tile.
 std::vector<Configuration> depthwise_kernels(const Problem& problem);

@@ -66,7 +66,7 @@ GridKernel generate(const Problem& problem, const GemmTiling& tiling) {
 
 }  // namespace
 
-int64_t tiled_gemm_parts(const Graph& graph, ValueId product, const DeviceInfo& device) {
+int64_t tiled_gemm_parts(const Graph& graph, ValueId product, const DeviceInfo& device, const KernelOptions& options) {
   const Node& node = graph[product];
   const Contraction problem(graph, product);
   const bool has_one_batch = node.is<Conv>() ? problem.batches() == 1 : graph[node.inputs[1]].rank() == 2;
@@ -76,7 +76,10 @@ int64_t tiled_gemm_parts(const Graph& graph, ValueId product, const DeviceInfo& 
     return 1;
   }
   // It takes three large tiles to keep one of NVIDIA's multiprocessors busy. Other makers count smaller units.
-  const int64_t enough_results = int64_t{device.compute_units} * (device.cuda_capability > 0 ? 3 * 128 * 64 : 2048);
+  int64_t results_per_unit = device.cuda_capability > 0 ? 3 * 128 * 64 : 2048;
+  // Tensor cores are done so soon that storing the parts pays only where most of them would be idle.
+  if (has_ptx(device, options) && may_use_tensor_cores(node)) results_per_unit = 64 * 64;
+  const int64_t enough_results = device.compute_units * results_per_unit;
   constexpr int64_t kMostParts = 16;
   constexpr int64_t kLeastDepth = 256;
   int64_t parts = 1;
