@@ -7,6 +7,8 @@ find_library(INTEL_OPENCL intelocl PATHS ${PROJECT_SOURCE_DIR}/build/venv/lib NO
 if(INTEL_OPENCL)
   cmake_path(GET INTEL_OPENCL PARENT_PATH intel_libraries)
   set(on_intel env INFER_DEVICE=Intel OCL_ICD_VENDORS=${INTEL_OPENCL} CL_CONFIG_TBB_DLL_PATH=${intel_libraries})
+  # Builds then take little more than half as long, but there are no sub-groups.
+  set(on_scalar_intel ${on_intel} CL_CONFIG_USE_VECTORIZER=False)
 endif()
 
 # Declares the current folder's sources as the program <folder>_tests, linked to the given libraries.

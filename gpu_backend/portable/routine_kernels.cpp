@@ -93,7 +93,10 @@ std::vector<Configuration> direct_kernels(const Problem& problem) {
 std::vector<Configuration> transposing_kernel(const Problem& problem) {
   const std::optional<int64_t> stride = stride_of_reading(problem.graph, problem.region);
   if (!stride || problem.options.sizes_vary) return {};
-  return {{.name = "transposing", .generate = [stride](const Problem& ready) {
+  // The plain kernel has more work-items, and its scattered reads cost little while the tensor fits in the caches.
+  const bool is_small =
+      element_count(problem.graph[problem.region.root].shape) < problem.device.compute_units * (32 << 10);
+  return {{.name = "transposing", .is_long_shot = is_small, .generate = [stride](const Problem& ready) {
              return launch_alone(transposing_routine(ready.graph, ready.region, *stride),
                                  group_size(ready.device, 128));
            }}};
