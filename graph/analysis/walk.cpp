@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <map>
 
 #include "graph/analysis/contraction.hpp"
@@ -21,6 +22,28 @@ Index along_run(int64_t extent) { return sample() % kRunLength % std::max<int64_
 Index across_runs(int64_t extent) { return sample() / kRunLength % std::max<int64_t>(extent, 1); }
 
 double count_of(const Node& node) { return static_cast<double>(element_count(node.shape)); }
+
+/// Moves a walk on to `value`, at `source` of each of its positions.
+Walk moved(const Graph& graph, Walk walk, ValueId value, const Coordinates& source) {
+  const Shape& shape = graph[value].shape;
+  walk.value = value;
+  for (std::vector<int64_t>& position : walk.positions) {
+    std::vector<int64_t> next(shape.size());
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      // Padding lies outside the shape, but must not lead so far that offsets overflow.
+      next[axis] = std::clamp(source[axis].evaluate(position), -kSampleSize, shape[axis] + kSampleSize);
+    }
+    position = std::move(next);
+  }
+  return walk;
+}
+
+/// `position` is in terms of the `sample`.
+Walk sampled(const Graph& graph, ValueId value, const Coordinates& position, double elements) {
+  Walk walk{.elements = elements};
+  for (int64_t element = 0; element < kSampleSize; ++element) walk.positions.push_back({element});
+  return moved(graph, std::move(walk), value, position);
+}
 
 /// Runs of neighbouring columns, which in a convolution go on from group to group.
 Coordinates sample_of_results(const Graph& graph, ValueId product) {
@@ -46,17 +69,17 @@ Coordinates gathered_position(const Graph& graph, const Node& gather, const Coor
 
 Walk into_operand(const Graph& graph, Walk walk, size_t operand) {
   const Node& node = graph[walk.value];
-  walk.value = node.inputs[operand];
-  if (const View* view = node.as<View>()) {
-    walk.position = substitute(view->source, walk.position);
-  } else if (node.is<Concat>()) {
-    walk.elements *= count_of(graph[walk.value]) / count_of(node);
-  } else if (node.is<Gather>() && operand == 0) {
-    walk.position = gathered_position(graph, node, walk.position);
-  } else {
-    walk.position = broadcast_position(walk.position, graph[walk.value].shape);
+  const ValueId input = node.inputs[operand];
+  if (const View* view = node.as<View>()) return moved(graph, std::move(walk), input, view->source);
+  if (node.is<Concat>()) walk.elements *= count_of(graph[input]) / count_of(node);
+  const bool is_gathered = node.is<Gather>() && operand == 0;
+  if (node.is<Concat>() || (!is_gathered && graph[input].shape == node.shape)) {
+    walk.value = input;
+    return walk;
   }
-  return walk;
+  const Coordinates result = coordinates_of(node.shape);
+  return moved(graph, std::move(walk), input,
+               is_gathered ? gathered_position(graph, node, result) : broadcast_position(result, graph[input].shape));
 }
 
 /// Goes back from some walks as far as stored values, but through `root`. A value keeps the first walk to reach it.
@@ -91,16 +114,16 @@ std::vector<Walk> walks_of_rows(const Graph& graph, const Region& region, const 
   Coordinates position;
   if (graph[region.root].shape != first.shape) {
     position = reduce_position(reduce, Coordinates(first.rank()), unflatten(sample() % length, extents));
-    walks[0] = {region.root, position, walks[0].elements};
+    walks[0] = sampled(graph, region.root, position, walks[0].elements);
   } else if (length <= kSampleSize) {
-    const Coordinates results = substitute(walks[0].position, {along_run(kRunLength)});
+    const Coordinates results = layout.position(first.shape, along_run(layout.size(first.shape)));
     position = reduce_position(reduce, results, unflatten(across_runs(length), extents));
   } else {
     return walks;
   }
   for (const ValueId reduction : region.reductions) {
     const ValueId operand = graph[reduction].inputs[0];
-    walks.push_back({operand, position, count_of(graph[operand])});
+    walks.push_back(sampled(graph, operand, position, count_of(graph[operand])));
   }
   return walks;
 }
@@ -109,9 +132,13 @@ std::vector<Walk> walks_of_rows(const Graph& graph, const Region& region, const 
 
 double traffic(const Graph& graph, const Walk& walk, const Layout& layout) {
   const Node& node = graph[walk.value];
-  const Index run = layout.offset(node.shape, walk.position) / kRunLength;
+  if (walk.elements == 0) return 0;
+  const Index offset = layout.offset(node.shape, coordinates_of(node.shape));
   std::array<int64_t, kSampleSize> runs{};
-  for (int64_t element = 0; element < kSampleSize; ++element) runs[element] = run.evaluate(std::array{element});
+  // A shift rounds down, also before the start.
+  std::ranges::transform(walk.positions, runs.begin(), [&](const auto& position) {
+    return offset.evaluate(position) >> std::countr_zero<uint64_t>(kRunLength);
+  });
   std::ranges::sort(runs);
   const auto distinct = static_cast<double>(std::ranges::unique(runs).begin() - runs.begin());
   return walk.elements * static_cast<double>(size_of(node.storage.type)) * std::min(distinct / kRuns, walk.most_waste);
@@ -127,26 +154,28 @@ Walk walk_in_order(const Graph& graph, ValueId value, const Layout& layout) {
   const Node& node = graph[value];
   const int64_t size = layout.size(node.shape);
   const Coordinates position = size == 0 ? Coordinates(node.rank()) : layout.position(node.shape, sample() % size);
-  return {value, position, count_of(node), kWasteOfPatches};
+  Walk walk = sampled(graph, value, position, count_of(node));
+  walk.most_waste = kWasteOfPatches;
+  return walk;
 }
 
 Walk walk_of_operand(const Graph& graph, ValueId product, size_t operand) {
   const Contraction problem(graph, product);
   const ValueId value = graph[product].inputs[operand];
   const double products = count_of(graph[product]) * static_cast<double>(problem.depth());
-  if (products == 0) return {value, Coordinates(graph[value].rank()), 0};
+  if (products == 0) return sampled(graph, value, Coordinates(graph[value].rank()), 0);
 
   if (operand == 1) {
     const Coordinates results = problem.result(0, 0, along_run(problem.columns()));
-    return {value, problem.factors(results, across_runs(problem.depth())).right,
-            products / static_cast<double>(std::min(problem.rows(), kTileExtent))};
+    return sampled(graph, value, problem.factors(results, across_runs(problem.depth())).right,
+                   products / static_cast<double>(std::min(problem.rows(), kTileExtent)));
   }
   // With too few columns for a tile, as in a depthwise convolution, a kernel takes several groups at once.
   const bool spans_groups = graph[product].is<Conv>() && problem.batches() > 1 && problem.columns() < kRunLength;
   const Contraction::Factors factors =
       spans_groups ? problem.factors(sample_of_results(graph, product), 0)
                    : problem.factors(problem.result(0, across_runs(problem.rows()), 0), along_run(problem.depth()));
-  return {value, factors.left, products / static_cast<double>(std::min(problem.columns(), kTileExtent))};
+  return sampled(graph, value, factors.left, products / static_cast<double>(std::min(problem.columns(), kTileExtent)));
 }
 
 std::vector<Walk> stored_walks(const Graph& graph, const Walk& walk) { return follow(graph, {walk}, std::nullopt); }
@@ -159,7 +188,7 @@ RegionWalks walks_of(const Graph& graph, const Region& region, const Layout& roo
   } else if (region.products.empty()) {
     starts = walks_of_rows(graph, region, root_layout);
   } else {
-    starts = {{region.root, sample_of_results(graph, region.products.back()), count_of(root)}};
+    starts = {sampled(graph, region.root, sample_of_results(graph, region.products.back()), count_of(root))};
   }
   return {starts[0], follow(graph, starts, region.root)};
 }

@@ -12,8 +12,9 @@ inline constexpr int64_t kRunLength = 8;
 /// How a kernel goes through a value, shown by a few elements that it touches at about the same time.
 struct Walk {
   ValueId value;
-  Coordinates position;  ///< Of each of those elements, which variable 0 counts.
-  double elements;       ///< All that the kernel touches, repeats included.
+  /// Numbers, since expressions would grow with each view that they pass.
+  std::vector<std::vector<int64_t>> positions;
+  double elements;  ///< All that the kernel touches, repeats included.
   /// Scattered elements cost no more than this many times neighbouring ones, as caches keep the rest for later.
   double most_waste = 2;
 };
