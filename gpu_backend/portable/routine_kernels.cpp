@@ -91,8 +91,9 @@ std::vector<Configuration> direct_kernels(const Problem& problem) {
 }
 
 std::vector<Configuration> transposing_kernel(const Problem& problem) {
+  if (problem.options.sizes_vary) return {};
   const std::optional<int64_t> stride = stride_of_reading(problem.graph, problem.region);
-  if (!stride || problem.options.sizes_vary) return {};
+  if (!stride) return {};
   // The plain kernel has more work-items, and its scattered reads cost little while the tensor fits in the caches.
   const bool is_small =
       element_count(problem.graph[problem.region.root].shape) < problem.device.compute_units * (32 << 10);
