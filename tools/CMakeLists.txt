@@ -6,9 +6,8 @@ pkg_check_modules(file_formats REQUIRED IMPORTED_TARGET libexif libturbojpeg lib
 
 infer_component()
 target_link_libraries(infer_tools
-  PUBLIC infer_graph infer_importer infer_passes infer_gpu_backend
+  PUBLIC infer_engine
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::file_formats Threads::Threads)
-set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS INFER_VERSION="${PROJECT_VERSION}")
 # Parsing arguments takes no time, but optimising CLI11 takes long.
 set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -5,8 +5,8 @@
 #include <stdexcept>
 
 #include "attempt.hpp"
-#include "tools/calibration/table.hpp"
-#include "tools/files/file.hpp"
+#include "engine/files/calibration_table.hpp"
+#include "engine/files/file.hpp"
 
 namespace infer {
 namespace {

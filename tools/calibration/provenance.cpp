@@ -5,8 +5,8 @@
 #include <memory>
 #include <numeric>
 
+#include "engine/files/file.hpp"
 #include "graph/error.hpp"
-#include "tools/files/file.hpp"
 #include "tools/reports/terminal.hpp"
 
 namespace infer {

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
+#include "engine/files/calibration_table.hpp"
 #include "importer/model.hpp"
-#include "tools/calibration/table.hpp"
 #include "tools/inputs/preprocessing.hpp"
 
 // What a table was made from, and whether that is what it is being used for.

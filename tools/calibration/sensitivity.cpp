@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "tools/files/words.hpp"
+#include "engine/files/words.hpp"
 #include "tools/reports/terminal.hpp"
 #include "tools/results/comparison.hpp"
 

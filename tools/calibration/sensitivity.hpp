@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "engine/engine.hpp"
 #include "passes/quantize.hpp"
-#include "tools/engine/engine.hpp"
 
 namespace infer {
 

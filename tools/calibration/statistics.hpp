@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "engine/named_tensor.hpp"
 #include "graph/builder/builder.hpp"
 #include "tools/calibration/methods.hpp"
-#include "tools/engine/named_tensor.hpp"
 
 namespace infer {
 

@@ -5,13 +5,13 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "engine/files/file.hpp"
+#include "engine/files/words.hpp"
+#include "engine/version.hpp"
 #include "graph/error.hpp"
 #include "graph/overloaded.hpp"
 #include "tools/cli/grammar.hpp"
-#include "tools/files/file.hpp"
-#include "tools/files/words.hpp"
 #include "tools/reports/terminal.hpp"
-#include "tools/version.hpp"
 
 namespace infer {
 namespace {

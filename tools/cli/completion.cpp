@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "tools/files/words.hpp"
+#include "engine/files/words.hpp"
 
 namespace infer {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <functional>
 
+#include "engine/files/file.hpp"
+#include "engine/stopwatch.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
-#include "tools/engine/stopwatch.hpp"
-#include "tools/files/file.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/results/expectations.hpp"
 #include "tools/results/timings.hpp"

@@ -3,13 +3,13 @@
 #include <set>
 #include <utility>
 
+#include "engine/files/file.hpp"
 #include "graph/error.hpp"
 #include "passes/quantization/plan.hpp"
 #include "tools/calibration/provenance.hpp"
 #include "tools/calibration/statistics.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
-#include "tools/files/file.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/samples/batch_runner.hpp"
 

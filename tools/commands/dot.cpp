@@ -1,10 +1,10 @@
 #include "graph/print/dot.hpp"
 
+#include "engine/files/file.hpp"
 #include "graph/error.hpp"
 #include "graph/print/text.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
-#include "tools/files/file.hpp"
 #include "tools/reports/terminal.hpp"
 
 namespace infer {

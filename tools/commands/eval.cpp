@@ -2,11 +2,11 @@
 #include <iterator>
 #include <utility>
 
+#include "engine/files/file.hpp"
+#include "engine/files/words.hpp"
 #include "graph/error.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
-#include "tools/files/file.hpp"
-#include "tools/files/words.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/results/truth.hpp"
 #include "tools/samples/batch_runner.hpp"

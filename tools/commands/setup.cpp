@@ -5,14 +5,15 @@
 #include <functional>
 #include <utility>
 
+#include "engine/files/file.hpp"
+#include "engine/files/tuning_file.hpp"
+#include "engine/files/words.hpp"
+#include "engine/node_patterns.hpp"
 #include "graph/error.hpp"
 #include "tools/calibration/provenance.hpp"
-#include "tools/engine/node_patterns.hpp"
-#include "tools/files/file.hpp"
-#include "tools/files/words.hpp"
+#include "tools/images/codecs.hpp"
 #include "tools/reports/terminal.hpp"
 #include "tools/samples/batch_axes.hpp"
-#include "tools/tuning/tuning_file.hpp"
 
 namespace infer {
 namespace {
@@ -30,6 +31,22 @@ std::optional<std::filesystem::path> cache_folder(const Options& options) {
   return std::nullopt;
 }
 
+std::vector<Tensor> decoded_pixels(const std::vector<Tensor>& operands) {
+  try {
+    const Image image = with_channels(decode_image(text_of(operands.at(0).bytes())), 3);
+    const std::span<const std::byte> pixels = std::as_bytes(std::span(image.values()));
+    return {
+        Tensor::from_bytes(DataType::U8, {image.size().height, image.size().width, 3}, {pixels.begin(), pixels.end()})};
+  } catch (const UsageError& error) {
+    throw UsageError("ImageDecoder cannot read its input: {}", error.what());
+  }
+}
+
+void print_log(Severity severity, std::string_view message) {
+  if (severity == Severity::Note) print_note(message);
+  if (severity == Severity::Warning) print_status("warning", message);
+}
+
 Precision precision_of(const Options& options) {
   if (options.precision == "int8") return Precision::Int8;
   if (options.precision == "f16") return Precision::F16;
@@ -40,7 +57,7 @@ KernelOptions kernel_options(const Options& options) {
   KernelOptions kernels{.portable = options.portable, .preferred = options.kernel};
   if (!options.layout.empty()) kernels.layout = NamedLayout(options.layout);
   if (const auto file = tuning_file(options); file && is_present(*file)) {
-    kernels.tuning = read_tuning(*file, choose_device(list_devices(), options.device), options.portable);
+    kernels.tuning = read_tuning(*file, choose_device(list_devices(), options.device), options.portable, print_log);
   }
   return kernels;
 }
@@ -81,7 +98,9 @@ EngineOptions options_with(Ranges ranges, const Model& model, const Options& opt
           .execution = {.share_launches = !options.separate_launches},
           .outputs = options.outputs,
           .normalization = normalization_of(options.preprocessing),
-          .most_nodes = options.most_nodes.value_or(kDefaultMostNodes)};
+          .most_nodes = options.most_nodes.value_or(kDefaultMostNodes),
+          .decode_image = decoded_pixels,
+          .log = print_log};
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/engine.hpp"
 #include "tools/commands/options.hpp"
-#include "tools/engine/engine.hpp"
 #include "tools/results/comparison.hpp"
 #include "tools/samples/sample_set.hpp"
 

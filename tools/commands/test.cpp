@@ -2,10 +2,10 @@
 #include <iterator>
 #include <set>
 
+#include "engine/files/file.hpp"
 #include "graph/error.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
-#include "tools/files/file.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/results/expectations.hpp"
 

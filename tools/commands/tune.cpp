@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
+#include "engine/files/tuning_file.hpp"
+#include "engine/stopwatch.hpp"
 #include "graph/error.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
-#include "tools/engine/stopwatch.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/tuning/tuner.hpp"
-#include "tools/tuning/tuning_file.hpp"
 
 namespace infer {
 

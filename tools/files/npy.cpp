@@ -7,8 +7,8 @@
 #include <charconv>
 #include <cstring>
 
+#include "engine/files/file.hpp"
 #include "graph/error.hpp"
-#include "tools/files/file.hpp"
 
 namespace infer {
 namespace {

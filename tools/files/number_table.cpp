@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "engine/files/file.hpp"
+#include "engine/files/words.hpp"
 #include "graph/error.hpp"
-#include "tools/files/file.hpp"
-#include "tools/files/words.hpp"
 #include "tools/reports/terminal.hpp"
 
 namespace infer {

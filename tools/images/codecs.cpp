@@ -11,8 +11,8 @@
 #include <memory>
 #include <sstream>
 
+#include "engine/files/file.hpp"
 #include "graph/error.hpp"
-#include "tools/files/file.hpp"
 
 namespace infer {
 namespace {

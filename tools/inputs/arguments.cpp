@@ -1,8 +1,8 @@
 #include "tools/inputs/arguments.hpp"
 
+#include "engine/files/file.hpp"
+#include "engine/files/words.hpp"
 #include "graph/error.hpp"
-#include "tools/files/file.hpp"
-#include "tools/files/words.hpp"
 
 namespace infer {
 namespace {

@@ -4,14 +4,14 @@
 #include <cmath>
 #include <memory>
 
+#include "engine/files/file.hpp"
+#include "engine/files/words.hpp"
 #include "graph/data/strings.hpp"
 #include "graph/error.hpp"
 #include "importer/tensor_proto.hpp"
-#include "tools/files/file.hpp"
 #include "tools/files/npy.hpp"
 #include "tools/files/npz.hpp"
 #include "tools/files/number_table.hpp"
-#include "tools/files/words.hpp"
 #include "tools/reports/terminal.hpp"
 
 namespace infer {

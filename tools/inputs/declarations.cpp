@@ -5,8 +5,8 @@
 #include <map>
 #include <utility>
 
+#include "engine/files/words.hpp"
 #include "graph/error.hpp"
-#include "tools/files/words.hpp"
 
 namespace infer {
 namespace {

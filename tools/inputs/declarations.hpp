@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/named_tensor.hpp"
 #include "importer/model.hpp"
-#include "tools/engine/named_tensor.hpp"
 
 // The shapes that a model declares, and what the command line adds to them. Failures are UsageErrors.
 

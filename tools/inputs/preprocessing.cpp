@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/files/file.hpp"
+#include "engine/files/words.hpp"
 #include "graph/error.hpp"
-#include "tools/files/file.hpp"
-#include "tools/files/words.hpp"
 #include "tools/images/codecs.hpp"
 #include "tools/inputs/arrays.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tools/engine/normalization.hpp"
+#include "engine/normalization.hpp"
 #include "tools/images/fitting.hpp"
 
 namespace infer {

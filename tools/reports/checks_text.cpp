@@ -4,8 +4,8 @@
 #include <cmath>
 #include <span>
 
-#include "tools/engine/node_patterns.hpp"
-#include "tools/files/words.hpp"
+#include "engine/files/words.hpp"
+#include "engine/node_patterns.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/reports/table.hpp"
 

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "engine/files/words.hpp"
+#include "engine/version.hpp"
 #include "graph/data/strings.hpp"
-#include "tools/files/words.hpp"
 #include "tools/reports/reports.hpp"
-#include "tools/version.hpp"
 
 namespace infer {
 namespace {

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "tools/files/words.hpp"
+#include "engine/files/words.hpp"
 #include "tools/inputs/declarations.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/reports/table.hpp"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/files/words.hpp"
 #include "graph/data/strings.hpp"
-#include "tools/files/words.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/reports/table.hpp"
 

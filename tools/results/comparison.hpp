@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/named_tensor.hpp"
 #include "graph/target.hpp"
-#include "tools/engine/named_tensor.hpp"
 
 namespace infer {
 

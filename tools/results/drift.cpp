@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "tools/engine/node_patterns.hpp"
+#include "engine/node_patterns.hpp"
 #include "tools/reports/terminal.hpp"
 
 namespace infer {
@@ -40,7 +40,9 @@ EngineOptions plain_options(const EngineOptions& options) {
   return {.passes = {.disabled = {"fold-scales", "fuse"}},
           .kernels = {.portable = true},
           .execution = {.share_launches = false},
-          .normalization = options.normalization};
+          .normalization = options.normalization,
+          .decode_image = options.decode_image,
+          .log = options.log};
 }
 
 Drift drift_of_outputs(const NamedTensors& actual, const NamedTensors& expected, const Tolerance& tolerance) {

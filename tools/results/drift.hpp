@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/engine/engine.hpp"
+#include "engine/engine.hpp"
 #include "tools/results/comparison.hpp"
 
 namespace infer {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <iterator>
 
+#include "engine/files/words.hpp"
 #include "graph/error.hpp"
 #include "tools/files/npz.hpp"
-#include "tools/files/words.hpp"
 #include "tools/inputs/arguments.hpp"
 #include "tools/inputs/arrays.hpp"
 #include "tools/results/saving.hpp"

@@ -4,11 +4,11 @@
 #include <cctype>
 #include <set>
 
+#include "engine/files/words.hpp"
 #include "graph/error.hpp"
 #include "importer/tensor_proto.hpp"
 #include "tools/files/npy.hpp"
 #include "tools/files/npz.hpp"
-#include "tools/files/words.hpp"
 #include "tools/images/codecs.hpp"
 #include "tools/images/fitting.hpp"
 #include "tools/reports/terminal.hpp"

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "tools/engine/named_tensor.hpp"
-#include "tools/engine/normalization.hpp"
-#include "tools/files/file.hpp"
+#include "engine/files/file.hpp"
+#include "engine/named_tensor.hpp"
+#include "engine/normalization.hpp"
 #include "tools/inputs/declarations.hpp"
 
 // Writing outputs where `-o` says. Failures are UsageErrors.

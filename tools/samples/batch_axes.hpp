@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "tools/engine/named_tensor.hpp"
+#include "engine/named_tensor.hpp"
 #include "tools/inputs/declarations.hpp"
 
 namespace infer {

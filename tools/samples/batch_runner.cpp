@@ -7,8 +7,8 @@
 #include <thread>
 #include <utility>
 
+#include "engine/files/words.hpp"
 #include "graph/error.hpp"
-#include "tools/files/words.hpp"
 #include "tools/reports/terminal.hpp"
 
 namespace infer {

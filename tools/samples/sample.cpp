@@ -6,12 +6,12 @@
 #include <set>
 #include <utility>
 
+#include "engine/files/file.hpp"
+#include "engine/files/words.hpp"
 #include "graph/data/strings.hpp"
 #include "graph/error.hpp"
-#include "tools/files/file.hpp"
 #include "tools/files/npy.hpp"
 #include "tools/files/npz.hpp"
-#include "tools/files/words.hpp"
 #include "tools/images/codecs.hpp"
 #include "tools/inputs/arrays.hpp"
 #include "tools/reports/terminal.hpp"

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "tools/engine/named_tensor.hpp"
+#include "engine/named_tensor.hpp"
 #include "tools/images/fitting.hpp"
 #include "tools/inputs/arguments.hpp"
 #include "tools/inputs/declarations.hpp"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/files/file.hpp"
 #include "graph/error.hpp"
-#include "tools/files/file.hpp"
 
 namespace infer {
 namespace {

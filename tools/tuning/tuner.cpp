@@ -5,8 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "engine/stopwatch.hpp"
 #include "gpu_backend/configuration.hpp"
-#include "tools/engine/stopwatch.hpp"
 #include "tools/reports/terminal.hpp"
 #include "tools/results/comparison.hpp"
 

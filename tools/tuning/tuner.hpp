@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/engine/engine.hpp"
+#include "engine/engine.hpp"
 
 namespace infer {
 

@@ -1,4 +1,4 @@
-#include "tools/engine/normalization.hpp"
+#include "engine/normalization.hpp"
 
 #include <algorithm>
 #include <functional>

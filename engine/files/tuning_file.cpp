@@ -1,10 +1,9 @@
-#include "tools/tuning/tuning_file.hpp"
+#include "engine/files/tuning_file.hpp"
 
 #include <nlohmann/json.hpp>
 
+#include "engine/files/file.hpp"
 #include "graph/error.hpp"
-#include "tools/files/file.hpp"
-#include "tools/reports/terminal.hpp"
 
 namespace infer {
 namespace {
@@ -33,11 +32,11 @@ Devices read_devices(const std::filesystem::path& file) {
 
 }  // namespace
 
-Tuning read_tuning(const std::filesystem::path& file, const DeviceInfo& device, bool portable) {
+Tuning read_tuning(const std::filesystem::path& file, const DeviceInfo& device, bool portable, const Log& log) {
   try {
     return read_devices(file)[key_of(device, portable)];
   } catch (const UsageError& error) {
-    print_note(error.what());
+    log(Severity::Note, error.what());
     return {};
   }
 }

@@ -1,4 +1,4 @@
-#include "tools/calibration/table.hpp"
+#include "engine/files/calibration_table.hpp"
 
 #include <fmt/format.h>
 
@@ -10,8 +10,8 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "engine/files/words.hpp"
 #include "graph/error.hpp"
-#include "tools/files/words.hpp"
 
 namespace infer {
 namespace {

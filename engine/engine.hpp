@@ -3,10 +3,11 @@
 #include <string>
 #include <vector>
 
+#include "engine/log.hpp"
+#include "engine/normalization.hpp"
+#include "engine/stages.hpp"
 #include "importer/model.hpp"
 #include "passes/pipeline.hpp"
-#include "tools/engine/normalization.hpp"
-#include "tools/engine/stages.hpp"
 
 namespace infer {
 
@@ -20,6 +21,9 @@ struct EngineOptions {
   Normalization normalization;
   int64_t most_nodes = kDefaultMostNodes;
   Observer observe;
+  /// See ImportRequest::decode_image.
+  HostStep decode_image;
+  Log log = log_nothing;
 };
 
 /// Runs one model on one device: imports it for the inputs' shapes, runs the passes and builds the kernels.

@@ -1,4 +1,4 @@
-#include "tools/engine/stages.hpp"
+#include "engine/stages.hpp"
 
 #include <fmt/core.h>
 
@@ -8,11 +8,11 @@
 #include <unordered_map>
 #include <utility>
 
+#include "engine/outline.hpp"
+#include "engine/rounds.hpp"
+#include "engine/stage_graph.hpp"
 #include "graph/analysis/evaluator.hpp"
 #include "graph/error.hpp"
-#include "tools/engine/outline.hpp"
-#include "tools/engine/rounds.hpp"
-#include "tools/engine/stage_graph.hpp"
 
 namespace infer {
 namespace {

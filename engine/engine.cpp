@@ -1,27 +1,9 @@
-#include "tools/engine/engine.hpp"
+#include "engine/engine.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "tools/files/file.hpp"
-#include "tools/images/codecs.hpp"
-#include "tools/reports/terminal.hpp"
-
 namespace infer {
-namespace {
-
-std::vector<Tensor> decoded_pixels(const std::vector<Tensor>& operands) {
-  try {
-    const Image image = with_channels(decode_image(text_of(operands.at(0).bytes())), 3);
-    const std::span<const std::byte> pixels = std::as_bytes(std::span(image.values()));
-    return {
-        Tensor::from_bytes(DataType::U8, {image.size().height, image.size().width, 3}, {pixels.begin(), pixels.end()})};
-  } catch (const UsageError& error) {
-    throw UsageError("ImageDecoder cannot read its input: {}", error.what());
-  }
-}
-
-}  // namespace
 
 Engine::Engine(Model model, Device device, EngineOptions options)
     : model_(std::move(model)),
@@ -38,7 +20,7 @@ auto Engine::avoiding_failed_kernels(const auto& action) {
     } catch (const KernelFailure& failure) {
       if (!selector_.avoid(failure)) throw;
       const std::string_view message = failure.what();
-      print_status("warning", fmt::format("{}; trying another", message.substr(0, message.find(":\n"))));
+      options_.log(Severity::Warning, fmt::format("{}; trying another", message.substr(0, message.find(":\n"))));
       stages_.clear();
     }
   }
@@ -71,7 +53,7 @@ Graph Engine::import(const NamedTensors& inputs, Staging& staging) const {
 
   ImportRequest request{.outputs = options_.outputs,
                         .staging = &staging,
-                        .decode_image = decoded_pixels,
+                        .decode_image = options_.decode_image,
                         .most_nodes = options_.most_nodes};
   request.observe = options_.observe;
   for (const NamedTensor& input : inputs) {

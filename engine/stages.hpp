@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
+#include "engine/named_tensor.hpp"
 #include "gpu_backend/executable.hpp"
 #include "importer/staging.hpp"
-#include "tools/engine/named_tensor.hpp"
 
 namespace infer {
 

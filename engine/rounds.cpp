@@ -1,4 +1,4 @@
-#include "tools/engine/rounds.hpp"
+#include "engine/rounds.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "tools/files/file.hpp"
+#include "engine/files/file.hpp"
 
 #include <unistd.h>
 
@@ -9,8 +9,8 @@
 #include <system_error>
 #include <utility>
 
+#include "engine/files/words.hpp"
 #include "graph/error.hpp"
-#include "tools/files/words.hpp"
 
 namespace infer {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/engine/node_patterns.hpp"
+#include "engine/node_patterns.hpp"
 
 #include <fnmatch.h>
 

@@ -1,4 +1,4 @@
-#include "tools/version.hpp"
+#include "engine/version.hpp"
 
 namespace infer {
 

@@ -1,4 +1,4 @@
-#include "tools/files/words.hpp"
+#include "engine/files/words.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "tools/engine/outline.hpp"
+#include "engine/outline.hpp"
 
 #include <fmt/format.h>
 

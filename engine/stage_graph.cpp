@@ -1,4 +1,4 @@
-#include "tools/engine/stage_graph.hpp"
+#include "engine/stage_graph.hpp"
 
 #include <algorithm>
 #include <map>
