@@ -1,5 +1,5 @@
 #include "tools/cli/command_line.hpp"
-#include "tools/reports/terminal.hpp"
+#include "tools/terminal/terminal.hpp"
 
 int main(int count, char** arguments) {
   const auto run = [&] { return infer::run_command_line({arguments + 1, arguments + count}); };

@@ -7,7 +7,7 @@
 
 #include "engine/files/file.hpp"
 #include "graph/error.hpp"
-#include "tools/reports/terminal.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {

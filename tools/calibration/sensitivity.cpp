@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "engine/files/words.hpp"
-#include "tools/reports/terminal.hpp"
 #include "tools/results/comparison.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {

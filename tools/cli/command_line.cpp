@@ -11,7 +11,7 @@
 #include "graph/error.hpp"
 #include "graph/overloaded.hpp"
 #include "tools/cli/grammar.hpp"
-#include "tools/reports/terminal.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {

@@ -3,7 +3,7 @@
 #include "passes/pipeline.hpp"
 #include "tools/calibration/methods.hpp"
 #include "tools/cli/completion.hpp"
-#include "tools/reports/terminal.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {

@@ -12,8 +12,8 @@
 #include "graph/error.hpp"
 #include "tools/calibration/provenance.hpp"
 #include "tools/images/codecs.hpp"
-#include "tools/reports/terminal.hpp"
 #include "tools/samples/batch_axes.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {

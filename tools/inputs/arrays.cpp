@@ -12,7 +12,7 @@
 #include "tools/files/npy.hpp"
 #include "tools/files/npz.hpp"
 #include "tools/files/number_table.hpp"
-#include "tools/reports/terminal.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "engine/normalization.hpp"
-#include "tools/images/fitting.hpp"
+#include "tools/inputs/fitting.hpp"
 
 namespace infer {
 

@@ -9,11 +9,12 @@
 
 #include "gpu_backend/executable.hpp"
 #include "tools/calibration/sensitivity.hpp"
-#include "tools/images/fitting.hpp"
-#include "tools/reports/terminal.hpp"
+#include "tools/inputs/fitting.hpp"
 #include "tools/results/comparison.hpp"
 #include "tools/results/drift.hpp"
 #include "tools/results/ranking.hpp"
+#include "tools/results/timings.hpp"
+#include "tools/terminal/terminal.hpp"
 
 // What each command finds. The text files word these reports for people, and json.cpp holds every JSON key.
 
@@ -38,16 +39,6 @@ struct RunReport {
 struct FailedSample {
   std::filesystem::path sample;
   std::string error;
-};
-
-/// Of times, in milliseconds.
-struct Distribution {
-  double min = 0;
-  double median = 0;
-  double mean = 0;
-  double p90 = 0;
-  double p99 = 0;
-  double max = 0;
 };
 
 struct BenchReport {

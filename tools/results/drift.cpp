@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "engine/node_patterns.hpp"
-#include "tools/reports/terminal.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {

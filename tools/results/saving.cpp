@@ -10,8 +10,8 @@
 #include "tools/files/npy.hpp"
 #include "tools/files/npz.hpp"
 #include "tools/images/codecs.hpp"
-#include "tools/images/fitting.hpp"
-#include "tools/reports/terminal.hpp"
+#include "tools/inputs/fitting.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {

@@ -3,9 +3,17 @@
 #include <string>
 #include <vector>
 
-#include "tools/reports/reports.hpp"
-
 namespace infer {
+
+/// Of times, in milliseconds.
+struct Distribution {
+  double min = 0;
+  double median = 0;
+  double mean = 0;
+  double p90 = 0;
+  double p99 = 0;
+  double max = 0;
+};
 
 /// There is at least one time.
 Distribution distribution_of(std::vector<double> times);

@@ -9,7 +9,7 @@
 
 #include "engine/files/words.hpp"
 #include "graph/error.hpp"
-#include "tools/reports/terminal.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {

@@ -14,7 +14,7 @@
 #include "tools/files/npz.hpp"
 #include "tools/images/codecs.hpp"
 #include "tools/inputs/arrays.hpp"
-#include "tools/reports/terminal.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {

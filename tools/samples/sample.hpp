@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "engine/named_tensor.hpp"
-#include "tools/images/fitting.hpp"
 #include "tools/inputs/arguments.hpp"
 #include "tools/inputs/declarations.hpp"
+#include "tools/inputs/fitting.hpp"
 
 namespace infer {
 

@@ -7,8 +7,8 @@
 
 #include "engine/stopwatch.hpp"
 #include "gpu_backend/configuration.hpp"
-#include "tools/reports/terminal.hpp"
 #include "tools/results/comparison.hpp"
+#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/reports/terminal.hpp"
+#include "tools/terminal/terminal.hpp"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "tools/images/fitting.hpp"
+#include "tools/inputs/fitting.hpp"
 
 #include <algorithm>
 #include <cmath>
