@@ -27,6 +27,10 @@ struct PortDeclaration {
   /// It holds any number of tensors. Each is a binding, or an output of the graph, under this one name.
   bool is_sequence = false;
   bool is_optional = false;  ///< It may hold nothing, and then has no binding, or no output in the graph.
+  /// For an input that is a map. It is a sequence of two vectors: the keys, of this type, and then the values.
+  std::optional<DataType> key_type;
+  /// For an output that is a sequence of maps. It is one matrix, with a row for each map and a column for each key.
+  std::optional<Tensor> map_keys;
 };
 
 /// What one run gives for an input.
@@ -58,11 +62,12 @@ struct ImportRequest {
   Observer observe;
 };
 
-/// An operator that the model uses and we lack.
+/// An operator that the model uses and we lack, or lack in the form in which these nodes use it.
 struct UnsupportedOperator {
   std::string type;  ///< With its domain, unless that is the default one: "com.microsoft.Rfft".
   int64_t opset;
   std::vector<std::string> nodes;
+  std::string reason;  ///< Empty where we lack the operator altogether.
 };
 
 /// The operators that models may use, sorted, named as in UnsupportedOperator.
@@ -86,6 +91,8 @@ class Model {
   std::vector<UnsupportedOperator> unsupported() const;
   /// Throws the ModelError that lists every unsupported operator, if there is one.
   void require_support() const;
+  /// What the model holds that is run on trust: opsets newer than we know, and attributes that mean nothing.
+  std::vector<std::string> warnings() const;
   /// A hash of the main graph's operators, tensors' names and weights. Calibration tables store it, so it must not
   /// change.
   std::string fingerprint() const;

@@ -4,6 +4,7 @@
 
 #include "graph/error.hpp"
 #include "importer/format/element_types.hpp"
+#include "importer/operator_table.hpp"
 #include "importer/scope.hpp"
 
 namespace infer {
@@ -72,11 +73,12 @@ std::string OnnxNode::text(std::string_view name, std::optional<std::string_view
   return attribute(name, std::optional<std::string>(fallback));
 }
 
-std::string_view OnnxNode::choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
+std::string_view OnnxNode::choice(std::string_view name) const {
+  const std::vector<std::string_view> choices = find_operator(definition_.type)->signature.choices(name);
   const std::string given = text(name, "");
-  const auto* found = given.empty() ? choices.begin() : std::ranges::find(choices, given);
-  if (found == choices.end()) throw ModelError("{} cannot be \"{}\"", name, given);
-  return *found;
+  const auto found = std::ranges::find(choices, given);
+  if (found != choices.end()) return *found;
+  return choices.empty() ? std::string_view() : choices.front();
 }
 
 DataType OnnxNode::type(std::string_view name, std::optional<DataType> fallback) const {
@@ -99,6 +101,11 @@ std::vector<double> OnnxNode::reals(std::string_view name) const {
 
 std::vector<std::string> OnnxNode::texts(std::string_view name) const {
   return attribute(name, std::optional(std::vector<std::string>{}));
+}
+
+Tensor OnnxNode::list(std::string_view stem) const {
+  if (const std::optional<Tensor> found = optional_list(stem)) return *found;
+  throw ModelError("the attribute {} is missing", stem);
 }
 
 int OnnxNode::axis(int rank, std::optional<int64_t> fallback) const {

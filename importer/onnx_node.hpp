@@ -53,8 +53,9 @@ class OnnxNode {
   int64_t count(std::string_view name, std::optional<int64_t> fallback = {}) const;
   double real(std::string_view name, std::optional<double> fallback = {}) const;
   std::string text(std::string_view name, std::optional<std::string_view> fallback = {}) const;
-  /// A text that must be one of `choices`, and is the first of them if it is missing.
-  std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+  /// A text that is one of the signature's choices, and is the first of them if it is missing.
+  /// It is empty if the signature lacks the attribute.
+  std::string_view choice(std::string_view name) const;
   DataType type(std::string_view name, std::optional<DataType> fallback = {}) const;
   Tensor tensor(std::string_view name) const;
   const GraphDefinition& graph(std::string_view name) const;
@@ -62,6 +63,9 @@ class OnnxNode {
   std::vector<int64_t> integers(std::string_view name) const;
   std::vector<double> reals(std::string_view name) const;
   std::vector<std::string> texts(std::string_view name) const;
+  /// See typed_list. Nothing for one that is missing or empty.
+  std::optional<Tensor> optional_list(std::string_view stem) const { return typed_list(attributes_, stem); }
+  Tensor list(std::string_view stem) const;
   /// The attribute "axis", counted from the front.
   int axis(int rank, std::optional<int64_t> fallback = {}) const;
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "importer/onnx_node.hpp"
+#include "importer/signature.hpp"
 
 namespace infer {
 
@@ -19,6 +20,7 @@ enum class Arithmetic {
 struct Operator {
   std::string_view type;  ///< With its domain, unless that is the default one.
   std::variant<Value (*)(const OnnxNode&), Items (*)(const OnnxNode&)> function;
+  Signature signature;
   Arithmetic arithmetic = Arithmetic::AsDeclared;
 
   Items lower(const OnnxNode& node) const;

@@ -163,6 +163,11 @@ void Scope::lower(const NodeDefinition& node) {
     results = call(*function, attributes, inputs);
   } else {
     const Operator& row = *find_operator(node.type);
+    // Only here are the attributes known that a function takes from its caller.
+    if (caller_attributes_ != nullptr) {
+      const Review found = review(node, attributes, row.signature);
+      if (!found.objections.empty()) throw ModelError("{}", found.objections.front());
+    }
     const std::optional<DataType> declared = row.arithmetic == Arithmetic::Widened ? widen(inputs) : std::nullopt;
     results = row.lower(OnnxNode(node, attributes, std::move(inputs), *this));
     if (declared) narrow(results, *declared);

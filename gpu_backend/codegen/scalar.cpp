@@ -89,6 +89,8 @@ std::string quantize(DataType to, const std::string& value) {
 std::string cast(DataType from, DataType to, const std::string& value) {
   if (to == DataType::Bool) return value + " != 0";
   if (is_narrow_float(to)) return recode("decode", to, recode("encode", to, value));
+  if (is_float(from) && to == DataType::U64)
+    return fmt::format("{0} < 0 ? (ulong)convert_long_sat({0}) : convert_ulong_sat({0})", value);
   const std::string number = is_float(from) && !is_float(to) ? fmt::format("convert_long_sat({})", value) : value;
   // Shifting to the top of the byte and back drops the extra bits and extends the sign.
   if (bits_of(to) < 8) return fmt::format("({0})(({0}){1} << {2}) >> {2}", compute_type(to), number, 8 - bits_of(to));

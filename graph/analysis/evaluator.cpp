@@ -53,6 +53,8 @@ class NodeEvaluator {
         arguments[which] = operands_[which].at(offsets[which].evaluate(position));
       }
       const Scalar result = apply(map.function, operands_.back().type(), arguments);
+      if (map.function == Function::Cast && operands_[0].type() == DataType::U64 && is_float(node_.type))
+        return Scalar{static_cast<double>(static_cast<uint64_t>(to_integer(result)))};
       if (map.function != Function::Quantize) return result;
       return Scalar{std::clamp(to_integer(result), to_integer(lowest(node_.type)), to_integer(highest(node_.type)))};
     });

@@ -33,7 +33,11 @@ template <class Stored>
 void store(std::byte* to, Scalar value) {
   Stored stored;
   if constexpr (std::is_integral_v<Stored>) {
+    // Only a u64 holds the numbers at which `to_integer` saturates.
+    const double real = to_double(value);
+    const bool is_huge = std::is_same_v<Stored, uint64_t> && std::holds_alternative<double>(value) && real >= 0x1p63;
     stored = static_cast<Stored>(to_integer(value));
+    if (is_huge) stored = real < 0x1p64 ? static_cast<Stored>(real) : std::numeric_limits<Stored>::max();
   } else {
     stored = std::visit([](auto number) { return static_cast<Stored>(number); }, value);
   }

@@ -4,7 +4,9 @@
 #include <set>
 #include <unordered_map>
 
+#include "graph/data/strings.hpp"
 #include "graph/error.hpp"
+#include "graph/overloaded.hpp"
 
 namespace infer {
 namespace {
@@ -58,6 +60,11 @@ std::vector<NodeDefinition> in_order(std::vector<NodeDefinition> nodes, const st
 
 }  // namespace
 
+std::string_view NodeDefinition::domain() const {
+  const size_t dot = type.rfind('.');
+  return dot == std::string::npos ? "ai.onnx" : std::string_view(type).substr(0, dot);
+}
+
 std::vector<const GraphDefinition*> NodeDefinition::subgraphs() const {
   std::vector<const GraphDefinition*> graphs;
   for (const auto& [key, attribute] : attributes) {
@@ -78,6 +85,24 @@ std::vector<std::string> NodeDefinition::needs() const {
 const FunctionDefinition* ModelDefinition::function_of(const NodeDefinition& node) const {
   const auto found = functions.find({node.type, node.overload});
   return found == functions.end() ? nullptr : &found->second;
+}
+
+std::optional<Tensor> typed_list(const Attributes& attributes, std::string_view stem) {
+  using List = std::optional<Tensor>;
+  const Overloaded as_list{
+      [](const std::vector<int64_t>& list) -> List { return Tensor::of_integers({std::ssize(list)}, list); },
+      [](const std::vector<std::string>& list) -> List { return string_tensor({std::ssize(list)}, list); },
+      [](const std::vector<double>& list) -> List {
+        return Tensor::of_floats({std::ssize(list)}, {list.begin(), list.end()});
+      },
+      [](const Tensor& tensor) -> List { return tensor.reshaped({tensor.size()}); },
+      [&](const auto&) -> List { throw ModelError("the attribute {} must be a list", stem); }};
+  for (const char* suffix : {"_int64s", "_ints", "_strings", "_floats", "_tensor", "_as_tensor", ""}) {
+    const auto found = attributes.find(std::string(stem) + suffix);
+    if (found == attributes.end()) continue;
+    if (List list = std::visit(as_list, found->second); list->size() != 0) return list;
+  }
+  return std::nullopt;
 }
 
 void link_nodes(GraphDefinition& graph) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -33,6 +34,7 @@ struct NodeDefinition {
   std::vector<std::string> outputs;
   Attributes attributes;
 
+  std::string_view domain() const;
   /// The graphs among its attributes.
   std::vector<const GraphDefinition*> subgraphs() const;
   /// Its inputs, and the names that its subgraphs take from outside.
@@ -60,6 +62,10 @@ struct ModelDefinition {
   /// The model's function that a node calls, if any.
   const FunctionDefinition* function_of(const NodeDefinition& node) const;
 };
+
+/// The vector in whichever of the attributes `stem`_int64s, _ints, _strings, _floats, _tensor and _as_tensor there is,
+/// or in `stem` itself.
+std::optional<Tensor> typed_list(const Attributes& attributes, std::string_view stem);
 
 /// Sorts the nodes and fills in the captures. Throws a ModelError for a cycle, or a name that is defined twice.
 void link_nodes(GraphDefinition& graph);

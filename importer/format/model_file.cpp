@@ -66,9 +66,16 @@ PortDeclaration decode_port(const onnx::ValueInfoProto& message) {
   if (port.is_optional) type = &type->optional_type().elem_type();
   port.is_sequence = type->has_sequence_type();
   if (port.is_sequence) type = &type->sequence_type().elem_type();
+  const bool is_map = type->has_map_type();
+  if (is_map) {
+    // A sequence of maps is one matrix, and a single map is two vectors.
+    port.is_sequence = !port.is_sequence;
+    if (port.is_sequence) port.key_type = element_type(type->map_type().key_type());
+    type = &type->map_type().value_type();
+  }
   const onnx::TypeProto::Tensor& tensor = type->tensor_type();
   if (tensor.elem_type() != onnx::TensorProto::UNDEFINED) port.type = element_type(tensor.elem_type());
-  if (tensor.has_shape()) {
+  if (tensor.has_shape() && !is_map) {
     std::vector<Dimension>& shape = port.shape.emplace();
     for (const auto& dimension : tensor.shape().dim()) {
       shape.push_back({.name = dimension.dim_param()});

@@ -42,6 +42,14 @@ TEST(Model, ListsEveryUnsupportedOperator) {
               AllOf(HasSubstr(R"(Foo (opset 17), in node "a" and 1 more)"), HasSubstr("local.Bar (opset 1)")));
 }
 
+TEST(Model, ListsWhatItCannotDoOfTheOperatorsThatItHas) {
+  EXPECT_THAT(refusal(R"((float[2] x) => (float[2] y) {
+      a = com.microsoft.MatMulNBits<weight_prepacked=1>(x, x, x)  b = com.microsoft.Gelu<novel=1>(x)
+      c = Pad<mode="spiral">(x)  d = Abs(x, x)  y = Foo(x) })"),
+              AllOf(HasSubstr("weight_prepacked cannot be 1"), HasSubstr("the attribute novel is not supported"),
+                    HasSubstr(R"(mode cannot be "spiral")"), HasSubstr("input 1 is not supported"), HasSubstr("Foo")));
+}
+
 TEST(Model, SaysWhatAFileIsInstead) {
   const std::string whole = model_bytes("(float[2] x) => (float[2] y) { y = Abs(x) }");
   const std::vector<std::pair<std::string, std::string>> files{

@@ -222,7 +222,7 @@ std::string to_json(const EvalReport& report) {
 
 std::string to_json(const InspectReport& report) {
   const Json unsupported = array_of(report.unsupported, [](const UnsupportedOperator& entry) -> Json {
-    return {{"operator", entry.type}, {"opset", entry.opset}, {"nodes", entry.nodes}};
+    return {{"operator", entry.type}, {"opset", entry.opset}, {"nodes", entry.nodes}, {"reason", entry.reason}};
   });
   return line_of({{"inputs", array_of(report.inputs, port_json)},
                   {"outputs", array_of(report.outputs, port_json)},

@@ -36,12 +36,13 @@ std::string counts_section(std::string_view title, const std::map<std::string, i
 
 std::string to_text(const InspectReport& report) {
   Table unsupported;
-  for (const auto& [type, opset, nodes] : report.unsupported) {
-    unsupported.push_back({type, fmt::format("opset {}", opset), counted(std::ssize(nodes), "node"), nodes.front()});
+  for (const auto& [type, opset, nodes, reason] : report.unsupported) {
+    unsupported.push_back(
+        {type, fmt::format("opset {}", opset), counted(std::ssize(nodes), "node"), nodes.front(), reason});
   }
   return ports_section("inputs", report.inputs) + ports_section("outputs", report.outputs) +
          counts_section("opsets", report.opsets) + counts_section("operators", report.operators) +
-         section("unsupported", unsupported, "<<><");
+         section("unsupported", unsupported, "<<><<");
 }
 
 std::string to_text(const OperatorsReport& report) { return fmt::format("{}\n", fmt::join(report.operators, "\n")); }

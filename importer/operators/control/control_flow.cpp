@@ -80,14 +80,22 @@ Items scan_one(const OnnxNode& node, const std::vector<Value>& operands) {
 Items scan(const OnnxNode& node) {
   if (node.opset() >= 9) return scan_one(node, node.inputs());
   // Opset 8 has a batch axis in front of everything.
-  if (node.has_input(0)) throw ModelError("sequence_lens is not supported. Convert the model to opset 9 or later");
+  const std::vector<int64_t> lengths = node.read_list("sequence_lens", 0);
+  const size_t states = node.items().size() - 1 - node.count("num_scan_inputs");
   std::vector<Sequence> samples(node.output_count());
   for (int64_t sample = 0; sample < node.input(1).extent(0); ++sample) {
     node.unroll(1);
     std::vector<Value> operands;
     for (size_t which = 1; which < node.items().size(); ++which) operands.push_back(pick(node.input(which), 0, sample));
+    const int64_t longest = operands.back().extent(0);
+    const int64_t length = lengths.empty() ? longest : bounded(lengths.at(sample), "sequence_lens", 0);
+    for (size_t which = states; which < operands.size(); ++which)
+      operands[which] = slice(operands[which], 0, 0, length);
     const Items results = scan_one(node, operands);
-    for (size_t which = 0; which < samples.size(); ++which) samples[which].push_back(as_tensor(results.at(which)));
+    for (size_t which = 0; which < samples.size(); ++which) {
+      const Value result = as_tensor(results.at(which));
+      samples[which].push_back(which < states ? result : pad_axis(result, 0, 0, longest - length, 0.0));
+    }
   }
   Items results;
   for (const Sequence& output : samples) results.emplace_back(stack(output, 0));
@@ -111,10 +119,14 @@ Items sequence_map(const OnnxNode& node) {
 
 OperatorTable control_flow_operators() {
   return {
-      {"If", branch},
-      {"Loop", loop},
-      {"Scan", scan},
-      {"SequenceMap", sequence_map},
+      {"If", branch, {1, "else_branch then_branch"}},
+      {"Loop", loop, {kVariadic, "body"}},
+      {"Scan",
+       scan,
+       {kVariadic,
+        "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
+        "scan_output_directions"}},
+      {"SequenceMap", sequence_map, {kVariadic, "body"}},
   };
 }
 

@@ -63,17 +63,17 @@ Value has_element(const OnnxNode& node) { return node.builder().scalar(DataType:
 
 OperatorTable sequence_operators() {
   return {
-      {"ConcatFromSequence", concat_from_sequence},
-      {"Optional", [](const OnnxNode& node) { return Items{node.has_input(0) ? node.item(0) : Item()}; }},
-      {"OptionalGetElement", [](const OnnxNode& node) { return Items{node.item(0)}; }},
-      {"OptionalHasElement", has_element},
-      {"SequenceAt", sequence_at},
-      {"SequenceConstruct", [](const OnnxNode& node) { return Items{node.inputs()}; }},
-      {"SequenceEmpty", [](const OnnxNode&) { return Items{Sequence{}}; }},
-      {"SequenceErase", sequence_erase},
-      {"SequenceInsert", sequence_insert},
-      {"SequenceLength", sequence_length},
-      {"SplitToSequence", split_to_sequence},
+      {"ConcatFromSequence", concat_from_sequence, {1, "axis new_axis"}},
+      {"Optional", [](const OnnxNode& node) { return Items{node.has_input(0) ? node.item(0) : Item()}; }, {1, "type"}},
+      {"OptionalGetElement", [](const OnnxNode& node) { return Items{node.item(0)}; }, {1}},
+      {"OptionalHasElement", has_element, {1}},
+      {"SequenceAt", sequence_at, {2}},
+      {"SequenceConstruct", [](const OnnxNode& node) { return Items{node.inputs()}; }, {kVariadic}},
+      {"SequenceEmpty", [](const OnnxNode&) { return Items{Sequence{}}; }, {0, "dtype:type"}},
+      {"SequenceErase", sequence_erase, {2}},
+      {"SequenceInsert", sequence_insert, {3}},
+      {"SequenceLength", sequence_length, {1}},
+      {"SplitToSequence", split_to_sequence, {2, "axis keepdims"}},
   };
 }
 

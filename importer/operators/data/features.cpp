@@ -11,22 +11,10 @@ namespace {
 
 using enum DataType;
 
-/// The list in whichever of the attributes `stem`_tensor, _int64s, _floats and _strings the node has.
-Value typed_list(const OnnxNode& node, const std::string& stem) {
-  Builder& builder = node.builder();
-  if (const auto list = node.integers(stem + "_int64s"); !list.empty())
-    return builder.constant(Tensor::of_integers({std::ssize(list)}, list));
-  if (const auto list = node.texts(stem + "_strings"); !list.empty())
-    return builder.constant(string_tensor({std::ssize(list)}, list));
-  if (const auto list = node.reals(stem + "_floats"); !list.empty()) return vector_of(builder, F32, list);
-  const Tensor tensor = node.tensor(stem + "_tensor");
-  return builder.constant(tensor.reshaped({tensor.size()}));
-}
-
 Value label_encoder(const OnnxNode& node) {
   const Value x = append_axes(node.input(0), 1);
-  const Value keys = typed_list(node, "keys");
-  const Value values = typed_list(node, "values");
+  const Value keys = node.builder().constant(node.list("keys"));
+  const Value values = node.builder().constant(node.list("values"));
   Scalar fallback = node.integer("default_int64", -1);
   if (is_float(values.type())) fallback = node.real("default_float", -0.0);
   if (values.type() == String) fallback = number_of_string(node.text("default_string", "_Unused"));
@@ -48,8 +36,10 @@ Value binarizer(const OnnxNode& node) {
 }
 
 Value scaler(const OnnxNode& node) {
-  const auto list = [&](const char* name) { return vector_of(node.builder(), F32, node.reals(name)); };
-  return (cast(node.input(0), F32) - list("offset")) * list("scale");
+  Value x = cast(node.input(0), F32);
+  if (const auto offset = node.optional_list("offset")) x = x - node.builder().constant(*offset);
+  if (const auto scale = node.optional_list("scale")) x = x * node.builder().constant(*scale);
+  return x;
 }
 
 /// How often each of `grams`, [grams, length], occurs in each row of `tokens` with its tokens `gap` apart.
@@ -61,7 +51,7 @@ Value occurrences(Value tokens, Value grams, int64_t gap) {
 }
 
 Value tf_idf_vectorizer(const OnnxNode& node) {
-  const Value pool = typed_list(node, "pool");
+  const Value pool = node.builder().constant(node.list("pool"));
   const Value x = cast(node.input(0), pool.type());
   const Value tokens = x.rank() == 1 ? insert_axis(x, 0) : reshape(x, node.input(0, 2).shape());
   std::vector<int64_t> starts = node.integers("ngram_counts");
@@ -83,7 +73,7 @@ Value tf_idf_vectorizer(const OnnxNode& node) {
       filled(node.builder(), F32, {tokens.extent(0), bounded(std::ranges::max(columns), "ngram_indexes", 0) + 1}, 0.0);
   const Value places = node.builder().constant(Tensor::of_integers({std::ssize(columns)}, columns));
   Value y = scatter(zeros, places, concat(counts, 1), {1, Function::Add});
-  const std::string_view mode = node.choice("mode", {"TF", "IDF", "TFIDF"});
+  const std::string_view mode = node.choice("mode");
   if (mode == "IDF") y = minimum(y, 1);
   if (mode != "TF" && node.has("weights")) y = y * vector_of(node.builder(), F32, node.reals("weights"));
   return x.rank() == 1 ? pick(y, 0, 0) : y;
@@ -93,9 +83,19 @@ Value tf_idf_vectorizer(const OnnxNode& node) {
 
 OperatorTable feature_operators() {
   return {
-      {"TfIdfVectorizer", tf_idf_vectorizer}, {"ai.onnx.ml.ArrayFeatureExtractor", array_feature_extractor},
-      {"ai.onnx.ml.Binarizer", binarizer},    {"ai.onnx.ml.LabelEncoder", label_encoder},
-      {"ai.onnx.ml.Scaler", scaler},
+      {"TfIdfVectorizer",
+       tf_idf_vectorizer,
+       {1,
+        "max_gram_length max_skip_count min_gram_length mode=TF|IDF|TFIDF ngram_counts ngram_indexes pool_int64s "
+        "pool_strings weights"}},
+      {"ai.onnx.ml.ArrayFeatureExtractor", array_feature_extractor, {2}},
+      {"ai.onnx.ml.Binarizer", binarizer, {1, "threshold"}},
+      {"ai.onnx.ml.LabelEncoder",
+       label_encoder,
+       {1,
+        "classes_strings default_float default_int64 default_string default_tensor keys_floats keys_int64s "
+        "keys_strings keys_tensor values_floats values_int64s values_strings values_tensor"}},
+      {"ai.onnx.ml.Scaler", scaler, {1, "offset scale"}},
   };
 }
 

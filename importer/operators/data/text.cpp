@@ -77,7 +77,7 @@ Value string_normalizer(const OnnxNode& node) {
   };
   Texts stop_words = node.texts("stopwords");
   std::ranges::transform(stop_words, stop_words.begin(), key);
-  const std::string_view change = node.choice("case_change_action", {"NONE", "LOWER", "UPPER"});
+  const std::string_view change = node.choice("case_change_action");
   return node.compute({node.input(0)}, [=](const Tensors& operands) {
     Texts kept;
     for (const std::string& text : strings_of(operands[0])) {
@@ -104,10 +104,12 @@ Value regex_full_match(const OnnxNode& node) {
 
 OperatorTable text_operators() {
   return {
-      {"RegexFullMatch", regex_full_match},
-      {"StringConcat", string_concat},
-      {"StringNormalizer", string_normalizer},
-      {"StringSplit", string_split},
+      {"RegexFullMatch", regex_full_match, {1, "pattern"}},
+      {"StringConcat", string_concat, {2}},
+      {"StringNormalizer",
+       string_normalizer,
+       {1, "case_change_action=NONE|LOWER|UPPER is_case_sensitive locale stopwords"}},
+      {"StringSplit", string_split, {1, "delimiter maxsplit"}},
   };
 }
 

@@ -113,6 +113,14 @@ Value tree_ensemble(const OnnxNode& node) {
 
 }  // namespace
 
-OperatorTable tree_operators() { return {{"ai.onnx.ml.TreeEnsemble", tree_ensemble, Arithmetic::Widened}}; }
+OperatorTable tree_operators() {
+  return {{"ai.onnx.ml.TreeEnsemble",
+           tree_ensemble,
+           {1,
+            "aggregate_function leaf_targetids leaf_weights membership_values n_targets nodes_falseleafs "
+            "nodes_falsenodeids nodes_featureids nodes_hitrates nodes_missing_value_tracks_true nodes_modes "
+            "nodes_splits nodes_trueleafs nodes_truenodeids post_transform=0|1|2 tree_roots"},
+           Arithmetic::Widened}};
+}
 
 }  // namespace infer

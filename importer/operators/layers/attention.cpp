@@ -174,7 +174,7 @@ Value rotary_embedding(const OnnxNode& node) {
 }
 
 Items linear_attention(const OnnxNode& node) {
-  const std::string_view rule = node.choice("update_rule", {"gated_delta", "gated", "delta", "linear"});
+  const std::string_view rule = node.choice("update_rule");
   const Value queries = heads_of(node, 0, "q_num_heads");
   const Value keys = heads_of(node, 1, "kv_num_heads");
   const Value values = heads_of(node, 2, "kv_num_heads");
@@ -201,12 +201,28 @@ Items linear_attention(const OnnxNode& node) {
 OperatorTable attention_operators() {
   using enum Arithmetic;
   return {
-      {"Attention", attention, Widened},
-      {"LinearAttention", linear_attention, Widened},
-      {"RotaryEmbedding", rotary_embedding, Widened},
-      {"ai.onnx.preview.FlexAttention", flex_attention, Widened},
-      {"com.microsoft.Attention", projected_attention, Widened},
-      {"com.microsoft.MultiHeadAttention", multi_head_attention, Widened},
+      {"Attention",
+       attention,
+       {7,
+        "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode=0|1|2|3 right_window_size scale "
+        "softcap softmax_precision"},
+       Widened},
+      {"LinearAttention",
+       linear_attention,
+       {6, "chunk_size kv_num_heads q_num_heads scale update_rule=gated_delta|gated|delta|linear"},
+       Widened},
+      {"RotaryEmbedding", rotary_embedding, {4, "interleaved num_heads rotary_embedding_dim"}, Widened},
+      {"ai.onnx.preview.FlexAttention", flex_attention, {3, "prob_mod scale score_mod softmax_precision"}, Widened},
+      {"com.microsoft.Attention",
+       projected_attention,
+       {7,
+        "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 qkv_hidden_sizes rotary_embedding_dim "
+        "scale unidirectional"},
+       Widened},
+      {"com.microsoft.MultiHeadAttention",
+       multi_head_attention,
+       {8, "mask_filter_value num_heads scale unidirectional"},
+       Widened},
   };
 }
 

@@ -40,7 +40,7 @@ Value transposed_convolution(const OnnxNode& node) {
   const Value weights = node.input(1, x.rank());
   const std::vector<Slide> slides = declared_slides(node, extents(weights, 2, x.rank()));
   const std::vector<int64_t> extra = axis_list(node, "output_padding", slides.size(), 0);
-  const std::string_view padding = node.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"});
+  const std::string_view padding = node.choice("auto_pad");
   const std::vector<int64_t> wanted = node.integers("output_shape");
 
   Conv parameters{.groups = node.count("group", 1)};
@@ -71,7 +71,7 @@ Items causal_convolution(const OnnxNode& node) {
   const int64_t memory = weights.extent(2) - 1;
   const Value padded = node.has_input(3) ? concat({node.input(3), x}, 2) : pad_axis(x, 2, memory, 0, 0.0);
   const Value y = with_bias(conv(padded, weights, {.groups = x.extent(1)}), node.optional_input(2));
-  const bool is_activated = node.choice("activation", {"none", "silu", "swish"}) != "none";
+  const bool is_activated = node.choice("activation") != "none";
   return {is_activated ? y * sigmoid(y) : y, slice(padded, 2, x.extent(2), memory)};
 }
 
@@ -105,11 +105,11 @@ Value columns_to_image(const OnnxNode& node) {
 
 OperatorTable convolution_operators() {
   return {
-      {"CausalConvWithState", causal_convolution, Arithmetic::Widened},
-      {"Col2Im", columns_to_image},
-      {"Conv", convolution},
-      {"ConvTranspose", transposed_convolution},
-      {"com.microsoft.FusedConv", fused_convolution},
+      {"CausalConvWithState", causal_convolution, {4, "activation=none|silu|swish"}, Arithmetic::Widened},
+      {"Col2Im", columns_to_image, {3, "dilations pads strides"}},
+      {"Conv", convolution, {3, "group", kWindowAttributes}},
+      {"ConvTranspose", transposed_convolution, {3, "group output_padding output_shape", kWindowAttributes}},
+      {"com.microsoft.FusedConv", fused_convolution, {4, "activation activation_params group", kWindowAttributes}},
   };
 }
 

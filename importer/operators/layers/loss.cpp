@@ -12,7 +12,7 @@ Value likelihood_loss(const OnnxNode& node, Value log_probabilities) {
   const Value class_weights = node.has_input(2) ? take(node.input(2, 1), 0, classes) : Operand(1).like(picked);
   const Value losses = where(is_ignored, 0, -picked * class_weights);
 
-  const std::string_view reduction = node.choice("reduction", {"mean", "sum", "none"});
+  const std::string_view reduction = node.choice("reduction");
   if (reduction == "none") return losses;
   const std::vector<int> axes = axis_range(0, losses.rank());
   const Value total = sum(losses, axes, false);
@@ -29,8 +29,11 @@ Items cross_entropy_loss(const OnnxNode& node) {
 OperatorTable loss_operators() {
   using enum Arithmetic;
   return {
-      {"NegativeLogLikelihoodLoss", [](const OnnxNode& node) { return likelihood_loss(node, node.input(0)); }, Widened},
-      {"SoftmaxCrossEntropyLoss", cross_entropy_loss, Widened},
+      {"NegativeLogLikelihoodLoss",
+       [](const OnnxNode& node) { return likelihood_loss(node, node.input(0)); },
+       {3, "ignore_index reduction=mean|sum|none"},
+       Widened},
+      {"SoftmaxCrossEntropyLoss", cross_entropy_loss, {3, "ignore_index reduction=mean|sum|none"}, Widened},
   };
 }
 

@@ -40,17 +40,22 @@ Items batch_normalization(const OnnxNode& node) {
     const Value shift = per_channel(node, 2, x) - average * scale;
     return x * scale + shift;
   };
-  if (!node.flag("training_mode")) return {normalized(per_channel(node, 3, x), per_channel(node, 4, x))};
+  // Before opset 14, asking for the statistics is what selects training.
+  const bool is_training = node.flag("training_mode") || !node.flag("is_test", true) ||
+                           (node.opset() >= 7 && node.opset() < 14 && node.has_output(1));
+  if (!is_training) return {normalized(per_channel(node, 3, x), per_channel(node, 4, x))};
 
-  Axes axes = axis_range(0, x.rank());
+  Axes axes = axis_range(0, node.flag("spatial", true) ? x.rank() : 1);
   std::erase(axes, 1);
   const Moments batch = moments(x, axes);
   const double momentum = node.real("momentum", 0.9);
   const auto updated = [&](Value running, Value current) {
     return running * momentum + cast(reshape(current, running.shape()), running.type()) * (1 - momentum);
   };
+  const Shape shape = node.input(3).shape();
   return {normalized(batch.mean, batch.variance), updated(node.input(3), batch.mean),
-          updated(node.input(4), batch.variance)};
+          updated(node.input(4), batch.variance), reshape(batch.mean, shape),
+          reshape(inverse_deviation(batch.variance, node), shape)};
 }
 
 Value instance_normalization(const OnnxNode& node) {
@@ -73,7 +78,7 @@ Axes trailing_axes(const OnnxNode& node) {
   return axis_range(node.axis(rank, -1), rank);
 }
 
-/// Unlike the other operators here, it gives its statistics in a type of their own.
+/// It gives its statistics in a type of their own.
 Items layer_normalization(const OnnxNode& node) {
   const DataType type = node.input(0).type();
   const DataType wide = type == DataType::F64 ? type : DataType::F32;
@@ -85,9 +90,13 @@ Items layer_normalization(const OnnxNode& node) {
   return {cast(y, type), cast(statistics.mean, stash), cast(inverse, stash)};
 }
 
-Value rms_normalization(const OnnxNode& node) {
-  const Value x = node.input(0);
-  return x * inverse_deviation(mean(x * x, trailing_axes(node), true), node) * cast(node.input(1), x.type());
+/// Its result has the type of its scale.
+Items rms_normalization(const OnnxNode& node) {
+  const DataType wide = node.input(0).type() == DataType::F64 ? DataType::F64 : DataType::F32;
+  const Value x = cast(node.input(0), wide);
+  const Value inverse = inverse_deviation(mean(x * x, trailing_axes(node), true), node);
+  return {cast(x * inverse * cast(node.input(1), wide), node.input(1).type()),
+          cast(inverse, node.type("stash_type", DataType::F32))};
 }
 
 Items skip_layer_normalization(const OnnxNode& node) {
@@ -115,9 +124,10 @@ Items embed_layer_normalization(const OnnxNode& node) {
 
 Value mean_variance_normalization(const OnnxNode& node) {
   const Value x = node.input(0);
-  const Moments statistics =
-      moments(x, node.has("axes") ? resolve_axes(node.integers("axes"), x.rank()) : Axes{0, 2, 3});
-  return statistics.centred / (sqrt(statistics.variance) + 1e-9);
+  const Axes usual = node.flag("across_channels") ? Axes{0, 1, 2, 3} : Axes{0, 2, 3};
+  const Moments statistics = moments(x, node.has("axes") ? resolve_axes(node.integers("axes"), x.rank()) : usual);
+  if (!node.flag("normalize_variance", true)) return statistics.centred;
+  return statistics.centred / (sqrt(statistics.variance) + node.real("epsilon", 1e-9));
 }
 
 Value lp_normalization(const OnnxNode& node) {
@@ -143,18 +153,21 @@ Value local_response_normalization(const OnnxNode& node) {
 OperatorTable normalization_operators() {
   using enum Arithmetic;
   return {
-      {"BatchNormalization", batch_normalization, Widened},
-      {"GroupNormalization", group_normalization, Widened},
-      {"InstanceNormalization", instance_normalization, Widened},
-      {"LRN", local_response_normalization, Widened},
-      {"LayerNormalization", layer_normalization},
-      {"LpNormalization", lp_normalization, Widened},
-      {"MeanVarianceNormalization", mean_variance_normalization, Widened},
-      {"RMSNormalization", rms_normalization, Widened},
-      {"SimplifiedLayerNormalization", rms_normalization, Widened},
-      {"com.microsoft.EmbedLayerNormalization", embed_layer_normalization, Widened},
-      {"com.microsoft.SkipLayerNormalization", skip_layer_normalization, Widened},
-      {"com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_normalization, Widened},
+      {"BatchNormalization", batch_normalization, {5, "epsilon is_test momentum spatial training_mode"}, Widened},
+      {"GroupNormalization", group_normalization, {3, "epsilon num_groups stash_type"}, Widened},
+      {"InstanceNormalization", instance_normalization, {3, "epsilon"}, Widened},
+      {"LRN", local_response_normalization, {1, "alpha beta bias size"}, Widened},
+      {"LayerNormalization", layer_normalization, {3, "axis epsilon stash_type"}},
+      {"LpNormalization", lp_normalization, {1, "axis p=2|1"}, Widened},
+      {"MeanVarianceNormalization",
+       mean_variance_normalization,
+       {1, "across_channels axes epsilon normalize_variance"},
+       Widened},
+      {"RMSNormalization", rms_normalization, {2, "axis epsilon stash_type"}},
+      {"SimplifiedLayerNormalization", rms_normalization, {2, "axis epsilon stash_type"}},
+      {"com.microsoft.EmbedLayerNormalization", embed_layer_normalization, {9, "epsilon mask_index_type"}, Widened},
+      {"com.microsoft.SkipLayerNormalization", skip_layer_normalization, {5, "epsilon"}, Widened},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_normalization, {4, "epsilon"}, Widened},
   };
 }
 

@@ -43,7 +43,9 @@ Items max_pool(const OnnxNode& node) {
   return {greatest, node.has_output(1) ? Item(maximum_offsets(node, x, greatest, slides)) : Item()};
 }
 
-double norm_order(const OnnxNode& node) { return static_cast<double>(node.count("p", 2)); }
+double norm_order(const OnnxNode& node) {
+  return node.opset() < 2 ? node.real("p", 2) : static_cast<double>(node.count("p", 2));
+}
 
 Value lp_pool(const OnnxNode& node) {
   const double order = norm_order(node);
@@ -69,14 +71,10 @@ Value max_unpool(const OnnxNode& node) {
     const int64_t stretched = element_count(Shape{x.extent(axis++), slide.stride});
     shape.push_back(stretched - slide.stride + slide.size - slide.pad - slide.pad_after);
   }
+  // The indices count within the result, whichever shape that has.
+  if (node.has_input(2)) shape = node.read(node.input(2)).integers();
   const Value zeros = filled(node.builder(), x.type(), {element_count(shape)}, 0.0);
-  const Value y =
-      reshape(scatter(zeros, reshape(node.input(1), {x.size()}), reshape(x, {x.size()}), {.axis = 0}), shape);
-  if (!node.has_input(2)) return y;
-  Shape extra = node.read(node.input(2)).integers();
-  for (size_t axis = 0; axis < extra.size(); ++axis)
-    extra[axis] = bounded(extra[axis], "output_shape", 0) - shape.at(axis);
-  return pad(y, Shape(shape.size()), extra, 0.0);
+  return reshape(scatter(zeros, reshape(node.input(1), {x.size()}), reshape(x, {x.size()}), {.axis = 0}), shape);
 }
 
 }  // namespace
@@ -101,13 +99,16 @@ Value average_pool(const OnnxNode& node, Value x) {
 OperatorTable pooling_operators() {
   using enum Arithmetic;
   return {
-      {"AveragePool", [](const OnnxNode& node) { return average_pool(node, node.input(0)); }, Widened},
-      {"GlobalAveragePool", global_average_pool, Widened},
-      {"GlobalLpPool", global_lp_pool, Widened},
-      {"GlobalMaxPool", global_max_pool},
-      {"LpPool", lp_pool, Widened},
-      {"MaxPool", max_pool},
-      {"MaxUnpool", max_unpool},
+      {"AveragePool",
+       [](const OnnxNode& node) { return average_pool(node, node.input(0)); },
+       {1, "ceil_mode count_include_pad", kWindowAttributes},
+       Widened},
+      {"GlobalAveragePool", global_average_pool, {1}, Widened},
+      {"GlobalLpPool", global_lp_pool, {1, "p"}, Widened},
+      {"GlobalMaxPool", global_max_pool, {1}},
+      {"LpPool", lp_pool, {1, "ceil_mode p", kWindowAttributes}, Widened},
+      {"MaxPool", max_pool, {1, "ceil_mode storage_order", kWindowAttributes}},
+      {"MaxUnpool", max_unpool, {3, "kernel_shape pads strides"}},
   };
 }
 

@@ -8,6 +8,10 @@
 namespace infer {
 namespace {
 
+constexpr std::string_view kRecurrentAttributes =
+    "activation_alpha activation_beta activations clip direction=forward|reverse|bidirectional hidden_size layout "
+    "output_sequence";
+
 /// [batch, hidden] tensors: the output, then an LSTM's cell.
 using State = std::vector<Value>;
 
@@ -157,7 +161,7 @@ std::vector<Value> run_direction(const OnnxNode& node, const Kind& kind, int dir
 }
 
 Items recurrent_layer(const OnnxNode& node, const Kind& kind) {
-  const std::string_view direction = node.choice("direction", {"forward", "reverse", "bidirectional"});
+  const std::string_view direction = node.choice("direction");
   std::vector<std::vector<Value>> runs{run_direction(node, kind, 0, direction == "reverse")};
   if (direction == "bidirectional") runs.push_back(run_direction(node, kind, 1, true));
   Items results;
@@ -180,9 +184,9 @@ Items rnn(const OnnxNode& node) { return recurrent_layer(node, {simple_step, 1, 
 OperatorTable recurrent_operators() {
   using enum Arithmetic;
   return {
-      {"GRU", gru, Widened},
-      {"LSTM", lstm, Widened},
-      {"RNN", rnn, Widened},
+      {"GRU", gru, {6, "linear_before_reset", kRecurrentAttributes}, Widened},
+      {"LSTM", lstm, {8, "input_forget", kRecurrentAttributes}, Widened},
+      {"RNN", rnn, {6, kRecurrentAttributes}, Widened},
   };
 }
 

@@ -32,18 +32,19 @@ std::vector<Slide> slides_over(const OnnxNode& node, const Shape& space, const S
   if (space.empty() || space.size() != kernel.size()) {
     throw ModelError("a window of {} axes does not suit {} spatial axes", kernel.size(), space.size());
   }
-  const std::string_view padding = node.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"});
+  const std::string_view padding = node.choice("auto_pad");
+  const bool is_automatic = padding.starts_with("SAME") || padding == "VALID";
   std::vector<Slide> slides = declared_slides(node, kernel);
   for (size_t axis = 0; Slide & slide : slides) {
     const int64_t extent = space[axis++];
-    if (padding != "NOTSET") {
+    if (is_automatic) {
       const int64_t needed = (ceil_div(extent, slide.stride) - 1) * slide.stride + slide.reach() - extent;
       const int64_t total = padding == "VALID" ? 0 : std::max<int64_t>(needed, 0);
       slide.pad = (padding == "SAME_LOWER" ? total + 1 : total) / 2;
       slide.pad_after = total - slide.pad;
     }
     const int64_t padded = slide.pad + extent + slide.pad_after;
-    const bool rounds_up = padding == "NOTSET" && node.flag("ceil_mode");
+    const bool rounds_up = !is_automatic && node.flag("ceil_mode");
     const int64_t travel = padded - slide.reach() + (rounds_up ? slide.stride - 1 : 0);
     if (travel < 0) throw ModelError("a window of {} does not fit in a padded extent of {}", slide.reach(), padded);
     slide.count = travel / slide.stride + 1;

@@ -9,6 +9,9 @@
 
 namespace infer {
 
+inline constexpr std::string_view kWindowAttributes =
+    "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID dilations kernel_shape pads strides";
+
 /// A list with `count` entries, none below `neutral`, which also stands in for a missing list's.
 std::vector<int64_t> axis_list(const OnnxNode& node, std::string_view name, size_t count, int64_t neutral);
 

@@ -61,7 +61,7 @@ Value onnx_hard_sigmoid(const OnnxNode& node) {
 }
 
 Value onnx_gelu(const OnnxNode& node) {
-  return node.choice("approximate", {"none", "tanh"}) == "tanh" ? tanh_gelu(node.input(0)) : gelu(node.input(0));
+  return node.choice("approximate") == "tanh" ? tanh_gelu(node.input(0)) : gelu(node.input(0));
 }
 
 Value shrink(const OnnxNode& node) {
@@ -101,27 +101,36 @@ Value activate(std::string_view name, Value x, std::span<const double>& alphas, 
 OperatorTable activation_operators() {
   using enum Arithmetic;
   return {
-      {"Celu", celu, Widened},
-      {"Elu", [](const OnnxNode& node) { return elu(node.input(0), node.real("alpha", 1)); }, Widened},
-      {"Gelu", onnx_gelu, Widened},
-      {"HardSigmoid", onnx_hard_sigmoid, Widened},
-      {"HardSwish", plain<hard_swish>, Widened},
-      {"LeakyRelu", [](const OnnxNode& node) { return leaky_relu(node.input(0), node.real("alpha", 0.01)); }},
-      {"Mish", plain<mish>, Widened},
-      {"PRelu", parametric_relu},
-      {"Relu", plain<relu>},
-      {"Selu", selu, Widened},
-      {"Shrink", shrink},
-      {"Sigmoid", plain<sigmoid>},
-      {"Softplus", plain<softplus>, Widened},
-      {"Softsign", plain<softsign>, Widened},
-      {"Swish", [](const OnnxNode& node) { return swish(node.input(0), node.real("alpha", 1)); }, Widened},
-      {"Tanh", plain<tanh>},
-      {"ThresholdedRelu", [](const OnnxNode& node) { return thresholded_relu(node.input(0), node.real("alpha", 1)); }},
-      {"com.microsoft.BiasGelu", biased<gelu>, Widened},
-      {"com.microsoft.FastGelu", biased<tanh_gelu>, Widened},
-      {"com.microsoft.Gelu", plain<gelu>, Widened},
-      {"com.microsoft.QuickGelu", [](const OnnxNode& node) { return swish(node.input(0), node.real("alpha", 1.702)); },
+      {"Celu", celu, {1, "alpha"}, Widened},
+      {"Elu", [](const OnnxNode& node) { return elu(node.input(0), node.real("alpha", 1)); }, {1, "alpha"}, Widened},
+      {"Gelu", onnx_gelu, {1, "approximate=none|tanh"}, Widened},
+      {"HardSigmoid", onnx_hard_sigmoid, {1, "alpha beta"}, Widened},
+      {"HardSwish", plain<hard_swish>, {1}, Widened},
+      {"LeakyRelu",
+       [](const OnnxNode& node) { return leaky_relu(node.input(0), node.real("alpha", 0.01)); },
+       {1, "alpha"}},
+      {"Mish", plain<mish>, {1}, Widened},
+      {"PRelu", parametric_relu, {2}},
+      {"Relu", plain<relu>, {1}},
+      {"Selu", selu, {1, "alpha gamma"}, Widened},
+      {"Shrink", shrink, {1, "bias lambd"}},
+      {"Sigmoid", plain<sigmoid>, {1}},
+      {"Softplus", plain<softplus>, {1}, Widened},
+      {"Softsign", plain<softsign>, {1}, Widened},
+      {"Swish",
+       [](const OnnxNode& node) { return swish(node.input(0), node.real("alpha", 1)); },
+       {1, "alpha"},
+       Widened},
+      {"Tanh", plain<tanh>, {1}},
+      {"ThresholdedRelu",
+       [](const OnnxNode& node) { return thresholded_relu(node.input(0), node.real("alpha", 1)); },
+       {1, "alpha"}},
+      {"com.microsoft.BiasGelu", biased<gelu>, {2}, Widened},
+      {"com.microsoft.FastGelu", biased<tanh_gelu>, {2}, Widened},
+      {"com.microsoft.Gelu", plain<gelu>, {1}, Widened},
+      {"com.microsoft.QuickGelu",
+       [](const OnnxNode& node) { return swish(node.input(0), node.real("alpha", 1.702)); },
+       {1, "alpha"},
        Widened},
   };
 }

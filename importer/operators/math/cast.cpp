@@ -12,7 +12,7 @@ namespace {
 Value to_power_of_two(const OnnxNode& node, Value x) {
   constexpr int kMantissaBits = 23;
   constexpr int kNan = 255;
-  const std::string_view mode = node.choice("round_mode", {"up", "down", "nearest"});
+  const std::string_view mode = node.choice("round_mode");
   const int carry = mode == "up" ? (1 << kMantissaBits) - 1 : mode == "nearest" ? 1 << (kMantissaBits - 1) : 0;
   x = abs(cast(x, DataType::F32));
   const Value exponent = map(Function::ShiftRight, {bit_cast(x, DataType::U32) + carry, kMantissaBits});
@@ -49,9 +49,13 @@ Value saturating_cast(Value x, DataType type) {
 
 OperatorTable cast_operators() {
   return {
-      {"BitCast", [](const OnnxNode& node) { return bit_cast(node.input(0), node.type("to")); }},
-      {"Cast", [](const OnnxNode& node) { return convert(node, node.type("to")); }},
-      {"CastLike", [](const OnnxNode& node) { return convert(node, node.input(1).type()); }},
+      {"BitCast", [](const OnnxNode& node) { return bit_cast(node.input(0), node.type("to")); }, {1, "to:type"}},
+      {"Cast",
+       [](const OnnxNode& node) { return convert(node, node.type("to")); },
+       {1, "round_mode=up|down|nearest saturate to:type"}},
+      {"CastLike",
+       [](const OnnxNode& node) { return convert(node, node.input(1).type()); },
+       {2, "round_mode=up|down|nearest saturate"}},
   };
 }
 

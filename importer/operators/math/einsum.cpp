@@ -146,6 +146,6 @@ Value einsum(const OnnxNode& node) {
 
 }  // namespace
 
-OperatorTable einsum_operators() { return {{"Einsum", einsum}}; }
+OperatorTable einsum_operators() { return {{"Einsum", einsum, {kVariadic, "equation"}}}; }
 
 }  // namespace infer

@@ -87,12 +87,14 @@ Value matrix_product(Value left, Value right) {
 
 OperatorTable matrix_operators() {
   return {
-      {"Det", determinant, Arithmetic::Widened},
-      {"Gemm", gemm},
-      {"MatMul", [](const OnnxNode& node) { return matrix_product(node.input(0), node.input(1)); }},
-      {"Trilu", triangle},
-      {"com.microsoft.FusedGemm", fused_gemm},
-      {"com.microsoft.FusedMatMul", fused_matmul},
+      {"Det", determinant, {1}, Arithmetic::Widened},
+      {"Gemm", gemm, {3, "alpha beta broadcast transA transB"}},
+      {"MatMul", [](const OnnxNode& node) { return matrix_product(node.input(0), node.input(1)); }, {2}},
+      {"Trilu", triangle, {2, "upper"}},
+      {"com.microsoft.FusedGemm",
+       fused_gemm,
+       {3, "activation activation_alpha activation_beta activation_gamma alpha beta transA transB"}},
+      {"com.microsoft.FusedMatMul", fused_matmul, {2, "alpha transA transB transBatchA transBatchB"}},
   };
 }
 

@@ -74,13 +74,13 @@ Items dropout(const OnnxNode& node) {
 
 OperatorTable random_operators() {
   return {
-      {"Bernoulli", bernoulli},
-      {"Dropout", dropout},
-      {"Multinomial", multinomial},
-      {"RandomNormal", random_normal},
-      {"RandomNormalLike", random_normal},
-      {"RandomUniform", random_uniform},
-      {"RandomUniformLike", random_uniform},
+      {"Bernoulli", bernoulli, {1, "dtype:type seed"}},
+      {"Dropout", dropout, {3, "is_test=1 ratio seed"}},
+      {"Multinomial", multinomial, {1, "dtype:type sample_size seed"}},
+      {"RandomNormal", random_normal, {0, "dtype:type mean scale seed shape"}},
+      {"RandomNormalLike", random_normal, {1, "dtype:type mean scale seed"}},
+      {"RandomUniform", random_uniform, {0, "dtype:type high low seed shape"}},
+      {"RandomUniformLike", random_uniform, {1, "dtype:type high low seed"}},
   };
 }
 

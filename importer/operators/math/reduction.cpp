@@ -6,6 +6,8 @@ namespace {
 
 using Axes = std::vector<int>;
 
+constexpr std::string_view kReductionAttributes = "axes keepdims noop_with_empty_axes";
+
 /// Gives `fold` the node's operand and axes.
 template <Value (*fold)(Value, const Axes&, bool)>
 Value reduction(const OnnxNode& node) {
@@ -85,23 +87,23 @@ OperatorTable reduction_operators() {
   using enum Arithmetic;
   using enum Function;
   return {
-      {"ArgMax", arg_reduction<Maximum>},
-      {"ArgMin", arg_reduction<Minimum>},
-      {"CumProd", running<Multiply>, Widened},
-      {"CumSum", running<Add>, Widened},
-      {"Hardmax", along_axis<hardmax>},
-      {"LogSoftmax", along_axis<log_softmax>, Widened},
-      {"ReduceL1", reduction<sum_of_magnitudes>},
-      {"ReduceL2", reduction<in_reals<length>>, Widened},
-      {"ReduceLogSum", reduction<in_reals<log_sum>>, Widened},
-      {"ReduceLogSumExp", reduction<in_reals<log_sum_exp>>, Widened},
-      {"ReduceMax", reduction<folded<Maximum>>},
-      {"ReduceMean", reduction<mean>, Widened},
-      {"ReduceMin", reduction<folded<Minimum>>},
-      {"ReduceProd", reduction<folded<Multiply>>},
-      {"ReduceSum", reduction<folded<Add>>},
-      {"ReduceSumSquare", reduction<sum_of_squares>, Widened},
-      {"Softmax", along_axis<plain_softmax>, Widened},
+      {"ArgMax", arg_reduction<Maximum>, {1, "axis keepdims select_last_index"}},
+      {"ArgMin", arg_reduction<Minimum>, {1, "axis keepdims select_last_index"}},
+      {"CumProd", running<Multiply>, {2, "exclusive reverse"}, Widened},
+      {"CumSum", running<Add>, {2, "exclusive reverse"}, Widened},
+      {"Hardmax", along_axis<hardmax>, {1, "axis"}},
+      {"LogSoftmax", along_axis<log_softmax>, {1, "axis"}, Widened},
+      {"ReduceL1", reduction<sum_of_magnitudes>, {2, kReductionAttributes}},
+      {"ReduceL2", reduction<in_reals<length>>, {2, kReductionAttributes}, Widened},
+      {"ReduceLogSum", reduction<in_reals<log_sum>>, {2, kReductionAttributes}, Widened},
+      {"ReduceLogSumExp", reduction<in_reals<log_sum_exp>>, {2, kReductionAttributes}, Widened},
+      {"ReduceMax", reduction<folded<Maximum>>, {2, kReductionAttributes}},
+      {"ReduceMean", reduction<mean>, {2, kReductionAttributes}, Widened},
+      {"ReduceMin", reduction<folded<Minimum>>, {2, kReductionAttributes}},
+      {"ReduceProd", reduction<folded<Multiply>>, {2, kReductionAttributes}},
+      {"ReduceSum", reduction<folded<Add>>, {2, kReductionAttributes}},
+      {"ReduceSumSquare", reduction<sum_of_squares>, {2, kReductionAttributes}, Widened},
+      {"Softmax", along_axis<plain_softmax>, {1, "axis"}, Widened},
   };
 }
 

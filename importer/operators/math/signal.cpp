@@ -112,12 +112,18 @@ Value mel_weight_matrix(const OnnxNode& node) {
 
 OperatorTable signal_operators() {
   return {
-      {"BlackmanWindow", [](const OnnxNode& node) { return cosine_window(node, {0.42, -0.5, 0.08}); }},
-      {"DFT", dft, Arithmetic::Widened},
-      {"HammingWindow", [](const OnnxNode& node) { return cosine_window(node, {25.0 / 46, -21.0 / 46}); }},
-      {"HannWindow", [](const OnnxNode& node) { return cosine_window(node, {0.5, -0.5}); }},
-      {"MelWeightMatrix", mel_weight_matrix},
-      {"STFT", stft, Arithmetic::Widened},
+      {"BlackmanWindow",
+       [](const OnnxNode& node) { return cosine_window(node, {0.42, -0.5, 0.08}); },
+       {1, "output_datatype:type periodic"}},
+      {"DFT", dft, {3, "axis inverse onesided"}, Arithmetic::Widened},
+      {"HammingWindow",
+       [](const OnnxNode& node) { return cosine_window(node, {25.0 / 46, -21.0 / 46}); },
+       {1, "output_datatype:type periodic"}},
+      {"HannWindow",
+       [](const OnnxNode& node) { return cosine_window(node, {0.5, -0.5}); },
+       {1, "output_datatype:type periodic"}},
+      {"MelWeightMatrix", mel_weight_matrix, {5, "output_datatype:type"}},
+      {"STFT", stft, {4, "onesided"}, Arithmetic::Widened},
   };
 }
 

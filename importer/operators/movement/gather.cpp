@@ -74,10 +74,10 @@ Value reverse_sequence(const OnnxNode& node) {
 
 OperatorTable gather_operators() {
   return {
-      {"Gather", onnx_gather},
-      {"GatherElements", gather_elements},
-      {"GatherND", gather_nd},
-      {"ReverseSequence", reverse_sequence},
+      {"Gather", onnx_gather, {2, "axis"}},
+      {"GatherElements", gather_elements, {2, "axis"}},
+      {"GatherND", gather_nd, {2, "batch_dims"}},
+      {"ReverseSequence", reverse_sequence, {2, "batch_axis time_axis"}},
   };
 }
 

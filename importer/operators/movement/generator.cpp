@@ -51,11 +51,13 @@ Value one_hot(const OnnxNode& node) {
 
 OperatorTable generator_operators() {
   return {
-      {"Constant", [](const OnnxNode& node) { return node.builder().constant(constant_tensor(node)); }},
-      {"ConstantOfShape", constant_of_shape},
-      {"EyeLike", eye_like},
-      {"OneHot", one_hot},
-      {"Range", range, Arithmetic::Widened},
+      {"Constant",
+       [](const OnnxNode& node) { return node.builder().constant(constant_tensor(node)); },
+       {0, "sparse_value value value_float value_floats value_int value_ints value_string value_strings"}},
+      {"ConstantOfShape", constant_of_shape, {1, "value"}},
+      {"EyeLike", eye_like, {1, "dtype:type k"}},
+      {"OneHot", one_hot, {3, "axis"}},
+      {"Range", range, {3, "stash_type"}, Arithmetic::Widened},
   };
 }
 

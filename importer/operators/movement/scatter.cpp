@@ -5,7 +5,7 @@ namespace infer {
 namespace {
 
 std::optional<Function> combination(const OnnxNode& node) {
-  const std::string_view name = node.choice("reduction", {"none", "add", "mul", "min", "max"});
+  const std::string_view name = node.choice("reduction");
   if (name == "none") return std::nullopt;
   if (name == "add") return Function::Add;
   if (name == "mul") return Function::Multiply;
@@ -51,7 +51,7 @@ Value tensor_scatter(const OnnxNode& node) {
   const int axis = node.axis(cache.rank(), -2);
   Value places = positions(node.builder(), node.input(1).shape(), axis);
   if (node.has_input(2)) places = places + append_axes(node.input(2, 1), cache.rank() - 1);
-  if (node.choice("mode", {"linear", "circular"}) == "circular") places = places % cache.extent(axis);
+  if (node.choice("mode") == "circular") places = places % cache.extent(axis);
   return scatter(cache, places, node.input(1), {.axis = axis});
 }
 
@@ -59,10 +59,10 @@ Value tensor_scatter(const OnnxNode& node) {
 
 OperatorTable scatter_operators() {
   return {
-      {"Scatter", scatter_elements},
-      {"ScatterElements", scatter_elements},
-      {"ScatterND", scatter_nd},
-      {"TensorScatter", tensor_scatter},
+      {"Scatter", scatter_elements, {3, "axis reduction=none|add|mul|min|max"}},
+      {"ScatterElements", scatter_elements, {3, "axis reduction=none|add|mul|min|max"}},
+      {"ScatterND", scatter_nd, {3, "reduction=none|add|mul|min|max"}},
+      {"TensorScatter", tensor_scatter, {3, "axis mode=linear|circular"}},
   };
 }
 

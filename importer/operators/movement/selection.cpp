@@ -96,10 +96,10 @@ Items unique(const OnnxNode& node) {
 
 OperatorTable selection_operators() {
   return {
-      {"Compress", compress},
-      {"NonZero", non_zero},
-      {"TopK", top_k},
-      {"Unique", unique},
+      {"Compress", compress, {2, "axis"}},
+      {"NonZero", non_zero, {1}},
+      {"TopK", top_k, {2, "axis k largest sorted"}},
+      {"Unique", unique, {1, "axis sorted"}},
   };
 }
 

@@ -70,6 +70,11 @@ Value expand(const OnnxNode& node) {
 Value tile(const OnnxNode& node) {
   const Value x = node.input(0);
   Shape shape = node.read(node.input(1)).integers();
+  // Opset 1 repeats along one axis.
+  if (node.has_input(2)) {
+    shape.assign(x.rank(), 1);
+    shape[resolve_axis(node.read_integer(2), x.rank())] = node.read_integer(1);
+  }
   if (std::ssize(shape) != x.rank()) throw ModelError("{} repeats do not suit {}", shape.size(), to_string(x.shape()));
   Coordinates source;
   for (int axis = 0; int64_t& extent : shape) {
@@ -84,7 +89,7 @@ Value depth_to_space(const OnnxNode& node) {
   const Value x = node.input(0, 4);
   const int64_t block = node.count("blocksize");
   const int64_t channels = x.extent(1) / (block * block);
-  const Value moved = node.choice("mode", {"DCR", "CRD"}) == "DCR"
+  const Value moved = node.choice("mode") == "DCR"
                           ? transpose(reshape_axes(x, 1, 2, {block, block, channels}), {0, 3, 4, 1, 5, 2})
                           : transpose(reshape_axes(x, 1, 2, {channels, block, block}), {0, 1, 4, 2, 5, 3});
   return merge_axes(merge_axes(moved, 4, 6), 2, 4);
@@ -94,25 +99,26 @@ Value space_to_depth(const OnnxNode& node) {
   const Value x = node.input(0, 4);
   const int64_t block = node.count("blocksize");
   const Value split = reshape_axes(x, 2, 4, {x.extent(2) / block, block, x.extent(3) / block, block});
-  return merge_axes(transpose(split, {0, 3, 5, 1, 2, 4}), 1, 4);
+  return merge_axes(
+      node.choice("mode") == "DCR" ? transpose(split, {0, 3, 5, 1, 2, 4}) : transpose(split, {0, 1, 3, 5, 2, 4}), 1, 4);
 }
 
 }  // namespace
 
 OperatorTable shape_operators() {
   return {
-      {"DepthToSpace", depth_to_space},
-      {"Expand", expand},
-      {"Flatten", onnx_flatten},
-      {"Identity", [](const OnnxNode& node) { return node.items(); }},
-      {"Reshape", onnx_reshape},
-      {"Shape", shape_of},
-      {"Size", [](const OnnxNode& node) { return node.builder().scalar(DataType::I64, node.input(0).size()); }},
-      {"SpaceToDepth", space_to_depth},
-      {"Squeeze", squeeze},
-      {"Tile", tile},
-      {"Transpose", onnx_transpose},
-      {"Unsqueeze", unsqueeze},
+      {"DepthToSpace", depth_to_space, {1, "blocksize mode=DCR|CRD"}},
+      {"Expand", expand, {2}},
+      {"Flatten", onnx_flatten, {1, "axis"}},
+      {"Identity", [](const OnnxNode& node) { return node.items(); }, {1}},
+      {"Reshape", onnx_reshape, {2, "allowzero shape"}},
+      {"Shape", shape_of, {1, "end start"}},
+      {"Size", [](const OnnxNode& node) { return node.builder().scalar(DataType::I64, node.input(0).size()); }, {1}},
+      {"SpaceToDepth", space_to_depth, {1, "blocksize mode=DCR|CRD"}},
+      {"Squeeze", squeeze, {2, "axes"}},
+      {"Tile", tile, {3}},
+      {"Transpose", onnx_transpose, {1, "perm"}},
+      {"Unsqueeze", unsqueeze, {2, "axes"}},
   };
 }
 

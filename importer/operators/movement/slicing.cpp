@@ -57,12 +57,12 @@ Value onnx_concat(const OnnxNode& node) {
   if (std::ranges::any_of(parts, [](Value part) { return part.rank() > 1; })) {
     std::erase_if(parts, [](Value part) { return part.shape() == Shape{0}; });
   }
-  return concat(parts, node.axis(parts[0].rank()));
+  return concat(parts, node.axis(parts[0].rank(), node.opset() < 4 ? std::optional(1) : std::nullopt));
 }
 
 /// Where padding of this mode reads an axis of `extent`, for an `index` that may lie outside it.
 Index folded_index(std::string_view mode, const Index& index, int64_t extent) {
-  if (extent == 0) throw ModelError("an empty axis cannot be padded from its own elements");
+  if (extent <= 0) throw ModelError("an empty axis cannot be padded from its own elements");
   if (mode == "wrap") return index % extent;
   if (mode == "edge" || extent == 1) return min(max(index, 0), extent - 1);
   const int64_t period = 2 * (extent - 1);
@@ -72,7 +72,8 @@ Index folded_index(std::string_view mode, const Index& index, int64_t extent) {
 
 Value onnx_pad(const OnnxNode& node) {
   const Value x = node.input(0);
-  const std::vector<int64_t> pads = node.read_list("pads", 1);
+  const std::vector<int64_t> pads = node.read_list(node.has("paddings") ? "paddings" : "pads", 1);
+  if (pads.empty() && x.rank() > 0 && !node.has_input(3)) throw ModelError("it needs pads");
   const std::vector<int> axes = axes_or_first(node.read_list("axes", 3), pads.size() / 2, x.rank());
   Shape before(x.rank());
   Shape after(x.rank());
@@ -81,7 +82,7 @@ Value onnx_pad(const OnnxNode& node) {
     after[axes[which]] = bounded(pads[which + axes.size()], "pads", std::numeric_limits<int64_t>::min());
   }
 
-  const std::string_view mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
+  const std::string_view mode = node.choice("mode");
   if (mode == "constant") {
     if (!node.has_input(2) || node.input(2).size() == 0) return pad(x, before, after, node.real("value", 0));
     const Value fill = reshape(node.input(2), {});
@@ -94,7 +95,11 @@ Value onnx_pad(const OnnxNode& node) {
   for (const int axis : axes) {
     if (before[axis] == 0 && after[axis] == 0) continue;
     shape[axis] += before[axis] + after[axis];
-    source[axis] = folded_index(mode, Index::variable(axis, shape[axis]) - before[axis], x.extent(axis));
+    // Negative pads crop first, and the others then read only what is left.
+    const int64_t start = std::max<int64_t>(-before[axis], 0);
+    const int64_t left = x.extent(axis) - start + std::min<int64_t>(after[axis], 0);
+    source[axis] = Index::variable(axis, shape[axis]) - before[axis];
+    if (before[axis] > 0 || after[axis] > 0) source[axis] = folded_index(mode, source[axis] - start, left) + start;
   }
   return view(x, shape, {.source = source});
 }
@@ -124,11 +129,11 @@ std::vector<Value> split(Value x, int axis, const std::vector<int64_t>& sizes) {
 
 OperatorTable slicing_operators() {
   return {
-      {"CenterCropPad", centre_crop_pad},
-      {"Concat", onnx_concat},
-      {"Pad", onnx_pad},
-      {"Slice", onnx_slice},
-      {"Split", onnx_split},
+      {"CenterCropPad", centre_crop_pad, {2, "axes"}},
+      {"Concat", onnx_concat, {kVariadic, "axis"}},
+      {"Pad", onnx_pad, {4, "mode=constant|reflect|edge|wrap paddings pads value"}},
+      {"Slice", onnx_slice, {5, "axes ends starts"}},
+      {"Split", onnx_split, {2, "axis num_outputs split"}},
   };
 }
 

@@ -11,9 +11,7 @@ Value luma(Value pixels) {
 }
 
 Value image_decoder(const OnnxNode& node) {
-  const std::string format = node.text("pixel_format", "RGB");
-  if (format != "RGB" && format != "BGR" && format != "Grayscale")
-    throw ModelError("pixel_format cannot be \"{}\"", format);
+  const std::string_view format = node.choice("pixel_format");
   const Value pixels = node.decode_image(node.input(0, 1));
   if (format == "Grayscale") return luma(pixels);
   return format == "BGR" ? slice(pixels, 2, 2, 3, -1) : pixels;
@@ -21,6 +19,6 @@ Value image_decoder(const OnnxNode& node) {
 
 }  // namespace
 
-OperatorTable image_operators() { return {{"ImageDecoder", image_decoder}}; }
+OperatorTable image_operators() { return {{"ImageDecoder", image_decoder, {1, "pixel_format=RGB|BGR|Grayscale"}}}; }
 
 }  // namespace infer

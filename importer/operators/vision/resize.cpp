@@ -17,8 +17,9 @@ constexpr int64_t kLongestTable = 1 << 24;
 struct Scaling {
   int64_t from;
   int64_t to;
-  double exact;      ///< `to`, before it was rounded.
-  double start = 0;  ///< The region of interest, as fractions of the axis.
+  double exact;                 ///< `to`, before it was rounded.
+  std::optional<float> factor;  ///< The scale, where the model gives one and not a size.
+  double start = 0;             ///< The region of interest, as fractions of the axis.
   double end = 1;
 };
 
@@ -26,12 +27,9 @@ struct Scaling {
 struct Method {
   explicit Method(const OnnxNode& node)
       : is_legacy(node.opset() < 11),
-        mode(node.choice("mode", {"nearest", "linear", "cubic", "bilinear"})),
-        transform(is_legacy ? "asymmetric"
-                            : node.choice("coordinate_transformation_mode",
-                                          {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                                           "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
-        rounding(node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        mode(node.choice("mode")),
+        transform(is_legacy ? "asymmetric" : node.choice("coordinate_transformation_mode")),
+        rounding(node.choice("nearest_mode")),
         cubic_slope(node.real("cubic_coeff_a", -0.75)),
         antialias(node.flag("antialias")),
         excludes_outside(node.flag("exclude_outside")) {}
@@ -51,10 +49,33 @@ struct Method {
     return (x + 0.5) * from / axis.exact - 0.5 + centring;
   }
 
-  double nearest(const Scaling& axis, double x) const {
+  /// `source` as frameworks compute it, in f32, which decides the pixel: 0.2 is a little more than a fifth there, but
+  /// 1 / 0.2 is still 5.
+  double rounded_source(const Scaling& axis, int64_t result) const {
+    const auto x = static_cast<float>(result);
+    const auto from = static_cast<float>(axis.from);
+    const auto to = static_cast<float>(axis.to);
+    const double exact = source(axis, result);
+    if (!axis.factor) {
+      if (transform != "asymmetric" || axis.exact != static_cast<double>(axis.to)) return exact;
+      // ONNX Runtime divides and PyTorch multiplies. Where they round the same way, that is what models learned from.
+      const double divided = x / (to / from);
+      const double multiplied = x * (from / to);
+      return std::clamp(exact, std::min(divided, multiplied), std::max(divided, multiplied));
+    }
+    if (transform == "asymmetric") return x / *axis.factor;
+    if (transform == "tf_half_pixel_for_nn") return (x + 0.5F) / *axis.factor;
+    const bool is_half_pixel = transform == "half_pixel" || (transform == "pytorch_half_pixel" && axis.to > 1);
+    return is_half_pixel ? (x + 0.5F) / *axis.factor - 0.5F : exact;
+  }
+
+  double nearest(const Scaling& axis, int64_t result) const {
+    // What lies this close to halfway is a tie.
+    constexpr double kSlack = 1e-6;
+    const double x = rounded_source(axis, result);
     if (is_legacy) return axis.to < axis.from ? std::ceil(x) : std::floor(x);
-    if (rounding == "round_prefer_floor") return std::ceil(x - 0.5);
-    if (rounding == "round_prefer_ceil") return std::floor(x + 0.5);
+    if (rounding == "round_prefer_floor") return std::ceil(x - 0.5 - kSlack);
+    if (rounding == "round_prefer_ceil") return std::floor(x + 0.5 + kSlack);
     return rounding == "floor" ? std::floor(x) : std::ceil(x);
   }
 
@@ -77,8 +98,7 @@ int64_t clamped(double index, const Scaling& axis) { return std::clamp<int64_t>(
 
 Value resize_nearest(Value x, int axis, const Scaling& scaling, const Method& method) {
   std::vector<int64_t> indices(scaling.to);
-  for (int64_t at = 0; int64_t& index : indices)
-    index = clamped(method.nearest(scaling, method.source(scaling, at++)), scaling);
+  for (int64_t at = 0; int64_t& index : indices) index = clamped(method.nearest(scaling, at++), scaling);
   // Plain repetition, the usual case, is a view and fuses into its reader.
   const int64_t repeats = ceil_div(scaling.to, scaling.from);
   bool is_repetition = scaling.to % scaling.from == 0;
@@ -127,15 +147,15 @@ std::vector<double> numbers(const OnnxNode& node, size_t which) {
 
 std::vector<Scaling> scalings(const OnnxNode& node, const std::vector<int>& axes) {
   const std::vector<double> sizes = numbers(node, 3);
-  const std::vector<double> scales =
-      node.has("scales") ? node.reals("scales") : numbers(node, node.opset() < 11 ? 1 : 2);
+  std::vector<double> scales = node.has("scales") ? node.reals("scales") : numbers(node, node.opset() < 11 ? 1 : 2);
+  if (node.has("width_scale")) scales = {1, 1, node.real("height_scale"), node.real("width_scale")};
   if ((sizes.empty() ? scales : sizes).size() != axes.size())
     throw ModelError("it needs scales or sizes for {} axes", axes.size());
   const auto extent = [&](size_t which) { return static_cast<double>(node.input(0).extent(axes[which])); };
 
-  const std::string_view policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  const std::string_view policy = node.choice("keep_aspect_ratio_policy");
   std::optional<double> common;
-  for (size_t which = 0; which < sizes.size() && policy != "stretch"; ++which) {
+  for (size_t which = 0; which < sizes.size() && policy.starts_with("not_"); ++which) {
     const double scale = sizes[which] / extent(which);
     common =
         policy == "not_larger" ? std::fmin(common.value_or(scale), scale) : std::fmax(common.value_or(scale), scale);
@@ -151,6 +171,7 @@ std::vector<Scaling> scalings(const OnnxNode& node, const std::vector<int>& axes
     if (!(exact >= 0) || to > kLongestTable || (to > 0 && extent(which) == 0))
       throw ModelError("an extent of {} cannot become {}", extent(which), exact);
     result.push_back({to_integer(extent(which)), to, exact});
+    if (sizes.empty()) result.back().factor = static_cast<float>(scales[which]);
   }
   return result;
 }
@@ -192,6 +213,16 @@ Value resize(const OnnxNode& node) {
 
 }  // namespace
 
-OperatorTable resize_operators() { return {{"Resize", resize}, {"Upsample", resize}}; }
+OperatorTable resize_operators() {
+  return {{"Resize",
+           resize,
+           {4,
+            "antialias axes "
+            "coordinate_transformation_mode=half_pixel|half_pixel_symmetric|pytorch_half_pixel|align_corners|"
+            "asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize cubic_coeff_a exclude_outside extrapolation_value "
+            "keep_aspect_ratio_policy=stretch|not_larger|not_smaller mode=nearest|linear|cubic|bilinear "
+            "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil"}},
+          {"Upsample", resize, {2, "height_scale mode=nearest|linear|bilinear scales width_scale"}}};
+}
 
 }  // namespace infer

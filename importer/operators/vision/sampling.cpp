@@ -81,8 +81,8 @@ Value grid_sample(const OnnxNode& node) {
   const Value x = is_float(node.input(0).type()) ? node.input(0) : cast(node.input(0), grid.type());
   if (x.rank() < 3 || grid.extent(-1) != x.rank() - 2)
     throw ModelError("the grid {} does not suit {}", to_string(grid.shape()), to_string(x.shape()));
-  const std::string_view mode = node.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
-  const std::string_view padding = node.choice("padding_mode", {"zeros", "border", "reflection"});
+  const std::string_view mode = node.choice("mode");
+  const std::string_view padding = node.choice("padding_mode");
   const bool aligns_corners = node.flag("align_corners");
   std::vector<Taps> axes;
   for (const int axis : axis_range(2, x.rank())) {
@@ -150,20 +150,21 @@ Value deformable_convolution(const OnnxNode& node) {
 
 Value roi_align(const OnnxNode& node) {
   const Value x = node.input(0, 4);
-  const bool is_centred = node.opset() >= 16 && node.choice("coordinate_transformation_mode",
-                                                            {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  const bool is_centred = (node.opset() >= 16 || node.has("coordinate_transformation_mode")) &&
+                          node.choice("coordinate_transformation_mode") == "half_pixel";
   const Value corners = append_axes(node.input(1, 2) * node.real("spatial_scale", 1) - (is_centred ? 0.5 : 0), 4);
   const int64_t ratio = bounded(std::max<int64_t>(node.integer("sampling_ratio", 0), 0), "sampling_ratio", 0);
 
   // Samples are [regions, rows, columns, samples in a row, samples in a column].
   std::vector<Taps> axes;
   Value count = Operand(1).like(x);
+  Value is_taken = node.builder().scalar(DataType::Bool, 1.0);
   for (const int axis : {0, 1}) {
     const int64_t bins = node.count(axis == 0 ? "output_height" : "output_width", 1);
     const Value start = pick(corners, 1, 1 - axis);
     const Value length = pick(corners, 1, 3 - axis) - start;
     const Value bin = (is_centred ? length : maximum(length, 1)) / bins;
-    const Value samples = ratio > 0 ? Operand(ratio).like(bin) : maximum(ceil(bin), 1);
+    const Value samples = ratio > 0 ? Operand(ratio).like(bin) : maximum(ceil(bin), 0);
     // Regions that take fewer samples than the largest give the rest no weight.
     const int64_t most = to_integer(
         node.read(maximum(reduce(Function::Maximum, samples, axis_range(0, samples.rank()), false), 1)).at(0));
@@ -176,10 +177,14 @@ Value roi_align(const OnnxNode& node) {
     const Taps taps = linear_taps(clamp(place, 0, extent - 1));
     axes.push_back({taps.indices, where(append_axes(counts, 1), taps.weights, 0)});
     count = count * samples;
+    is_taken = is_taken & less(sample, samples);
   }
   const Value pixels = weighted_pixels(x, node.input(2, 1), axes);
-  if (node.choice("mode", {"avg", "max"}) == "max") return reduce(Function::Maximum, pixels, {4, 5, 6, 7}, false);
-  return sum(pixels, {4, 5, 6, 7}, false) / reshape(count, {count.size(), 1, 1, 1});
+  count = reshape(count, {count.size(), 1, 1, 1});
+  if (node.choice("mode") == "avg") return sum(pixels, {4, 5, 6, 7}, false) / maximum(count, 1);
+  is_taken = append_axes(insert_axis(is_taken, is_taken.rank() - 4), 2);
+  const Value candidates = where(is_taken, pixels, to_double(lowest(x.type())));
+  return where(equal(count, 0), 0, reduce(Function::Maximum, candidates, {4, 5, 6, 7}, false));
 }
 
 Value max_roi_pool(const OnnxNode& node) {
@@ -205,9 +210,19 @@ Value max_roi_pool(const OnnxNode& node) {
 OperatorTable sampling_operators() {
   using enum Arithmetic;
   return {
-      {"AffineGrid", affine_grid, Widened}, {"DeformConv", deformable_convolution, Widened},
-      {"GridSample", grid_sample, Widened}, {"MaxRoiPool", max_roi_pool, Widened},
-      {"RoiAlign", roi_align, Widened},
+      {"AffineGrid", affine_grid, {2, "align_corners"}, Widened},
+      {"DeformConv", deformable_convolution, {5, "dilations group kernel_shape offset_group pads strides"}, Widened},
+      {"GridSample",
+       grid_sample,
+       {2, "align_corners mode=linear|bilinear|nearest|cubic|bicubic padding_mode=zeros|border|reflection"},
+       Widened},
+      {"MaxRoiPool", max_roi_pool, {2, "pooled_shape spatial_scale"}, Widened},
+      {"RoiAlign",
+       roi_align,
+       {3,
+        "coordinate_transformation_mode=half_pixel|output_half_pixel mode=avg|max output_height output_width "
+        "sampling_ratio spatial_scale"},
+       Widened},
   };
 }
 

@@ -70,6 +70,6 @@ Value non_max_suppression(const OnnxNode& node) {
 
 }  // namespace
 
-OperatorTable suppression_operators() { return {{"NonMaxSuppression", non_max_suppression}}; }
+OperatorTable suppression_operators() { return {{"NonMaxSuppression", non_max_suppression, {5, "center_point_box"}}}; }
 
 }  // namespace infer
