@@ -129,3 +129,75 @@ def test_halves_stay_finite(check, element, flags):
     graph = f"""({element}[1,1] x, {element}[1,2] w, {element}[1] m) => ({element}[1,2] y, {element}[1] z) {{
         s = MatMul(x, w)  y = Softmax(s)  z = Mish(m) }}"""
     check(graph, {"x": [[300]], "w": [[300, 1]], "m": [12]}, expected=[[[1, 0]], [12]], flags=flags)
+
+
+def test_nearest_resize_picks_as_frameworks_do(check):
+    scales = [0.1, 0.2, 0.3, 1 / 3, 0.6, 0.7, 1.1, 2.2]
+    methods = [("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"), ("half_pixel", "ceil")]
+    nodes = [
+        f"""s{place}_{kind} = Constant<value_floats=[{scale}]>()  y{place}_{kind} = Resize<nearest_mode="{rounding}",
+            coordinate_transformation_mode="{transform}">(x, , s{place}_{kind})"""
+        for place, scale in enumerate(scales)
+        for kind, (transform, rounding) in enumerate(methods)
+    ]
+    names = ", ".join(f"y{place}_{kind}" for place in range(len(scales)) for kind in range(len(methods)))
+    check(f"(float[60] x) => (float[] y) {{ {' '.join(nodes)}  y = Concat<axis=0>({names}) }}")
+
+
+def test_negative_pads_crop_first(check):
+    graph = """(float[5] x) => (float[6] a, float[5] b, float[5] c) <int64[2] p = {-1, 2}, int64[2] q = {2, -2}> {
+        a = Pad<mode="wrap">(x, p)  b = Pad<mode="wrap">(x, q)  c = Pad<mode="reflect">(x, q) }"""
+    check(graph, {"x": np.arange(5)}, expected=[[1, 2, 3, 4, 1, 2], [1, 2, 0, 1, 2], [2, 1, 0, 1, 2]])
+
+
+def test_unpooling_counts_within_the_output_shape(check):
+    graph = """(float[1,2,3,5] x) => (float[] y) <int64[4] shape = {1, 2, 3, 5}> {
+        best, places = MaxPool<kernel_shape=[2,2], strides=[2,2]>(x)
+        y = MaxUnpool<kernel_shape=[2,2], strides=[2,2]>(best, places, shape) }"""
+    check(graph)
+
+
+def test_regions_take_only_their_own_samples(check):
+    graph = """(float[1,2,8,8] x) => (float[] best, float[] mean)
+        <float[3,4] regions = {1, 1, 7.3, 7.4, 2.2, 2.3, 4, 4.1, 3, 3, 3, 3}, int64[3] images = {0, 0, 0}> {
+        best = RoiAlign<mode="max", output_height=2, output_width=2>(x, regions, images)
+        mean = RoiAlign<output_height=2, output_width=2>(x, regions, images) }"""
+    check(graph, {"x": -1 - np.arange(128).reshape(1, 2, 8, 8)})
+
+
+@pytest.mark.parametrize("constants", ["", "x n"])
+def test_casts_reach_the_top_of_uint64(check, constants):
+    graph = """(double[2] x, uint64[2] n, bool[1] unused) => (uint64[2] a, double[2] b) {
+        a = Cast<to=13>(x)  b = Cast<to=11>(n) }"""
+    large = [10**19, 3]
+    check(graph, {"x": large, "n": large}, expected=[large, large], constants=constants)
+
+
+def test_a_scaler_may_lack_either_list(check):
+    graph = """(float[1,2] x) => (float[1,2] a, float[1,2] b) {
+        a = ai.onnx.ml.Scaler<scale=[2.0, 3.0]>(x)  b = ai.onnx.ml.Scaler<offset=[1.0]>(x) }"""
+    check(graph, {"x": [[1, 2]]}, expected=[[[2, 6]], [[0, 1]]])
+
+
+def test_opset_1_spells_things_differently(check):
+    graph = """(float[1,1,1,2] x) => (float[] a, float[] b, float[] c, float[] d, float[] e)
+        <int64 two = {2}, int64 last = {3}> {
+        a = Pad<paddings=[0,0,0,1,0,0,0,0], value=7.0>(x)  b = Upsample<height_scale=1.0, width_scale=2.0>(x)
+        c = Tile(x, two, last)  d = Concat(x, x)  e = GlobalLpPool<p=1.0>(x) }"""
+    rows = [[7, 1, 2]], [[1, 1, 2, 2]], [[1, 2, 1, 2]], [[1, 2], [1, 2]], [[3]]
+    check(graph, {"x": [[[[1, 2]]]]}, opset=1, expected=[np.array(row)[None, :, None] for row in rows])
+
+
+def test_the_forms_before_opset_9(check):
+    graph = """(float[1,2,2,3] x, float[2,3,1] steps) => (float[] a, float[] b, float[] c, float[] d)
+        <int64[2] lengths = {3, 1}, float[2,1] start = {1, 2}> {
+        a = MeanVarianceNormalization<across_channels=1>(x)  b = MeanVarianceNormalization<normalize_variance=0>(x)
+        c, d = Scan<num_scan_inputs=1, body = step (float[1] s, float[1] e) => (float[1] t, float[1] u) {
+            t = Add(s, e)  u = Neg(t) }>(lengths, start, steps) }"""
+    check(graph, opset=8)
+
+
+def test_batch_norm_trains_when_asked_for_statistics(check):
+    graph = """(float[3,2,2] x, float[2] g, float[2] b, float[2] m) => (float[] y, float[] mean, float[] variance)
+        <float[2] v = {1, 2}> { y, mean, variance, p, q = BatchNormalization(x, g, b, m, v) }"""
+    check(graph, opset=9)

@@ -5,9 +5,9 @@ namespace infer {
 
 Status inspect_command(const Options& options) {
   const Model model(options.model);
-  print_report(
-      InspectReport{model.inputs(), model.outputs(), model.opsets(), model.operator_counts(), model.unsupported()},
-      options.json);
+  print_report(InspectReport{model.inputs(), model.outputs(), model.opsets(), model.operator_counts(),
+                             model.unsupported(), model.warnings()},
+               options.json);
   return Status::Success;
 }
 

@@ -228,7 +228,8 @@ std::string to_json(const InspectReport& report) {
                   {"outputs", array_of(report.outputs, port_json)},
                   {"opsets", report.opsets},
                   {"operators", report.operators},
-                  {"unsupported", unsupported}});
+                  {"unsupported", unsupported},
+                  {"warnings", report.warnings}});
 }
 
 std::string to_json(const OperatorsReport& report) { return line_of(report.operators); }

@@ -40,9 +40,11 @@ std::string to_text(const InspectReport& report) {
     unsupported.push_back(
         {type, fmt::format("opset {}", opset), counted(std::ssize(nodes), "node"), nodes.front(), reason});
   }
+  Table warnings;
+  for (const std::string& line : report.warnings) warnings.push_back({line});
   return ports_section("inputs", report.inputs) + ports_section("outputs", report.outputs) +
          counts_section("opsets", report.opsets) + counts_section("operators", report.operators) +
-         section("unsupported", unsupported, "<<><<");
+         section("unsupported", unsupported, "<<><<") + (warnings.empty() ? "" : section("warnings", warnings, "<"));
 }
 
 std::string to_text(const OperatorsReport& report) { return fmt::format("{}\n", fmt::join(report.operators, "\n")); }

@@ -136,6 +136,7 @@ struct InspectReport {
   std::map<std::string, int64_t> opsets;
   std::map<std::string, int64_t> operators;
   std::vector<UnsupportedOperator> unsupported;
+  std::vector<std::string> warnings;
 };
 
 struct OperatorsReport {

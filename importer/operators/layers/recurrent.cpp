@@ -8,8 +8,10 @@
 namespace infer {
 namespace {
 
+// Opset 1 misspells its own default direction.
 constexpr std::string_view kRecurrentAttributes =
-    "activation_alpha activation_beta activations clip direction=forward|reverse|bidirectional hidden_size layout "
+    "activation_alpha activation_beta activations clip direction=forward|reverse|bidirectional|foward hidden_size "
+    "layout "
     "output_sequence";
 
 /// [batch, hidden] tensors: the output, then an LSTM's cell.
