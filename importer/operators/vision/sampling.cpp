@@ -182,7 +182,7 @@ Value roi_align(const OnnxNode& node) {
   const Value pixels = weighted_pixels(x, node.input(2, 1), axes);
   count = reshape(count, {count.size(), 1, 1, 1});
   if (node.choice("mode") == "avg") return sum(pixels, {4, 5, 6, 7}, false) / maximum(count, 1);
-  is_taken = append_axes(insert_axis(is_taken, is_taken.rank() - 4), 2);
+  is_taken = append_axes(ratio > 0 ? is_taken : insert_axis(is_taken, 1), 2);
   const Value candidates = where(is_taken, pixels, to_double(lowest(x.type())));
   return where(equal(count, 0), 0, reduce(Function::Maximum, candidates, {4, 5, 6, 7}, false));
 }
