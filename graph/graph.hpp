@@ -35,8 +35,8 @@ struct Node {
   Operation operation;
   std::vector<ValueId> inputs;
   DataType type;
-  Shape shape;
-  bool is_constant = false;  ///< It depends on no input, so it is computed once, at load.
+  Extents shape;
+  bool is_constant = false;  ///< It depends on no input and no symbol, so it is computed once, at load.
 
   std::string name;          ///< The model's name for the tensor that this value equals, if any.
   std::vector<int> origins;  ///< Ascending places in Graph::origins.
@@ -61,7 +61,7 @@ struct Node {
   bool is_literal() const { return is<Constant>() && element_count(shape) == 1; }
 
   int rank() const { return static_cast<int>(shape.size()); }
-  int64_t stored_bytes() const { return storage.layout.size(shape) * size_of(storage.type); }
+  Extent stored_bytes() const { return storage.layout.size(shape) * size_of(storage.type); }
 };
 
 /// A named input or output.
@@ -70,7 +70,7 @@ struct Port {
   ValueId value;
 };
 
-/// A computation with concrete shapes. Every node comes after its inputs.
+/// A computation, whose extents may be open. Every node comes after its inputs.
 struct Graph {
   std::vector<Node> nodes;
   std::vector<Port> inputs;

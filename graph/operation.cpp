@@ -45,8 +45,8 @@ Coordinates reduce_position(const Reduce& reduce, const Coordinates& position, c
   return result;
 }
 
-Shape reduced_extents(const Reduce& reduce, const Shape& operand) {
-  Shape extents(reduce.axes.size());
+Extents reduced_extents(const Reduce& reduce, const Extents& operand) {
+  Extents extents(reduce.axes.size());
   std::ranges::transform(reduce.axes, extents.begin(), [&](int axis) { return operand[axis]; });
   return extents;
 }

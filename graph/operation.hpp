@@ -23,7 +23,7 @@ struct Constant {
   bool operator==(const Constant&) const = default;
 };
 
-/// Each element is the value of an index expression.
+/// Each element is the value of an index expression, converted to the result's type.
 struct Iota {
   Index index;
 
@@ -60,7 +60,7 @@ struct Reduce {
 struct Conv {
   std::vector<int64_t> strides;
   std::vector<int64_t> dilations;
-  std::vector<int64_t> pads;  ///< Zeros before the data; negative to skip data.
+  Extents pads;  ///< Zeros before the data; negative to skip data.
   /// The distance that zeros put between neighbouring input elements: a transposed convolution's stride.
   std::vector<int64_t> spreads;
   int64_t groups = 1;
@@ -132,6 +132,6 @@ Scalar identity_of(const Reduce& reduce, DataType type);
 /// Where a reduction reads its operand: at `reduced` along its axes, for the result at `position`.
 Coordinates reduce_position(const Reduce& reduce, const Coordinates& position, const Coordinates& reduced);
 /// The extents of the axes that a reduction folds.
-Shape reduced_extents(const Reduce& reduce, const Shape& operand);
+Extents reduced_extents(const Reduce& reduce, const Extents& operand);
 
 }  // namespace infer

@@ -23,7 +23,7 @@ int column_axis(Value product) { return product.node().is<Conv>() ? 1 : product.
 bool is_per_channel(Value operand, Value product) {
   if (!operand.node().is<Constant>() || operand.rank() > product.rank()) return false;
   const int axis = column_axis(product) - (product.rank() - operand.rank());
-  return operand.size() == (axis < 0 ? 1 : operand.extent(axis)) &&
+  return operand.size() == (axis < 0 ? Extent(1) : operand.extent(axis)) &&
          std::ranges::all_of(operand.constant()->doubles(), [](double factor) { return std::isfinite(factor); });
 }
 

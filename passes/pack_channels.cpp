@@ -15,8 +15,8 @@ namespace infer {
 namespace {
 
 struct Packing {
-  std::array<int64_t, 3> digits;  ///< A packed channel is an original one, then a row and a column within the stride.
-  int64_t channels;               ///< Their product, rounded up to 16 bytes.
+  Extents digits;    ///< A packed channel is an original one, then a row and a column within the stride.
+  int64_t channels;  ///< Their product, rounded up to 16 bytes.
   int64_t window_rows;
   int64_t window_columns;
 };

@@ -22,8 +22,8 @@ bool needs_wide_indices(const Graph& graph, const Region& region) {
   constexpr int64_t kLimit = int64_t{1} << 30;
   const auto is_large = [&](ValueId value) {
     const Node& node = graph[value];
-    const Range range = node.is<Iota>() ? node.as<Iota>()->index.range() : Range{};
-    return std::max({node.storage.layout.size(node.shape), range.high, -range.low}) >= kLimit;
+    const Reach reach = node.is<Iota>() ? node.as<Iota>()->index.reach() : Reach{};
+    return node.storage.layout.size(node.shape) >= kLimit || reach.high >= kLimit || reach.low <= -kLimit;
   };
   return std::ranges::any_of(region.members, is_large) || std::ranges::any_of(region.inputs, is_large);
 }

@@ -78,8 +78,8 @@ std::vector<Configuration> direct_kernels(const Problem& problem) {
   const int rank = graph[product].rank();
   const Storage weights{weights_by_step(graph, product, kBlock).type, NamedLayout("os_iyx_osv16").at_rank(rank)};
   // Channels share their loads only within a group, so a work-item takes a part of one or several whole ones.
-  const int64_t channels = kBlock % contraction.columns() == 0 ? std::gcd(graph[product].shape[1], kBlock / 2)
-                                                               : std::gcd(contraction.columns(), kBlock);
+  const int64_t channels = kBlock % contraction.columns() == 0 ? common_factor(graph[product].shape[1], kBlock / 2)
+                                                               : common_factor(contraction.columns(), kBlock);
   std::vector<Configuration> configurations = strips(problem, "direct", channels, weights, {4, 2, 1});
   // Where a GEMM's tiles fit, only long strips of overlapping windows beat them, on channels too few for its vectors.
   const int64_t width = graph[graph[product].inputs[1]].shape.back();

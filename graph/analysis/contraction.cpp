@@ -10,7 +10,7 @@ Contraction::Contraction(const Graph& graph, ValueId product)
       left_(graph[node_.inputs[0]].shape),
       right_(graph[node_.inputs[1]].shape),
       columns_(conv_ != nullptr ? node_.shape[1] / conv_->groups : node_.shape.back()) {
-  const Shape& shape = node_.shape;
+  const Extents& shape = node_.shape;
   if (conv_ != nullptr) {
     batch_extents_ = {conv_->groups};
     row_extents_ = shape;
@@ -45,7 +45,7 @@ Contraction::Factors Contraction::factors(const Coordinates& result, const Index
     return factors;
   }
   const Coordinates tap = unflatten(step, depth_extents_);
-  const Index group = conv_->groups == 1 ? 0 : result[1] / std::max<int64_t>(columns_, 1);
+  const Index group = conv_->groups == 1 ? 0 : result[1] / std::max<Extent>(columns_, 1);
   Factors factors{.left = {result[0], group * channels() + tap.back()}, .right = {result[1], tap.back()}};
   for (size_t axis = 0; axis < conv_->strides.size(); ++axis) {
     const Index place =

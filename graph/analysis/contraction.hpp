@@ -15,12 +15,12 @@ class Contraction {
   /// The graph outlives this object.
   Contraction(const Graph& graph, ValueId product);
 
-  int64_t batches() const { return element_count(batch_extents_); }
-  int64_t rows() const { return element_count(row_extents_); }
-  int64_t columns() const { return columns_; }
-  int64_t depth() const { return element_count(depth_extents_); }
+  Extent batches() const { return element_count(batch_extents_); }
+  Extent rows() const { return element_count(row_extents_); }
+  Extent columns() const { return columns_; }
+  Extent depth() const { return element_count(depth_extents_); }
   /// The steps in one tap of the window.
-  int64_t channels() const { return depth_extents_.back(); }
+  Extent channels() const { return depth_extents_.back(); }
   /// The axis of the result along which columns run, and of the left operand along which channels do.
   int column_axis() const { return conv_ != nullptr ? 1 : node_.rank() - 1; }
 
@@ -37,12 +37,12 @@ class Contraction {
  private:
   const Node& node_;
   const Conv* conv_;
-  const Shape& left_;
-  const Shape& right_;
-  Shape batch_extents_;
-  Shape row_extents_;
-  Shape depth_extents_;
-  int64_t columns_;
+  const Extents& left_;
+  const Extents& right_;
+  Extents batch_extents_;
+  Extents row_extents_;
+  Extents depth_extents_;
+  Extent columns_;
 };
 
 }  // namespace infer

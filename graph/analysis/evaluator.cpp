@@ -30,7 +30,7 @@ int64_t checked_index(int64_t index, int64_t extent) {
 class NodeEvaluator {
  public:
   NodeEvaluator(const Graph& graph, ValueId value, std::vector<Tensor> operands)
-      : graph_(graph), value_(value), node_(graph[value]), operands_(std::move(operands)) {}
+      : graph_(graph), value_(value), node_(graph[value]), shape_(node_.shape), operands_(std::move(operands)) {}
 
   Tensor operator()(const Input& /*input*/) const { throw std::logic_error("an input has no value"); }
   Tensor operator()(const Constant& constant) const { return constant.tensor; }
@@ -44,7 +44,7 @@ class NodeEvaluator {
 
   Tensor operator()(const Map& map) const {
     if (map.function == Function::BitCast) {
-      return Tensor::from_bytes(node_.type, node_.shape, {operands_[0].bytes().begin(), operands_[0].bytes().end()});
+      return Tensor::from_bytes(node_.type, shape_, {operands_[0].bytes().begin(), operands_[0].bytes().end()});
     }
     const std::vector<Index> offsets = broadcast_offsets(0);
     std::vector<Scalar> arguments(operands_.size());
@@ -71,7 +71,7 @@ class NodeEvaluator {
     const Shape extents = reduced_extents(reduce, operands_[0].shape());
     const int64_t count = element_count(extents);
     const Coordinates reduced = unflatten(Index::variable(node_.rank(), count), extents);
-    const Index offset = flatten(reduce_position(reduce, coordinates_of(node_.shape), reduced), operands_[0].shape());
+    const Index offset = flatten(reduce_position(reduce, coordinates_of(shape_), reduced), operands_[0].shape());
     return each_fold(count, identity_of(reduce, node_.type), [&](Scalar total, Position position) {
       return apply(reduce.function, node_.type, std::array{total, operands_[0].at(offset.evaluate(position))});
     });
@@ -109,7 +109,7 @@ class NodeEvaluator {
     Coordinates target = coordinates_of(updates.shape());
     const Index index_offset = flatten(broadcast_position(target, indices.shape()), indices.shape());
     target[scatter.axis] = 0;
-    const Index line = flatten(target, node_.shape);
+    const Index line = flatten(target, shape_);
 
     std::vector<Scalar> result(operands_[0].size());
     for (int64_t offset = 0; Scalar & element : result) element = operands_[0].at(offset++);
@@ -117,11 +117,11 @@ class NodeEvaluator {
     for (int64_t offset = 0; offset < updates.size(); ++offset, next_position(position, updates.shape())) {
       const int64_t index = to_integer(indices.at(index_offset.evaluate(position)));
       Scalar& element =
-          result[line.evaluate(position) + checked_index(index, node_.shape[scatter.axis]) * stride(scatter.axis)];
+          result[line.evaluate(position) + checked_index(index, shape_[scatter.axis]) * stride(scatter.axis)];
       const Scalar update = updates.at(offset);
       element = scatter.function ? apply(*scatter.function, node_.type, std::array{element, update}) : update;
     }
-    return Tensor::generate(node_.type, node_.shape, [&](int64_t offset) { return result[offset]; });
+    return Tensor::generate(node_.type, shape_, [&](int64_t offset) { return result[offset]; });
   }
 
   Tensor operator()(const Cumulative& cumulative) const {
@@ -149,27 +149,27 @@ class NodeEvaluator {
   }
 
  private:
-  int64_t stride(int axis) const { return element_count(std::span(node_.shape).subspan(axis + 1)); }
+  int64_t stride(int axis) const { return element_count(std::span(shape_).subspan(axis + 1)); }
 
   /// Lets `rewrite` turn each line of the operand along `axis` into that line of the result.
   Tensor each_line(int axis, const std::function<void(std::vector<Scalar>&)>& rewrite) const {
     const int64_t step = stride(axis);
     std::vector<Scalar> result(operands_[0].size());
-    std::vector<Scalar> line(result.empty() ? 0 : node_.shape[axis]);
+    std::vector<Scalar> line(result.empty() ? 0 : shape_[axis]);
     for (int64_t start = 0; start < std::ssize(result); ++start) {
-      if (start / step % node_.shape[axis] != 0) continue;
+      if (start / step % shape_[axis] != 0) continue;
       for (size_t place = 0; place < line.size(); ++place) line[place] = operands_[0].at(start + place * step);
       rewrite(line);
       for (size_t place = 0; place < line.size(); ++place) result[start + place * step] = line[place];
     }
-    return Tensor::generate(node_.type, node_.shape, [&](int64_t offset) { return result[offset]; });
+    return Tensor::generate(node_.type, shape_, [&](int64_t offset) { return result[offset]; });
   }
 
   Tensor contract() const {
     const Contraction contraction(graph_, value_);
     const int64_t depth = contraction.depth();
     const auto [left, right, condition] =
-        contraction.factors(coordinates_of(node_.shape), Index::variable(node_.rank(), depth));
+        contraction.factors(coordinates_of(shape_), Index::variable(node_.rank(), depth));
     const Index left_offset = flatten(left, operands_[0].shape());
     const Index right_offset = flatten(right, operands_[1].shape());
     const Condition& within = condition;
@@ -185,23 +185,23 @@ class NodeEvaluator {
   std::vector<Index> broadcast_offsets(size_t first) const {
     std::vector<Index> offsets;
     for (const Tensor& operand : std::span(operands_).subspan(first)) {
-      offsets.push_back(flatten(broadcast_position(coordinates_of(node_.shape), operand.shape()), operand.shape()));
+      offsets.push_back(flatten(broadcast_position(coordinates_of(shape_), operand.shape()), operand.shape()));
     }
     return offsets;
   }
 
   Tensor each_element(const std::function<Scalar(Position)>& element) const {
-    Shape position(node_.shape.size());
-    return Tensor::generate(node_.type, node_.shape, [&](int64_t) {
+    Shape position(shape_.size());
+    return Tensor::generate(node_.type, shape_, [&](int64_t) {
       const Scalar result = element(position);
-      next_position(position, node_.shape);
+      next_position(position, shape_);
       return result;
     });
   }
 
   /// Folds `count` steps into each element. `step` sees the element's position, then the step's number.
   Tensor each_fold(int64_t count, Scalar start, const std::function<Scalar(Scalar, Position)>& step) const {
-    Shape variables(node_.shape.size() + 1);
+    Shape variables(shape_.size() + 1);
     return each_element([&](Position position) {
       std::ranges::copy(position, variables.begin());
       Scalar total = start;
@@ -213,6 +213,7 @@ class NodeEvaluator {
   const Graph& graph_;
   ValueId value_;
   const Node& node_;
+  Shape shape_;
   std::vector<Tensor> operands_;
 };
 

@@ -7,6 +7,7 @@
 
 // The host evaluator: it folds small constants and is the tests' reference, so it is written to be plainly right.
 // Sums are in double precision, each node's result is rounded to its own type, and storage is ignored.
+// It pins open extents.
 
 namespace infer {
 

@@ -37,11 +37,11 @@ std::vector<Region> regions_of(const Graph& graph) {
 
 bool can_overwrite(const Graph& graph, const Region& region, ValueId input) {
   const Node& root = graph[region.root];
-  if (graph[input].shape != root.shape || graph[input].storage != root.storage) return false;
+  if (!surely_same_shape(graph[input].shape, root.shape) || graph[input].storage != root.storage) return false;
   std::set<ValueId> derived{input};
   for (const ValueId member : region.members) {
     if (std::ranges::none_of(graph[member].inputs, [&](ValueId value) { return derived.contains(value); })) continue;
-    if (!graph[member].is<Map>() || graph[member].shape != root.shape) return false;
+    if (!graph[member].is<Map>() || !surely_same_shape(graph[member].shape, root.shape)) return false;
     derived.insert(member);
   }
   return true;
@@ -58,10 +58,11 @@ std::vector<Origin> origins_of(const Graph& graph, const Region& region) {
 }
 
 Work work_of(const Graph& graph, const Region& region) {
-  Work work{.bytes = graph[region.root].stored_bytes()};
-  for (const ValueId input : region.inputs) work.bytes += graph[input].stored_bytes();
+  Work work{.bytes = graph[region.root].stored_bytes().typical()};
+  for (const ValueId input : region.inputs) work.bytes += graph[input].stored_bytes().typical();
   for (const ValueId product : region.products) {
-    work.operations += 2 * element_count(graph[product].shape) * Contraction(graph, product).depth();
+    work.operations +=
+        2 * element_count(graph[product].shape).typical() * Contraction(graph, product).depth().typical();
   }
   return work;
 }
@@ -76,16 +77,16 @@ std::optional<Element> stored_element(const Graph& graph, ValueId value, Coordin
   return Element{value, graph[value].storage.layout.offset(graph[value].shape, position)};
 }
 
-std::optional<std::vector<int64_t>> copy_strides(const Graph& graph, const Element& element, const Shape& extents,
-                                                 int inner) {
+std::optional<Extents> copy_strides(const Graph& graph, const Element& element, const Extents& extents, int inner) {
   constexpr int64_t kAlignment = 16;
   const int64_t width = size_of(graph[element.value].storage.type);
   const Index offset = element.offset * width;
   auto strides = offset.strides(static_cast<int>(extents.size()));
-  if (!strides || offset.constant_part() % kAlignment != 0) return std::nullopt;
-  for (int axis = 0; int64_t& stride : *strides) {
+  if (!strides || !surely_multiple(offset.constant_part(), kAlignment)) return std::nullopt;
+  for (int axis = 0; Extent & stride : *strides) {
     if (extents[axis] == 1) stride = axis == inner ? width : kAlignment;
-    if (axis++ == inner ? stride != width : stride <= 0 || stride % kAlignment != 0) return std::nullopt;
+    if (axis++ == inner ? !surely_equal(stride, width) : stride <= 0 || !surely_multiple(stride, kAlignment))
+      return std::nullopt;
   }
   return strides;
 }

@@ -33,6 +33,7 @@ bool can_overwrite(const Graph& graph, const Region& region, ValueId input);
 std::vector<Origin> origins_of(const Graph& graph, const Region& region);
 
 /// The least work that a region takes: two operations for each step of its products, each tensor moved once.
+/// Open extents count as their typical values.
 struct Work {
   int64_t operations = 0;
   int64_t bytes = 0;
@@ -49,7 +50,6 @@ std::optional<Element> stored_element(const Graph& graph, ValueId value, Coordin
 
 /// The byte strides of an element whose offset is linear in the variables of `extents`, if a copy engine can follow
 /// them: elements lie side by side along `inner`, and each run of them starts on a 16-byte boundary.
-std::optional<std::vector<int64_t>> copy_strides(const Graph& graph, const Element& element, const Shape& extents,
-                                                 int inner);
+std::optional<Extents> copy_strides(const Graph& graph, const Element& element, const Extents& extents, int inner);
 
 }  // namespace infer

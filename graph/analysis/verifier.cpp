@@ -26,7 +26,7 @@ class NodeChecker {
     require(std::ssize(node_.inputs) == arity_of(map.function), "the number of operands is wrong");
     const DataType type = graph_[node_.inputs.back()].type;
     require(accepts(map.function, type), "it is not defined for this type");
-    Shape shape;
+    Extents shape;
     for (size_t which = 0; which < node_.inputs.size(); ++which) {
       const bool is_condition = map.function == Function::Where && which == 0;
       require(operand(which).type == (is_condition ? DataType::Bool : type), "the types do not match");
@@ -49,7 +49,7 @@ class NodeChecker {
 
   void operator()(const Conv& conv) const {
     require_factors();
-    const Shape& weights = operand(1).shape;
+    const Extents& weights = operand(1).shape;
     require(conv.groups > 0 && weights[0] % conv.groups == 0, "the groups do not divide the output channels");
     require(operand(0).shape[1] % conv.groups == 0 && operand(0).shape[1] / conv.groups == weights[1],
             "the weights are for another number of input channels");
@@ -63,7 +63,7 @@ class NodeChecker {
   void operator()(const Concat& concat) const {
     require_operands(node_.inputs.size());
     for (const ValueId input : node_.inputs) {
-      Shape shape = graph_[input].shape;
+      Extents shape = graph_[input].shape;
       shape.at(concat.axis) = node_.shape.at(concat.axis);
       require(shape == node_.shape, "the other axes differ");
     }
@@ -84,7 +84,7 @@ class NodeChecker {
     require(operand(0).type == node_.type && operand(2).type == node_.type, "the types do not match");
     require(!is_float(operand(1).type), "indices must be integers");
     require(!scatter.function || accepts(*scatter.function, node_.type), "it is not defined for this type");
-    Shape shape = operand(2).shape;
+    Extents shape = operand(2).shape;
     require(broadcast_shapes(shape, operand(1).shape) == shape, "the indices do not broadcast");
     require_line(scatter.axis);
     require(shape.size() == node_.shape.size(), "the ranks differ");

@@ -18,14 +18,15 @@ constexpr int64_t kTileExtent = 128;
 
 Index sample() { return Index::variable(0, kSampleSize); }
 /// The sample as runs: an element's place in its run, and that run's number. Both start again at `extent`.
-Index along_run(int64_t extent) { return sample() % kRunLength % std::max<int64_t>(extent, 1); }
-Index across_runs(int64_t extent) { return sample() / kRunLength % std::max<int64_t>(extent, 1); }
+Index along_run(Extent extent) { return sample() % kRunLength % std::max<int64_t>(extent.typical(), 1); }
+Index across_runs(Extent extent) { return sample() / kRunLength % std::max<int64_t>(extent.typical(), 1); }
 
-double count_of(const Node& node) { return static_cast<double>(element_count(node.shape)); }
+double count_of(const Node& node) { return static_cast<double>(element_count(node.shape).typical()); }
 
 /// Moves a walk on to `value`, at `source` of each of its positions.
-Walk moved(const Graph& graph, Walk walk, ValueId value, const Coordinates& source) {
-  const Shape& shape = graph[value].shape;
+Walk moved(const Graph& graph, Walk walk, ValueId value, Coordinates source) {
+  const Shape shape = graph[value].shape.typical();
+  for (Index& index : source) index = index.typical();
   walk.value = value;
   for (std::vector<int64_t>& position : walk.positions) {
     std::vector<int64_t> next(shape.size());
@@ -60,7 +61,7 @@ Coordinates gathered_position(const Graph& graph, const Node& gather, const Coor
       position.push_back(index->substitute(result));
     } else {
       // A coordinate that comes from data moves on whenever the indices do, and by a whole run.
-      const Shape& indices = graph[gather.inputs[operand++]].shape;
+      const Extents& indices = graph[gather.inputs[operand++]].shape;
       position.push_back(flatten(broadcast_position(result, indices), indices) * kRunLength);
     }
   }
@@ -73,7 +74,7 @@ Walk into_operand(const Graph& graph, Walk walk, size_t operand) {
   if (const View* view = node.as<View>()) return moved(graph, std::move(walk), input, view->source);
   if (node.is<Concat>()) walk.elements *= count_of(graph[input]) / count_of(node);
   const bool is_gathered = node.is<Gather>() && operand == 0;
-  if (node.is<Concat>() || (!is_gathered && graph[input].shape == node.shape)) {
+  if (node.is<Concat>() || (!is_gathered && surely_same_shape(graph[input].shape, node.shape))) {
     walk.value = input;
     return walk;
   }
@@ -106,7 +107,8 @@ std::vector<Walk> follow(const Graph& graph, const std::vector<Walk>& starts, st
 std::vector<Walk> walks_of_rows(const Graph& graph, const Region& region, const Layout& layout) {
   const Node& first = graph[region.reductions[0]];
   const Reduce& reduce = *first.as<Reduce>();
-  const Shape extents = reduced_extents(reduce, graph[first.inputs[0]].shape);
+  const Shape extents = reduced_extents(reduce, graph[first.inputs[0]].shape).typical();
+  const Shape rows = first.shape.typical();
   const int64_t length = element_count(extents);
   std::vector walks{walk_in_order(graph, region.root, layout)};
   if (length == 0) return walks;
@@ -116,7 +118,7 @@ std::vector<Walk> walks_of_rows(const Graph& graph, const Region& region, const 
     position = reduce_position(reduce, Coordinates(first.rank()), unflatten(sample() % length, extents));
     walks[0] = sampled(graph, region.root, position, walks[0].elements);
   } else if (length <= kSampleSize) {
-    const Coordinates results = layout.position(first.shape, along_run(layout.size(first.shape)));
+    const Coordinates results = layout.position(rows, along_run(layout.size(rows)));
     position = reduce_position(reduce, results, unflatten(across_runs(length), extents));
   } else {
     return walks;
@@ -133,7 +135,8 @@ std::vector<Walk> walks_of_rows(const Graph& graph, const Region& region, const 
 double traffic(const Graph& graph, const Walk& walk, const Layout& layout) {
   const Node& node = graph[walk.value];
   if (walk.elements == 0) return 0;
-  const Index offset = layout.offset(node.shape, coordinates_of(node.shape));
+  const Extents shape = node.shape.typical();
+  const Index offset = layout.offset(shape, coordinates_of(shape));
   std::array<int64_t, kSampleSize> runs{};
   // A shift rounds down, also before the start.
   std::ranges::transform(walk.positions, runs.begin(), [&](const auto& position) {
@@ -152,8 +155,9 @@ double traffic(const Graph& graph, const std::vector<Walk>& walks) {
 
 Walk walk_in_order(const Graph& graph, ValueId value, const Layout& layout) {
   const Node& node = graph[value];
-  const int64_t size = layout.size(node.shape);
-  const Coordinates position = size == 0 ? Coordinates(node.rank()) : layout.position(node.shape, sample() % size);
+  const Extents shape = node.shape.typical();
+  const int64_t size = layout.size(shape);
+  const Coordinates position = size == 0 ? Coordinates(node.rank()) : layout.position(shape, sample() % size);
   Walk walk = sampled(graph, value, position, count_of(node));
   walk.most_waste = kWasteOfPatches;
   return walk;
@@ -162,20 +166,21 @@ Walk walk_in_order(const Graph& graph, ValueId value, const Layout& layout) {
 Walk walk_of_operand(const Graph& graph, ValueId product, size_t operand) {
   const Contraction problem(graph, product);
   const ValueId value = graph[product].inputs[operand];
-  const double products = count_of(graph[product]) * static_cast<double>(problem.depth());
+  const double products = count_of(graph[product]) * static_cast<double>(problem.depth().typical());
   if (products == 0) return sampled(graph, value, Coordinates(graph[value].rank()), 0);
 
   if (operand == 1) {
     const Coordinates results = problem.result(0, 0, along_run(problem.columns()));
     return sampled(graph, value, problem.factors(results, across_runs(problem.depth())).right,
-                   products / static_cast<double>(std::min(problem.rows(), kTileExtent)));
+                   products / static_cast<double>(std::min(problem.rows().typical(), kTileExtent)));
   }
   // With too few columns for a tile, as in a depthwise convolution, a kernel takes several groups at once.
   const bool spans_groups = graph[product].is<Conv>() && problem.batches() > 1 && problem.columns() < kRunLength;
   const Contraction::Factors factors =
       spans_groups ? problem.factors(sample_of_results(graph, product), 0)
                    : problem.factors(problem.result(0, across_runs(problem.rows()), 0), along_run(problem.depth()));
-  return sampled(graph, value, factors.left, products / static_cast<double>(std::min(problem.columns(), kTileExtent)));
+  return sampled(graph, value, factors.left,
+                 products / static_cast<double>(std::min(problem.columns().typical(), kTileExtent)));
 }
 
 std::vector<Walk> stored_walks(const Graph& graph, const Walk& walk) { return follow(graph, {walk}, std::nullopt); }

@@ -10,6 +10,7 @@ namespace infer {
 inline constexpr int64_t kRunLength = 8;
 
 /// How a kernel goes through a value, shown by a few elements that it touches at about the same time.
+/// Open extents count as their typical values.
 struct Walk {
   ValueId value;
   /// Numbers, since expressions would grow with each view that they pass.

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/analysis/size_arithmetic.hpp"
 #include "graph/graph.hpp"
 
 namespace infer {
@@ -22,14 +23,16 @@ class Value {
   Value input(size_t which) const { return {*builder_, node().inputs.at(which)}; }
 
   DataType type() const { return node().type; }
-  Shape shape() const { return node().shape; }
+  Extents shape() const { return node().shape; }
   int rank() const { return node().rank(); }
   /// A negative axis counts from the end.
-  int64_t extent(int axis) const { return node().shape.at(axis < 0 ? axis + rank() : axis); }
-  int64_t size() const { return element_count(node().shape); }
+  Extent extent(int axis) const { return node().shape.at(axis < 0 ? axis + rank() : axis); }
+  Extent size() const { return element_count(node().shape); }
 
   /// Its elements, computed on the host, unless it depends on an input.
   std::optional<Tensor> constant() const;
+  /// Its elements, if they are a few whole numbers that are constant or follow from open extents.
+  std::optional<Extents> sizes() const;
 
   bool operator==(const Value&) const = default;
 
@@ -48,15 +51,21 @@ class Builder {
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
-  Value input(std::string name, DataType type, Shape shape);
+  Value input(std::string name, DataType type, Extents shape);
   void output(std::string name, Value value);
   Value constant(Tensor tensor);
   Value scalar(DataType type, Scalar value) { return constant(Tensor::scalar(type, value)); }
+  /// A scalar that may be open.
+  Value size(DataType type, Extent extent);
+  /// An i64 vector whose elements may be open.
+  Value sizes(const Extents& extents);
 
   /// Throws a ModelError unless the operands suit the operation and its result.
-  Value add(Operation operation, const std::vector<Value>& inputs, DataType type, Shape shape);
+  Value add(Operation operation, const std::vector<Value>& inputs, DataType type, Extents shape);
   /// Appends a node as it is.
   Value append(Node node);
+  /// The same, but folds it if it can.
+  Value append_folded(Node node);
 
   /// Registers a node of the model, from which all that is added next comes.
   void begin_origin(Origin origin);
@@ -67,11 +76,15 @@ class Builder {
   Graph finish() &&;
 
  private:
+  friend class Value;
+
   void fold_if_cheap(ValueId value);
+  void follow_sizes(ValueId value);
 
   Graph graph_;
   std::vector<int> origins_;
   int64_t folding_steps_ = 0;
+  KnownSizes known_sizes_;
 };
 
 }  // namespace infer

@@ -10,6 +10,7 @@
 namespace infer {
 
 Value Operand::like(Value other) const {
+  if (const auto* size = std::get_if<Extent>(&content_)) return other.builder().size(other.type(), *size);
   return value() != nullptr ? *value() : other.builder().scalar(other.type(), std::get<Scalar>(content_));
 }
 
@@ -19,7 +20,7 @@ Value map(Function function, const std::vector<Operand>& operands) {
   const Value model = *last_value->value();
 
   std::vector<Value> inputs;
-  Shape shape;
+  Extents shape;
   for (const Operand& operand : operands) {
     inputs.push_back(operand.like(model));
     shape = broadcast_shapes(shape, inputs.back().shape());
@@ -49,7 +50,7 @@ Value scaled(Value value, Value factor) {
   return factor.rank() == 0 && number_of(factor) == 1 ? value : value * factor;
 }
 
-Value iota(Builder& builder, const Shape& shape, const Index& index) {
+Value iota(Builder& builder, const Extents& shape, const Index& index) {
   return builder.add(Iota{index}, {}, DataType::I64, shape);
 }
 
@@ -59,17 +60,17 @@ Value reduce(Function function, Value value, std::vector<int> axes, bool keep_ax
   if (axes.front() < 0 || axes.back() >= value.rank() || std::ranges::adjacent_find(axes) != axes.end()) {
     throw ModelError("the axes of a reduction repeat, or lie outside the shape {}", to_string(value.shape()));
   }
-  Shape shape;
+  Extents shape;
   for (int axis = 0; axis < value.rank(); ++axis) {
     const bool is_reduced = std::ranges::binary_search(axes, axis);
-    if (!is_reduced || keep_axes) shape.push_back(is_reduced ? 1 : value.extent(axis));
+    if (!is_reduced || keep_axes) shape.push_back(is_reduced ? Extent(1) : value.extent(axis));
   }
   return value.builder().add(Reduce{function, std::move(axes), keep_axes}, {value}, value.type(), shape);
 }
 
 Value mean(Value value, const std::vector<int>& axes, bool keep_axes) {
   const Value sum = reduce(Function::Add, value, axes, keep_axes);
-  int64_t count = 1;
+  Extent count = 1;
   for (const int axis : axes) count *= value.extent(axis);
   return sum / count;
 }
@@ -79,17 +80,17 @@ Value softmax(Value value, const std::vector<int>& axes) {
   return powers / reduce(Function::Add, powers, axes, true);
 }
 
-Value conv(Value input, Value weights, Conv parameters, std::vector<int64_t> pads_after) {
+Value conv(Value input, Value weights, Conv parameters, Extents pads_after) {
   const int axes = input.rank() - 2;
   if (axes < 1 || weights.rank() != input.rank()) {
     throw ModelError("cannot convolve {} with weights {}", to_string(input.shape()), to_string(weights.shape()));
   }
-  const auto complete = [&](std::vector<int64_t>& list, const char* name, int64_t neutral) {
+  const auto complete = [&](auto& list, const char* name, int64_t neutral) {
     // Far past any real model, and small enough for the arithmetic below.
     constexpr int64_t kLargest = 1 << 24;
     if (list.empty()) list.assign(axes, neutral);
     if (std::ssize(list) != axes) throw ModelError("{} {} do not suit {} spatial axes", list.size(), name, axes);
-    for (const int64_t entry : list) {
+    for (const Extent entry : list) {
       if (entry > kLargest || entry < (neutral == 1 ? 1 : -kLargest)) throw ModelError("{} cannot be {}", name, entry);
     }
   };
@@ -99,12 +100,12 @@ Value conv(Value input, Value weights, Conv parameters, std::vector<int64_t> pad
   complete(parameters.pads, "pads", 0);
   complete(pads_after, "pads", 0);
 
-  Shape shape{input.extent(0), weights.extent(0)};
+  Extents shape{input.extent(0), weights.extent(0)};
   for (int axis = 0; axis < axes; ++axis) {
-    const auto span = [](int64_t extent, int64_t step) { return element_count(Shape{extent, step}) - step + 1; };
-    const int64_t padded =
+    const auto span = [](Extent extent, int64_t step) { return element_count(Extents{extent, step}) - step + 1; };
+    const Extent padded =
         span(input.extent(axis + 2), parameters.spreads[axis]) + parameters.pads[axis] + pads_after[axis];
-    const int64_t window = span(weights.extent(axis + 2), parameters.dilations[axis]);
+    const Extent window = span(weights.extent(axis + 2), parameters.dilations[axis]);
     if (window > padded) throw ModelError("a window of {} does not fit in a padded extent of {}", window, padded);
     shape.push_back((padded - window) / parameters.strides[axis] + 1);
   }
@@ -112,12 +113,12 @@ Value conv(Value input, Value weights, Conv parameters, std::vector<int64_t> pad
 }
 
 Value matmul(Value left, Value right) {
-  const Shape first = left.shape();
-  const Shape second = right.shape();
+  const Extents first = left.shape();
+  const Extents second = right.shape();
   if (first.size() < 2 || second.size() < 2) {
     throw ModelError("cannot multiply {} by {}", to_string(first), to_string(second));
   }
-  Shape shape = broadcast_shapes({first.begin(), first.end() - 2}, {second.begin(), second.end() - 2});
+  Extents shape = broadcast_shapes({first.begin(), first.end() - 2}, {second.begin(), second.end() - 2});
   shape.insert(shape.end(), {left.extent(-2), right.extent(-1)});
   return left.builder().add(MatMul{}, {left, right}, sum_type(left.type()), shape);
 }
@@ -125,7 +126,7 @@ Value matmul(Value left, Value right) {
 Value concat(const std::vector<Value>& parts, int axis) {
   if (parts.empty()) throw ModelError("there is nothing to concatenate");
   if (parts.size() == 1) return parts[0];
-  Shape shape = parts[0].shape();
+  Extents shape = parts[0].shape();
   for (const Value& part : parts | std::views::drop(1)) {
     if (part.rank() != std::ssize(shape) || axis >= part.rank()) {
       throw ModelError("cannot concatenate {} and {} along axis {}", to_string(shape), to_string(part.shape()), axis);
@@ -135,7 +136,7 @@ Value concat(const std::vector<Value>& parts, int axis) {
   return parts[0].builder().add(Concat{axis}, parts, parts[0].type(), shape);
 }
 
-Value gather(Value data, const Shape& shape, std::vector<std::optional<Index>> source, std::vector<Value> indices) {
+Value gather(Value data, const Extents& shape, std::vector<std::optional<Index>> source, std::vector<Value> indices) {
   indices.insert(indices.begin(), data);
   return data.builder().add(Gather{std::move(source)}, indices, data.type(), shape);
 }

@@ -19,13 +19,14 @@ class Operand {
   Operand(Value value) : content_(value) {}
   Operand(std::integral auto number) : content_(Scalar{static_cast<int64_t>(number)}) {}
   Operand(std::floating_point auto number) : content_(Scalar{static_cast<double>(number)}) {}
+  Operand(Extent size) : content_(size) {}
   // NOLINTEND(*-explicit-*)
 
   const Value* value() const { return std::get_if<Value>(&content_); }
   Value like(Value other) const;
 
  private:
-  std::variant<Value, Scalar> content_;
+  std::variant<Value, Scalar, Extent> content_;
 };
 
 /// Applies a scalar function, with NumPy's broadcasting. At least one operand, besides a condition, is a value.
@@ -55,20 +56,20 @@ bool is_filled_with(Value value, double number);
 Value scaled(Value value, Value factor);
 
 /// An i64 tensor whose elements are `index`, an expression of `coordinates_of(shape)`.
-Value iota(Builder& builder, const Shape& shape, const Index& index);
+Value iota(Builder& builder, const Extents& shape, const Index& index);
 
 Value reduce(Function function, Value value, std::vector<int> axes, bool keep_axes);
 Value mean(Value value, const std::vector<int>& axes, bool keep_axes);
 Value softmax(Value value, const std::vector<int>& axes);
 
 /// Empty members of `parameters`, and empty `pads_after`, take their neutral values.
-Value conv(Value input, Value weights, Conv parameters, std::vector<int64_t> pads_after = {});
+Value conv(Value input, Value weights, Conv parameters, Extents pads_after = {});
 /// Both operands have at least two axes.
 Value matmul(Value left, Value right);
 
 Value concat(const std::vector<Value>& parts, int axis);
 /// See Gather. `source` is written in terms of `coordinates_of(shape)`.
-Value gather(Value data, const Shape& shape, std::vector<std::optional<Index>> source, std::vector<Value> indices);
+Value gather(Value data, const Extents& shape, std::vector<std::optional<Index>> source, std::vector<Value> indices);
 Value scatter(Value data, Value indices, Value updates, Scatter parameters);
 
 Value cumulative(Function function, Value value, int axis);

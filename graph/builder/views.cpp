@@ -11,7 +11,7 @@
 
 namespace infer {
 
-Value view(Value value, const Shape& shape, View view) {
+Value view(Value value, const Extents& shape, View view) {
   Builder& builder = value.builder();
   view.condition = conjunction(view.condition, {});
   view.fill = round_to(value.type(), view.condition.empty() ? 0.0 : view.fill);
@@ -26,7 +26,8 @@ Value view(Value value, const Shape& shape, View view) {
     absorbed = value.node().origins;
     value = value.input(0);
   }
-  if (shape == value.shape() && view.condition.empty() && view.source == coordinates_of(shape)) return value;
+  if (surely_same_shape(shape, value.shape()) && view.condition.empty() && view.source == coordinates_of(shape))
+    return value;
 
   const Value result = builder.add(std::move(view), {value}, value.type(), shape);
   std::vector<int>& origins = builder.graph()[result.id()].origins;
@@ -34,7 +35,7 @@ Value view(Value value, const Shape& shape, View view) {
   return result;
 }
 
-Value reshape(Value value, const Shape& shape) {
+Value reshape(Value value, const Extents& shape) {
   if (element_count(shape) != value.size()) {
     throw ModelError("cannot reshape {} to {}", to_string(value.shape()), to_string(shape));
   }
@@ -48,7 +49,7 @@ Value transpose(Value value, const std::vector<int>& order) {
   if (!std::ranges::is_permutation(order, std::views::iota(0, value.rank()))) {
     throw ModelError("({}) is no order of the axes of {}", fmt::join(order, ", "), to_string(value.shape()));
   }
-  Shape shape(order.size());
+  Extents shape(order.size());
   Coordinates source(order.size());
   for (int axis = 0; axis < value.rank(); ++axis) {
     shape[axis] = value.extent(order[axis]);
@@ -57,26 +58,26 @@ Value transpose(Value value, const std::vector<int>& order) {
   return view(value, shape, {.source = source});
 }
 
-Value broadcast(Value value, const Shape& shape) {
+Value broadcast(Value value, const Extents& shape) {
   if (broadcast_shapes(shape, value.shape()) != shape) {
     throw ModelError("cannot broadcast {} to {}", to_string(value.shape()), to_string(shape));
   }
   return view(value, shape, {.source = broadcast_position(coordinates_of(shape), value.shape())});
 }
 
-Value slice(Value value, int axis, int64_t start, int64_t count, int64_t step) {
-  Shape shape = value.shape();
-  const int64_t extent = std::exchange(shape.at(axis), count);
+Value slice(Value value, int axis, Extent start, Extent count, int64_t step) {
+  Extents shape = value.shape();
+  const Extent extent = std::exchange(shape.at(axis), count);
   Coordinates source = coordinates_of(shape);
   source[axis] = source[axis] * step + start;
-  if (count != 0 && !Bound{source[axis], extent}.always_holds()) {
+  if (const auto [low, high] = source[axis].reach(); count != 0 && (low < 0 || high >= extent)) {
     throw ModelError("{} elements from {} on do not lie within an extent of {}", count, start, extent);
   }
   return view(value, shape, {.source = source});
 }
 
-Value pad(Value value, const std::vector<int64_t>& before, const std::vector<int64_t>& after, Scalar fill) {
-  Shape shape = value.shape();
+Value pad(Value value, const Extents& before, const Extents& after, Scalar fill) {
+  Extents shape = value.shape();
   if (before.size() != shape.size() || after.size() != shape.size()) {
     throw ModelError("padding for {} axes does not suit {}", before.size(), to_string(shape));
   }
@@ -91,7 +92,7 @@ Value pad(Value value, const std::vector<int64_t>& before, const std::vector<int
 Value windows(Value value, const std::vector<Window>& slides, Scalar fill) {
   const int first = value.rank() - static_cast<int>(slides.size());
   if (first < 0) throw ModelError("a window of {} axes does not suit {}", slides.size(), to_string(value.shape()));
-  Shape shape = value.shape();
+  Extents shape = value.shape();
   for (int axis = first; const Window& slide : slides) {
     shape[axis++] = slide.count;
     shape.push_back(slide.size);

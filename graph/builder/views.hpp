@@ -11,24 +11,24 @@ namespace infer {
 
 /// The general form: `view` is written in terms of `coordinates_of(shape)`. A view of a view becomes one view, unless
 /// their fills differ, and a view that changes nothing is its operand.
-Value view(Value value, const Shape& shape, View view);
+Value view(Value value, const Extents& shape, View view);
 
-Value reshape(Value value, const Shape& shape);
+Value reshape(Value value, const Extents& shape);
 /// Axis n of the result is axis `order[n]` of the operand.
 Value transpose(Value value, const std::vector<int>& order);
-Value broadcast(Value value, const Shape& shape);
+Value broadcast(Value value, const Extents& shape);
 /// `count` elements along `axis`, from `start` on, `step` apart. A negative step runs backwards.
-Value slice(Value value, int axis, int64_t start, int64_t count, int64_t step = 1);
+Value slice(Value value, int axis, Extent start, Extent count, int64_t step = 1);
 /// Surrounds each axis with `fill`. A negative amount crops.
-Value pad(Value value, const std::vector<int64_t>& before, const std::vector<int64_t>& after, Scalar fill);
+Value pad(Value value, const Extents& before, const Extents& after, Scalar fill);
 
 /// How a window slides along one axis.
 struct Window {
   int64_t size;
-  int64_t count;  ///< The number of places that it takes.
+  Extent count;  ///< The number of places that it takes.
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t pad = 0;  ///< How far before the data the first place starts.
+  Extent pad = 0;  ///< How far before the data the first place starts.
 };
 
 /// Slides one window along each of the last axes: [..., space...] becomes [..., count..., size...], with `fill`

@@ -9,34 +9,19 @@
 namespace infer {
 
 int64_t element_count(std::span<const int64_t> shape) {
-  // Leaves room to multiply by an element's size and a layout's padding.
-  constexpr int64_t kMostElements = int64_t{1} << 48;
-  constexpr size_t kMostAxes = 32;
-  if (shape.size() > kMostAxes) throw ModelError("a tensor has {} axes, and the limit is {}", shape.size(), kMostAxes);
+  if (shape.size() > kMostTensorAxes)
+    throw ModelError("a tensor has {} axes, and the limit is {}", shape.size(), kMostTensorAxes);
   int64_t count = 1;
   // Strides come from the other extents even where one is 0, so their product has to be in range too.
   bool is_empty = false;
   for (const int64_t extent : shape) {
     if (extent < 0) throw ModelError("the shape {} has a negative extent", fmt::join(shape, "x"));
     is_empty |= extent == 0;
-    if (__builtin_mul_overflow(count, std::max<int64_t>(extent, 1), &count) || count > kMostElements) {
+    if (__builtin_mul_overflow(count, std::max<int64_t>(extent, 1), &count) || count > kMostTensorElements) {
       throw ModelError("the shape {} has too many elements", fmt::join(shape, "x"));
     }
   }
   return is_empty ? 0 : count;
-}
-
-Shape broadcast_shapes(const Shape& first, const Shape& second) {
-  if (first.size() < second.size()) return broadcast_shapes(second, first);
-  Shape result = first;
-  for (size_t axis = 0; axis < second.size(); ++axis) {
-    int64_t& extent = result[first.size() - second.size() + axis];
-    if (extent == 1) extent = second[axis];
-    if (second[axis] != extent && second[axis] != 1) {
-      throw ModelError("the shapes {} and {} do not broadcast", to_string(first), to_string(second));
-    }
-  }
-  return result;
 }
 
 bool next_position(std::span<int64_t> position, std::span<const int64_t> shape) {

@@ -13,11 +13,12 @@ using Shape = std::vector<int64_t>;
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(value, multiple) * multiple; }
 
+/// Leaves room to multiply by an element's size and a layout's padding.
+inline constexpr int64_t kMostTensorElements = int64_t{1} << 48;
+inline constexpr size_t kMostTensorAxes = 32;
+
 /// Throws a ModelError for a negative extent or a product that overflows.
 int64_t element_count(std::span<const int64_t> shape);
-
-/// NumPy's broadcast of two shapes. Throws a ModelError where there is none.
-Shape broadcast_shapes(const Shape& first, const Shape& second);
 
 /// Steps `position` to the next element in row order; after the last it returns false.
 bool next_position(std::span<int64_t> position, std::span<const int64_t> shape);

@@ -4,6 +4,21 @@
 
 namespace infer {
 
+bool Bound::always_holds() const {
+  const auto [low, high] = index.reach();
+  return low.range().low >= 0 && surely_less(high, extent);
+}
+
+bool Bound::never_holds() const {
+  const auto [low, high] = index.reach();
+  return high.range().high < 0 || surely_at_most(extent, low);
+}
+
+std::strong_ordering Bound::operator<=>(const Bound& other) const {
+  const auto order = index <=> other.index;
+  return order != 0 ? order : compare_forms(extent, other.extent);
+}
+
 Condition conjunction(const Condition& first, const Condition& second) {
   Condition both;
   for (const Condition* condition : {&first, &second}) {
@@ -14,13 +29,13 @@ Condition conjunction(const Condition& first, const Condition& second) {
   return both;
 }
 
-Condition inside(const Coordinates& position, std::span<const int64_t> shape) {
+Condition inside(const Coordinates& position, const Extents& shape) {
   Condition condition;
   for (size_t axis = 0; axis < shape.size(); ++axis) condition.push_back({position[axis], shape[axis]});
   return conjunction(condition, {});
 }
 
-Coordinates coordinates_of(std::span<const int64_t> shape) {
+Coordinates coordinates_of(const Extents& shape) {
   Coordinates position;
   for (int axis = 0; axis < std::ssize(shape); ++axis) position.push_back(Index::variable(axis, shape[axis]));
   return position;
@@ -38,23 +53,23 @@ Condition substitute(const Condition& condition, const Coordinates& variables) {
   return conjunction(result, {});
 }
 
-Index flatten(std::span<const Index> position, std::span<const int64_t> shape) {
+Index flatten(std::span<const Index> position, const Extents& shape) {
   Index offset;
   for (size_t axis = 0; axis < shape.size(); ++axis) offset = offset * shape[axis] + position[axis];
   return offset;
 }
 
-Coordinates unflatten(const Index& offset, std::span<const int64_t> shape) {
+Coordinates unflatten(const Index& offset, const Extents& shape) {
   Coordinates position(shape.size());
   if (element_count(shape) == 0) return position;
-  int64_t stride = 1;
+  Extent stride = 1;
   for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
     position[axis] = axis == 0 ? offset / stride : offset / stride % shape[axis];
   }
   return position;
 }
 
-Coordinates broadcast_position(std::span<const Index> position, std::span<const int64_t> operand) {
+Coordinates broadcast_position(std::span<const Index> position, const Extents& operand) {
   Coordinates result(position.end() - std::ssize(operand), position.end());
   for (size_t axis = 0; axis < operand.size(); ++axis) {
     if (operand[axis] == 1) result[axis] = 0;

@@ -9,39 +9,43 @@
 #include <string>
 #include <vector>
 
+#include "graph/sizes/extent.hpp"
+
 namespace infer {
 
-/// The integers from `low` to `high`, both included.
-struct Range {
-  int64_t low = 0;
-  int64_t high = 0;
-
-  auto operator<=>(const Range&) const = default;
+/// A Range whose ends may be open.
+struct Reach {
+  Extent low;
+  Extent high;
 };
 
 /// An integer expression over numbered variables with known ranges: the algebra of views, layouts and addresses.
 ///
 /// It is always held simplified, as a constant plus a sorted sum of multiples of atoms, so expressions that were
 /// built in different ways usually compare equal. Division rounds down and remainders are never negative.
+/// Its numbers are extents. Where they are open it is simplified by what is known of them, without guards.
 class Index {
  public:
   struct Atom;
   struct Term {
-    int64_t factor;
+    Extent factor;
     std::shared_ptr<const Atom> atom;
   };
 
-  Index(int64_t constant = 0) : constant_(constant) {}  // NOLINT(*-explicit-*): integers are indices.
+  // NOLINTBEGIN(*-explicit-*): numbers are indices.
+  Index(int64_t constant = 0) : constant_(constant) {}
+  Index(Extent constant) : constant_(constant) {}
+  // NOLINTEND(*-explicit-*)
 
   /// A variable that runs from 0 up to, but not including, `extent`.
-  static Index variable(int number, int64_t extent);
+  static Index variable(int number, Extent extent);
 
   friend Index operator+(const Index& left, const Index& right);
   friend Index operator-(const Index& left, const Index& right) { return left + right * -1; }
-  friend Index operator*(const Index& index, int64_t factor);
+  friend Index operator*(const Index& index, Extent factor);
   /// The divisor is positive.
-  friend Index operator/(const Index& index, int64_t divisor);
-  friend Index operator%(const Index& index, int64_t divisor);
+  friend Index operator/(const Index& index, Extent divisor);
+  friend Index operator%(const Index& index, Extent divisor);
   /// Neither side is negative.
   friend Index operator^(const Index& left, const Index& right);
   friend Index min(const Index& left, const Index& right);
@@ -51,25 +55,35 @@ class Index {
   bool operator==(const Index& other) const { return std::is_eq(*this <=> other); }
 
   bool is_constant() const { return terms_.empty(); }
-  int64_t constant_part() const { return constant_; }
+  Extent constant_part() const { return constant_; }
   std::span<const Term> terms() const { return terms_; }
   bool depends_on(int variable) const;
   /// Whether every value is known to be a multiple of `divisor`.
-  bool is_multiple_of(int64_t divisor) const;
+  bool is_multiple_of(Extent divisor) const;
   /// The factors of variables 0 to `count` - 1, if the expression is linear in them and has no other atom.
-  std::optional<std::vector<int64_t>> strides(int count) const;
+  std::optional<Extents> strides(int count) const;
 
   /// Bounds on the value; they need not be tight.
+  Reach reach() const;
+  /// The same as numbers, for all values of the symbols.
   Range range() const;
-  /// The same, with the first variables narrowed to `variables`.
+  /// The same, with the first variables narrowed to `variables`. This and `evaluate` pin open extents.
   Range range(std::span<const Range> variables) const;
   int64_t evaluate(std::span<const int64_t> variables) const;
   Index substitute(std::span<const Index> variables) const;
 
+  /// Built anew, with each open extent in it replaced.
+  Index with_extents(const std::function<Extent(Extent)>& replace) const;
+  void visit_extents(const std::function<void(Extent)>& visit) const;
+  bool is_open() const;
+  // See Extent.
+  Index at(SymbolValues values) const;
+  Index typical() const;
+
   /// How `format` writes the leaves.
   struct Notation {
     std::function<std::string(int)> variable;
-    std::function<std::string(int64_t)> number;
+    std::function<std::string(Extent)> number;
   };
   /// A C expression. Nothing that it divides or compares is negative, so it holds in unsigned arithmetic too.
   std::string format(const Notation& notation) const;
@@ -80,9 +94,9 @@ class Index {
   static Index of(Atom atom);
   static Index merge(const Index& left, const Index& right);
   std::optional<Index> recombined() const;
-  std::pair<Index, Index> split(int64_t divisor) const;
+  std::pair<Index, Index> split(Extent divisor) const;
 
-  int64_t constant_;
+  Extent constant_;
   std::vector<Term> terms_;
 };
 
@@ -90,12 +104,13 @@ struct Index::Atom {
   enum class Kind { Variable, Quotient, Remainder, Minimum, Maximum, Xor };
 
   Kind kind;
-  int64_t number;  ///< The variable's number, or the divisor.
+  int number;  ///< Of a variable.
+  Extent divisor;
   Index left;
   Index right;
-  Range range;
+  Reach reach;
 
-  std::strong_ordering operator<=>(const Atom&) const = default;
+  std::strong_ordering operator<=>(const Atom& other) const;
 };
 
 }  // namespace infer

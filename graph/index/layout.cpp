@@ -63,12 +63,12 @@ int64_t Layout::step(size_t level) const {
   return positions;
 }
 
-Shape Layout::extents(const Shape& shape) const {
+Extents Layout::extents(const Extents& shape) const {
   if (is_row_order()) return shape;
-  Shape result;
+  Extents result;
   for (size_t level = 0; level < levels_.size(); ++level) {
     const Level& own = levels_[level];
-    result.push_back(own.block != 0 ? own.block : ceil_div(shape[own.axis], step(level)));
+    result.push_back(own.block != 0 ? Extent(own.block) : ceil_div(shape[own.axis], step(level)));
   }
   return result;
 }
@@ -82,7 +82,7 @@ Index Layout::swizzled(const Index& offset) const {
 }
 
 /// Its own inverse.
-Coordinates Layout::rotate(const Shape& shape, Coordinates position) const {
+Coordinates Layout::rotate(const Extents& shape, Coordinates position) const {
   for (size_t axis = 2; is_rotated_ && axis < shape.size(); ++axis) position[axis] = shape[axis] - 1 - position[axis];
   return position;
 }
@@ -91,12 +91,12 @@ Index Layout::shift(const Coordinates& position, int axis) const {
   return axis == 1 ? position[0] % diagonal_block_ / diagonal_group_ * diagonal_group_ : 0;
 }
 
-int64_t Layout::size(const Shape& shape) const {
+Extent Layout::size(const Extents& shape) const {
   // A swizzle can move a group to any place in its row, so the last row is whole.
   return round_up(element_count(extents(shape)), swizzle_ == 0 ? 1 : 8 * swizzle_);
 }
 
-Index Layout::offset(const Shape& shape, const Coordinates& position) const {
+Index Layout::offset(const Extents& shape, const Coordinates& position) const {
   if (is_row_order()) return flatten(position, shape);
   const Coordinates place = rotate(shape, position);
   Coordinates digits;
@@ -108,7 +108,7 @@ Index Layout::offset(const Shape& shape, const Coordinates& position) const {
   return swizzled(flatten(digits, extents(shape)));
 }
 
-Coordinates Layout::position(const Shape& shape, const Index& offset) const {
+Coordinates Layout::position(const Extents& shape, const Index& offset) const {
   Coordinates digits = unflatten(swizzled(offset), extents(shape));
   if (is_row_order()) return digits;
   Coordinates result(shape.size());

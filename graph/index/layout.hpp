@@ -42,10 +42,10 @@ class Layout {
   bool fits_rank(size_t rank) const;
 
   /// The number of elements in storage, padding included.
-  int64_t size(const Shape& shape) const;
-  Index offset(const Shape& shape, const Coordinates& position) const;
+  Extent size(const Extents& shape) const;
+  Index offset(const Extents& shape, const Coordinates& position) const;
   /// The inverse of `offset`. Padding gives positions outside the shape.
-  Coordinates position(const Shape& shape, const Index& offset) const;
+  Coordinates position(const Extents& shape, const Index& offset) const;
 
   /// In clDNN's notation: "bfyx", "b_fs_yx_fsv16", or with `weights`, "os_iyx_osv16". The weights of a MatMul
   /// have their inputs first, and so are "io" in row order.
@@ -56,9 +56,9 @@ class Layout {
  private:
   /// The number of positions along its axis that one step of a level covers.
   int64_t step(size_t level) const;
-  Shape extents(const Shape& shape) const;
+  Extents extents(const Extents& shape) const;
   Index swizzled(const Index& offset) const;
-  Coordinates rotate(const Shape& shape, Coordinates position) const;
+  Coordinates rotate(const Extents& shape, Coordinates position) const;
   /// How far the diagonal moves a position along `axis`.
   Index shift(const Coordinates& position, int axis) const;
 

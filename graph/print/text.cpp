@@ -23,7 +23,7 @@ std::string list_of(const Indices& indices) {
 std::string parameters_of(const View& view) {
   std::string text = list_of(view.source);
   for (const Bound& bound : view.condition) {
-    text += fmt::format(" if 0 <= {} < {}", bound.index.to_string(), bound.extent);
+    text += fmt::format(" if 0 <= {} < {}", bound.index.to_string(), formula_text(bound.extent));
   }
   return view.condition.empty() ? text : text + " else " + text_of(view.fill);
 }
@@ -67,7 +67,7 @@ std::string to_text(const Graph& graph) {
   std::string text;
   for (ValueId value = 0; value < graph.size(); ++value) {
     const Node& node = graph[value];
-    text += fmt::format("%{}: {} {} = {}", value, name_of(node.type), to_string(node.shape), name_of(node.operation));
+    text += fmt::format("%{}: {} {} = {}", value, name_of(node.type), shape_text(node.shape), name_of(node.operation));
     for (const ValueId input : node.inputs) text += fmt::format(" %{}", input);
     text += parameters_of(node) + remarks_on(node) + "\n";
   }

@@ -40,7 +40,7 @@ Value random_conv(RandomGraph& random, Value input) {
     parameters.strides.push_back(random.one_of<int64_t>({1, 1, 2}));
     parameters.dilations.push_back(random.one_of<int64_t>({1, 1, 1, 2}));
     parameters.pads.push_back(random.between(0, 2));
-    pads_after.push_back(std::max(random.between(0, 2), 5 - input.extent(axis)));
+    pads_after.push_back(std::max<int64_t>(random.between(0, 2), 5 - input.extent(axis)));
   }
   return biased_conv(random, input, weights, parameters, pads_after);
 }

@@ -122,8 +122,8 @@ class Grower {
 
   Value convolved(Value x) {
     if (x.rank() < 3) return reshaped(x);
-    Conv parameters{.groups = chance(4) ? x.extent(1) : 1};
-    Shape weights{parameters.groups > 1 ? x.extent(1) : random_.one_of<int64_t>({3, 8, 17}),
+    Conv parameters{.groups = chance(4) ? int64_t{x.extent(1)} : 1};
+    Shape weights{parameters.groups > 1 ? int64_t{x.extent(1)} : random_.one_of<int64_t>({3, 8, 17}),
                   x.extent(1) / parameters.groups};
     for (int axis = 2; axis < x.rank(); ++axis) {
       weights.push_back(chance(2) ? 1 : 3);

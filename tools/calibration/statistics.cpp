@@ -25,7 +25,7 @@ Value magnitude(Value value) { return map(Function::Abs, {value}); }
 Value finite(Value value) { return where(map(Function::LessEqual, {magnitude(value), kLargestFloat}), value, 0); }
 
 Value in_lines(Value flat, Scalar fill) {
-  const int64_t length = std::min(flat.size(), kLineLength);
+  const int64_t length = std::min<int64_t>(flat.size(), kLineLength);
   const Value padded = pad(flat, {0}, {round_up(flat.size(), length) - flat.size()}, fill);
   return reshape(padded, {padded.size() / length, length});
 }
@@ -76,7 +76,7 @@ void Statistics::probe(const std::string& name, Value value) {
   const auto axis = channel_axes_.find(name);
   if (axis == channel_axes_.end() || axis->second >= value.rank()) return;
   const int64_t channels = value.extent(axis->second);
-  const int64_t before = element_count(std::span<const int64_t>(value.node().shape).first(axis->second));
+  const int64_t before = element_count(std::span(value.node().shape).first(axis->second));
   const Value rows = reshape(flat, {before, channels, value.size() / before / channels});
   output("channel-least", reduce(Function::Minimum, rows, {0, 2}, false));
   output("channel-greatest", reduce(Function::Maximum, rows, {0, 2}, false));

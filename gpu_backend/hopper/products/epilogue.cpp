@@ -55,7 +55,7 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
                           source.variable("y", extents[kY] + 256)};
   Points points;
   for (const int lane : {0, 1}) {
-    Condition guard = inside(pixel, std::span(extents).subspan(kX));
+    Condition guard = inside(pixel, Extents(extents.begin() + kX, extents.end()));
     guard.push_back({pair, (extents[kChannel] + 1 - lane) / 2});
     points.push_back({product.position({pair * 2 + lane, pixel[0], pixel[1], pixel[2]}), guard});
   }

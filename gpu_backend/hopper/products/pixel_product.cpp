@@ -75,8 +75,8 @@ PixelProduct::PixelProduct(const Graph& graph, ValueId product, bool is_flat)
   const Contraction problem(graph, product);
   extents_ = box_extents(shape_);
   is_sliced_ = type_ == DataType::F16 && is_diagonal(problem) && problem.channels() <= kSliceChannels;
-  group_columns_ = is_diagonal(problem) ? kBlockColumns : problem.columns();
-  group_channels_ = is_diagonal(problem) ? std::min<int64_t>(kBlockColumns, shape_[1]) : problem.channels();
+  group_columns_ = is_diagonal(problem) ? kBlockColumns : int64_t{problem.columns()};
+  group_channels_ = is_diagonal(problem) ? std::min<int64_t>(kBlockColumns, shape_[1]) : int64_t{problem.channels()};
   if (const Conv* conv = graph[product].as<Conv>()) {
     const Shape& weights = graph[graph[product].inputs[1]].shape;
     const auto slide = [&](size_t axis) {

@@ -52,7 +52,8 @@ Items split_to_sequence(const OnnxNode& node) {
   const bool keeps_axis = node.has_input(1) || node.flag("keepdims", true);
   Sequence parts;
   for (int64_t start = 0; start < x.extent(axis); start += size) {
-    parts.push_back(keeps_axis ? slice(x, axis, start, std::min(size, x.extent(axis) - start)) : pick(x, axis, start));
+    parts.push_back(keeps_axis ? slice(x, axis, start, std::min<Extent>(size, x.extent(axis) - start))
+                               : pick(x, axis, start));
   }
   return {parts};
 }

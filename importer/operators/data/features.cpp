@@ -62,7 +62,7 @@ Value tf_idf_vectorizer(const OnnxNode& node) {
     const Value grams = reshape(slice(pool, 0, starts[length - 1], size), {size / length, length});
     counts.push_back(filled(node.builder(), F32, {tokens.extent(0), size / length}, 0.0));
     if (length < node.integer("min_gram_length") || length > node.integer("max_gram_length")) continue;
-    const int64_t widest = length == 1 ? 1 : std::min(node.integer("max_skip_count"), tokens.extent(1)) + 1;
+    const int64_t widest = length == 1 ? 1 : std::min<int64_t>(node.integer("max_skip_count"), tokens.extent(1)) + 1;
     node.unroll(std::max<int64_t>(widest, 0));
     for (int64_t gap = 1; gap <= widest; ++gap) counts.back() = counts.back() + occurrences(tokens, grams, gap);
   }

@@ -34,7 +34,7 @@ Value shared_by(Value queries, Value x) {
 
 double scale_for(const OnnxNode& node, Value queries) {
   const double scale = node.real("scale", 0);
-  return scale != 0 ? scale : 1 / std::sqrt(queries.extent(3));
+  return scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(queries.extent(3)));
 }
 
 Value similarities(const OnnxNode& node, Value queries, Value keys) {
@@ -73,7 +73,7 @@ Items attention(const OnnxNode& node) {
     const Value bias = mask.type() == DataType::Bool ? where(mask, zero, kNever) : cast(mask, raw.type());
     scores = scores + pad_axis(bias, bias.rank() - 1, 0, keys.extent(2) - bias.extent(-1), kNever);
   }
-  if (node.flag("is_causal")) scores = causal(scores, node.has_input(4) ? node.input(4).extent(2) : 0);
+  if (node.flag("is_causal")) scores = causal(scores, node.has_input(4) ? node.input(4).extent(2) : Extent());
   if (node.has_input(6)) scores = where(within(node.input(6, 1), scores), scores, kNever);
   Value weights = softmax(scores, {3});
   // A query that may see no key gives zeros.
@@ -127,7 +127,8 @@ Items projected_attention(const OnnxNode& node) {
   const std::optional<Value> past = node.optional_input(4);
   const Value keys = past ? after(pick(*past, 0, 0), parts.at(1)) : parts.at(1);
   const Value values = past ? after(pick(*past, 0, 1), parts.at(2)) : parts.at(2);
-  const Value y = masked_attention(node, parts[0], keys, values, node.optional_input(3), past ? past->extent(3) : 0);
+  const Value y =
+      masked_attention(node, parts[0], keys, values, node.optional_input(3), past ? past->extent(3) : Extent());
   return {y, node.has_output(1) ? Item(stack({keys, values}, 0)) : Item()};
 }
 
@@ -149,7 +150,7 @@ Items multi_head_attention(const OnnxNode& node) {
   const Value queries = operand(0);
   const Value keys = after(node.optional_input(6), operand(1));
   const Value values = after(node.optional_input(7), operand(2));
-  const int64_t past = node.has_input(6) ? node.input(6).extent(2) : 0;
+  const int64_t past = node.has_input(6) ? node.input(6).extent(2) : Extent();
   return {masked_attention(node, queries, keys, values, node.optional_input(4), past), keys, values};
 }
 

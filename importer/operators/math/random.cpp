@@ -34,7 +34,9 @@ Value uniform(const OnnxNode& node, const Shape& shape, int stream = 0) {
 }
 
 // The operators whose names end in Like have an input to take these from.
-Shape drawn_shape(const OnnxNode& node) { return node.has_input(0) ? node.input(0).shape() : node.integers("shape"); }
+Extents drawn_shape(const OnnxNode& node) {
+  return node.has_input(0) ? node.input(0).shape() : Extents(node.integers("shape"));
+}
 DataType drawn_type(const OnnxNode& node) { return node.type("dtype", node.has_input(0) ? node.input(0).type() : F32); }
 
 Value random_uniform(const OnnxNode& node) {

@@ -44,7 +44,7 @@ Value log_sum_exp(Value x, const Axes& axes, bool keep_axes) {
 Value extreme_position(Function function, Value x, int axis, bool last, bool keep_axis) {
   const Value extreme = reduce(function, x, {axis}, true);
   const Value is_extreme = is_float(x.type()) ? equal(x, extreme) | is_nan(x) : equal(x, extreme);
-  const Value candidates = where(is_extreme, positions(x.builder(), x.shape(), axis), last ? 0 : x.extent(axis));
+  const Value candidates = where(is_extreme, positions(x.builder(), x.shape(), axis), last ? Extent() : x.extent(axis));
   return reduce(last ? Function::Maximum : Function::Minimum, candidates, {axis}, keep_axis);
 }
 

@@ -32,7 +32,7 @@ Value fourier(Value x, int64_t length, int64_t bins, bool inverse) {
   if (x.extent(-1) != 1 && x.extent(-1) != 2)
     throw ModelError("a signal's last extent must be 1 or 2, not {}", x.extent(-1));
   const Value circle = unit_circle(builder, x.type(), length);
-  const Shape grid{std::min(length, x.extent(axis)), bins};
+  const Shape grid{std::min<int64_t>(length, x.extent(axis)), bins};
   const Value steps = positions(builder, grid, 0) * positions(builder, grid, 1) * (inverse ? 1 : length - 1) % length;
   const Value for_real = take(circle, 0, steps);
   const Value for_imaginary = flip(for_real, 2) * vector_of(builder, x.type(), {-1, 1});
@@ -44,7 +44,7 @@ Value fourier(Value x, int64_t length, int64_t bins, bool inverse) {
 /// The real signal whose spectrum starts with `x`. Each bin also stands for its mirror image, unless it is its own.
 Value real_inverse(Value x, int64_t length) {
   const int axis = x.rank() - 2;
-  x = slice(x, axis, 0, std::min(x.extent(axis), length / 2 + 1));
+  x = slice(x, axis, 0, std::min<int64_t>(x.extent(axis), length / 2 + 1));
   const Value has_mirror = ~equal(positions(x.builder(), x.shape(), axis) * 2 % length, 0);
   return slice(fourier(where(has_mirror, x * 2, x), length, length, true), axis + 1, 0, 1);
 }

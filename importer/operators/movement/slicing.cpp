@@ -44,7 +44,7 @@ Items onnx_split(const OnnxNode& node) {
   if (sizes.empty()) {
     const auto parts = static_cast<int64_t>(node.output_count());
     for (int64_t left = x.extent(axis); std::ssize(sizes) < parts; left -= sizes.back()) {
-      sizes.push_back(std::min(left, ceil_div(x.extent(axis), parts)));
+      sizes.push_back(std::min<int64_t>(left, ceil_div(x.extent(axis), parts)));
     }
   }
   const std::vector<Value> parts = split(x, axis, sizes);

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "graph/analysis/region.hpp"
+
+namespace infer {
+
+/// Whether its shape or its operation has one.
+bool has_open_extents(const Node& node);
+bool has_open_extents(const Graph& graph);
+
+/// The numbers of the symbols that a region's kernel may need, ascending.
+std::vector<int> symbols_of(const Graph& graph, const Region& region);
+
+/// The node with each open extent replaced.
+Node with_extents(Node node, const std::function<Extent(Extent)>& replace);
+
+/// The graph for one run: its extents are fixed, and all else is as it was.
+Graph graph_at(Graph graph, SymbolValues values);
+
+}  // namespace infer
