@@ -1,8 +1,28 @@
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
 infer_component()
+target_include_directories(infer_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${DLPACK_INCLUDE_DIR})
 target_link_libraries(infer_engine
   PUBLIC infer_graph infer_importer infer_passes infer_gpu_backend
   PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS INFER_VERSION="${PROJECT_VERSION}")
+# For a module that carries the C interface within itself.
+add_library(infer::static ALIAS infer_engine)
+
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/c_api/exports.map)
+add_library(infer_library SHARED $<TARGET_OBJECTS:infer_engine>)
+add_library(infer::infer ALIAS infer_library)
+target_include_directories(infer_library INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${DLPACK_INCLUDE_DIR}>)
+target_link_libraries(infer_library PRIVATE infer_engine)
+target_link_options(infer_library PRIVATE LINKER:--version-script=${exports})
+set_target_properties(infer_library PROPERTIES
+  OUTPUT_NAME infer
+  EXPORT_NAME infer
+  VERSION ${PROJECT_VERSION}
+  SOVERSION 0
+  LINKER_LANGUAGE CXX
+  LINK_DEPENDS ${exports}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

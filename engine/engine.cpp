@@ -1,78 +1,140 @@
 #include "engine/engine.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 namespace infer {
+namespace {
 
-Engine::Engine(Model model, Device device, EngineOptions options)
-    : model_(std::move(model)),
-      device_(std::move(device)),
-      options_(std::move(options)),
-      selector_(device_.info(), options_.kernels),
-      stages_(device_.info().memory_bytes / 8) {}
+AnyTensors as_any(const NamedTensors& tensors) {
+  AnyTensors any;
+  for (const auto& [name, tensor] : tensors) any.push_back({name, tensor});
+  return any;
+}
 
-auto Engine::avoiding_failed_kernels(const auto& action) {
-  // Each round rules out a kernel that the device refused, and there are only so many.
-  while (true) {
-    try {
-      return action();
-    } catch (const KernelFailure& failure) {
-      if (!selector_.avoid(failure)) throw;
-      const std::string_view message = failure.what();
-      options_.log(Severity::Warning, fmt::format("{}; trying another", message.substr(0, message.find(":\n"))));
-      stages_.clear();
+}  // namespace
+
+class Engine::Implementation {
+ public:
+  Implementation(Model source, Device target, EngineOptions chosen)
+      : model(std::move(source)),
+        device(std::move(target)),
+        options(std::move(chosen)),
+        stages(device.info().memory_bytes / 8),
+        selector_(std::make_shared<const Selector>(device.info(), options.kernels)) {}
+
+  /// Gives the action a recipe for these inputs. It is repeated, with a warning, for as long as another kernel can
+  /// stand in for one that fails, and once after making room where memory is short.
+  auto with_recipe(const AnyTensors& inputs, const auto& action) {
+    // Each round rules out a kernel that the device refused, and there are only so many.
+    for (bool has_made_room = false;;) {
+      const std::shared_ptr<const Selector> selector = current_selector();
+      const Stages::Recipe recipe{.import = [this, &inputs](Staging& staging) { return import(inputs, staging); },
+                                  .compile =
+                                      [this, &selector](const Graph& graph, bool sizes_vary) {
+                                        return compile(graph, sizes_vary ? selector->for_varying_sizes() : *selector);
+                                      }};
+      try {
+        return action(recipe);
+      } catch (const KernelFailure& failure) {
+        if (!avoid(failure, selector)) throw;
+        stages.clear();
+      } catch (const OutOfMemory&) {
+        if (std::exchange(has_made_room, true) || !stages.make_room()) throw;
+      }
     }
   }
-}
 
-NamedTensors Engine::run(const NamedTensors& inputs) {
-  return avoiding_failed_kernels([&] { return stages_.run(inputs, recipe_for(inputs)); });
-}
+  const Model model;
+  const Device device;
+  const EngineOptions options;
+  Stages stages;
 
-Graph Engine::import(const NamedTensors& inputs) {
-  return avoiding_failed_kernels([&] { return stages_.whole_graph(inputs, recipe_for(inputs)); });
-}
-
-Stages::Recipe Engine::recipe_for(const NamedTensors& inputs) {
-  return {.import = [this, &inputs](Staging& staging) { return import(inputs, staging); },
-          .compile =
-              [this](const Graph& graph, bool sizes_vary) {
-                return compile(graph, sizes_vary ? selector_.for_varying_sizes() : selector_);
-              }};
-}
-
-Graph Engine::import(const NamedTensors& inputs, Staging& staging) const {
-  const std::vector<PortDeclaration> ports = model_.inputs();
-  const auto declared_type = [&](const NamedTensor& input) {
-    const auto port = std::ranges::find(ports, input.name, &PortDeclaration::name);
-    return port == ports.end() ? input.tensor.type() : port->type;
-  };
-  const auto is_pixels = [&](const NamedTensor& input) { return input.tensor.type() != declared_type(input); };
-  const bool takes_first = !options_.normalization.is_empty() && std::ranges::none_of(inputs, is_pixels);
-
-  ImportRequest request{.outputs = options_.outputs,
-                        .staging = &staging,
-                        .decode_image = options_.decode_image,
-                        .most_nodes = options_.most_nodes};
-  request.observe = options_.observe;
-  for (const NamedTensor& input : inputs) {
-    request.inputs.push_back({.name = input.name, .shape = input.tensor.shape(), .type = input.tensor.type()});
-    const bool is_normalized = takes_first ? &input == inputs.data() : is_pixels(input);
-    if (!is_normalized) continue;
-    request.inputs.back().prepare = [&](Value given) {
-      // The model's name belongs to the tensor that the model sees.
-      given.builder().graph()[given.id()].name.clear();
-      return normalized(given, declared_type(input), options_.normalization);
-    };
+ private:
+  std::shared_ptr<const Selector> current_selector() {
+    const std::scoped_lock lock(mutex_);
+    return selector_;
   }
-  return model_.import(request);
+
+  /// Whether there is now another selector than the one that led to the failure.
+  bool avoid(const KernelFailure& failure, const std::shared_ptr<const Selector>& failed) {
+    if (const std::scoped_lock lock(mutex_); selector_ == failed) {
+      Selector next = *failed;
+      if (!next.avoid(failure)) return false;
+      selector_ = std::make_shared<const Selector>(std::move(next));
+    }
+    const std::string_view message = failure.what();
+    options.log(Severity::Warning, fmt::format("{}; trying another", message.substr(0, message.find(":\n"))));
+    return true;
+  }
+
+  Graph import(const AnyTensors& inputs, Staging& staging) const {
+    const std::vector<PortDeclaration> ports = model.inputs();
+    const auto declared_type = [&](const AnyNamedTensor& input) {
+      const auto port = std::ranges::find(ports, input.name, &PortDeclaration::name);
+      return port == ports.end() || port->key_type ? type_of(input.tensor) : port->type;
+    };
+    const auto is_pixels = [&](const AnyNamedTensor& input) { return type_of(input.tensor) != declared_type(input); };
+    const bool takes_first = !options.normalization.is_empty() && std::ranges::none_of(inputs, is_pixels);
+
+    ImportRequest request{.outputs = options.outputs,
+                          .staging = &staging,
+                          .decode_image = options.decode_image,
+                          .most_nodes = options.most_nodes,
+                          .observe = options.observe};
+    for (const AnyNamedTensor& input : inputs) {
+      request.inputs.push_back({.name = input.name, .shape = shape_of(input.tensor), .type = type_of(input.tensor)});
+      const bool is_normalized = takes_first ? &input == inputs.data() : is_pixels(input);
+      if (!is_normalized) continue;
+      request.inputs.back().prepare = [&](Value given) {
+        // The model's name belongs to the tensor that the model sees.
+        given.builder().graph()[given.id()].name.clear();
+        return normalized(given, declared_type(input), options.normalization);
+      };
+    }
+    if (options.amend) options.amend(request);
+    return model.import(request);
+  }
+
+  Executable compile(const Graph& graph, const Selector& selector) const {
+    const Progress progress(options.log);
+    progress.say("optimising the graph");
+    Graph optimized = run_passes(graph, selector, options.passes);
+    progress.say("building kernels and loading weights");
+    return {device, selector, std::move(optimized), options.execution, shared_};
+  }
+
+  std::mutex mutex_;
+  std::shared_ptr<const Selector> selector_;
+  SharedParts shared_;
+};
+
+Engine::Engine(Model model, Device device, EngineOptions options)
+    : implementation_(std::make_shared<Implementation>(std::move(model), std::move(device), std::move(options))) {}
+
+AnyTensors Engine::run(const AnyTensors& inputs, const std::vector<std::string>& staying) const {
+  return implementation_->with_recipe(
+      inputs, [&](const Stages::Recipe& recipe) { return implementation_->stages.run(inputs, staying, recipe); });
 }
 
-Plan Engine::compile(const Graph& graph, const Selector& selector) const {
-  Graph optimized = run_passes(graph, selector, options_.passes);
-  Executable executable(device_, selector, optimized, options_.execution, shared_);
-  return {std::move(optimized), std::move(executable)};
+NamedTensors Engine::run(const NamedTensors& inputs) const {
+  NamedTensors outputs;
+  for (auto& [name, tensor] : run(as_any(inputs), {})) {
+    outputs.push_back({std::move(name), std::get<Tensor>(std::move(tensor))});
+  }
+  return outputs;
 }
+
+Graph Engine::import(const NamedTensors& inputs) const {
+  const AnyTensors any = as_any(inputs);
+  return implementation_->with_recipe(
+      any, [&](const Stages::Recipe& recipe) { return implementation_->stages.whole_graph(any, recipe); });
+}
+
+std::vector<const StagePlan*> Engine::plans() const { return implementation_->stages.plans(); }
+const Model& Engine::model() const { return implementation_->model; }
+const Device& Engine::device() const { return implementation_->device; }
+const EngineOptions& Engine::options() const { return implementation_->options; }
 
 }  // namespace infer

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -24,36 +25,33 @@ struct EngineOptions {
   /// See ImportRequest::decode_image.
   HostStep decode_image;
   Log log = log_nothing;
+  /// Has the last word on how the model is imported for a run's inputs.
+  std::function<void(ImportRequest&)> amend;
 };
 
-/// Runs one model on one device: imports it for the inputs' shapes, runs the passes and builds the kernels.
+/// Runs one model on one device: imports it for the inputs' shapes, runs the passes and builds the kernels. Copies
+/// share what is built, and any number of threads may run it at once.
 class Engine {
  public:
   Engine(Model model, Device device, EngineOptions options);
 
   /// Makes plans only for shapes that no recent run had, and they share the kernels and constants of earlier ones.
-  NamedTensors run(const NamedTensors& inputs);
+  NamedTensors run(const NamedTensors& inputs) const;
+  /// The same with inputs that may be on the device already, and outputs that stay there: see Executable::run.
+  AnyTensors run(const AnyTensors& inputs, const std::vector<std::string>& staying) const;
   /// What the last run did on the device: one plan, unless a shape or a branch depended on data.
-  std::vector<Plan*> plans() const { return stages_.plans(); }
+  std::vector<const StagePlan*> plans() const;
 
   /// The graph for these inputs, before any pass.
-  Graph import(const NamedTensors& inputs);
+  Graph import(const NamedTensors& inputs) const;
 
-  const Device& device() const { return device_; }
+  const Model& model() const;
+  const Device& device() const;
+  const EngineOptions& options() const;
 
  private:
-  Stages::Recipe recipe_for(const NamedTensors& inputs);
-  Graph import(const NamedTensors& inputs, Staging& staging) const;
-  Plan compile(const Graph& graph, const Selector& selector) const;
-  /// Repeats the action, with a warning, for as long as another kernel can stand in for one that fails.
-  auto avoiding_failed_kernels(const auto& action);
-
-  Model model_;
-  Device device_;
-  EngineOptions options_;
-  Selector selector_;
-  SharedParts shared_;
-  Stages stages_;
+  class Implementation;
+  std::shared_ptr<Implementation> implementation_;
 };
 
 }  // namespace infer

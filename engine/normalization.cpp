@@ -49,18 +49,19 @@ Value normalized(Value input, DataType type, const Normalization& normalization)
   if (normalization.is_empty() && is_float(type)) return cast(input, type);
   const DataType real = type == DataType::F64 ? type : DataType::F32;
   Value value = cast(input, real);
-  const auto apply = [&](Function function, const std::optional<Tensor>& part, std::string_view flag) {
+  const auto apply = [&](Function function, const std::optional<Tensor>& part, std::string_view setting) {
     if (!part) return;
     const std::optional<Tensor> operand = aligned(*part, input.shape());
     if (!operand) {
-      throw UsageError("{} holds {} values, but an input of {} takes one, one a channel, or a whole image of its size",
-                       flag, to_string(part->shape()), to_string(input.shape()));
+      throw UsageError(
+          "`{}` holds {} values, but an input of {} takes one, one a channel, or a whole image of its size", setting,
+          to_string(part->shape()), to_string(input.shape()));
     }
     value = map(function, {value, input.builder().constant(operand->converted(real))});
   };
-  apply(Function::Multiply, normalization.scale, "--scale");
-  apply(Function::Subtract, normalization.mean, "--mean");
-  apply(Function::Divide, normalization.deviation, "--std");
+  apply(Function::Multiply, normalization.scale, "scale");
+  apply(Function::Subtract, normalization.mean, "mean");
+  apply(Function::Divide, normalization.deviation, "std");
   if (!is_float(type)) value = clamp(map(Function::Round, {value}), to_double(lowest(type)), to_double(highest(type)));
   return cast(value, type);
 }

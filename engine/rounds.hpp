@@ -17,8 +17,9 @@ struct Rounds {
   std::vector<ValueId> inputs;
 
   /// Starts from a tensor for each input. Gives the last state, and then each other output of all the rounds, joined
-  /// along its first axis.
-  std::vector<Tensor> run(Executable& body, std::vector<Tensor> tensors) const;
+  /// along its first axis. `stays` is as for Executable::run.
+  std::vector<AnyTensor> run(const Executable& body, std::vector<AnyTensor> tensors,
+                             const std::vector<bool>& stays) const;
 };
 
 }  // namespace infer

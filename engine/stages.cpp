@@ -12,6 +12,7 @@
 #include "engine/rounds.hpp"
 #include "engine/stage_graph.hpp"
 #include "graph/analysis/evaluator.hpp"
+#include "graph/data/strings.hpp"
 #include "graph/error.hpp"
 
 namespace infer {
@@ -21,10 +22,14 @@ constexpr size_t kMostPaths = 64;
 /// Up to here, a loop loads quickly enough to be written out, and then runs without the host.
 constexpr int64_t kMostUnrolledSteps = 128;
 
+bool is_few_numbers(const Node& node) {
+  constexpr int64_t kMostElements = 64;
+  return element_count(node.shape) <= kMostElements;
+}
+
 /// Whether a graph only works out a few numbers, such as a shape or a condition, which is not worth a kernel.
 bool is_bookkeeping(const Graph& graph) {
-  constexpr int64_t kMostElements = 64;
-  const auto is_small = [&](ValueId value) { return element_count(graph[value].shape) <= kMostElements; };
+  const auto is_small = [&](ValueId value) { return is_few_numbers(graph[value]); };
   for (ValueId value = 0; value < graph.size(); ++value) {
     if (!graph[value].is<Input>() && !(is_small(value) && std::ranges::all_of(graph[value].inputs, is_small)))
       return false;
@@ -45,11 +50,20 @@ struct Cut {
   HostStep step;
   std::optional<Rounds> rounds;
   bool is_last = false;
+  bool is_pause = false;  ///< Nothing happens: later stages only need what it wants to be known.
 };
 
-std::string shape_key(const Tensor& tensor) {
-  return fmt::format("{} {}\n", name_of(tensor.type()), to_string(tensor.shape()));
+std::string shape_key(const AnyTensor& tensor) {
+  return fmt::format("{} {}\n", name_of(type_of(tensor)), to_string(shape_of(tensor)));
 }
+
+std::vector<Tensor> all_to_host(std::span<const AnyTensor> tensors) {
+  std::vector<Tensor> fetched;
+  std::ranges::transform(tensors, std::back_inserter(fetched), to_host);
+  return fetched;
+}
+
+std::vector<AnyTensor> all_as_any(const std::vector<Tensor>& tensors) { return {tensors.begin(), tensors.end()}; }
 
 }  // namespace
 
@@ -60,14 +74,15 @@ struct Stages::Stage {
   Cut cut;  ///< What it wants are the first outputs.
   bool is_of_first_run;
   Outline outline;
-  std::variant<Graph, Plan> work;  ///< A graph is evaluated on the host.
+  std::variant<Graph, StagePlan> work;  ///< A graph is evaluated on the host.
+  std::shared_ptr<const void> strings = StringScope::keep();
 };
 
 /// One inference. Its tensors are the inputs, then each stage's outputs and the results of its host step or rounds.
 class Stages::Run : public Staging {
  public:
-  Run(const std::list<Path>& recent, const NamedTensors& inputs, const Recipe& recipe)
-      : recent_(recent), recipe_(recipe), input_count_(inputs.size()) {
+  Run(Stages& stages, const AnyTensors& inputs, const std::vector<std::string>& staying, const Recipe& recipe)
+      : stages_(stages), recent_(stages.recent()), staying_(staying), recipe_(recipe), input_count_(inputs.size()) {
     for (const auto& [name, tensor] : inputs) {
       tensors_.push_back(tensor);
       key_ += name + " " + shape_key(tensor);
@@ -76,14 +91,16 @@ class Stages::Run : public Staging {
 
   const Path& path() const { return path_; }
 
-  NamedTensors finish() {
-    while (std::shared_ptr<Stage> stage = known_stage()) execute(std::move(stage));
-    if (path_.empty() || !path_.back()->cut.is_last) {
+  AnyTensors finish() {
+    if (!replay()) begin_import();
+    // Another thread may meanwhile have built the same.
+    if (!replay()) {
       const Graph graph = recipe_.import(*this);
       advance(graph, {.wanted = graph.outputs, .is_last = true}, {});
     }
-    NamedTensors outputs;
-    for (size_t slot = starts_.back(); const Port& port : std::get<Plan>(path_.back()->work).graph.outputs) {
+    AnyTensors outputs;
+    for (size_t slot = starts_.back();
+         const Port& port : std::get<StagePlan>(path_.back()->work).executable.graph().outputs) {
       outputs.push_back({port.name, tensors_[slot++]});
     }
     return outputs;
@@ -91,10 +108,11 @@ class Stages::Run : public Staging {
 
   Graph whole_graph() {
     is_for_whole_graph_ = true;
+    begin_import();
     Graph graph = recipe_.import(*this);
     for (; graph.inputs.size() > input_count_; graph.inputs.pop_back()) {
       const ValueId result = graph.inputs.back().value;
-      graph[result].operation = Constant{tensors_[slots_.at(result)]};
+      graph[result].operation = Constant{to_host(tensors_[slots_.at(result)])};
       graph[result].is_constant = true;
     }
     return without_dead_nodes(std::move(graph));
@@ -102,7 +120,7 @@ class Stages::Run : public Staging {
 
   Tensor read(Value value, const std::vector<ValueId>& live) override {
     refuse_state({value});
-    return tensors_[starts_[advance(value.builder().graph(), {.wanted = ports_for({value})}, live)]];
+    return to_host(tensors_[starts_[advance(value.builder().graph(), {.wanted = ports_for({value})}, live)]]);
   }
 
   std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step,
@@ -115,7 +133,7 @@ class Stages::Run : public Staging {
   bool should_unroll(int64_t steps) const override {
     // Once a model comes back with other shapes, the next length will differ too. A replayed stage must be cut as
     // before.
-    const bool is_first = imported_ < path_.size() ? path_[imported_]->is_of_first_run : recent_.empty();
+    const bool is_first = imported_ < path_.size() ? path_[imported_]->is_of_first_run : recent_->empty();
     return is_for_whole_graph_ || !state_.empty() || steps <= (is_first ? kMostUnrolledSteps : 2);
   }
 
@@ -142,6 +160,17 @@ class Stages::Run : public Staging {
   }
 
  private:
+  /// Runs the stages that recent runs went on with, and says whether that was all.
+  bool replay() {
+    while (std::shared_ptr<Stage> stage = known_stage()) execute(std::move(stage));
+    return !path_.empty() && path_.back()->cut.is_last;
+  }
+
+  void begin_import() {
+    import_lock_ = std::unique_lock(stages_.import_mutex_);
+    recent_ = stages_.recent();
+  }
+
   std::optional<std::vector<Value>> import_round(const Repetition& repetition) {
     const auto is_alike = [](Value next, Value last) {
       return next.type() == last.type() && next.shape() == last.shape();
@@ -168,8 +197,7 @@ class Stages::Run : public Staging {
   void advance_to_know(const Graph& graph, std::vector<Port> wanted, const std::vector<ValueId>& live) {
     take_inputs(graph);
     std::erase_if(wanted, [&](const Port& port) { return slots_.contains(port.value); });
-    const auto nothing = [](const std::vector<Tensor>&) { return std::vector<Tensor>(); };
-    if (!wanted.empty()) advance(graph, {.wanted = wanted, .step = nothing}, live);
+    if (!wanted.empty()) advance(graph, {.wanted = wanted, .is_pause = true}, live);
   }
 
   void take_inputs(const Graph& graph) {
@@ -181,7 +209,7 @@ class Stages::Run : public Staging {
     std::vector<Value> results;
     const size_t end = place + 1 < starts_.size() ? starts_[place + 1] : tensors_.size();
     for (size_t slot = starts_[place] + path_[place]->outputs.size(); slot < end; ++slot) {
-      results.push_back(builder.input("", tensors_[slot].type(), tensors_[slot].shape()));
+      results.push_back(builder.input("", type_of(tensors_[slot]), shape_of(tensors_[slot])));
       slots_[results.back().id()] = slot;
     }
     return results;
@@ -190,10 +218,10 @@ class Stages::Run : public Staging {
   /// The stage that a recent run went on with from here.
   std::shared_ptr<Stage> known_stage() const {
     const size_t depth = path_.size();
-    const auto match = std::ranges::find_if(recent_, [&](const Path& path) {
+    const auto match = std::ranges::find_if(*recent_, [&](const Path& path) {
       return path.size() > depth && (depth == 0 || path[depth - 1] == path_.back()) && path[depth]->key == key_;
     });
-    return match != recent_.end() ? (*match)[depth] : nullptr;
+    return match != recent_->end() ? (*match)[depth] : nullptr;
   }
 
   /// Whether the same part of the model has been a stage with other sizes, in a recent run or in a loop of this one.
@@ -201,7 +229,7 @@ class Stages::Run : public Staging {
     const auto count_in = [&](const Path& path) {
       return std::ranges::count_if(path, [&](const auto& stage) { return stage->outline.is_resized(outline); });
     };
-    return count_in(path_) > 1 || std::ranges::any_of(recent_, [&](const Path& path) { return count_in(path) > 0; });
+    return count_in(path_) > 1 || std::ranges::any_of(*recent_, [&](const Path& path) { return count_in(path) > 0; });
   }
 
   /// Takes the import past its next stage, which is built and run unless it was replayed, and gives that stage's place.
@@ -225,89 +253,122 @@ class Stages::Run : public Staging {
     const Outline outline(part.graph);
     const bool is_for_host = !cut.is_last && !cut.rounds && is_bookkeeping(part.graph);
     auto stage = std::make_shared<Stage>(
-        Stage{key_, slots, part.outputs, std::move(cut), recent_.empty(), outline, std::move(part.graph)});
+        Stage{key_, slots, part.outputs, std::move(cut), recent_->empty(), outline, std::move(part.graph)});
     if (!is_for_host) {
-      Plan plan = recipe_.compile(std::get<Graph>(stage->work), has_met_other_sizes(outline));
-      plan.slots = slots;
-      stage->work = std::move(plan);
+      stage->work = StagePlan{recipe_.compile(std::get<Graph>(stage->work), has_met_other_sizes(outline)), slots};
     }
     return stage;
   }
 
-  void execute(std::shared_ptr<Stage> stage) {
-    std::vector<Tensor> inputs;
-    for (const size_t slot : stage->slots) inputs.push_back(tensors_[slot]);
-    auto* plan = std::get_if<Plan>(&stage->work);
-    const auto& [wanted, step, rounds, is_last] = stage->cut;
-    std::vector<Tensor> outputs;
-    std::vector<Tensor> results;
-    if (rounds) {
-      results = rounds->run(plan->executable, inputs);
-    } else {
-      outputs = plan != nullptr ? plan->executable.run(inputs) : evaluate(std::get<Graph>(stage->work), inputs);
+  /// Which of a stage's outputs remain on the device. A few numbers come with the kernels' status, at no cost.
+  std::vector<bool> stays_of(const Cut& cut, const Graph& graph) const {
+    const size_t for_host = cut.rounds || cut.is_pause ? 0 : cut.wanted.size();
+    std::vector<bool> stays;
+    for (const auto& [name, value] : graph.outputs) {
+      stays.push_back(cut.is_last ? std::ranges::count(staying_, name) != 0
+                                  : stays.size() >= for_host && !is_few_numbers(graph[value]));
     }
-    if (step) results = step({outputs.begin(), outputs.begin() + std::ssize(wanted)});
+    return stays;
+  }
+
+  void execute(std::shared_ptr<Stage> stage) {
+    std::vector<AnyTensor> inputs;
+    for (const size_t slot : stage->slots) inputs.push_back(tensors_[slot]);
+    const auto& [wanted, step, rounds, is_last, is_pause] = stage->cut;
+    std::vector<AnyTensor> outputs;
+    std::vector<AnyTensor> results;
+    if (const auto* plan = std::get_if<StagePlan>(&stage->work); plan == nullptr) {
+      outputs = all_as_any(evaluate(std::get<Graph>(stage->work), all_to_host(inputs)));
+    } else if (rounds) {
+      results = rounds->run(plan->executable, inputs, stays_of(stage->cut, plan->executable.graph()));
+    } else {
+      outputs = plan->executable.run(inputs, stays_of(stage->cut, plan->executable.graph()));
+    }
+    if (step) results = all_as_any(step(all_to_host(std::span(outputs).first(wanted.size()))));
     starts_.push_back(tensors_.size());
     tensors_.insert(tensors_.end(), outputs.begin(), outputs.end());
     tensors_.insert(tensors_.end(), results.begin(), results.end());
 
     key_.clear();
-    for (const Tensor& result : results) key_ += shape_key(result);
-    if (!step && !rounds && !is_last) {
-      std::ranges::transform(outputs[0].bytes(), std::back_inserter(key_), std::to_integer<char>);
+    for (const AnyTensor& result : results) key_ += shape_key(result);
+    if (!step && !rounds && !is_last && !is_pause) {
+      std::ranges::transform(std::get<Tensor>(outputs[0]).bytes(), std::back_inserter(key_), std::to_integer<char>);
     }
     path_.push_back(std::move(stage));
   }
 
-  const std::list<Path>& recent_;
+  Stages& stages_;
+  std::shared_ptr<const Paths> recent_;
+  const std::vector<std::string>& staying_;
   const Recipe& recipe_;
   size_t input_count_;
-  std::vector<Tensor> tensors_;
+  std::vector<AnyTensor> tensors_;
   Path path_;
   std::vector<size_t> starts_;  ///< Where each stage's tensors begin.
   std::string key_;             ///< Of the next stage.
 
   // While the model is imported.
+  std::unique_lock<std::mutex> import_lock_;
   bool is_for_whole_graph_ = false;
   size_t imported_ = 0;
   std::unordered_map<ValueId, size_t> slots_;
   std::vector<Value> state_;  ///< Stands for any round's, while one is imported.
 };
 
-NamedTensors Stages::run(const NamedTensors& inputs, const Recipe& recipe) {
-  Run run(paths_, inputs, recipe);
-  NamedTensors outputs = run.finish();
+AnyTensors Stages::run(const AnyTensors& inputs, const std::vector<std::string>& staying, const Recipe& recipe) {
+  Run run(*this, inputs, staying, recipe);
+  AnyTensors outputs = run.finish();
   remember(run.path());
   return outputs;
 }
 
-Graph Stages::whole_graph(const NamedTensors& inputs, const Recipe& recipe) const {
-  return Run(paths_, inputs, recipe).whole_graph();
+Graph Stages::whole_graph(const AnyTensors& inputs, const Recipe& recipe) {
+  return Run(*this, inputs, {}, recipe).whole_graph();
+}
+
+std::shared_ptr<const Stages::Paths> Stages::recent() const {
+  const std::scoped_lock lock(paths_mutex_);
+  return paths_;
 }
 
 void Stages::remember(const Path& path) {
-  if (const auto known = std::ranges::find(paths_, path); known != paths_.end()) {
-    return paths_.splice(paths_.begin(), paths_, known);
-  }
-  paths_.push_front(path);
+  const std::scoped_lock lock(paths_mutex_);
+  if (!paths_->empty() && paths_->front() == path) return;
+  Paths paths = *paths_;
+  paths.remove(path);
+  paths.push_front(path);
   std::set<const Stage*> counted;
   int64_t bytes = 0;
-  auto end = paths_.begin();
-  for (size_t count = 0; end != paths_.end() && count < kMostPaths; ++end, ++count) {
+  auto end = paths.begin();
+  for (size_t count = 0; end != paths.end() && count < kMostPaths; ++end, ++count) {
     for (const auto& stage : *end) {
-      const auto* plan = std::get_if<Plan>(&stage->work);
+      const auto* plan = std::get_if<StagePlan>(&stage->work);
       if (plan == nullptr || !counted.insert(stage.get()).second) continue;
-      bytes += plan->executable.device_bytes() - plan->executable.borrowed_bytes();
+      bytes += plan->executable.own_bytes();
     }
     if (count > 0 && bytes > most_bytes_) break;
   }
-  paths_.erase(end, paths_.end());
+  paths.erase(end, paths.end());
+  paths_ = std::make_shared<const Paths>(std::move(paths));
 }
 
-std::vector<Plan*> Stages::plans() const {
-  std::vector<Plan*> plans;
-  for (const auto& stage : paths_.empty() ? Path{} : paths_.front()) {
-    if (auto* plan = std::get_if<Plan>(&stage->work)) plans.push_back(plan);
+void Stages::clear() {
+  const std::scoped_lock lock(paths_mutex_);
+  paths_ = std::make_shared<const Paths>();
+}
+
+bool Stages::make_room() {
+  const std::scoped_lock lock(paths_mutex_);
+  if (paths_->size() <= 1) return false;
+  paths_ = std::make_shared<const Paths>(1, paths_->front());
+  return true;
+}
+
+std::vector<const StagePlan*> Stages::plans() const {
+  const std::shared_ptr<const Paths> paths = recent();
+  std::vector<const StagePlan*> plans;
+  for (const auto& stage : paths->empty() ? Path{} : paths->front()) {
+    if (const auto* plan = std::get_if<StagePlan>(&stage->work)) plans.push_back(plan);
   }
   return plans;
 }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "engine/named_tensor.hpp"
@@ -11,9 +12,15 @@
 
 namespace infer {
 
-/// A graph after the passes, made ready on the device.
-struct Plan {
-  Graph graph;
+struct AnyNamedTensor {
+  std::string name;
+  AnyTensor tensor;
+};
+/// As NamedTensors, but each is on the host or on the device.
+using AnyTensors = std::vector<AnyNamedTensor>;
+
+/// A stage that runs on the device.
+struct StagePlan {
   Executable executable;
   /// Where its inputs are among a run's tensors, which start with the model's own inputs.
   std::vector<size_t> slots;
@@ -24,25 +31,29 @@ struct Plan {
 /// A stage ends where a shape or a branch depends on data, where the host has work, or at a long loop, whose body is a
 /// stage that repeats. Most models are one stage. What a stage decides picks the next. A run that makes the same
 /// decisions as a recent one replays its stages, and only one that departs from them all imports the model again.
+/// Between stages, all but a few numbers stay on the device. Any number of threads replay at once, and one imports.
 class Stages {
  public:
   struct Recipe {
     /// Imports the model for the run's inputs, which are its graph's first.
     std::function<Graph(Staging&)> import;
     /// See KernelOptions::sizes_vary.
-    std::function<Plan(const Graph&, bool sizes_vary)> compile;
+    std::function<Executable(const Graph&, bool sizes_vary)> compile;
   };
 
   /// The plans of earlier runs are dropped once they hold more than `most_bytes` on the device.
   explicit Stages(int64_t most_bytes) : most_bytes_(most_bytes) {}
 
-  NamedTensors run(const NamedTensors& inputs, const Recipe& recipe);
+  /// The outputs that `staying` names remain on the device.
+  AnyTensors run(const AnyTensors& inputs, const std::vector<std::string>& staying, const Recipe& recipe);
   /// The model as one graph, for the decisions that these inputs lead to. Results of host steps are constants.
-  Graph whole_graph(const NamedTensors& inputs, const Recipe& recipe) const;
+  Graph whole_graph(const AnyTensors& inputs, const Recipe& recipe);
 
   /// The last run's stages on the device, in order, each with its inputs still uploaded. They last until the next run.
-  std::vector<Plan*> plans() const;
-  void clear() { paths_.clear(); }
+  std::vector<const StagePlan*> plans() const;
+  void clear();
+  /// Drops all plans but those of the last run. False if there were none.
+  bool make_room();
 
  private:
   struct Stage;
@@ -50,10 +61,16 @@ class Stages {
   /// The stages of one run. Paths share the stages that they have in common.
   using Path = std::vector<std::shared_ptr<Stage>>;
 
+  using Paths = std::list<Path>;  ///< The most recently taken comes first.
+
+  std::shared_ptr<const Paths> recent() const;
   void remember(const Path& path);
 
   int64_t most_bytes_;
-  std::list<Path> paths_;  ///< The most recently taken comes first.
+  std::mutex import_mutex_;
+  mutable std::mutex paths_mutex_;
+  /// Replaced and never changed, so that runs can go on with the ones that they found.
+  std::shared_ptr<const Paths> paths_ = std::make_shared<const Paths>();
 };
 
 }  // namespace infer

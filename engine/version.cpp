@@ -2,6 +2,6 @@
 
 namespace infer {
 
-std::string_view version() { return INFER_VERSION; }
+const char* version() { return INFER_VERSION; }
 
 }  // namespace infer

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <string_view>
-
 namespace infer {
 
-std::string_view version();
+const char* version();
 
 }  // namespace infer

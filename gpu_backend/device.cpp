@@ -1,10 +1,13 @@
 #include "gpu_backend/device.hpp"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cctype>
-#include <cstdlib>
+#include <map>
+#include <mutex>
 #include <tuple>
 
 #include "gpu_backend/runtime/context.hpp"
@@ -13,6 +16,11 @@ namespace infer {
 namespace {
 
 using Kind = DeviceInfo::Kind;
+
+std::atomic<bool>& fork_mark() {
+  static std::atomic<bool> mark = false;
+  return mark;
+}
 
 std::vector<cl::Device> devices_of(const cl::Platform& platform) {
   std::vector<cl::Device> devices;
@@ -40,8 +48,11 @@ std::optional<cl::Platform> unregistered_nvidia_platform() {
 }
 
 std::vector<cl::Device> all_devices() {
-  // Otherwise PoCL compiles each kernel twice, for our cache and again for its first launch, and runs it no faster.
-  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*overwrite=*/0);
+  refuse_fork();
+  [[maybe_unused]] static const int kWatch = pthread_atfork(nullptr, nullptr, [] { fork_mark() = true; });
+  // Some drivers start up in the first call, and list nothing for a thread that comes meanwhile.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
   std::vector<cl::Platform> platforms;
   try {
     cl::Platform::get(&platforms);
@@ -131,6 +142,15 @@ DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, std::string_vie
   return std::ranges::max(candidates, {}, strength);
 }
 
+bool is_forked() { return fork_mark(); }
+
+void refuse_fork() {
+  if (!is_forked()) return;
+  throw DeviceError(
+      "this process was forked after OpenCL had started, which no driver survives. Spawn the process instead, or fork "
+      "before the first use of a device");
+}
+
 Device::Device(const DeviceInfo& info, const std::optional<std::filesystem::path>& cache_folder)
     : context_(translating_errors([&] {
         const std::vector<cl::Device> devices = all_devices();
@@ -139,6 +159,22 @@ Device::Device(const DeviceInfo& info, const std::optional<std::filesystem::path
         }
         return std::make_shared<Context>(info, devices[info.index], ProgramCache(cache_folder));
       })) {}
+
+Device Device::shared(const DeviceInfo& info, const std::optional<std::filesystem::path>& cache_folder) {
+  static std::mutex mutex;
+  static std::map<std::pair<int, std::optional<std::filesystem::path>>, std::weak_ptr<Context>> open;
+  const std::scoped_lock lock(mutex);
+  std::erase_if(open, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<Context>& known = open[{info.index, cache_folder}];
+  if (std::shared_ptr<Context> context = known.lock()) return Device(std::move(context));
+  Device device(info, cache_folder);
+  known = device.context_;
+  return device;
+}
+
+std::shared_ptr<std::byte> Device::allocate_for_copies(int64_t bytes) const {
+  return context_->pinned().take_or_allocate(bytes);
+}
 
 const DeviceInfo& Device::info() const { return context_->info(); }
 

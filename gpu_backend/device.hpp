@@ -8,7 +8,15 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/error.hpp"
+
 namespace infer {
+
+/// Smaller inputs may still fit.
+class OutOfMemory : public DeviceError {
+ public:
+  using DeviceError::DeviceError;
+};
 
 struct DeviceInfo {
   enum class Kind { Gpu, Cpu, Other };
@@ -40,6 +48,12 @@ std::vector<DeviceInfo> list_devices();
 /// GPU, else a CPU device. Throws a DeviceError that says what to install, or what there is instead.
 DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, std::string_view request);
 
+/// Whether this process was forked from one that had started the drivers. Their threads are then gone, and any call
+/// to them can hang, even one that releases something.
+bool is_forked();
+/// Throws a DeviceError if so.
+void refuse_fork();
+
 class Context;
 
 /// An open device. Copies share it.
@@ -48,10 +62,18 @@ class Device {
   /// Built programs are kept under `cache_folder`, if there is one.
   Device(const DeviceInfo& info, const std::optional<std::filesystem::path>& cache_folder);
 
+  /// The one that is open already with this folder, if any: opening a GPU takes half a second, and much memory.
+  static Device shared(const DeviceInfo& info, const std::optional<std::filesystem::path>& cache_folder);
+
+  /// Host memory that the device reads directly, or ordinary memory once too much of that is in use.
+  std::shared_ptr<std::byte> allocate_for_copies(int64_t bytes) const;
+
   const DeviceInfo& info() const;
   Context& context() const { return *context_; }
 
  private:
+  explicit Device(std::shared_ptr<Context> context) : context_(std::move(context)) {}
+
   std::shared_ptr<Context> context_;
 };
 

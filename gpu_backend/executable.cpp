@@ -1,40 +1,15 @@
 #include "gpu_backend/executable.hpp"
 
 #include <algorithm>
-#include <list>
-#include <optional>
+#include <atomic>
+#include <mutex>
+#include <utility>
 
-#include "gpu_backend/hopper/machine/tile_machine.hpp"
-#include "gpu_backend/runtime/constants.hpp"
-#include "gpu_backend/runtime/device_memory.hpp"
-#include "gpu_backend/runtime/grid_program.hpp"
-#include "gpu_backend/runtime/transfer.hpp"
+#include "gpu_backend/runtime/run_context.hpp"
+#include "gpu_backend/runtime/status_word.hpp"
 
 namespace infer {
 namespace {
-
-// As in prelude.cl.
-constexpr cl_uint kTimedOut = 1;
-constexpr cl_uint kBadIndex = 2;
-
-struct TileLaunch {
-  int first_layer;
-  int end_layer;
-};
-using Launch = std::variant<GridLaunch, TileLaunch>;
-
-std::vector<Launch> join_tile_launches(const std::vector<Launch>& separate) {
-  std::vector<Launch> joined;
-  for (const Launch& launch : separate) {
-    auto* previous = joined.empty() ? nullptr : std::get_if<TileLaunch>(&joined.back());
-    if (const auto* tiles = std::get_if<TileLaunch>(&launch); tiles != nullptr && previous != nullptr) {
-      previous->end_layer = tiles->end_layer;
-    } else {
-      joined.push_back(launch);
-    }
-  }
-  return joined;
-}
 
 LayerProfile describe(const Graph& graph, const Step& step) {
   const Node& root = graph[step.region.root];
@@ -53,89 +28,71 @@ double median(std::vector<double> values) {
 
 }  // namespace
 
-struct SharedParts::Contents {
-  KernelLibrary kernels;
-  ConstantPool constants;
-};
+SharedParts::SharedParts() : parts_(std::make_shared<LoadedParts>()) {}
 
-SharedParts::SharedParts() : contents_(std::make_shared<Contents>()) {}
-
-class Executable::Implementation {
+class Executable::Implementation : public std::enable_shared_from_this<Implementation> {
  public:
-  Implementation(Device device, const Selector& selector, const Graph& graph, Steps steps,
-                 const ExecutionOptions& options, SharedParts::Contents& shared)
-      : device_(std::move(device)),
-        context_(device_.context()),
-        options_(options),
-        memory_(context_, graph, steps),
-        status_(context_.upload(std::array<std::byte, sizeof(cl_uint)>{})) {
-    const auto locate = [&](ValueId value) {
-      return graph[value].is_constant ? Location{constants_[value]} : memory_[value];
-    };
-    const GridProgram program(context_, selector.options(), graph, steps, shared.kernels);
-    constants_.load(context_, graph, steps, shared.constants,
-                    [&](const Step& step) { program.bind(step, locate, status_).enqueue(context_.queue()); });
+  Implementation(std::shared_ptr<const LoadedPlan> loaded, const ExecutionOptions& options)
+      : loaded_(std::move(loaded)),
+        context_(loaded_->device().context()),
+        poisons_(options.poison_memory),
+        shares_launches_(options.share_launches) {
+    const RunContext& first = *idle_.emplace_back(std::make_unique<RunContext>(loaded_));
+    launches_ = {first.launches(false), first.launches(true)};
+    device_bytes_ = first.device_bytes();
+  }
 
-    std::vector<TileMachine::Layer> tile_layers;
-    for (Step& step : steps.each_inference) {
-      layers_.push_back(describe(graph, step));
-      if (auto* tiles = std::get_if<TileLayer>(&step.kernel)) {
-        const auto number = static_cast<int>(tile_layers.size());
-        separate_.emplace_back(TileLaunch{number, number + 1});
-        tile_layers.push_back({step.region, std::move(*tiles)});
-      } else {
-        separate_.emplace_back(program.bind(step, locate, status_));
+  const LoadedPlan& loaded() const { return *loaded_; }
+  int64_t launches() const { return launches_.at(shares_launches_ ? 1 : 0); }
+  int64_t device_bytes() const { return device_bytes_; }
+
+  std::vector<AnyTensor> run(std::span<const AnyTensor> inputs, const std::vector<bool>& stays) {
+    // The turn comes first, since it also bounds the run contexts.
+    const QueuePool::Turn turn(context_.queues());
+    const std::shared_ptr<Loan> loan = borrow();
+    const cl::CommandQueue& queue = turn.queue();
+    RunContext& run = *loan->run;
+    const auto attempt = [&] {
+      enqueue(run, queue);
+      Transfer::Fetched fetched = run.transfer().fetch(queue, stays, loaded_->device(), loan);
+      if (fetched.status != 0) {
+        run.clear_status(queue);
+        queue.finish();
       }
-    }
-    if (!tile_layers.empty()) tile_machine_.emplace(context_, tile_layers, locate, status_);
-    launches_ = options.share_launches ? join_tile_launches(separate_) : separate_;
-
-    const auto place = [&](const Port& port) {
-      return DeviceTensor{locate(port.value), graph[port.value].type, graph[port.value].shape};
+      return fetched;
     };
-    std::ranges::transform(graph.inputs, std::back_inserter(inputs_), place);
-    std::ranges::transform(graph.outputs, std::back_inserter(outputs_), place);
-    outputs_.push_back({{status_}, DataType::U32, {}});
-  }
-
-  void submit(std::span<const Tensor> inputs, size_t unchanged) {
-    if (idle_.empty()) idle_.emplace_back(context_, inputs_, outputs_);
-    idle_.front().pack(inputs, unchanged);
-    enqueue_with_copies(idle_.front(), !pending_.empty());
-    pending_.splice(pending_.end(), idle_, idle_.begin());
-  }
-
-  std::vector<Tensor> collect() {
-    idle_.splice(idle_.begin(), pending_, pending_.begin());
-    Transfer& transfer = idle_.front();
-    std::vector<Tensor> outputs = transfer.unpack();
-    const auto reports = [&](cl_uint fault) { return (to_integer(outputs.back().at(0)) & fault) != 0; };
-    if (reports(kTimedOut)) {
-      // In launches of their own, layers find all that they wait for done.
-      launches_ = separate_;
-      enqueue_with_copies(transfer, false);
-      outputs = transfer.unpack();
+    Transfer::Fetched fetched;
+    try {
+      run.transfer().send(queue, inputs);
+      fetched = attempt();
+      if ((fetched.status & kTimedOut) != 0) {
+        // In launches of their own, layers find all that they wait for done.
+        shares_launches_ = false;
+        fetched = attempt();
+      }
+    } catch (...) {
+      // Nothing is known of a run context that was left halfway.
+      run.transfer().abandon(queue);
+      loan->run.reset();
+      throw;
     }
-    if (reports(kTimedOut)) throw DeviceError("a kernel timed out on {}", context_.info().name);
-    if (reports(kBadIndex)) throw UsageError("an index that comes from the inputs lies outside its tensor");
-    outputs.pop_back();
-    return outputs;
+    if ((fetched.status & kTimedOut) != 0) throw DeviceError("a kernel timed out on {}", context_.info().name);
+    if ((fetched.status & kBadIndex) != 0)
+      throw UsageError("an index that comes from the inputs lies outside its tensor");
+    return std::move(fetched.outputs);
   }
 
-  void enqueue() {
-    if (options_.poison_memory) memory_.poison();
-    for (const Launch& launch : launches_) enqueue(launch, context_.queue(), nullptr);
-  }
-
+  void enqueue() { enqueue(*borrow()->run, context_.queue()); }
   void finish() const { context_.queue().finish(); }
 
   std::vector<LayerProfile> profile(int runs) {
     finish();
+    const std::vector<Step>& steps = loaded_->plan().steps.each_inference;
+    const std::shared_ptr<Loan> loan = borrow();
     const cl::CommandQueue queue = context_.profiling_queue();
-    std::vector<std::vector<double>> times(separate_.size());
+    std::vector<std::vector<double>> times(steps.size());
     for (int run = 0; run < std::max(runs, 1); ++run) {
-      std::vector<cl::Event> events(separate_.size());
-      for (size_t which = 0; which < events.size(); ++which) enqueue(separate_[which], queue, &events[which]);
+      const std::vector<cl::Event> events = loan->run->enqueue_with_events(queue);
       queue.finish();
       for (size_t which = 0; const cl::Event& event : events) {
         const cl_ulong nanoseconds =
@@ -143,9 +100,10 @@ class Executable::Implementation {
         times[which++].push_back(static_cast<double>(nanoseconds) / 1e6);
       }
     }
-    std::vector<LayerProfile> layers = layers_;
+    std::vector<LayerProfile> layers;
     double clock = 0;
-    for (size_t which = 0; LayerProfile & layer : layers) {
+    for (size_t which = 0; const Step& step : steps) {
+      LayerProfile& layer = layers.emplace_back(describe(loaded_->plan().graph, step));
       layer.start_ms = clock;
       layer.ms = median(times[which++]);
       clock += layer.ms;
@@ -153,81 +111,86 @@ class Executable::Implementation {
     return layers;
   }
 
-  int64_t launches() const { return std::ssize(launches_); }
-  int64_t device_bytes() const { return memory_.bytes() + (tile_machine_ ? tile_machine_->device_bytes() : 0); }
-  int64_t borrowed_bytes() const { return constants_.borrowed_bytes(); }
-
  private:
-  void enqueue(const Launch& launch, const cl::CommandQueue& queue, cl::Event* event) {
-    if (const auto* grid = std::get_if<GridLaunch>(&launch)) {
-      grid->enqueue(queue, event);
-    } else if (tile_machine_) {
-      tile_machine_->enqueue(queue, std::get<TileLaunch>(launch).first_layer, std::get<TileLaunch>(launch).end_layer,
-                             event);
+  /// A run context that is out of the pool.
+  struct Loan {
+    std::shared_ptr<Implementation> pool;
+    std::unique_ptr<RunContext> run;
+
+    explicit Loan(std::shared_ptr<Implementation> lender) : pool(std::move(lender)) {}
+    ~Loan() {
+      // As many again as can be in flight, for those whose outputs are the state of streams.
+      constexpr size_t kMostIdle = 2 * QueuePool::kQueues;
+      const std::scoped_lock lock(pool->mutex_);
+      if (run && pool->idle_.size() < kMostIdle) pool->idle_.push_back(std::move(run));
     }
+  };
+
+  /// The run context that was used last, or else a new one.
+  std::shared_ptr<Loan> borrow() {
+    auto loan = std::make_shared<Loan>(shared_from_this());
+    if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
+      loan->run = std::move(idle_.back());
+      idle_.pop_back();
+    }
+    if (!loan->run) loan->run = std::make_unique<RunContext>(loaded_);
+    return loan;
   }
 
-  void enqueue_with_copies(Transfer& transfer, bool overlaps) {
-    transfer.send(overlaps);
-    enqueue();
-    transfer.fetch();
-    context_.queue().enqueueFillBuffer(status_, cl_uint{0}, 0, sizeof(cl_uint));
+  void enqueue(RunContext& run, const cl::CommandQueue& queue) const {
+    if (poisons_) run.poison(queue);
+    run.enqueue(queue, shares_launches_);
   }
 
-  Device device_;
-  const Context& context_;
-  ExecutionOptions options_;
-  DeviceMemory memory_;
-  Constants constants_;
-  cl::Buffer status_;
-  std::optional<TileMachine> tile_machine_;
-  std::vector<Launch> separate_;  ///< One for each layer.
-  std::vector<Launch> launches_;
-  std::vector<LayerProfile> layers_;
-  std::vector<DeviceTensor> inputs_;
-  std::vector<DeviceTensor> outputs_;  ///< The status comes last.
-  std::list<Transfer> idle_;
-  std::list<Transfer> pending_;  ///< Oldest first.
+  std::shared_ptr<const LoadedPlan> loaded_;
+  Context& context_;
+  bool poisons_;
+  std::atomic<bool> shares_launches_;
+  std::array<int64_t, 2> launches_{};  ///< Separate, and shared.
+  int64_t device_bytes_ = 0;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<RunContext>> idle_;
 };
 
-Executable::Executable(const Device& device, const Selector& selector, const Graph& graph,
-                       const ExecutionOptions& options, const SharedParts& shared)
+Executable::Executable(const Device& device, const Selector& selector, Graph graph, const ExecutionOptions& options,
+                       const SharedParts& shared)
     : implementation_(translating_errors([&] {
-        return std::make_unique<Implementation>(device, selector, graph, generate_steps(graph, selector), options,
-                                                *shared.contents_);
+        Plan plan = make_plan(std::move(graph), selector);
+        const std::scoped_lock lock(shared.parts_->mutex);
+        return std::make_shared<Implementation>(
+            std::make_shared<const LoadedPlan>(device, std::move(plan), *shared.parts_), options);
       })) {}
 
-Executable::Executable(Executable&& other) noexcept = default;
-Executable& Executable::operator=(Executable&& other) noexcept = default;
-Executable::~Executable() = default;
+const Device& Executable::device() const { return implementation_->loaded().device(); }
+const Graph& Executable::graph() const { return implementation_->loaded().plan().graph; }
 
-void Executable::submit(std::span<const Tensor> inputs, size_t unchanged) {
-  translating_errors([&] { implementation_->submit(inputs, unchanged); });
+std::vector<AnyTensor> Executable::run(std::span<const AnyTensor> inputs, const std::vector<bool>& stays) const {
+  return translating_errors([&] { return implementation_->run(inputs, stays); });
 }
 
-std::vector<Tensor> Executable::collect() {
-  return translating_errors([&] { return implementation_->collect(); });
+std::vector<Tensor> Executable::run(std::span<const Tensor> inputs) const {
+  std::vector<Tensor> outputs;
+  std::ranges::transform(run(std::vector<AnyTensor>(inputs.begin(), inputs.end()), {}), std::back_inserter(outputs),
+                         to_host);
+  return outputs;
 }
 
-std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, size_t unchanged) {
-  submit(inputs, unchanged);
-  return collect();
-}
-
-void Executable::enqueue() {
+void Executable::enqueue() const {
   translating_errors([&] { implementation_->enqueue(); });
 }
 
-void Executable::finish() {
+void Executable::finish() const {
   translating_errors([&] { implementation_->finish(); });
 }
 
-std::vector<LayerProfile> Executable::profile(int runs) {
+std::vector<LayerProfile> Executable::profile(int runs) const {
   return translating_errors([&] { return implementation_->profile(runs); });
 }
 
 int64_t Executable::launches() const { return implementation_->launches(); }
 int64_t Executable::device_bytes() const { return implementation_->device_bytes(); }
-int64_t Executable::borrowed_bytes() const { return implementation_->borrowed_bytes(); }
+int64_t Executable::own_bytes() const {
+  return device_bytes() - implementation_->loaded().constants().borrowed_bytes();
+}
 
 }  // namespace infer

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "gpu_backend/device.hpp"
+#include "gpu_backend/device_tensor.hpp"
 #include "gpu_backend/selector.hpp"
 #include "graph/analysis/region.hpp"
 
@@ -30,6 +30,8 @@ struct LayerProfile {
   double ms = 0;
 };
 
+struct LoadedParts;
+
 /// What the executables of one model on one device have in common: built kernels, and constants.
 class SharedParts {
  public:
@@ -37,47 +39,43 @@ class SharedParts {
 
  private:
   friend class Executable;
-  struct Contents;
-  std::shared_ptr<Contents> contents_;
+  std::shared_ptr<LoadedParts> parts_;
 };
 
-/// A graph made ready on a device: kernels built, constants computed, memory planned. An inference replays a flat
-/// list of launches and allocates nothing. Failures are DeviceErrors.
+/// A graph made ready on a device: its loaded plan, and a pool of run contexts. Copies share both, and any number of
+/// threads may run it at once. Failures are DeviceErrors.
 class Executable {
  public:
   /// `graph` has been through the passes, with `selector` as their target.
-  Executable(const Device& device, const Selector& selector, const Graph& graph, const ExecutionOptions& options = {},
+  Executable(const Device& device, const Selector& selector, Graph graph, const ExecutionOptions& options = {},
              const SharedParts& shared = {});
-  Executable(Executable&& other) noexcept;
-  Executable& operator=(Executable&& other) noexcept;
-  ~Executable();
 
-  /// Queues one inference with its copies. The inputs have the graph's order, types and shapes. They travel to the
-  /// device while the inferences submitted before them run. The first `unchanged` are those of the inference before,
-  /// and need not travel again.
-  void submit(std::span<const Tensor> inputs, size_t unchanged = 0);
-  /// Waits for the oldest submitted inference, checks that no kernel reported a fault, and returns its outputs.
-  std::vector<Tensor> collect();
-  /// Both in one.
-  std::vector<Tensor> run(std::span<const Tensor> inputs, size_t unchanged = 0);
+  const Device& device() const;
+  const Graph& graph() const;
 
-  /// Queues one more inference on the last inputs, without copies.
-  void enqueue();
-  /// Waits for all that is queued.
-  void finish();
+  /// One inference with its copies. The inputs have the graph's order, types and shapes. An output for which `stays` is
+  /// set remains on the device, unless it is empty, and keeps its run context from other inferences while it lasts.
+  std::vector<AnyTensor> run(std::span<const AnyTensor> inputs, const std::vector<bool>& stays) const;
+  std::vector<Tensor> run(std::span<const Tensor> inputs) const;
+
+  /// Queues one more inference on the last inputs, without copies. Like `profile`, this is for timing, while no other
+  /// thread runs it.
+  void enqueue() const;
+  /// Waits for all of those, which must come before the next run.
+  void finish() const;
 
   /// Each layer's median time over `runs` inferences on the last inputs.
-  std::vector<LayerProfile> profile(int runs);
+  std::vector<LayerProfile> profile(int runs) const;
 
   int64_t launches() const;
-  /// All the device memory that it holds: constants, working memory, inputs and outputs.
+  /// The device memory that one inference needs: constants, working memory, inputs and outputs.
   int64_t device_bytes() const;
-  /// The part of that which an earlier executable had put there.
-  int64_t borrowed_bytes() const;
+  /// The part of that which is its own: all but the constants that an earlier executable had put there.
+  int64_t own_bytes() const;
 
  private:
   class Implementation;
-  std::unique_ptr<Implementation> implementation_;
+  std::shared_ptr<Implementation> implementation_;
 };
 
 }  // namespace infer

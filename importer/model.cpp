@@ -87,10 +87,12 @@ std::optional<Tensor> map_keys_of(const GraphDefinition& graph, std::string name
   return std::nullopt;
 }
 
-void add_output(const std::string& name, const Scope& scope) {
+void add_output(const std::string& name, const ImportRequest& request, const Scope& scope) {
   const Item* item = scope.find(name);
   if (item == nullptr) throw UsageError("the model has no tensor \"{}\"", name);
-  for (const Value& value : tensors_in(*item)) scope.builder().output(name, value);
+  for (const Value& value : tensors_in(*item)) {
+    scope.builder().output(name, request.conclude ? request.conclude(name, value) : value);
+  }
 }
 
 }  // namespace
@@ -103,6 +105,19 @@ std::vector<std::string> supported_operators() {
 
 Model::Model(const std::filesystem::path& path)
     : definition_(std::make_shared<const ModelDefinition>(read_model_file(path))) {}
+
+Model::Model(std::span<const std::byte> bytes)
+    : definition_(std::make_shared<const ModelDefinition>(read_model_bytes(bytes))) {}
+
+const ModelMetadata& Model::metadata() const { return definition_->metadata; }
+const std::vector<std::filesystem::path>& Model::files() const { return definition_->files; }
+
+bool Model::has_tensor(const std::string& name) const {
+  const GraphDefinition& graph = definition_->graph;
+  const auto gives_it = [&](const NodeDefinition& node) { return std::ranges::count(node.outputs, name) != 0; };
+  return graph.initializers.contains(name) || std::ranges::count(graph.inputs, name, &PortDeclaration::name) != 0 ||
+         std::ranges::any_of(graph.nodes, gives_it);
+}
 
 std::vector<PortDeclaration> Model::inputs() const { return definition_->graph.inputs; }
 
@@ -163,14 +178,15 @@ std::vector<std::string> Model::warnings() const {
 
 Graph Model::import(const ImportRequest& request) const {
   refuse(unsupported());
+  for (const MappedFile& file : definition_->mapped) file.require_unchanged();
   const GraphDefinition& graph = definition_->graph;
   Import import{.model = *definition_, .request = request};
   Scope scope(import);
   bind_inputs(graph, request.inputs, scope);
   scope.run(graph);
-  for (const std::string& name : request.outputs) add_output(name, scope);
+  for (const std::string& name : request.outputs) add_output(name, request, scope);
   if (request.outputs.empty()) {
-    for (const PortDeclaration& port : graph.outputs) add_output(port.name, scope);
+    for (const PortDeclaration& port : graph.outputs) add_output(port.name, request, scope);
   }
   return request.staging != nullptr ? std::move(import.builder.graph()) : std::move(import.builder).finish();
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,8 @@ struct ImportRequest {
   /// The most nodes that the model may have once its loops and functions are unrolled.
   int64_t most_nodes = kDefaultMostNodes;
   Observer observe;
+  /// If there is one, it takes each output to what the run gives.
+  std::function<Value(const std::string& name, Value)> conclude;
 };
 
 /// An operator that the model uses and we lack, or lack in the form in which these nodes use it.
@@ -73,12 +76,31 @@ struct UnsupportedOperator {
 /// The operators that models may use, sorted, named as in UnsupportedOperator.
 std::vector<std::string> supported_operators();
 
+/// What a file says about its model. A text that it leaves out is empty.
+struct ModelMetadata {
+  std::string producer;
+  std::string domain;
+  std::string description;
+  std::string graph_name;
+  std::string graph_description;
+  std::optional<int64_t> version;
+  std::map<std::string, std::string> properties;
+};
+
 struct ModelDefinition;
 
 /// An ONNX file. Failures are ModelErrors, except that a file that cannot be opened is a UsageError.
 class Model {
  public:
   explicit Model(const std::filesystem::path& path);
+  /// Copies the bytes of a file that holds its own weights.
+  explicit Model(std::span<const std::byte> bytes);
+
+  const ModelMetadata& metadata() const;
+  /// Its own, and then those that hold its weights. None for a model from bytes.
+  const std::vector<std::filesystem::path>& files() const;
+  /// Whether the main graph has an input, an initializer or a result of this name.
+  bool has_tensor(const std::string& name) const;
 
   std::vector<PortDeclaration> inputs() const;
   std::vector<PortDeclaration> outputs() const;

@@ -55,7 +55,7 @@ void Scope::count_nodes(int64_t count) const {
   import_.nodes += count;
   if (import_.nodes > import_.request.most_nodes) {
     throw ModelError(
-        "with its loops and functions unrolled, the model has more than {} nodes. Raise --max-nodes to go on",
+        "with its loops and functions unrolled, the model has more than {} nodes. Raise `max_nodes` to go on",
         import_.request.most_nodes);
   }
 }
@@ -87,7 +87,10 @@ Tensor Scope::read(Value value) const {
   return import_.reads.at(value.id());
 }
 
-Value Scope::decode_image(Value bytes) const { return compute({bytes}, import_.request.decode_image).at(0); }
+Value Scope::decode_image(Value bytes) const {
+  if (!import_.request.decode_image) throw ModelError("only the command has codecs for images");
+  return compute({bytes}, import_.request.decode_image).at(0);
+}
 
 std::vector<Value> Scope::compute(const std::vector<Value>& operands, const HostStep& step) const {
   return staging().compute(operands, step, live_values());

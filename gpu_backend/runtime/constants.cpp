@@ -85,10 +85,10 @@ void Constants::load(const Context& context, const Graph& graph, const Steps& st
       if (last_readers[input] == step && !kept.contains(input)) buffers_.erase(input);
     }
   }
-  for (const ValueId value : kept) {
-    place(value);
-    pool.try_emplace(keys[value], buffers_[value]);
-  }
+  std::ranges::for_each(kept, place);
+  // Others may take only what the device is known to have computed.
+  context.queue().finish();
+  for (const ValueId value : kept) pool.try_emplace(keys[value], buffers_[value]);
 }
 
 }  // namespace infer

@@ -1,10 +1,20 @@
 #include "gpu_backend/runtime/context.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <utility>
 
+#include "gpu_backend/runtime/hash.hpp"
+
 namespace infer {
 namespace {
+
+constexpr unsigned kMostCopyThreads = 7;
+constexpr size_t kMostRecentPrograms = 16;
+
+/// The system cannot page pinned memory out.
+int64_t most_pinned_bytes() { return std::min(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 8, int64_t{4} << 30); }
 
 std::string build_options(const cl::Device& device, const DeviceInfo& info) {
   // Without -w, some drivers print their warnings to the terminal. Exact division keeps a quotient's ties and floors.
@@ -30,30 +40,21 @@ Context::Context(DeviceInfo info, const cl::Device& device, ProgramCache cache)
       device_(device),
       context_(device),
       queue_(context_, device),
-      copy_queue_(context_, device),
+      queues_(context_, device),
+      pinned_(std::make_shared<PinnedPool>(cl::CommandQueue(context_, device), most_pinned_bytes())),
+      copy_threads_(std::min(std::thread::hardware_concurrency() / 2, kMostCopyThreads)),
       cache_(std::move(cache)) {}
 
 cl::CommandQueue Context::profiling_queue() const { return {context_, device_, CL_QUEUE_PROFILING_ENABLE}; }
 
 cl::Buffer Context::allocate(int64_t bytes) const {
   if (bytes > info_.largest_allocation) {
-    throw DeviceError("a tensor needs {} bytes, but {} allocates at most {} at once", bytes, info_.name,
+    throw OutOfMemory("a tensor needs {} bytes, but {} allocates at most {} at once", bytes, info_.name,
                       info_.largest_allocation);
   }
   // OpenCL has no empty buffers, and a kernel may fetch the whole of a last, partial block of 64 floats.
   constexpr int64_t kSlack = 256;
   return {context_, CL_MEM_READ_WRITE, static_cast<size_t>(std::min(bytes + kSlack, info_.largest_allocation))};
-}
-
-std::shared_ptr<std::byte> Context::allocate_pinned(int64_t bytes) const {
-  const auto size = static_cast<size_t>(std::max<int64_t>(bytes, 1));
-  const cl::Buffer buffer(context_, CL_MEM_ALLOC_HOST_PTR, size);
-  void* const mapped = copy_queue_.enqueueMapBuffer(buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size);
-  // Behind every copy that is queued, and with the C calls, since a deleter must not throw.
-  return {static_cast<std::byte*>(mapped), [buffer, queue = queue_](std::byte* memory) {
-            clEnqueueUnmapMemObject(queue(), buffer(), memory, 0, nullptr, nullptr);
-            clFinish(queue());
-          }};
 }
 
 cl::Buffer Context::upload(std::span<const std::byte> bytes) const {
@@ -81,6 +82,22 @@ cl::Program Context::from_binary(const std::string& binary) const {
 cl::Program Context::build(const std::string& source, const Patch& patch) const {
   const std::string key = fmt::format("{}\n{}\n{}\n{}\n{}", info_.platform, info_.name, info_.driver,
                                       build_options(device_, info_), source);
+  const std::string hash = hash_of(key);
+  std::unique_lock lock(recent_mutex_);
+  if (const auto found = std::ranges::find(recent_, hash, &std::pair<std::string, cl::Program>::first);
+      found != recent_.end()) {
+    recent_.splice(recent_.begin(), recent_, found);
+    return found->second;
+  }
+  lock.unlock();
+  cl::Program program = load(key, source, patch);
+  lock.lock();
+  recent_.emplace_front(hash, program);
+  if (recent_.size() > kMostRecentPrograms) recent_.pop_back();
+  return program;
+}
+
+cl::Program Context::load(const std::string& key, const std::string& source, const Patch& patch) const {
   if (const std::optional<std::string> binary = cache_.find(key)) {
     try {
       return from_binary(*binary);

@@ -1,13 +1,18 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 
 #include "gpu_backend/device.hpp"
+#include "gpu_backend/runtime/copy_threads.hpp"
 #include "gpu_backend/runtime/opencl.hpp"
+#include "gpu_backend/runtime/pinned_pool.hpp"
 #include "gpu_backend/runtime/program_cache.hpp"
+#include "gpu_backend/runtime/queue_pool.hpp"
 
 namespace infer {
 
@@ -17,30 +22,31 @@ struct Location {
   int64_t offset = 0;
 };
 
-/// An open device with its queue, on which commands run in order.
+/// An open device. Any thread may use it.
 class Context {
  public:
   Context(DeviceInfo info, const cl::Device& device, ProgramCache cache);
 
   const DeviceInfo& info() const { return info_; }
   const cl::Device& device() const { return device_; }
+  /// For loading and timing. Inferences take theirs from `queues`.
   const cl::CommandQueue& queue() const { return queue_; }
-  /// For copies that run beside the work of the first.
-  const cl::CommandQueue& copy_queue() const { return copy_queue_; }
+  QueuePool& queues() { return queues_; }
   /// A new queue, whose events carry times. It is slower to launch on, and not ordered with the first.
   cl::CommandQueue profiling_queue() const;
 
   cl::Buffer allocate(int64_t bytes) const;
-  /// Host memory that the device can reach by itself.
-  std::shared_ptr<std::byte> allocate_pinned(int64_t bytes) const;
   cl::Buffer upload(std::span<const std::byte> bytes) const;
+  PinnedPool& pinned() { return *pinned_; }
+  CopyThreads& copy_threads() { return copy_threads_; }
 
   /// Turns the binary that a source builds to into the one that is to be loaded.
   using Patch = std::function<std::string(std::string)>;
-  /// Takes the binary from the cache, or else builds the source and stores it there.
+  /// Takes a recent program, or the binary from the cache, or else builds the source and stores it there.
   cl::Program build(const std::string& source, const Patch& patch = {}) const;
 
  private:
+  cl::Program load(const std::string& key, const std::string& source, const Patch& patch) const;
   cl::Program compiled(cl::Program program) const;
   cl::Program from_binary(const std::string& binary) const;
 
@@ -48,8 +54,12 @@ class Context {
   cl::Device device_;
   cl::Context context_;
   cl::CommandQueue queue_;
-  cl::CommandQueue copy_queue_;
+  QueuePool queues_;
+  std::shared_ptr<PinnedPool> pinned_;
+  CopyThreads copy_threads_;
   ProgramCache cache_;
+  mutable std::mutex recent_mutex_;
+  mutable std::list<std::pair<std::string, cl::Program>> recent_;  ///< By the hash of their key, the latest first.
 };
 
 }  // namespace infer

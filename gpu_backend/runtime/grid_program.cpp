@@ -55,7 +55,7 @@ void GridLaunch::enqueue(const cl::CommandQueue& queue, cl::Event* event) const 
 
 GridProgram::GridProgram(const Context& context, const KernelOptions& options, const Graph& graph, const Steps& steps,
                          KernelLibrary& library)
-    : context_(context), library_(library) {
+    : context_(context) {
   // At one shape a node has a few kernels at most, unless it is in a loop and they hold the counter.
   const size_t most_exact = options.sizes_vary ? 1 : 16;
   // Arithmetic on constants runs once, and takes longer to build than to run. So all layers share its kernels.
@@ -74,23 +74,23 @@ GridProgram::GridProgram(const Context& context, const KernelOptions& options, c
                         : library.lifter.lift(kernel.snippet, subject_of(graph, step.region), most_exact);
     if (!library.kernels.contains(lifted.snippet)) missing.add(lifted.snippet);
   });
-  if (missing.size() == 0) return;
   const std::string start = prelude(has_ptx(context.info(), options));
   try {
-    const cl::Program program = context.build(start + missing.text());
+    const cl::Program program = missing.size() == 0 ? cl::Program() : context.build(start + missing.text());
     for (const auto& [snippet, number] : missing.numbers())
       library.kernels.emplace(snippet, BuiltKernel{program, number});
   } catch (const DeviceError&) {
     blame_configuration(context, start, snippets_);
     throw;
   }
+  for (const auto& [step, lifted] : snippets_) kernels_.emplace(step, library.kernels.at(lifted.snippet));
 }
 
 GridLaunch GridProgram::bind(const Step& step, const std::function<Location(ValueId)>& locate,
                              const cl::Buffer& status) const {
   const auto& kernel = std::get<GridKernel>(step.kernel);
-  const auto& [snippet, table] = snippets_.at(&step);
-  const auto& [program, number] = library_.kernels.at(snippet);
+  const std::vector<uint64_t>& table = snippets_.at(&step).table;
+  const auto& [program, number] = kernels_.at(&step);
   const auto size = static_cast<size_t>(kernel.group_size);
   GridLaunch launch{step.configuration, cl::Kernel(program, fmt::format("run_{}", number).c_str()),
                     kernel.groups * size, size};

@@ -46,8 +46,8 @@ class GridProgram {
 
  private:
   const Context& context_;
-  const KernelLibrary& library_;
   std::map<const Step*, LiftedSnippet> snippets_;
+  std::map<const Step*, BuiltKernel> kernels_;
 };
 
 }  // namespace infer

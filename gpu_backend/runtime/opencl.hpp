@@ -5,7 +5,7 @@
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #include <CL/opencl.hpp>
 
-#include "graph/error.hpp"
+#include "gpu_backend/device.hpp"
 
 namespace infer {
 
@@ -15,9 +15,10 @@ auto translating_errors(Body&& body) {
   try {
     return std::forward<Body>(body)();
   } catch (const cl::Error& error) {
-    const bool is_memory = error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE || error.err() == CL_OUT_OF_HOST_MEMORY;
-    throw DeviceError("the OpenCL call {} failed with error {}{}", error.what(), error.err(),
-                      is_memory ? ": out of memory" : "");
+    if (error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE || error.err() == CL_OUT_OF_HOST_MEMORY) {
+      throw OutOfMemory("the OpenCL call {} failed with error {}: out of memory", error.what(), error.err());
+    }
+    throw DeviceError("the OpenCL call {} failed with error {}", error.what(), error.err());
   }
 }
 

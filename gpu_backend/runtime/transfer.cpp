@@ -2,78 +2,117 @@
 
 #include <algorithm>
 #include <cstring>
-#include <future>
 #include <stdexcept>
+#include <utility>
+
+#include "gpu_backend/runtime/placement.hpp"
 
 namespace infer {
-namespace {
 
-/// One core cannot fill pinned memory as fast as a GPU empties it.
-void copy_on_several_cores(std::span<const std::byte> from, std::byte* to) {
-  constexpr size_t kSmallestPart = 2 << 20;
-  constexpr size_t kMostParts = 8;
-  const size_t part = std::max(kSmallestPart, from.size() / kMostParts + 1);
-  std::vector<std::future<void>> copies;
-  for (; from.size() > part; from = from.subspan(part), to += part) {
-    copies.push_back(std::async(std::launch::async, [=] { std::memcpy(to, from.data(), part); }));
-  }
-  if (!from.empty()) std::memcpy(to, from.data(), from.size());
-}
+Transfer::Transfer(Context& context, cl::Buffer small_ports, int64_t small_bytes, std::vector<DevicePort> inputs,
+                   std::vector<DevicePort> outputs)
+    : context_(context),
+      small_ports_(std::move(small_ports)),
+      mirror_(context.pinned().take_or_allocate(small_bytes)),
+      inputs_(std::move(inputs)),
+      outputs_(std::move(outputs)),
+      originals_(inputs_.size()) {}
 
-}  // namespace
-
-Transfer::Transfer(const Context& context, std::span<const DeviceTensor> inputs, std::span<const DeviceTensor> outputs)
-    : context_(context) {
-  const auto parcel_for = [&](const DeviceTensor& tensor) {
-    const int64_t bytes = element_count(tensor.shape) * size_of(tensor.type);
-    return Parcel{tensor, static_cast<size_t>(bytes), context.allocate_pinned(bytes)};
-  };
-  std::ranges::transform(inputs, std::back_inserter(inputs_), parcel_for);
-  std::ranges::transform(outputs, std::back_inserter(outputs_), parcel_for);
-}
-
-void Transfer::pack(std::span<const Tensor> inputs, size_t skipped) {
-  const auto suits = [](const Tensor& tensor, const Parcel& parcel) {
-    return tensor.type() == parcel.tensor.type && tensor.shape() == parcel.tensor.shape;
+void Transfer::send(const cl::CommandQueue& queue, std::span<const AnyTensor> inputs) {
+  const auto suits = [](const AnyTensor& tensor, const DevicePort& port) {
+    return type_of(tensor) == port.type && shape_of(tensor) == port.shape;
   };
   if (!std::ranges::equal(inputs, inputs_, suits)) throw std::logic_error("the inputs are not the graph's");
-  skipped_ = skipped;
-  for (size_t which = skipped; const Tensor& input : inputs.subspan(skipped))
-    copy_on_several_cores(input.bytes(), inputs_[which++].pinned.get());
-}
-
-void Transfer::send(bool overlaps) {
-  for (auto& [tensor, bytes, pinned, landing] : std::span(inputs_).subspan(skipped_)) {
-    if (bytes == 0) continue;
-    const auto& [buffer, offset] = tensor.location;
-    if (!overlaps) {
-      context_.queue().enqueueWriteBuffer(buffer, CL_FALSE, offset, bytes, pinned.get());
-      continue;
+  send_small(queue, inputs);
+  for (size_t which = 0; which < inputs.size(); ++which) {
+    const DevicePort& port = inputs_[which];
+    if (port.bytes() == 0) continue;
+    if (const auto* host = std::get_if<Tensor>(&inputs[which])) {
+      originals_[which].reset();
+      if (!port.is_small) send_large(queue, host->bytes(), port.location);
+    } else if (const auto& original = std::get<DeviceTensor>(inputs[which]).placement;
+               original != originals_[which].lock()) {
+      queue.enqueueCopyBuffer(original->location.buffer, port.location.buffer, original->location.offset,
+                              port.location.offset, port.bytes());
+      originals_[which] = original;
     }
-    if (landing() == nullptr) landing = context_.allocate(static_cast<int64_t>(bytes));
-    std::vector<cl::Event> landed(1);
-    context_.copy_queue().enqueueWriteBuffer(landing, CL_FALSE, 0, bytes, pinned.get(), nullptr, landed.data());
-    context_.copy_queue().flush();
-    context_.queue().enqueueCopyBuffer(landing, buffer, 0, offset, bytes, &landed);
   }
 }
 
-void Transfer::fetch() {
-  for (const Parcel& parcel : outputs_) {
-    if (parcel.bytes == 0) continue;
-    const auto& [buffer, offset] = parcel.tensor.location;
-    context_.queue().enqueueReadBuffer(buffer, CL_FALSE, offset, parcel.bytes, parcel.pinned.get(), nullptr, &fetched_);
+void Transfer::send_small(const cl::CommandQueue& queue, std::span<const AnyTensor> inputs) {
+  int64_t start = 0;
+  int64_t end = 0;
+  for (size_t which = 0; which < inputs.size(); ++which) {
+    const DevicePort& port = inputs_[which];
+    const auto* host = std::get_if<Tensor>(&inputs[which]);
+    if (!port.is_small || host == nullptr || port.bytes() == 0) continue;
+    std::memcpy(mirror_.get() + port.location.offset, host->bytes().data(), port.bytes());
+    start = end == 0 ? port.location.offset : std::min(start, port.location.offset);
+    end = std::max(end, port.location.offset + port.bytes());
   }
-  context_.queue().flush();
+  if (end == 0) return;
+  queue.enqueueWriteBuffer(small_ports_, CL_FALSE, start, end - start, mirror_.get() + start);
+  // That also wrote over any inputs between them.
+  for (size_t which = 0; const DevicePort& port : inputs_) {
+    if (port.is_small && port.location.offset >= start && port.location.offset < end) originals_[which].reset();
+    ++which;
+  }
 }
 
-std::vector<Tensor> Transfer::unpack() const {
-  if (fetched_() != nullptr) fetched_.wait();
-  std::vector<Tensor> tensors;
-  for (const auto& [tensor, bytes, pinned, landing] : outputs_) {
-    tensors.push_back(Tensor::from_bytes(tensor.type, tensor.shape, {pinned.get(), pinned.get() + bytes}));
+void Transfer::send_large(const cl::CommandQueue& queue, std::span<const std::byte> bytes, const Location& place) {
+  const bool is_reachable = context_.info().shares_host_memory || context_.pinned().holds(bytes);
+  const std::shared_ptr<std::byte> staging = is_reachable ? nullptr : context_.pinned().take(std::ssize(bytes));
+  const auto write = [&](const std::byte* source, size_t offset, size_t size) {
+    queue.enqueueWriteBuffer(place.buffer, CL_FALSE, place.offset + offset, size, source + offset);
+    queue.flush();
+  };
+  if (!staging) return write(bytes.data(), 0, bytes.size());
+  in_flight_.push_back(staging);
+  context_.copy_threads().copy(bytes, staging.get(), std::bind_front(write, staging.get()));
+}
+
+Transfer::Fetched Transfer::fetch(const cl::CommandQueue& queue, const std::vector<bool>& stays, const Device& device,
+                                  const std::shared_ptr<const void>& lender) {
+  const auto is_left = [&](size_t which) {
+    return which < stays.size() && stays[which] && outputs_[which].bytes() > 0;
+  };
+  const size_t first_block = in_flight_.size();
+  Fetched fetched{};
+  int64_t small_end = sizeof fetched.status;
+  for (size_t which = 0; const DevicePort& port : outputs_) {
+    if (is_left(which++) || port.bytes() == 0) continue;
+    const auto& [buffer, offset] = port.location;
+    if (port.is_small) {
+      small_end = std::max(small_end, offset + port.bytes());
+    } else {
+      in_flight_.push_back(context_.pinned().take_or_allocate(port.bytes()));
+      queue.enqueueReadBuffer(buffer, CL_FALSE, offset, port.bytes(), in_flight_.back().get());
+    }
   }
-  return tensors;
+  queue.enqueueReadBuffer(small_ports_, CL_TRUE, 0, small_end, mirror_.get());
+
+  std::memcpy(&fetched.status, mirror_.get(), sizeof fetched.status);
+  fetched.outputs.reserve(outputs_.size());
+  for (size_t which = 0, block = first_block; const DevicePort& port : outputs_) {
+    const auto size = static_cast<size_t>(port.bytes());
+    if (is_left(which++)) {
+      const auto placement = std::make_shared<const Placement>(Placement{device, port.location, lender});
+      fetched.outputs.emplace_back(DeviceTensor{port.type, port.shape, placement});
+    } else if (port.is_small || size == 0) {
+      const std::byte* start = mirror_.get() + (size == 0 ? 0 : port.location.offset);
+      fetched.outputs.emplace_back(Tensor::from_bytes(port.type, port.shape, {start, start + size}));
+    } else {
+      const std::shared_ptr<std::byte>& memory = in_flight_[block++];
+      fetched.outputs.emplace_back(Tensor(port.type, port.shape, {memory.get(), size}, memory));
+    }
+  }
+  in_flight_.clear();
+  return fetched;
+}
+
+void Transfer::abandon(const cl::CommandQueue& queue) noexcept {
+  clFinish(queue());
+  in_flight_.clear();
 }
 
 }  // namespace infer

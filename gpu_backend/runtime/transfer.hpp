@@ -4,47 +4,53 @@
 #include <span>
 #include <vector>
 
+#include "gpu_backend/device_tensor.hpp"
 #include "gpu_backend/runtime/context.hpp"
-#include "graph/data/tensor.hpp"
 
 namespace infer {
 
 /// An input's or an output's place on the device.
-struct DeviceTensor {
+struct DevicePort {
   Location location;
   DataType type;
   Shape shape;
+  bool is_small;  ///< It lies in the buffer of small ports: see MemoryLayout.
+
+  int64_t bytes() const { return element_count(shape) * size_of(type); }
 };
 
-/// The copies of one inference, through pinned host memory: a GPU moves that several times as fast, and meanwhile
-/// leaves the host free. A Transfer serves one inference after another.
+/// The copies into and out of one run context.
 class Transfer {
  public:
-  Transfer(const Context& context, std::span<const DeviceTensor> inputs, std::span<const DeviceTensor> outputs);
+  Transfer(Context& context, cl::Buffer small_ports, int64_t small_bytes, std::vector<DevicePort> inputs,
+           std::vector<DevicePort> outputs);
 
-  /// Copies tensors of the inputs' types and shapes to pinned memory, but for the first `skipped`.
-  void pack(std::span<const Tensor> inputs, size_t skipped);
-  /// Queues their way to the inputs' places. While an earlier inference still reads those, `overlaps` takes the
-  /// tensors to the device at once, and leaves only a short copy for afterwards.
-  void send(bool overlaps);
-  /// Queues the outputs' way back.
-  void fetch();
-  /// Waits for them.
-  std::vector<Tensor> unpack() const;
+  /// Queues the inputs' way to their places. They must last until `fetch` returns.
+  void send(const cl::CommandQueue& queue, std::span<const AnyTensor> inputs);
+
+  struct Fetched {
+    uint32_t status;
+    std::vector<AnyTensor> outputs;
+  };
+  /// Waits for the queue. The outputs for which `stays` is set remain where they are, and hold on to `lender`.
+  Fetched fetch(const cl::CommandQueue& queue, const std::vector<bool>& stays, const Device& device,
+                const std::shared_ptr<const void>& lender);
+
+  /// After a failure: waits until the device has let go of the host's memory.
+  void abandon(const cl::CommandQueue& queue) noexcept;
 
  private:
-  struct Parcel {
-    DeviceTensor tensor;
-    size_t bytes;
-    std::shared_ptr<std::byte> pinned;
-    cl::Buffer landing;  ///< Made when an input first overlaps.
-  };
+  void send_small(const cl::CommandQueue& queue, std::span<const AnyTensor> inputs);
+  void send_large(const cl::CommandQueue& queue, std::span<const std::byte> bytes, const Location& place);
 
-  const Context& context_;
-  std::vector<Parcel> inputs_;
-  std::vector<Parcel> outputs_;
-  size_t skipped_ = 0;
-  cl::Event fetched_;
+  Context& context_;
+  cl::Buffer small_ports_;
+  std::shared_ptr<std::byte> mirror_;  ///< Of that buffer, on the host.
+  std::vector<DevicePort> inputs_;
+  std::vector<DevicePort> outputs_;
+  /// For each input, the tensor on the device that it is still a copy of.
+  std::vector<std::weak_ptr<const Placement>> originals_;
+  std::vector<std::shared_ptr<std::byte>> in_flight_;
 };
 
 }  // namespace infer

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "importer/format/mapped_file.hpp"
 #include "importer/model.hpp"
 
 // What an ONNX file says, as plain values. Only this folder knows the messages that they come from.
@@ -58,6 +59,10 @@ struct ModelDefinition {
   GraphDefinition graph;
   std::map<std::string, int64_t> opsets;
   std::map<std::pair<std::string, std::string>, FunctionDefinition> functions;  ///< By type and overload.
+  ModelMetadata metadata;
+  std::vector<std::filesystem::path> files;
+  std::vector<MappedFile> mapped;       ///< Those that its tensors lie in.
+  std::shared_ptr<const void> strings;  ///< See StringScope.
 
   /// The model's function that a node calls, if any.
   const FunctionDefinition* function_of(const NodeDefinition& node) const;

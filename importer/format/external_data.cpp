@@ -1,9 +1,5 @@
 #include "importer/format/external_data.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <system_error>
 
@@ -13,17 +9,6 @@ namespace infer {
 namespace {
 
 namespace fs = std::filesystem;
-
-SharedBytes map_file(const fs::path& path) {
-  const size_t size = fs::file_size(path);
-  if (size == 0) return {};
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  void* start = file < 0 ? MAP_FAILED : mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
-  const std::error_code error(errno, std::generic_category());
-  if (file >= 0) close(file);
-  if (start == MAP_FAILED) throw ModelError("cannot read {}: {}", path.string(), error.message());
-  return {{static_cast<const std::byte*>(start), size}, {start, [size](void* mapped) { munmap(mapped, size); }}};
-}
 
 bool lies_in(const fs::path& file, const fs::path& folder) {
   return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
@@ -47,13 +32,19 @@ fs::path ExternalData::resolve(const fs::path& location) const {
 }
 
 SharedBytes ExternalData::read(const std::string& location, int64_t offset, int64_t length) {
-  if (!files_.contains(location)) files_.emplace(location, map_file(resolve(location)));
-  const auto& [bytes, owner] = files_.at(location);
+  if (!files_.contains(location)) files_.emplace(location, MappedFile(resolve(location)));
+  const auto& [bytes, owner] = files_.at(location).contents();
   if (offset < 0 || offset > std::ssize(bytes) - length) {
     throw ModelError("it needs {} bytes from offset {} of {}, which holds {}. Was the download cut short?", length,
                      offset, location, bytes.size());
   }
   return {bytes.subspan(offset, length), owner};
+}
+
+std::vector<MappedFile> ExternalData::files() const {
+  std::vector<MappedFile> files;
+  for (const auto& [location, file] : files_) files.push_back(file);
+  return files;
 }
 
 }  // namespace infer

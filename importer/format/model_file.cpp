@@ -5,9 +5,12 @@
 
 #include <array>
 #include <fstream>
+#include <limits>
 
+#include "graph/data/strings.hpp"
 #include "graph/error.hpp"
 #include "importer/format/element_types.hpp"
+#include "importer/format/payloads.hpp"
 #include "importer/format/tensor_message.hpp"
 
 namespace infer {
@@ -16,6 +19,11 @@ namespace {
 using Opsets = std::map<std::string, int64_t>;
 
 constexpr std::string_view kDefaultDomain = "ai.onnx";
+
+constexpr size_t kHeadBytes = 64;
+constexpr size_t kLargestMessage = std::numeric_limits<int>::max();
+/// A smaller one is read in a moment, and its file may then be overwritten.
+constexpr size_t kSmallestMappedModel = 32 << 20;
 
 // The numbers of fields that are newer than some of the ONNX libraries that we build with.
 constexpr int kNodeOverload = 8;
@@ -163,11 +171,7 @@ class GraphDecoder {
 };
 
 /// What a file that does not parse may be instead, going by its first bytes.
-std::string_view diagnose(std::istream& file) {
-  std::array<char, 64> buffer{};
-  file.clear();
-  file.seekg(0).read(buffer.data(), buffer.size());
-  const std::string_view head(buffer.data(), file.gcount());
+std::string_view diagnose(std::string_view head) {
   const size_t first_word = head.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
   if (head.empty()) return "it is empty";
   if (head.starts_with("version https://git-lfs"))
@@ -180,25 +184,72 @@ std::string_view diagnose(std::istream& file) {
   return "it is cut short, damaged or of another format";
 }
 
+std::string head_of(std::istream& file) {
+  std::array<char, kHeadBytes> buffer{};
+  file.clear();
+  file.seekg(0).read(buffer.data(), buffer.size());
+  return {buffer.data(), static_cast<size_t>(file.gcount())};
+}
+
+bool is_whole(const onnx::ModelProto& message) { return message.has_graph() && !message.opset_import().empty(); }
+
+ModelMetadata decode_metadata(const onnx::ModelProto& message) {
+  ModelMetadata metadata{.producer = message.producer_name(),
+                         .domain = message.domain(),
+                         .description = message.doc_string(),
+                         .graph_name = message.graph().name(),
+                         .graph_description = message.graph().doc_string()};
+  if (message.has_model_version()) metadata.version = message.model_version();
+  for (const auto& entry : message.metadata_props()) metadata.properties[entry.key()] = entry.value();
+  return metadata;
+}
+
+ModelDefinition decode_model(const onnx::ModelProto& message, TensorDecoder& tensors) {
+  ModelDefinition model{.opsets = with_imports({}, message.opset_import()),
+                        .metadata = decode_metadata(message),
+                        .strings = StringScope::keep()};
+  model.graph = GraphDecoder(tensors, model.opsets).decode(message.graph());
+  for (const onnx::FunctionProto& function : message.functions()) {
+    model.functions[{qualified(function.domain(), function.name()), overload_of(function, kFunctionOverload)}] =
+        GraphDecoder(tensors, with_imports(model.opsets, function.opset_import())).decode(function);
+  }
+  return model;
+}
+
 }  // namespace
 
 ModelDefinition read_model_file(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   if (!file) throw UsageError("cannot open {}: {}", path.string(), std::generic_category().message(errno));
   if (std::filesystem::is_directory(path)) throw UsageError("{} is a folder, not a model", path.string());
-  const auto message = std::make_shared<onnx::ModelProto>();
-  if (!message->ParseFromIstream(&file) || !message->has_graph() || message->opset_import().empty()) {
-    throw ModelError("{} is not an ONNX model: {}", path.string(), diagnose(file));
-  }
+  const uintmax_t size = std::filesystem::is_regular_file(path) ? std::filesystem::file_size(path) : 0;
+  std::optional<MappedFile> mapped;
+  if (size >= kSmallestMappedModel && size <= kLargestMessage) mapped.emplace(path);
 
-  TensorDecoder tensors(message, ExternalData(path));
-  ModelDefinition model{.opsets = with_imports({}, message->opset_import())};
-  model.graph = GraphDecoder(tensors, model.opsets).decode(message->graph());
-  for (const onnx::FunctionProto& function : message->functions()) {
-    model.functions[{qualified(function.domain(), function.name()), overload_of(function, kFunctionOverload)}] =
-        GraphDecoder(tensors, with_imports(model.opsets, function.opset_import())).decode(function);
+  const auto message = std::make_shared<onnx::ModelProto>();
+  const bool is_parsed =
+      mapped ? message->ParseFromString(without_payloads(mapped->contents().bytes)) : message->ParseFromIstream(&file);
+  if (!is_parsed || !is_whole(*message)) {
+    throw ModelError("{} is not an ONNX model: {}", path.string(), diagnose(head_of(file)));
   }
+  TensorDecoder tensors(message, ExternalData(path), mapped ? mapped->contents() : SharedBytes{});
+  ModelDefinition model = decode_model(*message, tensors);
+  model.mapped = tensors.external_files();
+  model.files = {path};
+  for (const MappedFile& data : model.mapped) model.files.push_back(data.path());
+  if (mapped) model.mapped.push_back(*mapped);
   return model;
+}
+
+ModelDefinition read_model_bytes(std::span<const std::byte> bytes) {
+  const auto message = std::make_shared<onnx::ModelProto>();
+  if (bytes.size() > kLargestMessage || !message->ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
+      !is_whole(*message)) {
+    const std::string_view head(reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), kHeadBytes));
+    throw ModelError("what was given as bytes is not an ONNX model: {}", diagnose(head));
+  }
+  TensorDecoder tensors(message, std::nullopt);
+  return decode_model(*message, tensors);
 }
 
 }  // namespace infer

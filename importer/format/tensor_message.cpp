@@ -8,6 +8,7 @@
 #include "graph/data/strings.hpp"
 #include "graph/error.hpp"
 #include "importer/format/element_types.hpp"
+#include "importer/format/payloads.hpp"
 
 namespace infer {
 namespace {
@@ -51,7 +52,7 @@ std::string pack(const Tensor& tensor) {
 }  // namespace
 
 SharedBytes TensorDecoder::external_bytes(const onnx::TensorProto& message, int64_t size) {
-  if (!external_) throw ModelError("its data is in another file");
+  if (!external_) throw ModelError("its data is in another file, so the model must be opened by its path");
   std::string location;
   int64_t offset = 0;
   int64_t length = size;
@@ -67,9 +68,22 @@ SharedBytes TensorDecoder::external_bytes(const onnx::TensorProto& message, int6
   return external_->read(location, offset, size);
 }
 
+std::optional<SharedBytes> TensorDecoder::payload_of(const onnx::TensorProto& message) const {
+  std::map<int, uint64_t> numbers;
+  for (int which = 0; which < message.unknown_fields().field_count(); ++which) {
+    const google::protobuf::UnknownField& field = message.unknown_fields().field(which);
+    if (field.type() == google::protobuf::UnknownField::TYPE_VARINT) numbers[field.number()] = field.varint();
+  }
+  const uint64_t offset = numbers[kPayloadOffsetField];
+  const uint64_t size = numbers[kPayloadSizeField];
+  if (size == 0 || size > file_.bytes.size() || offset > file_.bytes.size() - size) return std::nullopt;
+  return SharedBytes{file_.bytes.subspan(offset, size), file_.owner};
+}
+
 SharedBytes TensorDecoder::packed_bytes(const onnx::TensorProto& message, DataType type, int64_t size) {
   if (message.data_location() == onnx::TensorProto::EXTERNAL) return external_bytes(message, size);
   if (!message.raw_data().empty()) return {std::as_bytes(std::span(message.raw_data())), owner_};
+  if (const std::optional<SharedBytes> payload = payload_of(message)) return *payload;
   switch (type) {
     case DataType::F32: return low_bytes(message.float_data(), size_of(type), owner_);
     case DataType::F64: return low_bytes(message.double_data(), size_of(type), owner_);

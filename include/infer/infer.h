@@ -115,6 +115,8 @@ infer_status infer_model_open(const char* path, infer_model** model);
 /** Copies the bytes of an ONNX file that holds its own weights. */
 infer_status infer_model_from_bytes(const void* bytes, size_t size, infer_model** model);
 void infer_model_free(infer_model* model);
+/** Fails with a list of the operators that are not supported, if the model has any. */
+infer_status infer_model_check(const infer_model* model);
 
 size_t infer_model_input_count(const infer_model* model);
 const infer_port* infer_model_input(const infer_model* model, size_t index);
@@ -165,6 +167,8 @@ infer_status infer_options_add_output(infer_options* options, const char* name);
 infer_status infer_options_set_cache_dir(infer_options* options, const char* path);
 /** Uses only the kernels that are standard OpenCL. */
 infer_status infer_options_set_portable(infer_options* options, bool portable);
+/** The most nodes that the model may have once its loops are unrolled, and the most rounds of a loop: 250,000. */
+infer_status infer_options_set_max_nodes(infer_options* options, int64_t count);
 /** Without a log, the library says nothing. `context` must last as long as the engine and what is made from it. */
 infer_status infer_options_set_log(infer_options* options, infer_log log, void* context);
 

@@ -172,7 +172,7 @@ class Planner {
     const std::span listed = std::span(missing_).first(std::min(missing_.size(), kMostListed));
     throw UsageError(
         "the calibration table has no range for \"{}\"{}.\nIs it for another model? Run infer calibrate on this one, "
-        "or leave the layers that read them out with --keep-float.",
+        "or leave the layers that read them out with `keep_float`.",
         fmt::join(listed, "\", \""),
         listed.size() < missing_.size() ? fmt::format(" and {} more tensors", missing_.size() - listed.size()) : "");
   }

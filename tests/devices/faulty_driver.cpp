@@ -168,10 +168,10 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch* below, cl_uint* our_e
   OFFER_FAILURE(clEnqueueNDRangeKernel);
   OFFER_FAILURE(clEnqueueReadBuffer);
   OFFER_FAILURE(clEnqueueWriteBuffer);
+  OFFER_FAILURE(clFinish);
   OFFER_FAILURE(clGetDeviceIDs);
   OFFER_FAILURE(clGetKernelWorkGroupInfo);
   OFFER_FAILURE(clSetKernelArg);
-  OFFER_FAILURE(clWaitForEvents);
 
   *our_entries = std::min<cl_uint>(entries, sizeof layer / sizeof(void*));
   *ours = &layer;

@@ -107,18 +107,6 @@ TEST(Network, AgreesWithTheHost) {
   }
 }
 
-TEST(Network, KeepsOverlappingInferencesApart) {
-  RandomGraph random(6);
-  const Graph graph = random.finish({same_conv(random, random.input({2, 8, 9, 9}), 8, 3)});
-  const Selector selector(test_device().info(), {});
-  Executable executable(test_device(), selector, run_passes(graph, selector, {}));
-  std::vector<std::vector<Tensor>> inputs;
-  for (size_t turn = 0; turn < 9; ++turn) {
-    if (turn >= 3) expect_close(executable.collect(), evaluate(graph, inputs[turn - 3]), Precision::F32);
-    if (turn < 6) executable.submit(inputs.emplace_back(1, random.tensor({2, 8, 9, 9})));
-  }
-}
-
 struct Forced {
   int64_t batch;
   std::string kernel;

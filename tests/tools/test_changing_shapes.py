@@ -36,8 +36,8 @@ def trace(infer):
 
 
 def runs_that_built(lines):
-    """Needs a model whose first output is its only one of 28 bytes, by which the end of a run shows."""
-    ends = np.cumsum([line == "read 28" for line in lines])
+    """Needs a model whose one output has 28 bytes. They are read behind 256 for the status, which shows a run's end."""
+    ends = np.cumsum([line == "read 284" for line in lines])
     return {int(end) for end, line in zip(ends, lines, strict=True) if line.startswith("source ")}
 
 

@@ -47,7 +47,7 @@ def block(model):
         "clGetDeviceIDs",
         "clGetKernelWorkGroupInfo",
         "clSetKernelArg",
-        "clWaitForEvents",
+        "clFinish",
     ],
 )
 @pytest.mark.usefixtures("check")

@@ -2,11 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <memory>
 #include <numeric>
 
-#include "engine/files/file.hpp"
-#include "graph/error.hpp"
 #include "tools/terminal/terminal.hpp"
 
 namespace infer {
@@ -43,38 +40,12 @@ std::map<std::string, std::string> preprocessing_steps(const PreprocessingOption
   return steps;
 }
 
-CalibrationTable read_table(const std::filesystem::path& path, const Model& model) {
-  const std::string text = read_file(path);
-  CalibrationTable table;
-  try {
-    table = parse_table(text);
-  } catch (const UsageError& error) {
-    throw UsageError("cannot read the calibration table {}: {}", path.string(), error.what());
-  }
-  if (table.fingerprint.empty()) return table;
-  if (const std::string own = model.fingerprint(); own != table.fingerprint) {
-    throw UsageError(
-        "the calibration table {} is for another model: \"{}\", with the fingerprint {}. This one's operators or "
-        "weights give {}.\nRun infer calibrate on it.",
-        path.string(), table.model, table.fingerprint, own);
-  }
-  return table;
-}
-
 void compare_preprocessing(const CalibrationTable& table, const PreprocessingOptions& options) {
   const auto steps = preprocessing_steps(options);
   if (!table.preprocessing || *table.preprocessing == steps) return;
   print_status("warning", fmt::format("the calibration table was made with {}, but this run has {}. With other "
                                       "preprocessing, its ranges may not fit",
                                       flags_text(*table.preprocessing), flags_text(steps)));
-}
-
-Ranges ranges_in(CalibrationTable table) {
-  // Options are copied freely, and their ranges with them.
-  return [shared = std::make_shared<const CalibrationTable>(std::move(table))](const std::string& name) {
-    const auto entry = shared->tensors.find(name);
-    return entry == shared->tensors.end() ? std::nullopt : std::optional(entry->second);
-  };
 }
 
 Ranges made_up_ranges() {

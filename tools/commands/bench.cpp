@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
+#include <future>
 
 #include "engine/files/file.hpp"
 #include "engine/stopwatch.hpp"
@@ -38,10 +40,9 @@ class Queue {
  public:
   Queue(Engine& engine, const NamedTensors& inputs) : engine_(engine), inputs_(inputs) {
     if (engine.plans().size() != 1) return;
-    Plan& plan = *engine.plans().front();
+    const StagePlan& plan = *engine.plans().front();
     if (std::ranges::any_of(plan.slots, [&](size_t slot) { return slot >= inputs.size(); })) return;
     only_ = &plan.executable;
-    for (const size_t slot : plan.slots) tensors_.push_back(inputs[slot].tensor);
   }
 
   bool is_staged() const { return only_ == nullptr; }
@@ -70,27 +71,29 @@ class Queue {
     return static_cast<double>(count) * 1000 / watch.ms();
   }
 
-  /// Keeps a few inferences pending, so that one is packed and one copied while a third runs.
-  double inferences_per_second_with_copies(int64_t count) {
-    if (is_staged()) return inferences_per_second(count);
-    constexpr int64_t kPending = 3;
-    for (int64_t pending = 0; pending < kPending; ++pending) only_->submit(tensors_);
-    for (int64_t pending = 0; pending < kPending; ++pending) only_->collect();
-
-    const Stopwatch watch;
-    for (int64_t turn = 0; turn < count + kPending; ++turn) {
-      if (turn >= kPending) only_->collect();
-      if (turn < count) only_->submit(tensors_);
-    }
-    return static_cast<double>(count) * 1000 / watch.ms();
-  }
-
  private:
   Engine& engine_;
   const NamedTensors& inputs_;
-  Executable* only_ = nullptr;
-  std::vector<Tensor> tensors_;
+  const Executable* only_ = nullptr;
 };
+
+/// On three threads, so that one inference is copied in and one out while a third runs.
+double inferences_per_second_with_copies(const Engine& engine, const NamedTensors& inputs, int64_t count) {
+  constexpr int64_t kThreads = 3;
+  const auto time_ms = [&](int64_t runs) {
+    const Stopwatch watch;
+    std::atomic<int64_t> left = runs;
+    const auto work = [&] {
+      while (left-- > 0) engine.run(inputs);
+    };
+    std::vector<std::future<void>> threads;
+    while (std::ssize(threads) < kThreads) threads.push_back(std::async(std::launch::async, work));
+    for (std::future<void>& thread : threads) thread.get();
+    return watch.ms();
+  };
+  time_ms(kThreads);  // Each gets its run context.
+  return static_cast<double>(count) * 1000 / time_ms(count);
+}
 
 /// Returns the last timed inference's outputs, in which a fault that needs a warm device shows too.
 NamedTensors measure(Engine& engine, const NamedTensors& inputs, const Options& options, BenchReport& report) {
@@ -107,7 +110,7 @@ NamedTensors measure(Engine& engine, const NamedTensors& inputs, const Options& 
   report.iterations = std::ssize(enqueue_times);
   report.throughput = static_cast<double>(report.batch) * queue.inferences_per_second(report.iterations);
   report.end_to_end_throughput =
-      static_cast<double>(report.batch) * queue.inferences_per_second_with_copies(report.iterations);
+      static_cast<double>(report.batch) * inferences_per_second_with_copies(engine, inputs, report.iterations);
   report.warnings = warnings_about(report.latency, queue.is_staged(), distribution_of(enqueue_times).median);
   NamedTensors outputs;
   report.end_to_end = distribution_of(time_each(options, [&] { outputs = engine.run(inputs); }));
@@ -116,7 +119,7 @@ NamedTensors measure(Engine& engine, const NamedTensors& inputs, const Options& 
 
 std::vector<LayerProfile> profile(const Engine& engine, int64_t runs) {
   std::vector<LayerProfile> layers;
-  for (Plan* plan : engine.plans()) {
+  for (const StagePlan* plan : engine.plans()) {
     const double start_ms = layers.empty() ? 0 : layers.back().start_ms + layers.back().ms;
     for (const LayerProfile& layer : plan->executable.profile(static_cast<int>(std::min(runs, kMostProfiledRuns)))) {
       layers.push_back(layer);
@@ -146,7 +149,7 @@ Status bench_command(const Options& options) {
                      .precision = options.precision,
                      .batch = options.shapes.batch.value_or(batch_of(sample.inputs)),
                      .load_ms = loading.ms()};
-  for (const Plan* plan : engine.plans()) {
+  for (const StagePlan* plan : engine.plans()) {
     report.launches += plan->executable.launches();
     report.device_bytes += plan->executable.device_bytes();
   }

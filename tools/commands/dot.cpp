@@ -16,11 +16,12 @@ constexpr int kProfiledRuns = 10;
 std::string timed_picture(Engine& engine, const NamedTensors& inputs) {
   engine.run(inputs);
   std::string text;
-  for (Plan* plan : engine.plans()) {
+  for (const StagePlan* plan : engine.plans()) {
     const std::vector<LayerProfile> profile = plan->executable.profile(kProfiledRuns);
     std::map<ValueId, double> milliseconds;
-    for (size_t which = 0; const ValueId root : layers_of(plan->graph)) milliseconds[root] = profile.at(which++).ms;
-    text += to_dot(plan->graph, milliseconds);
+    for (size_t which = 0; const ValueId root : layers_of(plan->executable.graph()))
+      milliseconds[root] = profile.at(which++).ms;
+    text += to_dot(plan->executable.graph(), milliseconds);
   }
   return text;
 }

@@ -106,7 +106,7 @@ Status eval_command(const Options& options) {
                                             : truth_from_list(options.truth, options.folder, labels);
   SampleSet samples{.format = sample_format(model, options, true), .files = truth.files};
   samples.shared = parse_arguments(options.inputs, names_of(samples.format.inputs));
-  const PortDeclaration port = chosen_outputs(model, options).at(0);
+  const PortDeclaration port = chosen_outputs(model, options.outputs).at(0);
 
   Options scoring = options;
   scoring.outputs = {port.name};

@@ -104,7 +104,7 @@ Status run_command(const Options& options) {
   const Model model = open_model(options.model);
   const SampleSet samples = samples_of(model, options);
   const EngineOptions settings = engine_options(model, options);
-  const Declarations ports = chosen_outputs(model, options);
+  const Declarations ports = chosen_outputs(model, options.outputs);
   protect_sources(options);
   Presenter presenter(options, samples, {ports, "." + options.format, settings.normalization, samples.format.fit.bgr});
 

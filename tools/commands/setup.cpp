@@ -1,14 +1,9 @@
 #include "tools/commands/setup.hpp"
 
-#include <algorithm>
-#include <cstdlib>
-#include <functional>
 #include <utility>
 
 #include "engine/files/file.hpp"
-#include "engine/files/tuning_file.hpp"
 #include "engine/files/words.hpp"
-#include "engine/node_patterns.hpp"
 #include "graph/error.hpp"
 #include "tools/calibration/provenance.hpp"
 #include "tools/images/codecs.hpp"
@@ -17,19 +12,6 @@
 
 namespace infer {
 namespace {
-
-std::filesystem::path environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-std::optional<std::filesystem::path> cache_folder(const Options& options) {
-  if (options.no_cache) return std::nullopt;
-  if (!options.cache_folder.empty()) return options.cache_folder;
-  if (const auto cache = environment("XDG_CACHE_HOME"); cache.is_absolute()) return cache / "infer";
-  if (const auto home = environment("HOME"); !home.empty()) return home / ".cache" / "infer";
-  return std::nullopt;
-}
 
 std::vector<Tensor> decoded_pixels(const std::vector<Tensor>& operands) {
   try {
@@ -47,60 +29,29 @@ void print_log(Severity severity, std::string_view message) {
   if (severity == Severity::Warning) print_status("warning", message);
 }
 
-Precision precision_of(const Options& options) {
-  if (options.precision == "int8") return Precision::Int8;
-  if (options.precision == "f16") return Precision::F16;
-  return options.precision == "tf32" ? Precision::TF32 : Precision::F32;
-}
-
-KernelOptions kernel_options(const Options& options) {
-  KernelOptions kernels{.portable = options.portable, .preferred = options.kernel};
-  if (!options.layout.empty()) kernels.layout = NamedLayout(options.layout);
-  if (const auto file = tuning_file(options); file && is_present(*file)) {
-    kernels.tuning = read_tuning(*file, choose_device(list_devices(), options.device), options.portable, print_log);
-  }
-  return kernels;
-}
-
-bool is_quantized(const Model& model) {
-  return std::ranges::any_of(model.operator_counts(), [](const auto& entry) {
-    const auto has = [&](std::string_view part) { return entry.first.find(part) != std::string::npos; };
-    return has("Quantize") || has("QLinear") || has("QGemm") || has("Integer");
-  });
-}
-
-bool lacks_table(const Model& model, const Options& options) {
-  return precision_of(options) == Precision::Int8 && options.calibration.empty() && !is_quantized(model);
-}
-
-Ranges calibrated_ranges(const Model& model, const Options& options) {
-  if (options.calibration.empty()) return {};
-  if (precision_of(options) != Precision::Int8) throw UsageError("--calibration goes with --precision int8");
-  CalibrationTable table = read_table(options.calibration, model);
-  // Seeded inputs need no preprocessing.
-  if (!options.inputs.empty() || !options.folder.empty()) compare_preprocessing(table, options.preprocessing);
-  return ranges_in(std::move(table));
+Settings settings_of(const Options& options) {
+  Settings settings{.precision = options.precision,
+                    .device = options.device,
+                    .calibration = options.calibration,
+                    .keep_float = options.keep_float,
+                    .outputs = options.outputs,
+                    .portable = options.portable,
+                    .most_nodes = options.most_nodes.value_or(kDefaultMostNodes),
+                    .log = print_log};
+  if (!options.no_cache)
+    settings.cache_folder = options.cache_folder.empty() ? default_cache_folder() : options.cache_folder;
+  return settings;
 }
 
 EngineOptions options_with(Ranges ranges, const Model& model, const Options& options) {
-  for (const std::string& pattern : options.keep_float) {
-    if (std::ranges::none_of(model.nodes(), [&](const Origin& node) { return matches_any({pattern}, node); })) {
-      throw UsageError("--keep-float {0} matches no node's whole name or operator; for part of a name, write '*{0}*'",
-                       pattern);
-    }
-  }
-  const Precision precision = precision_of(options);
-  return {.passes = {.precision = precision,
-                     .keep_float = std::bind_front(matches_any, options.keep_float),
-                     .ranges = std::move(ranges),
-                     .disabled = options.disabled_passes},
-          .kernels = kernel_options(options),
-          .execution = {.share_launches = !options.separate_launches},
-          .outputs = options.outputs,
-          .normalization = normalization_of(options.preprocessing),
-          .most_nodes = options.most_nodes.value_or(kDefaultMostNodes),
-          .decode_image = decoded_pixels,
-          .log = print_log};
+  EngineOptions chosen = engine_options(model, settings_of(options), std::move(ranges));
+  chosen.passes.disabled = options.disabled_passes;
+  chosen.kernels.preferred = options.kernel;
+  if (!options.layout.empty()) chosen.kernels.layout = NamedLayout(options.layout);
+  chosen.execution.share_launches = !options.separate_launches;
+  chosen.normalization = normalization_of(options.preprocessing);
+  chosen.decode_image = decoded_pixels;
+  return chosen;
 }
 
 }  // namespace
@@ -114,46 +65,32 @@ Model open_model(const std::filesystem::path& path) {
 Device open_device(const Options& options) {
   const DeviceInfo info = choose_device(list_devices(), options.device);
   print_status("device", info.name);
-  return {info, cache_folder(options)};
+  return {info, settings_of(options).cache_folder};
 }
 
-std::optional<std::filesystem::path> tuning_file(const Options& options) {
-  const auto folder = cache_folder(options);
-  return folder ? std::optional(*folder / "tuning.json") : std::nullopt;
-}
+std::optional<std::filesystem::path> tuning_file(const Options& options) { return tuning_file(settings_of(options)); }
 
 EngineOptions engine_options(const Model& model, const Options& options) {
-  if (lacks_table(model, options)) {
-    throw UsageError(
-        "--precision int8 needs --calibration TABLE for a float model. Make one with:\n  infer calibrate MODEL "
-        "SAMPLES/ -o TABLE");
-  }
-  return options_with(calibrated_ranges(model, options), model, options);
+  std::optional<CalibrationTable> table = table_for(model, settings_of(options));
+  if (!table) return options_with({}, model, options);
+  // Seeded inputs need no preprocessing.
+  if (!options.inputs.empty() || !options.folder.empty()) compare_preprocessing(*table, options.preprocessing);
+  return options_with(ranges_in(std::move(*table)), model, options);
 }
 
 EngineOptions timing_options(const Model& model, const Options& options) {
-  if (!lacks_table(model, options)) return engine_options(model, options);
+  if (!lacks_table(model, settings_of(options))) return engine_options(model, options);
   if (!options.expected.empty()) throw UsageError("--expect at --precision int8 needs --calibration TABLE");
   return options_with(made_up_ranges(), model, options);
 }
 
 std::optional<std::string> timing_only_warning(const Model& model, const Options& options) {
-  if (!lacks_table(model, options)) return std::nullopt;
+  if (!lacks_table(model, settings_of(options))) return std::nullopt;
   return "timing only: without --calibration the ranges are made up, so the results would be wrong";
 }
 
 Tolerance tolerance_of(const Options& options) {
-  return {precision_of(options), options.relative_tolerance, options.absolute_tolerance};
-}
-
-Declarations chosen_outputs(const Model& model, const Options& options) {
-  const Declarations declared = model.outputs();
-  Declarations chosen;
-  for (const std::string& name : options.outputs) {
-    const auto port = std::ranges::find(declared, name, &PortDeclaration::name);
-    chosen.push_back(port == declared.end() ? PortDeclaration{.name = name, .type = DataType::F32} : *port);
-  }
-  return chosen.empty() ? declared : chosen;
+  return {precision_named(options.precision), options.relative_tolerance, options.absolute_tolerance};
 }
 
 SampleFormat sample_format(const Model& model, const Options& options, bool has_many_samples) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/engine.hpp"
+#include "engine/settings.hpp"
 #include "tools/commands/options.hpp"
 #include "tools/results/comparison.hpp"
 #include "tools/samples/sample_set.hpp"
@@ -24,9 +24,6 @@ EngineOptions timing_options(const Model& model, const Options& options);
 std::optional<std::string> timing_only_warning(const Model& model, const Options& options);
 
 Tolerance tolerance_of(const Options& options);
-
-/// The outputs that `--output` picks, or else the model's own.
-Declarations chosen_outputs(const Model& model, const Options& options);
 
 /// For many samples, `--batch` leaves the inputs' shapes open, as it says how many run together.
 SampleFormat sample_format(const Model& model, const Options& options, bool has_many_samples);

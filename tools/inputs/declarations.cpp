@@ -1,8 +1,6 @@
 #include "tools/inputs/declarations.hpp"
 
 #include <algorithm>
-#include <functional>
-#include <map>
 #include <utility>
 
 #include "engine/files/words.hpp"
@@ -10,12 +8,6 @@
 
 namespace infer {
 namespace {
-
-bool fits(const PortDeclaration& port, const Shape& shape) {
-  return !port.shape || std::ranges::equal(*port.shape, shape, [](const Dimension& dimension, int64_t extent) {
-    return dimension.extent.value_or(extent) == extent;
-  });
-}
 
 /// Splits at the last '=', since names can hold one. The name is empty where there is none.
 std::pair<std::string, std::string> split_assignment(const std::string& text) {
@@ -94,17 +86,6 @@ bool fix_dimension(Declarations& inputs, const std::string& name, int64_t extent
   return is_found;
 }
 
-Declarations required_inputs(Declarations inputs) {
-  std::erase_if(inputs, std::not_fn(is_required));
-  return inputs;
-}
-
-const PortDeclaration& find_input(const Declarations& inputs, std::string_view name) {
-  const auto port = std::ranges::find(inputs, name, &PortDeclaration::name);
-  if (port != inputs.end()) return *port;
-  throw UsageError("the model has no input \"{}\"; it takes {}", name, quoted_list(names_of(required_inputs(inputs))));
-}
-
 PortDeclaration declaration_of(std::string name, DataType type, const Shape& shape) {
   std::vector<Dimension> dimensions;
   for (const int64_t extent : shape) dimensions.push_back({.extent = extent});
@@ -120,51 +101,12 @@ Shape smallest_shape(const PortDeclaration& port) {
   return shape;
 }
 
-std::vector<size_t> open_axes(const PortDeclaration& port) {
-  std::vector<size_t> axes;
-  for (size_t axis = 0; port.shape && axis < port.shape->size(); ++axis) {
-    if (!(*port.shape)[axis].extent) axes.push_back(axis);
-  }
-  return axes;
-}
-
 std::optional<Shape> fitted_shape(const PortDeclaration& port, Shape shape) {
   if (fits(port, shape)) return shape;
   if (shape == Shape{1} && fits(port, {})) return Shape{};
   shape.insert(shape.begin(), 1);
   if (fits(port, shape)) return shape;
   return std::nullopt;
-}
-
-std::optional<std::string> find_disagreement(const Declarations& inputs, const NamedTensors& tensors) {
-  std::map<std::string, std::pair<int64_t, std::string>> first_uses;
-  for (const auto& [name, tensor] : tensors) {
-    const PortDeclaration& input = find_input(inputs, name);
-    for (const size_t axis : open_axes(input)) {
-      const std::string& dimension = (*input.shape)[axis].name;
-      const int64_t extent = tensor.shape()[axis];
-      const auto& [known, user] = first_uses.try_emplace(dimension, extent, name).first->second;
-      if (dimension.empty() || extent == known) continue;
-      return fmt::format("the dimension \"{}\" is {} in input \"{}\", but {} in \"{}\"", dimension, known, user, extent,
-                         name);
-    }
-  }
-  return std::nullopt;
-}
-
-std::string shape_text(const PortDeclaration& port) {
-  if (!port.shape) return "any shape";
-  if (open_axes(port).empty()) return to_string(smallest_shape(port));
-  std::string text;
-  for (const auto& [extent, name] : *port.shape) {
-    if (!text.empty()) text += " x ";
-    text += extent ? std::to_string(*extent) : (name.empty() ? "?" : name);
-  }
-  return text;
-}
-
-std::string describe(const PortDeclaration& port) {
-  return fmt::format("\"{}\" ({}, {})", port.name, name_of(port.type), shape_text(port));
 }
 
 }  // namespace infer

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
@@ -36,6 +37,17 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+/// The libraries name a setting in backticks, as `keep_float`. Here it is a flag.
+std::string with_flags(std::string message) {
+  for (std::string name : {"precision", "calibration", "keep_float", "max_nodes", "scale", "mean", "std"}) {
+    const std::string setting = "`" + name + "`";
+    std::ranges::replace(name, '_', '-');
+    for (size_t at = 0; (at = message.find(setting, at)) != std::string::npos;)
+      message.replace(at, setting.size(), "--" + name);
+  }
+  return message;
+}
+
 }  // namespace
 
 void print_result(std::string_view text) {
@@ -48,7 +60,7 @@ void print_result(std::string_view text) {
 
 void print_status(std::string_view topic, std::string_view message) {
   std::string text = std::string(topic) + ": ";
-  for (const char letter : printable(message)) {
+  for (const char letter : with_flags(printable(message))) {
     text += letter;
     if (letter == '\n') text.append(topic.size() + 2, ' ');
   }

@@ -20,7 +20,7 @@ constexpr double kMeasurementMs = 300;
 /// Repeats the engine's last run.
 double inference_ms(const Engine& engine) {
   const Stopwatch watch;
-  for (Plan* plan : engine.plans()) {
+  for (const StagePlan* plan : engine.plans()) {
     plan->executable.enqueue();
     plan->executable.finish();
   }
@@ -29,7 +29,8 @@ double inference_ms(const Engine& engine) {
 
 std::vector<LayerProfile> profile(const Engine& engine, int runs) {
   std::vector<LayerProfile> layers;
-  for (Plan* plan : engine.plans()) std::ranges::move(plan->executable.profile(runs), std::back_inserter(layers));
+  for (const StagePlan* plan : engine.plans())
+    std::ranges::move(plan->executable.profile(runs), std::back_inserter(layers));
   return layers;
 }
 
@@ -61,7 +62,7 @@ Tuner::Tuner(Model model, Device device, EngineOptions options, NamedTensors inp
   runs_ = static_cast<int>(std::clamp(kMeasurementMs / inference_ms(best_), 3.0, 100.0));
   for (const LayerProfile& layer : profile(best_, runs_)) best_ms_[layer.problem] += layer.ms;
   const Selector selector(device_.info(), options_.kernels);
-  for (const Plan* plan : best_.plans()) untried_.merge(alternatives(plan->graph, selector));
+  for (const StagePlan* plan : best_.plans()) untried_.merge(alternatives(plan->executable.graph(), selector));
 }
 
 int64_t Tuner::untried() const {

@@ -1,0 +1,24 @@
+#include "gpu_backend/runtime/loaded_plan.hpp"
+
+#include <array>
+#include <utility>
+
+#include "gpu_backend/runtime/status_word.hpp"
+
+namespace infer {
+
+LoadedPlan::LoadedPlan(Device device, Plan plan, LoadedParts& parts)
+    : device_(std::move(device)),
+      plan_(std::move(plan)),
+      program_(device_.context(), plan_.options, plan_.graph, plan_.steps, parts.kernels) {
+  const Context& context = device_.context();
+  const cl::Buffer status = context.upload(std::array<std::byte, sizeof(cl_uint)>{});
+  const auto locate = [&](ValueId value) { return Location{constants_[value]}; };
+  constants_.load(context, plan_.graph, plan_.steps, parts.constants,
+                  [&](const Step& step) { program_.bind(step, locate, status).enqueue(context.queue()); });
+  cl_uint faults = 0;
+  context.queue().enqueueReadBuffer(status, CL_TRUE, 0, sizeof faults, &faults);
+  if ((faults & kBadIndex) != 0) throw ModelError("a constant index lies outside its tensor");
+}
+
+}  // namespace infer

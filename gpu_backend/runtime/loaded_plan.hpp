@@ -1,0 +1,38 @@
+#pragma once
+
+#include <mutex>
+
+#include "gpu_backend/runtime/constants.hpp"
+#include "gpu_backend/runtime/grid_program.hpp"
+#include "gpu_backend/runtime/plan.hpp"
+
+namespace infer {
+
+/// What the plans of one model have put on one device.
+struct LoadedParts {
+  std::mutex mutex;  ///< Held while a plan loads.
+  KernelLibrary kernels;
+  ConstantPool constants;
+};
+
+/// A plan's built kernels and its constants. It never changes, so threads share it.
+class LoadedPlan {
+ public:
+  /// Takes from `parts` what earlier plans left there, and adds the rest. The caller holds their mutex.
+  LoadedPlan(Device device, Plan plan, LoadedParts& parts);
+  LoadedPlan(const LoadedPlan&) = delete;
+  LoadedPlan& operator=(const LoadedPlan&) = delete;
+
+  const Device& device() const { return device_; }
+  const Plan& plan() const { return plan_; }
+  const GridProgram& program() const { return program_; }
+  const Constants& constants() const { return constants_; }
+
+ private:
+  Device device_;
+  Plan plan_;
+  GridProgram program_;
+  Constants constants_;
+};
+
+}  // namespace infer

@@ -1,0 +1,98 @@
+#include "gpu_backend/runtime/memory_layout.hpp"
+
+#include <numeric>
+#include <utility>
+
+#include "gpu_backend/hopper/machine/schedule.hpp"
+
+namespace infer {
+namespace {
+
+/// Enough for the widest vector, and for whole cache lines.
+constexpr int64_t kAlignment = 256;
+/// Up to here, a copy on the host takes less time than queueing another one to the device.
+constexpr int64_t kMostSmallPortBytes = 32 << 10;
+constexpr int64_t kMostSmallPortsBytes = 1 << 20;
+
+/// For each value that is written over another, the first value in that memory.
+using Owners = std::map<ValueId, ValueId>;
+
+ValueId owner_of(const Owners& owners, ValueId value) { return owners.contains(value) ? owners.at(value) : value; }
+
+Owners owners_of(const std::vector<Step>& steps) {
+  Owners owners;
+  for (const Step& step : steps) {
+    if (const auto& input = step.region.overwritten) owners.emplace(step.region.root, owner_of(owners, *input));
+  }
+  return owners;
+}
+
+/// The memory that an inference touches, by its owner, with the steps over which it must stay intact.
+std::map<ValueId, Range> lifetimes_of(const Graph& graph, const std::vector<Step>& steps, const Owners& owners) {
+  std::map<ValueId, Range> lifetimes;
+  const auto touch = [&](ValueId value, int64_t from, int64_t until) {
+    Range& lifetime = lifetimes.try_emplace(owner_of(owners, value), Range{from, until}).first->second;
+    lifetime.high = std::max(lifetime.high, until);
+  };
+  for (int64_t now = 0; const Step& step : steps) {
+    // The tiles of a few neighbouring layers run at the same time.
+    const int64_t until = now + (std::holds_alternative<TileLayer>(step.kernel) ? kLayersInFlight - 1 : 0);
+    touch(step.region.root, now, until);
+    for (const ValueId input : step.region.inputs) touch(input, now, until);
+    ++now;
+  }
+  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
+    for (const Port& port : *ports) touch(port.value, 0, std::ssize(steps));
+  }
+  return lifetimes;
+}
+
+}  // namespace
+
+int64_t MemoryLayout::bytes() const { return std::reduce(buffer_bytes.begin(), buffer_bytes.end(), constant_bytes); }
+
+MemoryLayout lay_out_memory(const Graph& graph, const std::vector<Step>& steps, const DeviceInfo& device) {
+  const Owners owners = owners_of(steps);
+  MemoryLayout layout{.buffer_bytes = {kAlignment}};
+  const auto place_if_small = [&](ValueId value) {
+    const int64_t bytes = round_up(graph[value].stored_bytes(), kAlignment);
+    int64_t& end = layout.buffer_bytes[MemoryLayout::kSmallPorts];
+    if (graph[value].is_constant || layout.places.contains(value) || bytes > kMostSmallPortBytes) return;
+    if (end + bytes > std::min(kMostSmallPortsBytes, device.largest_allocation)) return;
+    layout.places[value] = {MemoryLayout::kSmallPorts, std::exchange(end, end + bytes)};
+  };
+  for (const Port& output : graph.outputs) place_if_small(owner_of(owners, output.value));
+  for (const Port& input : graph.inputs) {
+    place_if_small(input.value);
+    if (layout.places.contains(input.value)) continue;
+    layout.places[input.value] = {static_cast<int>(layout.buffer_bytes.size()), 0};
+    layout.buffer_bytes.push_back(graph[input.value].stored_bytes());
+  }
+
+  std::vector<ValueId> working;
+  std::vector<MemoryRequest> requests;
+  for (const auto& [value, lifetime] : lifetimes_of(graph, steps, owners)) {
+    if (graph[value].is_constant) {
+      layout.constant_bytes += graph[value].stored_bytes();
+    } else if (!layout.places.contains(value)) {
+      working.push_back(value);
+      requests.push_back({graph[value].stored_bytes(), lifetime});
+    }
+  }
+  const MemoryPlan plan = plan_memory(requests, kAlignment, device.largest_allocation);
+  layout.first_arena = layout.buffer_bytes.size();
+  layout.buffer_bytes.insert(layout.buffer_bytes.end(), plan.arena_bytes.begin(), plan.arena_bytes.end());
+  for (size_t which = 0; const auto& [arena, offset] : plan.places) {
+    layout.places[working[which++]] = {static_cast<int>(layout.first_arena) + arena, offset};
+  }
+  for (const auto& [value, owner] : owners) layout.places[value] = layout.places.at(owner);
+
+  if (layout.bytes() > device.memory_bytes) {
+    throw OutOfMemory(
+        "the model needs {} bytes of device memory, but {} has {}. Try a smaller batch or `precision` f16.",
+        layout.bytes(), device.name, device.memory_bytes);
+  }
+  return layout;
+}
+
+}  // namespace infer
