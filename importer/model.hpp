@@ -37,7 +37,7 @@ struct PortDeclaration {
 /// What one run gives for an input.
 struct InputBinding {
   std::string name;
-  Shape shape;
+  Extents shape;
   std::optional<DataType> type;  ///< The declared one, if not given.
   /// If there is one, it takes the input to what the model sees, which has the declared type.
   std::function<Value(Value)> prepare;

@@ -114,22 +114,32 @@ int OnnxNode::axis(int rank, std::optional<int64_t> fallback) const {
 
 Tensor OnnxNode::read(Value value) const { return scope_.read(value); }
 
-Scalar OnnxNode::read_scalar(size_t which) const {
+Value OnnxNode::single_number(size_t which) const {
   const Value value = input(which);
   if (value.size() != 1) throw ModelError("input {} must be one number, but is {}", which, to_string(value.shape()));
-  return read(value).at(0);
+  return value;
 }
 
 int64_t OnnxNode::read_integer(size_t which, std::optional<int64_t> fallback) const {
-  return fallback && !has_input(which) ? *fallback : to_integer(read_scalar(which));
+  return fallback && !has_input(which) ? *fallback : to_integer(read(single_number(which)).at(0));
 }
 
 double OnnxNode::read_real(size_t which, std::optional<double> fallback) const {
-  return fallback && !has_input(which) ? *fallback : to_double(read_scalar(which));
+  return fallback && !has_input(which) ? *fallback : to_double(read(single_number(which)).at(0));
 }
 
 std::vector<int64_t> OnnxNode::read_list(std::string_view name, size_t which) const {
   return has_input(which) ? read(input(which)).integers() : integers(name);
+}
+
+Extents OnnxNode::read_sizes(Value value) const { return scope_.read_sizes(value); }
+
+Extent OnnxNode::read_size(size_t which, std::optional<Extent> fallback) const {
+  return fallback && !has_input(which) ? *fallback : read_sizes(single_number(which))[0];
+}
+
+Extents OnnxNode::read_size_list(std::string_view name, size_t which) const {
+  return has_input(which) ? read_sizes(input(which)) : Extents(integers(name));
 }
 
 Value OnnxNode::decode_image(Value bytes) const { return scope_.decode_image(bytes); }
@@ -138,7 +148,7 @@ std::vector<Value> OnnxNode::compute(const std::vector<Value>& operands, const H
   return scope_.compute(operands, step);
 }
 
-bool OnnxNode::should_unroll(int64_t steps) const { return scope_.should_unroll(steps); }
+bool OnnxNode::should_unroll(Extent steps) const { return scope_.should_unroll(steps); }
 
 std::optional<std::vector<Value>> OnnxNode::repeat(const Repetition& repetition) const {
   return scope_.repeat(repetition);
@@ -170,7 +180,7 @@ std::vector<int> resolve_axes(const std::vector<int64_t>& axes, int rank) {
   return resolved;
 }
 
-int64_t bounded(int64_t number, std::string_view what, int64_t least) {
+Extent bounded(Extent number, std::string_view what, int64_t least) {
   constexpr int64_t kLargest = (int64_t{1} << 31) - 1;
   if (number < std::max(least, -kLargest) || number > kLargest) throw ModelError("{} cannot be {}", what, number);
   return number;

@@ -75,13 +75,17 @@ class OnnxNode {
   double read_real(size_t which, std::optional<double> fallback = {}) const;
   /// A list that older opsets give as an attribute and newer ones as an input. Empty if it is neither.
   std::vector<int64_t> read_list(std::string_view name, size_t which) const;
+  // The same for sizes and positions, which may be open. The others pin them.
+  Extents read_sizes(Value value) const;
+  Extent read_size(size_t which, std::optional<Extent> fallback = {}) const;
+  Extents read_size_list(std::string_view name, size_t which) const;
 
   /// See ImportRequest.
   Value decode_image(Value bytes) const;
 
   // See Staging.
   std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step) const;
-  bool should_unroll(int64_t steps) const;
+  bool should_unroll(Extent steps) const;
   std::optional<std::vector<Value>> repeat(const Repetition& repetition) const;
 
   /// A different number each time, from which to draw random ones.
@@ -95,7 +99,7 @@ class OnnxNode {
  private:
   template <class Kind>
   Kind attribute(std::string_view name, std::optional<Kind> fallback) const;
-  Scalar read_scalar(size_t which) const;
+  Value single_number(size_t which) const;
 
   const NodeDefinition& definition_;
   const Attributes& attributes_;
@@ -109,6 +113,6 @@ int resolve_axis(int64_t axis, int rank);
 std::vector<int> resolve_axes(const std::vector<int64_t>& axes, int rank);
 
 /// `number`, which `what` names. Throws a ModelError if it is below `least`, or too large to compute extents from.
-int64_t bounded(int64_t number, std::string_view what, int64_t least);
+Extent bounded(Extent number, std::string_view what, int64_t least);
 
 }  // namespace infer

@@ -80,11 +80,24 @@ std::vector<ValueId> Scope::live_values() const {
 
 Tensor Scope::read(Value value) const {
   if (const auto* constant = value.node().as<Constant>()) return constant->tensor;
+  if (const std::optional<Extents> sizes = value.sizes()) {
+    return Tensor::of_integers(value.shape(), *sizes).converted(value.type());
+  }
   if (value.size() > kMostReadElements)
     throw ModelError("{} is too large for a list of parameters", to_string(value.shape()));
   if (value.size() == 0) return Tensor::from_bytes(value.type(), value.shape(), {});
   if (!import_.reads.contains(value.id())) import_.reads.emplace(value.id(), staging().read(value, live_values()));
   return import_.reads.at(value.id());
+}
+
+Extents Scope::read_sizes(Value value) const {
+  if (const std::optional<Extents> sizes = value.sizes()) return *sizes;
+  const bool is_list = value.size() > 0 && value.size() <= 2 * kMostTensorAxes;
+  if (value.node().is_constant || !is_list || import_.reads.contains(value.id())) return read(value).integers();
+  if (!import_.size_reads.contains(value.id())) {
+    import_.size_reads.emplace(value.id(), staging().read_sizes(value, live_values()));
+  }
+  return import_.size_reads.at(value.id());
 }
 
 Value Scope::decode_image(Value bytes) const {
@@ -96,7 +109,7 @@ std::vector<Value> Scope::compute(const std::vector<Value>& operands, const Host
   return staging().compute(operands, step, live_values());
 }
 
-bool Scope::should_unroll(int64_t steps) const {
+bool Scope::should_unroll(Extent steps) const {
   return import_.request.staging == nullptr || staging().should_unroll(steps);
 }
 

@@ -13,6 +13,7 @@ struct Import {
   const ImportRequest& request;
   Builder builder;
   std::unordered_map<ValueId, Tensor> reads;
+  std::unordered_map<ValueId, Extents> size_reads;
   int64_t nodes = 0;  ///< Lowered so far.
   int64_t seeds = 0;  ///< Handed out so far.
 };
@@ -34,9 +35,10 @@ class Scope {
   /// Throws a ModelError once the model has grown past its limit.
   void count_nodes(int64_t count) const;
   Tensor read(Value value) const;
+  Extents read_sizes(Value value) const;
   std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step) const;
   Value decode_image(Value bytes) const;
-  bool should_unroll(int64_t steps) const;
+  bool should_unroll(Extent steps) const;
   std::optional<std::vector<Value>> repeat(const Repetition& repetition) const;
   int64_t new_seed() const { return ++import_.seeds; }
   Items run_subgraph(const GraphDefinition& graph, const Items& arguments) const;

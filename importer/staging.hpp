@@ -13,7 +13,7 @@ using HostStep = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
 /// A loop whose body is imported once.
 struct Repetition {
-  int64_t rounds;  ///< At least one.
+  Extent rounds;  ///< At least one.
   /// Whether the first of the state is a bool, which ends the loop early by being false after a round.
   bool has_condition = false;
   std::vector<Value> state;
@@ -29,6 +29,8 @@ class Staging {
 
   /// The elements of a value that decides a shape, a branch or a trip count. The rest of the import depends on them.
   virtual Tensor read(Value value, const std::vector<ValueId>& live) = 0;
+  /// The same for a few sizes or positions, on whose values the rest need not depend: they may come back open.
+  virtual Extents read_sizes(Value value, const std::vector<ValueId>& live) { return read(value, live).integers(); }
   /// The results of a host step, as new inputs of the graph. The rest of the import depends only on their shapes.
   virtual std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step,
                                      const std::vector<ValueId>& live) = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 namespace infer {
 
@@ -10,13 +11,13 @@ Value log_softmax(Value x, int axis) {
   return shifted - log(sum(exp(shifted), {axis}, true));
 }
 
-Value filled(Builder& builder, DataType type, const Shape& shape, Scalar fill) {
+Value filled(Builder& builder, DataType type, const Extents& shape, Scalar fill) {
   return broadcast(builder.scalar(type, fill), shape);
 }
 
-Value positions(Builder& builder, const Shape& shape, int axis) {
-  const int64_t extent = shape.at(axis);
-  Shape line(shape.size() - axis, 1);
+Value positions(Builder& builder, const Extents& shape, int axis) {
+  const Extent extent = shape.at(axis);
+  Extents line(shape.size() - axis, 1);
   line[0] = extent;
   return iota(builder, line, Index::variable(0, extent));
 }
@@ -31,14 +32,14 @@ std::vector<int> axis_range(int first, int last) {
   return axes;
 }
 
-Shape extents(Value value, int first, int last) {
-  const Shape shape = value.shape();
+Extents extents(Value value, int first, int last) {
+  const Extents shape = value.shape();
   if (first < 0 || first > last || last > value.rank()) throw ModelError("{} has too few axes", to_string(shape));
   return {shape.begin() + first, shape.begin() + last};
 }
 
-Value reshape_axes(Value value, int first, int last, const Shape& replacement) {
-  Shape shape = extents(value, 0, first);
+Value reshape_axes(Value value, int first, int last, const Extents& replacement) {
+  Extents shape = extents(value, 0, first);
   std::ranges::copy(replacement, std::back_inserter(shape));
   std::ranges::copy(extents(value, last, value.rank()), std::back_inserter(shape));
   return reshape(value, shape);
@@ -51,7 +52,7 @@ Value merge_axes(Value value, int first, int last) {
 Value insert_axis(Value value, int axis) { return reshape_axes(value, axis, axis, {1}); }
 
 Value append_axes(Value value, int count) {
-  return reshape_axes(value, value.rank(), value.rank(), Shape(std::max(count, 0), 1));
+  return reshape_axes(value, value.rank(), value.rank(), Extents(std::max(count, 0), 1));
 }
 
 Value move_axis(Value value, int from, int to) {
@@ -65,25 +66,25 @@ Value move_axis(Value value, int from, int to) {
 
 Value transposed(Value value) { return move_axis(value, value.rank() - 1, value.rank() - 2); }
 
-Value pick(Value value, int axis, int64_t index) {
+Value pick(Value value, int axis, Extent index) {
   return reshape_axes(slice(value, axis, index, 1), axis, axis + 1, {});
 }
 
 Value flip(Value value, int axis) { return slice(value, axis, value.extent(axis) - 1, value.extent(axis), -1); }
 
-Value pad_axis(Value value, int axis, int64_t before, int64_t after, Scalar fill) {
-  Shape befores(value.rank());
-  Shape afters(value.rank());
+Value pad_axis(Value value, int axis, Extent before, Extent after, Scalar fill) {
+  Extents befores(value.rank());
+  Extents afters(value.rank());
   befores.at(axis) = before;
   afters.at(axis) = after;
   return pad(value, befores, afters, fill);
 }
 
-Value repeat_each(Value value, int axis, int64_t repeats, int64_t extent) {
+Value repeat_each(Value value, int axis, int64_t repeats, Extent extent) {
   if (value.extent(axis) != ceil_div(extent, repeats)) {
     throw ModelError("{} in blocks of {} does not make an extent of {}", to_string(value.shape()), repeats, extent);
   }
-  Shape shape = value.shape();
+  Extents shape = value.shape();
   shape[axis] = extent;
   Coordinates source = coordinates_of(shape);
   source[axis] = source[axis] / repeats;
@@ -96,12 +97,12 @@ Value stack(std::vector<Value> parts, int axis) {
 }
 
 Value pick_step(Value value, int axis, int64_t step) {
-  Shape shape = value.shape();
+  Extents shape = value.shape();
   shape.erase(shape.begin() + axis);
   // A constant of one element would become a literal in the kernel, so the index is repeated along the shortest axis.
-  Shape repeats(shape.size(), 1);
-  const auto shortest =
-      std::ranges::min_element(shape, {}, [](int64_t extent) { return std::pair(extent < 2, extent); });
+  Extents repeats(shape.size(), 1);
+  const auto shortest = std::ranges::min_element(
+      shape, {}, [](Extent extent) { return std::tuple(extent < 2, extent.is_open(), extent.typical()); });
   if (shortest == shape.end() || value.node().is_constant) return pick(value, axis, step);
   repeats[shortest - shape.begin()] = *shortest;
   const Coordinates position = coordinates_of(shape);
@@ -115,7 +116,7 @@ Value pick_step(Value value, int axis, Value counter) {
   return step != nullptr ? pick_step(value, axis, to_integer(step->tensor.at(0))) : take(value, axis, counter);
 }
 
-Value wrap_indices(Value indices, int64_t extent) {
+Value wrap_indices(Value indices, Extent extent) {
   if (is_float(indices.type())) throw ModelError("indices must be integers, not {}", name_of(indices.type()));
   indices = cast(indices, DataType::I64);
   return where(less(indices, 0), indices + extent, indices);
@@ -123,7 +124,7 @@ Value wrap_indices(Value indices, int64_t extent) {
 
 Value take(Value data, int axis, Value indices) {
   const int after = data.rank() - axis - 1;
-  Shape shape = extents(data, 0, axis);
+  Extents shape = extents(data, 0, axis);
   std::ranges::copy(indices.shape(), std::back_inserter(shape));
   std::ranges::copy(extents(data, axis + 1, data.rank()), std::back_inserter(shape));
   const Coordinates position = coordinates_of(shape);

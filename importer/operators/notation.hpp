@@ -35,9 +35,9 @@ inline Value sum(Value x, std::vector<int> axes, bool keep_axes) {
 Value log_softmax(Value x, int axis);
 
 /// `fill` everywhere in `shape`.
-Value filled(Builder& builder, DataType type, const Shape& shape, Scalar fill);
+Value filled(Builder& builder, DataType type, const Extents& shape, Scalar fill);
 /// Each element's i64 coordinate along `axis`, in a tensor that broadcasts to `shape`.
-Value positions(Builder& builder, const Shape& shape, int axis);
+Value positions(Builder& builder, const Extents& shape, int axis);
 
 /// A vector of these numbers.
 Value vector_of(Builder& builder, DataType type, const std::vector<double>& numbers);
@@ -45,7 +45,7 @@ Value vector_of(Builder& builder, DataType type, const std::vector<double>& numb
 /// The axes from `first` up to, but not including, `last`.
 std::vector<int> axis_range(int first, int last);
 /// The extents along those axes.
-Shape extents(Value value, int first, int last);
+Extents extents(Value value, int first, int last);
 
 Value insert_axis(Value value, int axis);
 /// Adds `count` axes of extent 1 at the end, which makes a vector broadcast along an inner axis.
@@ -54,15 +54,15 @@ Value move_axis(Value value, int from, int to);
 /// Swaps the last two axes.
 Value transposed(Value value);
 /// The part at `index` along `axis`, without that axis.
-Value pick(Value value, int axis, int64_t index);
+Value pick(Value value, int axis, Extent index);
 Value flip(Value value, int axis);
 /// Replaces the axes from `first` up to, but not including, `last` with `replacement`.
-Value reshape_axes(Value value, int first, int last, const Shape& replacement);
+Value reshape_axes(Value value, int first, int last, const Extents& replacement);
 /// Makes one axis of those.
 Value merge_axes(Value value, int first, int last);
-Value pad_axis(Value value, int axis, int64_t before, int64_t after, Scalar fill);
+Value pad_axis(Value value, int axis, Extent before, Extent after, Scalar fill);
 /// Repeats each element along `axis`, the last perhaps less often, to make `extent`.
-Value repeat_each(Value value, int axis, int64_t repeats, int64_t extent);
+Value repeat_each(Value value, int axis, int64_t repeats, Extent extent);
 /// Joins values along a new axis.
 Value stack(std::vector<Value> parts, int axis);
 
@@ -72,7 +72,7 @@ Value pick_step(Value value, int axis, int64_t step);
 Value pick_step(Value value, int axis, Value counter);
 
 /// As i64, with the negative ones counted from the end of `extent`.
-Value wrap_indices(Value indices, int64_t extent);
+Value wrap_indices(Value indices, Extent extent);
 /// Replaces `axis` with the axes of `indices`, which are not negative.
 Value take(Value data, int axis, Value indices);
 /// Each element comes from where it lies itself, but at `indices`, of the same rank, along `axis`.

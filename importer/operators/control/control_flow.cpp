@@ -22,7 +22,7 @@ size_t kept_outputs(const OnnxNode& node, size_t first) {
 Value stacked(const OnnxNode& node, const IterationResult& result, size_t which) {
   if (!result.kept[which].empty()) return concat(result.kept[which], 0);
   const PortDeclaration& port = node.graph("body").outputs[result.state.size() + which];
-  Shape shape{0};
+  Extents shape{0};
   for (const Dimension& dimension : port.shape.value_or(std::vector<Dimension>{}))
     shape.push_back(dimension.extent.value_or(0));
   return filled(node.builder(), port.type, shape, 0.0);
@@ -36,7 +36,7 @@ Items loop(const OnnxNode& node) {
     arguments.emplace(arguments.begin(), counter);
     return node.run("body", arguments);
   };
-  const IterationResult result = iterate(node, {.steps = node.read_integer(0, std::numeric_limits<int64_t>::max()),
+  const IterationResult result = iterate(node, {.steps = node.read_size(0, std::numeric_limits<int64_t>::max()),
                                                 .has_condition = node.has_input(1),
                                                 .state = start,
                                                 .kept = kept_outputs(node, start.size()),
@@ -88,7 +88,7 @@ Items scan(const OnnxNode& node) {
     std::vector<Value> operands;
     for (size_t which = 1; which < node.items().size(); ++which) operands.push_back(pick(node.input(which), 0, sample));
     const int64_t longest = operands.back().extent(0);
-    const int64_t length = lengths.empty() ? longest : bounded(lengths.at(sample), "sequence_lens", 0);
+    const int64_t length = lengths.empty() ? Extent(longest) : bounded(lengths.at(sample), "sequence_lens", 0);
     for (size_t which = states; which < operands.size(); ++which)
       operands[which] = slice(operands[which], 0, 0, length);
     const Items results = scan_one(node, operands);

@@ -20,14 +20,14 @@ void take_step(const Iteration& iteration, Value counter, IterationResult& resul
 }
 
 /// Takes `rounds` times `steps` steps from `first` on. False, with nothing done, if they cannot be repeated.
-bool repeat(const OnnxNode& node, const Iteration& iteration, int64_t first, int64_t rounds, int64_t steps,
+bool repeat(const OnnxNode& node, const Iteration& iteration, Extent first, Extent rounds, int64_t steps,
             IterationResult& result) {
   const auto is_tensor = [](const Item& item) { return std::holds_alternative<Value>(item); };
   if (!std::ranges::all_of(result.state, is_tensor)) return false;
 
   // The counter travels as the last of the state.
   Repetition repetition{.rounds = rounds, .has_condition = iteration.has_condition, .state = tensors_of(result.state)};
-  repetition.state.push_back(node.builder().scalar(DataType::I64, first));
+  repetition.state.push_back(node.builder().size(DataType::I64, first));
   repetition.round = [&](const std::vector<Value>& state) {
     IterationResult round{{state.begin(), state.end() - 1}, std::vector<Sequence>(iteration.kept)};
     const auto after = [&](int64_t step) { return state.back() + node.builder().scalar(DataType::I64, step); };
@@ -49,12 +49,12 @@ bool repeat(const OnnxNode& node, const Iteration& iteration, int64_t first, int
 
 IterationResult iterate(const OnnxNode& node, const Iteration& iteration) {
   IterationResult result{iteration.state, std::vector<Sequence>(iteration.kept)};
-  int64_t done = 0;
+  Extent done = 0;
   const auto goes_on = [&] {
     return done < iteration.steps && (!iteration.has_condition || holds(node, as_tensor(result.state[0])));
   };
-  const auto unroll_until = [&](int64_t end) {
-    for (; done < end && goes_on(); ++done) take_step(iteration, node.builder().scalar(DataType::I64, done), result);
+  const auto unroll_until = [&](Extent end) {
+    for (; done < end && goes_on(); ++done) take_step(iteration, node.builder().size(DataType::I64, done), result);
   };
 
   // The first step is often unlike the rest: it may start from constants, or from other shapes.
@@ -62,7 +62,7 @@ IterationResult iterate(const OnnxNode& node, const Iteration& iteration) {
   if (done == 1 && !node.should_unroll(iteration.steps) && goes_on()) {
     // A condition is tested after each round.
     for (const int64_t steps : {iteration.has_condition ? 1 : kStepsInRound, int64_t{1}}) {
-      const int64_t rounds = (iteration.steps - done) / steps;
+      const Extent rounds = (iteration.steps - done) / steps;
       if (rounds != 0 && !repeat(node, iteration, done, rounds, steps, result)) break;
       done += rounds * steps;
     }

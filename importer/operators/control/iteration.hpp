@@ -9,7 +9,7 @@ namespace infer {
 
 /// A loop over some state, as recurrent layers, Scan and Loop all are.
 struct Iteration {
-  int64_t steps;
+  Extent steps;
   /// Whether the first of the state is a bool, which ends the loop early by being false.
   bool has_condition = false;
   Items state;

@@ -27,7 +27,7 @@ Value heads_of(const OnnxNode& node, size_t which, std::string_view count) {
 Value shared_by(Value queries, Value x) {
   const int64_t heads = queries.extent(1);
   if (x.extent(1) == 0 || heads % x.extent(1) != 0) throw ModelError("{} heads cannot share {}", heads, x.extent(1));
-  Shape shape = insert_axis(x, 2).shape();
+  Extents shape = insert_axis(x, 2).shape();
   shape[2] = heads / x.extent(1);
   return merge_axes(broadcast(insert_axis(x, 2), shape), 1, 3);
 }
@@ -44,7 +44,7 @@ Value similarities(const OnnxNode& node, Value queries, Value keys) {
 Value after(std::optional<Value> past, Value x) { return past ? concat({*past, x}, 2) : x; }
 
 /// Hides from each query the keys that come after it, where `past` keys precede the first.
-Value causal(Value scores, int64_t past) {
+Value causal(Value scores, Extent past) {
   Builder& builder = scores.builder();
   return where(less(positions(builder, scores.shape(), 2) + past, positions(builder, scores.shape(), 3)), kNever,
                scores);
@@ -97,18 +97,18 @@ Value flex_attention(const OnnxNode& node) {
 
 /// What ONNX Runtime's masks say of each key, for each query: lengths, ends and starts, or the flags themselves.
 Value is_visible(Value mask, Value scores) {
-  const int64_t batch = scores.extent(0);
+  const Extent batch = scores.extent(0);
   if (mask.rank() == 1) {
     const Value before_end = within(slice(mask, 0, 0, batch), scores);
     return mask.extent(0) == 2 * batch ? before_end & ~within(slice(mask, 0, batch, batch), scores) : before_end;
   }
   if (mask.rank() > 3) throw ModelError("a mask of {} axes is not supported", mask.rank());
-  return less(0, reshape_axes(mask, 1, 1, Shape(4 - mask.rank(), 1)));
+  return less(0, reshape_axes(mask, 1, 1, Extents(4 - mask.rank(), 1)));
 }
 
 /// The part that ONNX Runtime's two attention operators share.
 Value masked_attention(const OnnxNode& node, Value queries, Value keys, Value values, std::optional<Value> mask,
-                       int64_t past) {
+                       Extent past) {
   constexpr size_t kBias = 5;
   if (node.flag("do_rotary") || node.flag("past_present_share_buffer")) {
     throw ModelError("do_rotary and past_present_share_buffer are not supported");
@@ -122,7 +122,8 @@ Value masked_attention(const OnnxNode& node, Value queries, Value keys, Value va
 Items projected_attention(const OnnxNode& node) {
   const Value all = plus(matmul(node.input(0, 3), node.input(1, 2)), node.optional_input(2));
   std::vector<Value> parts =
-      split(all, 2, node.has("qkv_hidden_sizes") ? node.integers("qkv_hidden_sizes") : Shape(3, all.extent(2) / 3));
+      split(all, 2,
+            node.has("qkv_hidden_sizes") ? Extents(node.integers("qkv_hidden_sizes")) : Extents(3, all.extent(2) / 3));
   for (Value& part : parts) part = split_heads(part, node.count("num_heads"));
   const std::optional<Value> past = node.optional_input(4);
   const Value keys = past ? after(pick(*past, 0, 0), parts.at(1)) : parts.at(1);
@@ -150,7 +151,7 @@ Items multi_head_attention(const OnnxNode& node) {
   const Value queries = operand(0);
   const Value keys = after(node.optional_input(6), operand(1));
   const Value values = after(node.optional_input(7), operand(2));
-  const int64_t past = node.has_input(6) ? node.input(6).extent(2) : Extent();
+  const Extent past = node.has_input(6) ? node.input(6).extent(2) : Extent();
   return {masked_attention(node, queries, keys, values, node.optional_input(4), past), keys, values};
 }
 
@@ -179,7 +180,7 @@ Items linear_attention(const OnnxNode& node) {
   const Value queries = heads_of(node, 0, "q_num_heads");
   const Value keys = heads_of(node, 1, "kv_num_heads");
   const Value values = heads_of(node, 2, "kv_num_heads");
-  const Shape state_shape{keys.extent(0), keys.extent(1), keys.extent(3), values.extent(3)};
+  const Extents state_shape{keys.extent(0), keys.extent(1), keys.extent(3), values.extent(3)};
   const Value start = node.optional_input(3).value_or(filled(node.builder(), keys.type(), state_shape, 0.0));
   const auto step = [&](Value counter, const Items& earlier) {
     node.unroll(1);

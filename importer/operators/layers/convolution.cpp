@@ -44,16 +44,16 @@ Value transposed_convolution(const OnnxNode& node) {
   const std::vector<int64_t> wanted = node.integers("output_shape");
 
   Conv parameters{.groups = node.count("group", 1)};
-  std::vector<int64_t> pads_after;
+  Extents pads_after;
   for (int axis = 0; Slide slide : slides) {
-    const int64_t extent = x.extent(axis + 2);
+    const Extent extent = x.extent(axis + 2);
     if (!wanted.empty() || padding.starts_with("SAME")) {
-      const int64_t stretched = element_count(Shape{extent, slide.stride});
-      const int64_t full = stretched - slide.stride + slide.reach() + extra[axis];
+      const Extent stretched = element_count(Extents{extent, slide.stride});
+      const Extent full = stretched - slide.stride + slide.reach() + extra[axis];
       // Some exporters list the batch and the channels too.
-      const int64_t size =
+      const Extent size =
           wanted.empty() ? stretched : bounded(wanted.at(wanted.size() - slides.size() + axis), "output_shape", 0);
-      slide.pad = std::max<int64_t>(full - size + (padding == "SAME_UPPER" ? 0 : 1), 0) / 2;
+      slide.pad = std::max<Extent>(full - size + (padding == "SAME_UPPER" ? 0 : 1), 0) / 2;
       slide.pad_after = full - size - slide.pad;
     }
     parameters.spreads.push_back(slide.stride);
@@ -78,12 +78,12 @@ Items causal_convolution(const OnnxNode& node) {
 /// Adds up overlapping blocks, which is a transposed convolution that sends each channel to its own tap.
 Value columns_to_image(const OnnxNode& node) {
   const Value columns = node.input(0, 3);
-  const Shape image = node.read(node.input(1)).integers();
-  const Shape block = node.read(node.input(2)).integers();
+  const Extents image = node.read(node.input(1)).integers();
+  const Extents block = node.read(node.input(2)).integers();
   for (const int64_t extent : image) bounded(extent, "the image's extent", 1);
   Conv parameters;
-  Shape counts;
-  std::vector<int64_t> pads_after;
+  Extents counts;
+  Extents pads_after;
   for (size_t axis = 0; const Slide& slide : slides_over(node, image, block)) {
     counts.push_back(slide.count);
     parameters.spreads.push_back(slide.stride);
@@ -92,11 +92,11 @@ Value columns_to_image(const OnnxNode& node) {
     pads_after.push_back(image[axis++] + slide.pad - (slide.count - 1) * slide.stride - 1);
   }
   const int64_t taps = element_count(block);
-  const Shape square{taps, taps};
+  const Extents square{taps, taps};
   const Value identity =
       cast(equal(positions(node.builder(), square, 0), positions(node.builder(), square, 1)), columns.type());
   const Value weights = flipped_weights(insert_axis(reshape_axes(identity, 1, 2, block), 1), 1);
-  const Shape planes{columns.extent(0), columns.extent(1) / taps};
+  const Extents planes{columns.extent(0), columns.extent(1) / taps};
   const Value x = reshape_axes(reshape_axes(columns, 2, 3, counts), 0, 2, {element_count(planes), taps});
   return reshape_axes(conv(x, weights, parameters, pads_after), 0, 2, planes);
 }

@@ -52,7 +52,7 @@ Items batch_normalization(const OnnxNode& node) {
   const auto updated = [&](Value running, Value current) {
     return running * momentum + cast(reshape(current, running.shape()), running.type()) * (1 - momentum);
   };
-  const Shape shape = node.input(3).shape();
+  const Extents shape = node.input(3).shape();
   return {normalized(batch.mean, batch.variance), updated(node.input(3), batch.mean),
           updated(node.input(4), batch.variance), reshape(batch.mean, shape),
           reshape(inverse_deviation(batch.variance, node), shape)};

@@ -24,7 +24,7 @@ Value pool(Function function, Value x, const std::vector<Slide>& slides) {
 
 /// The offset in `x` of each window's first greatest element.
 Value maximum_offsets(const OnnxNode& node, Value x, Value greatest, const std::vector<Slide>& slides) {
-  Shape shape = x.shape();
+  Extents shape = x.shape();
   Coordinates position = coordinates_of(shape);
   if (node.flag("storage_order")) {
     std::reverse(shape.begin() + 2, shape.end());
@@ -66,13 +66,13 @@ Value global_lp_pool(const OnnxNode& node) {
 
 Value max_unpool(const OnnxNode& node) {
   const Value x = node.input(0);
-  Shape shape = extents(x, 0, 2);
+  Extents shape = extents(x, 0, 2);
   for (int axis = 2; const Slide& slide : declared_slides(node, node.integers("kernel_shape"))) {
-    const int64_t stretched = element_count(Shape{x.extent(axis++), slide.stride});
+    const Extent stretched = element_count(Extents{x.extent(axis++), slide.stride});
     shape.push_back(stretched - slide.stride + slide.size - slide.pad - slide.pad_after);
   }
   // The indices count within the result, whichever shape that has.
-  if (node.has_input(2)) shape = node.read(node.input(2)).integers();
+  if (node.has_input(2)) shape = node.read_sizes(node.input(2));
   const Value zeros = filled(node.builder(), x.type(), {element_count(shape)}, 0.0);
   return reshape(scatter(zeros, reshape(node.input(1), {x.size()}), reshape(x, {x.size()}), {.axis = 0}), shape);
 }
@@ -84,7 +84,7 @@ Value average_pool(const OnnxNode& node, Value x) {
   // The taps that count form a box, so their number is a product over the axes.
   Value taps = node.builder().scalar(x.type(), 1.0);
   for (int axis = 2; Slide slide : slides) {
-    int64_t extent = x.extent(axis++);
+    Extent extent = x.extent(axis++);
     if (node.flag("count_include_pad")) extent += std::exchange(slide.pad, 0) + slide.pad_after;
     if (slide.pad == 0 && (slide.count - 1) * slide.stride + slide.reach() <= extent) {
       taps = taps * slide.size;

@@ -137,10 +137,10 @@ std::vector<Value> run_direction(const OnnxNode& node, const Kind& kind, int dir
         broadcast(less(positions(node.builder(), x.shape(), 0), lengths), {x.extent(0), x.extent(1), zeros.extent(1)});
   }
 
-  const int64_t steps = x.extent(0);
+  const Extent steps = x.extent(0);
   const auto step = [&](Value counter, const Items& state) {
     node.unroll(1);
-    const Value place = backwards ? node.builder().scalar(DataType::I64, steps - 1) - counter : counter;
+    const Value place = backwards ? node.builder().size(DataType::I64, steps - 1) - counter : counter;
     const State earlier = tensors_of(state);
     Items results;
     for (size_t which = 0; const Value next : kind.step(cell, pick_step(x, 0, place), earlier)) {

@@ -14,7 +14,7 @@ std::vector<int64_t> axis_list(const OnnxNode& node, std::string_view name, size
   return list;
 }
 
-std::vector<Slide> declared_slides(const OnnxNode& node, const Shape& kernel) {
+std::vector<Slide> declared_slides(const OnnxNode& node, const Extents& kernel) {
   const size_t axes = kernel.size();
   const std::vector<int64_t> strides = axis_list(node, "strides", axes, 1);
   const std::vector<int64_t> dilations = axis_list(node, "dilations", axes, 1);
@@ -28,7 +28,7 @@ std::vector<Slide> declared_slides(const OnnxNode& node, const Shape& kernel) {
   return slides;
 }
 
-std::vector<Slide> slides_over(const OnnxNode& node, const Shape& space, const Shape& kernel) {
+std::vector<Slide> slides_over(const OnnxNode& node, const Extents& space, const Extents& kernel) {
   if (space.empty() || space.size() != kernel.size()) {
     throw ModelError("a window of {} axes does not suit {} spatial axes", kernel.size(), space.size());
   }
@@ -36,16 +36,16 @@ std::vector<Slide> slides_over(const OnnxNode& node, const Shape& space, const S
   const bool is_automatic = padding.starts_with("SAME") || padding == "VALID";
   std::vector<Slide> slides = declared_slides(node, kernel);
   for (size_t axis = 0; Slide & slide : slides) {
-    const int64_t extent = space[axis++];
+    const Extent extent = space[axis++];
     if (is_automatic) {
-      const int64_t needed = (ceil_div(extent, slide.stride) - 1) * slide.stride + slide.reach() - extent;
-      const int64_t total = padding == "VALID" ? 0 : std::max<int64_t>(needed, 0);
+      const Extent needed = (ceil_div(extent, slide.stride) - 1) * slide.stride + slide.reach() - extent;
+      const Extent total = padding == "VALID" ? Extent() : std::max<Extent>(needed, 0);
       slide.pad = (padding == "SAME_LOWER" ? total + 1 : total) / 2;
       slide.pad_after = total - slide.pad;
     }
-    const int64_t padded = slide.pad + extent + slide.pad_after;
+    const Extent padded = slide.pad + extent + slide.pad_after;
     const bool rounds_up = !is_automatic && node.flag("ceil_mode");
-    const int64_t travel = padded - slide.reach() + (rounds_up ? slide.stride - 1 : 0);
+    const Extent travel = padded - slide.reach() + (rounds_up ? slide.stride - 1 : 0);
     if (travel < 0) throw ModelError("a window of {} does not fit in a padded extent of {}", slide.reach(), padded);
     slide.count = travel / slide.stride + 1;
     // Rounding up never adds a window that starts after the data.
@@ -56,7 +56,7 @@ std::vector<Slide> slides_over(const OnnxNode& node, const Shape& space, const S
 
 Value convolve(const OnnxNode& node, Value x, Value weights) {
   Conv parameters{.groups = node.count("group", 1)};
-  std::vector<int64_t> pads_after;
+  Extents pads_after;
   for (const Slide& slide : slides_over(node, extents(x, 2, x.rank()), extents(weights, 2, weights.rank()))) {
     parameters.strides.push_back(slide.stride);
     parameters.dilations.push_back(slide.dilation);

@@ -17,16 +17,16 @@ std::vector<int64_t> axis_list(const OnnxNode& node, std::string_view name, size
 
 /// How a window slides along one axis, and the padding that the model puts after the data.
 struct Slide : Window {
-  int64_t pad_after = 0;
+  Extent pad_after = 0;
 
   /// From the window's first tap to its last.
   int64_t reach() const { return (size - 1) * dilation + 1; }
 };
 
 /// What strides, dilations and pads say of a window of `kernel`. The counts are left 0.
-std::vector<Slide> declared_slides(const OnnxNode& node, const Shape& kernel);
+std::vector<Slide> declared_slides(const OnnxNode& node, const Extents& kernel);
 /// The same over data of extents `space`, with auto_pad and ceil_mode applied and the counts filled in.
-std::vector<Slide> slides_over(const OnnxNode& node, const Shape& space, const Shape& kernel);
+std::vector<Slide> slides_over(const OnnxNode& node, const Extents& space, const Extents& kernel);
 
 /// The convolution of these operands that a node's attributes describe, without a bias.
 Value convolve(const OnnxNode& node, Value x, Value weights);

@@ -45,7 +45,7 @@ class Contractor {
   explicit Contractor(const std::vector<Term>& terms) {
     for (const auto& [value, labels] : terms) {
       for (int axis = 0; const int label : labels) {
-        int64_t& extent = extents_.try_emplace(label, 1).first->second;
+        Extent& extent = extents_.try_emplace(label, 1).first->second;
         extent = broadcast_shapes({extent}, {value.extent(axis++)})[0];
       }
     }
@@ -57,7 +57,7 @@ class Contractor {
     for (const int label : term.labels) {
       if (!has(order, label)) order.push_back(label);
     }
-    const Shape shape = shape_of(order);
+    const Extents shape = shape_of(order);
     const Coordinates position = coordinates_of(shape);
     Coordinates source;
     for (const int label : term.labels) source.push_back(position[std::ranges::find(order, label) - order.begin()]);
@@ -88,8 +88,8 @@ class Contractor {
   }
 
  private:
-  Shape shape_of(const Labels& labels) const {
-    Shape shape;
+  Extents shape_of(const Labels& labels) const {
+    Extents shape;
     for (const int label : labels) {
       if (!extents_.contains(label)) throw ModelError("the result has a letter that no operand has");
       shape.push_back(extents_.at(label));
@@ -97,7 +97,7 @@ class Contractor {
     return shape;
   }
 
-  std::map<int, int64_t> extents_;
+  std::map<int, Extent> extents_;
 };
 
 /// Without an arrow, the result has the ellipsis, then the letters that appear once, in the alphabet's order.

@@ -51,7 +51,7 @@ Value determinant(const OnnxNode& node) {
   if (rows < 0 || rest.extent(rows) != rest.extent(columns))
     throw ModelError("{} is not square", to_string(rest.shape()));
   node.unroll(rest.extent(rows));
-  const Shape batch = extents(rest, 0, rows);
+  const Extents batch = extents(rest, 0, rows);
   Value product = append_axes(filled(node.builder(), rest.type(), batch, 1.0), 2);
   for (int64_t size = rest.extent(rows); size > 0; --size) {
     const Value best = slice(sorted_order(abs(slice(rest, columns, 0, 1)), rows, true), rows, 0, 1);
@@ -70,9 +70,8 @@ Value determinant(const OnnxNode& node) {
 Value triangle(const OnnxNode& node) {
   const Value x = node.input(0);
   const Coordinates position = coordinates_of(x.shape());
-  const int64_t span = x.extent(-2) + x.extent(-1);
-  const Index above =
-      position[x.rank() - 1] - position[x.rank() - 2] - std::clamp(node.read_integer(1, 0), -span, span);
+  const Extent span = x.extent(-2) + x.extent(-1);
+  const Index above = position[x.rank() - 1] - position[x.rank() - 2] - std::clamp(node.read_size(1, 0), -span, span);
   return view(x, x.shape(), {position, {{node.flag("upper", true) ? above : above * -1, 2 * span}}, 0.0});
 }
 

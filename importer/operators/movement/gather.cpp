@@ -9,16 +9,17 @@ namespace {
 /// The slice that constant indices amount to, if they are evenly spaced.
 std::optional<Value> as_slice(Value data, int axis, Value indices) {
   const auto* constant = indices.node().as<Constant>();
-  if (constant == nullptr || indices.size() == 0) return std::nullopt;
-  const std::vector<int64_t> list = constant->tensor.integers();
-  const int64_t extent = data.extent(axis);
-  for (const int64_t index : list) {
+  const std::optional<Extents> known = constant != nullptr ? Extents(constant->tensor.integers()) : indices.sizes();
+  if (!known || known->empty()) return std::nullopt;
+  const Extents& list = *known;
+  const Extent extent = data.extent(axis);
+  for (const Extent index : list) {
     if (index < 0 || index >= extent)
       throw ModelError("the index {} lies outside an extent of {}", index < 0 ? index - extent : index, extent);
   }
-  const int64_t step = list.size() > 1 ? list[1] - list[0] : 1;
-  if (std::ranges::adjacent_find(list, [&](int64_t one, int64_t next) { return next - one != step; }) != list.end())
-    return std::nullopt;
+  const Extent step = list.size() > 1 ? list[1] - list[0] : Extent(1);
+  const auto is_uneven = [&](Extent one, Extent next) { return !surely_equal(next - one, step); };
+  if (step.is_open() || std::ranges::adjacent_find(list, is_uneven) != list.end()) return std::nullopt;
   return reshape_axes(slice(data, axis, list[0], std::ssize(list), step), axis, axis + 1, indices.shape());
 }
 
@@ -46,7 +47,7 @@ Value gather_nd(const OnnxNode& node) {
     throw ModelError("the indices {} do not suit the data {}", to_string(indices.shape()), to_string(data.shape()));
   }
   const int first_kept = batch_axes + static_cast<int>(indices.extent(-1));
-  Shape shape = extents(indices, 0, last);
+  Extents shape = extents(indices, 0, last);
   std::ranges::copy(extents(data, first_kept, data.rank()), std::back_inserter(shape));
 
   const Coordinates position = coordinates_of(shape);

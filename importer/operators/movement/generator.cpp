@@ -22,25 +22,39 @@ Tensor constant_tensor(const OnnxNode& node) {
 
 Value constant_of_shape(const OnnxNode& node) {
   const Tensor fill = node.has("value") ? node.tensor("value").reshaped({}) : Tensor::scalar(DataType::F32, 0.0);
-  return broadcast(node.builder().constant(fill), node.read(node.input(0)).integers());
+  return broadcast(node.builder().constant(fill), node.read_sizes(node.input(0)));
+}
+
+Extent range_length(const OnnxNode& node) {
+  const double step = node.read_real(2);
+  if (step == 0) throw ModelError("a step cannot be 0");
+  const bool is_whole =
+      !is_float(node.input(0).type()) || (node.input(0).sizes() && node.input(1).sizes() && node.input(2).sizes());
+  const auto real_length = [&] {
+    return to_integer(std::fmax(std::ceil((node.read_real(1) - node.read_real(0)) / step), 0));
+  };
+  if (!is_whole) return real_length();
+  const Extent start = node.read_size(0);
+  const Extent limit = node.read_size(1);
+  const auto is_size = [](Extent number) { return number > -kMostTensorElements && number < kMostTensorElements; };
+  if (!is_size(start) || !is_size(limit) || !is_size(to_integer(step))) return real_length();
+  return ceil_div(std::max<Extent>(step > 0 ? limit - start : start - limit, 0), to_integer(std::fabs(step)));
 }
 
 Value range(const OnnxNode& node) {
-  const double step = node.read_real(2);
-  if (step == 0) throw ModelError("a step cannot be 0");
-  const int64_t count = to_integer(std::fmax(std::ceil((node.read_real(1) - node.read_real(0)) / step), 0));
+  const Extent count = range_length(node);
   const DataType type = node.input(0).type();
   return reshape(node.input(0), {}) + cast(positions(node.builder(), {count}, 0), type) * reshape(node.input(2), {});
 }
 
 Value eye_like(const OnnxNode& node) {
-  const Shape shape = node.input(0, 2).shape();
+  const Extents shape = node.input(0, 2).shape();
   const Value diagonal = positions(node.builder(), shape, 1) - positions(node.builder(), shape, 0);
   return cast(equal(diagonal, node.integer("k", 0)), node.type("dtype", node.input(0).type()));
 }
 
 Value one_hot(const OnnxNode& node) {
-  const int64_t depth = bounded(node.read_integer(1), "the depth", 0);
+  const Extent depth = bounded(node.read_size(1), "the depth", 0);
   const int axis = node.axis(node.input(0).rank() + 1, -1);
   const Value indices = insert_axis(wrap_indices(cast(node.input(0), DataType::I64), depth), axis);
   const Value classes = append_axes(positions(node.builder(), {depth}, 0), indices.rank() - 1 - axis);

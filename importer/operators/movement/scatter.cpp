@@ -18,14 +18,14 @@ Value scatter_elements(const OnnxNode& node) {
   const Value indices = wrap_indices(node.input(1, data.rank()), data.extent(axis));
   // The updates may cover only a corner of the other axes.
   Value corner = data;
-  Shape rest(data.rank());
+  Extents rest(data.rank());
   for (const int other : axis_range(0, data.rank())) {
     if (other != axis) corner = slice(corner, other, 0, indices.extent(other));
     rest[other] = data.extent(other) - corner.extent(other);
   }
   const Value written = scatter(corner, indices, node.input(2), {axis, combination(node)});
   if (corner == data) return written;
-  const auto padded = [&](Value x) { return pad(x, Shape(data.rank()), rest, 0.0); };
+  const auto padded = [&](Value x) { return pad(x, Extents(data.rank()), rest, 0.0); };
   return where(padded(filled(node.builder(), DataType::Bool, corner.shape(), 1.0)), padded(written), data);
 }
 
@@ -37,7 +37,7 @@ Value scatter_nd(const OnnxNode& node) {
   const Value rows = merge_axes(data, 0, depth);
   Value offsets = filled(node.builder(), DataType::I64, extents(indices, 0, last), 0.0);
   for (const int axis : axis_range(0, depth)) {
-    const int64_t extent = data.extent(axis);
+    const Extent extent = data.extent(axis);
     const Value index = wrap_indices(pick(indices, last, axis), extent);
     // An index outside its own axis must not pass for one in the next row.
     offsets = where(less(offsets, 0) | less(index, 0) | less_equal(extent, index), -1, offsets * extent + index);

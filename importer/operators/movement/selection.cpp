@@ -15,7 +15,7 @@ using enum DataType;
 /// The places at which a boolean vector is true.
 Value true_places(const OnnxNode& node, Value flags) {
   const Value ones = cast(flags, I64);
-  const int64_t count = to_integer(node.read(sum(ones, {0}, false)).at(0));
+  const Extent count = node.read_sizes(sum(ones, {0}, false))[0];
   // The false ones all go to one spare place at the end.
   const Value targets = where(flags, cumulative(Function::Add, ones, 0) - 1, count);
   const Value places = scatter(filled(node.builder(), I64, {count + 1}, 0.0), targets,
@@ -49,7 +49,7 @@ Value compress(const OnnxNode& node) {
 Items top_k(const OnnxNode& node) {
   const Value x = node.input(0);
   const int axis = node.axis(x.rank(), -1);
-  const int64_t count = bounded(node.has("k") ? node.integer("k") : node.read_integer(1), "k", 0);
+  const Extent count = bounded(node.has("k") ? Extent(node.integer("k")) : node.read_size(1), "k", 0);
   const Value indices = slice(sorted_order(x, axis, node.flag("largest", true)), axis, 0, count);
   return {take_along(x, axis, indices), indices};
 }
@@ -67,7 +67,7 @@ Items unique(const OnnxNode& node) {
   const auto [x, axis] = input_and_axis(node);
   const Value keys = x.type() == String ? node.compute({x}, string_ranks)[0] : x;
   const Value rows = merge_axes(move_axis(keys, axis, 0), 1, x.rank());
-  const int64_t size = rows.extent(0);
+  const Extent size = rows.extent(0);
   const Value places = positions(node.builder(), {size}, 0);
   // The sort is stable, so sorting by each column from the last to the first orders whole rows.
   Value order = places;
@@ -81,7 +81,7 @@ Items unique(const OnnxNode& node) {
   const Value starts = true_places(node, is_first);
 
   Value firsts = take(order, 0, starts);
-  Value counts = pad_axis(starts, 0, -1, 1, size) - starts;
+  Value counts = pad_axis(starts - size, 0, -1, 1, 0.0) + size - starts;
   Value groups = scatter(places, order, cumulative(Function::Add, cast(is_first, I64), 0) - 1, {.axis = 0});
   if (!node.flag("sorted", true)) {
     const Value by_appearance = sorted_order(firsts, 0);

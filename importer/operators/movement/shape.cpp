@@ -13,19 +13,19 @@ Value shape_of(const OnnxNode& node) {
     return static_cast<int>(std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank));
   };
   const int first = clipped(node.integer("start", 0));
-  const Shape shape = extents(x, first, std::max(first, clipped(node.integer("end", rank))));
-  return node.builder().constant(Tensor::of_integers({std::ssize(shape)}, shape));
+  const Extents shape = extents(x, first, std::max(first, clipped(node.integer("end", rank))));
+  return node.builder().sizes(shape);
 }
 
 Value onnx_reshape(const OnnxNode& node) {
   const Value x = node.input(0);
-  Shape shape = node.read_list("shape", 1);
+  Extents shape = node.read_size_list("shape", 1);
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] == 0 && !node.flag("allowzero")) shape[axis] = x.extent(axis);
   }
-  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
+  if (const auto open = std::ranges::find(shape, Extent(-1)); open != shape.end()) {
     *open = 1;
-    *open = x.size() / std::max<int64_t>(element_count(shape), 1);
+    *open = x.size() / std::max<Extent>(element_count(shape), 1);
   }
   return reshape(x, shape);
 }
@@ -39,7 +39,7 @@ Value onnx_flatten(const OnnxNode& node) {
 Value squeeze(const OnnxNode& node) {
   const Value x = node.input(0);
   const std::vector<int> axes = resolve_axes(node.read_list("axes", 1), x.rank());
-  Shape shape;
+  Extents shape;
   for (const int axis : axis_range(0, x.rank())) {
     if (axes.empty() ? x.extent(axis) != 1 : std::ranges::count(axes, axis) == 0) shape.push_back(x.extent(axis));
   }
@@ -47,7 +47,7 @@ Value squeeze(const OnnxNode& node) {
 }
 
 Value unsqueeze(const OnnxNode& node) {
-  Shape shape = node.input(0).shape();
+  Extents shape = node.input(0).shape();
   const std::vector<int64_t> listed = node.read_list("axes", 1);
   std::vector<int> axes = resolve_axes(listed, static_cast<int>(shape.size() + listed.size()));
   std::ranges::sort(axes);
@@ -64,12 +64,12 @@ Value onnx_transpose(const OnnxNode& node) {
 
 Value expand(const OnnxNode& node) {
   const Value x = node.input(0);
-  return broadcast(x, broadcast_shapes(x.shape(), node.read(node.input(1)).integers()));
+  return broadcast(x, broadcast_shapes(x.shape(), node.read_sizes(node.input(1))));
 }
 
 Value tile(const OnnxNode& node) {
   const Value x = node.input(0);
-  Shape shape = node.read(node.input(1)).integers();
+  Extents shape = node.read_sizes(node.input(1));
   // Opset 1 repeats along one axis.
   if (node.has_input(2)) {
     shape.assign(x.rank(), 1);
@@ -77,9 +77,9 @@ Value tile(const OnnxNode& node) {
   }
   if (std::ssize(shape) != x.rank()) throw ModelError("{} repeats do not suit {}", shape.size(), to_string(x.shape()));
   Coordinates source;
-  for (int axis = 0; int64_t& extent : shape) {
-    extent = element_count(Shape{extent, x.extent(axis)});
-    source.push_back(Index::variable(axis, extent) % std::max<int64_t>(x.extent(axis), 1));
+  for (int axis = 0; Extent & extent : shape) {
+    extent = element_count(Extents{extent, x.extent(axis)});
+    source.push_back(Index::variable(axis, extent) % std::max<Extent>(x.extent(axis), 1));
     ++axis;
   }
   return view(x, shape, {.source = source});
@@ -113,7 +113,7 @@ OperatorTable shape_operators() {
       {"Identity", [](const OnnxNode& node) { return node.items(); }, {1}},
       {"Reshape", onnx_reshape, {2, "allowzero shape"}},
       {"Shape", shape_of, {1, "end start"}},
-      {"Size", [](const OnnxNode& node) { return node.builder().scalar(DataType::I64, node.input(0).size()); }, {1}},
+      {"Size", [](const OnnxNode& node) { return node.builder().size(DataType::I64, node.input(0).size()); }, {1}},
       {"SpaceToDepth", space_to_depth, {1, "blocksize mode=DCR|CRD"}},
       {"Squeeze", squeeze, {2, "axes"}},
       {"Tile", tile, {3}},

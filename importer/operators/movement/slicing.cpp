@@ -19,19 +19,21 @@ std::vector<int> axes_or_first(const std::vector<int64_t>& listed, size_t count,
 
 Value onnx_slice(const OnnxNode& node) {
   Value x = node.input(0);
-  const std::vector<int64_t> starts = node.read_list("starts", 1);
-  const std::vector<int64_t> ends = node.read_list("ends", 2);
+  const Extents starts = node.read_size_list("starts", 1);
+  const Extents ends = node.read_size_list("ends", 2);
   const std::vector<int64_t> steps = node.read_list("steps", 4);
   for (size_t which = 0; const int axis : axes_or_first(node.read_list("axes", 3), starts.size(), x.rank())) {
-    const int64_t extent = x.extent(axis);
-    const int64_t step = steps.empty() ? 1 : std::clamp(steps.at(which), -extent - 1, extent + 1);
+    const Extent extent = x.extent(axis);
+    const int64_t longest = std::min(extent.range().high, kMostTensorElements) + 1;
+    const int64_t step = steps.empty() ? 1 : std::clamp(steps.at(which), -longest, longest);
     if (step == 0) throw ModelError("a step cannot be 0");
-    const auto clipped = [&](int64_t index, int64_t least) {
+    const auto clipped = [&](Extent index, Extent least) {
+      index = std::max<Extent>(index, -kMostTensorElements - 1);
       return std::min(std::max(index < 0 ? index + extent : index, least), step > 0 ? extent : extent - 1);
     };
-    const int64_t start = clipped(starts[which], 0);
-    const int64_t end = clipped(ends.at(which++), step > 0 ? 0 : -1);
-    const int64_t distance = std::max<int64_t>(step > 0 ? end - start : start - end, 0);
+    const Extent start = clipped(starts[which], 0);
+    const Extent end = clipped(ends.at(which++), step > 0 ? 0 : -1);
+    const Extent distance = std::max<Extent>(step > 0 ? end - start : start - end, 0);
     x = slice(x, axis, start, ceil_div(distance, std::abs(step)), step);
   }
   return x;
@@ -40,11 +42,11 @@ Value onnx_slice(const OnnxNode& node) {
 Items onnx_split(const OnnxNode& node) {
   const Value x = node.input(0);
   const int axis = node.axis(x.rank(), 0);
-  std::vector<int64_t> sizes = node.read_list("split", 1);
+  Extents sizes = node.read_size_list("split", 1);
   if (sizes.empty()) {
     const auto parts = static_cast<int64_t>(node.output_count());
-    for (int64_t left = x.extent(axis); std::ssize(sizes) < parts; left -= sizes.back()) {
-      sizes.push_back(std::min<int64_t>(left, ceil_div(x.extent(axis), parts)));
+    for (Extent left = x.extent(axis); std::ssize(sizes) < parts; left -= sizes.back()) {
+      sizes.push_back(std::min<Extent>(left, ceil_div(x.extent(axis), parts)));
     }
   }
   const std::vector<Value> parts = split(x, axis, sizes);
@@ -55,28 +57,28 @@ Value onnx_concat(const OnnxNode& node) {
   std::vector<Value> parts = node.inputs();
   // PyTorch lets an empty vector join tensors of any shape.
   if (std::ranges::any_of(parts, [](Value part) { return part.rank() > 1; })) {
-    std::erase_if(parts, [](Value part) { return part.shape() == Shape{0}; });
+    std::erase_if(parts, [](Value part) { return part.shape() == Extents{0}; });
   }
   return concat(parts, node.axis(parts[0].rank(), node.opset() < 4 ? std::optional(1) : std::nullopt));
 }
 
 /// Where padding of this mode reads an axis of `extent`, for an `index` that may lie outside it.
-Index folded_index(std::string_view mode, const Index& index, int64_t extent) {
+Index folded_index(std::string_view mode, const Index& index, Extent extent) {
   if (extent <= 0) throw ModelError("an empty axis cannot be padded from its own elements");
   if (mode == "wrap") return index % extent;
   if (mode == "edge" || extent == 1) return min(max(index, 0), extent - 1);
-  const int64_t period = 2 * (extent - 1);
+  const Extent period = 2 * (extent - 1);
   // The outer bound changes no value, but tells the algebra that the result lies inside the axis.
   return min(min(index % period, period - index % period), extent - 1);
 }
 
 Value onnx_pad(const OnnxNode& node) {
   const Value x = node.input(0);
-  const std::vector<int64_t> pads = node.read_list(node.has("paddings") ? "paddings" : "pads", 1);
+  const Extents pads = node.read_size_list(node.has("paddings") ? "paddings" : "pads", 1);
   if (pads.empty() && x.rank() > 0 && !node.has_input(3)) throw ModelError("it needs pads");
   const std::vector<int> axes = axes_or_first(node.read_list("axes", 3), pads.size() / 2, x.rank());
-  Shape before(x.rank());
-  Shape after(x.rank());
+  Extents before(x.rank());
+  Extents after(x.rank());
   for (size_t which = 0; which < axes.size(); ++which) {
     before[axes[which]] = bounded(pads[which], "pads", std::numeric_limits<int64_t>::min());
     after[axes[which]] = bounded(pads[which + axes.size()], "pads", std::numeric_limits<int64_t>::min());
@@ -90,14 +92,14 @@ Value onnx_pad(const OnnxNode& node) {
     return where(pad(filled(node.builder(), DataType::Bool, x.shape(), 1.0), before, after, 0.0),
                  pad(x, before, after, 0.0), fill);
   }
-  Shape shape = x.shape();
+  Extents shape = x.shape();
   Coordinates source = coordinates_of(shape);
   for (const int axis : axes) {
     if (before[axis] == 0 && after[axis] == 0) continue;
     shape[axis] += before[axis] + after[axis];
     // Negative pads crop first, and the others then read only what is left.
-    const int64_t start = std::max<int64_t>(-before[axis], 0);
-    const int64_t left = x.extent(axis) - start + std::min<int64_t>(after[axis], 0);
+    const Extent start = std::max<Extent>(-before[axis], 0);
+    const Extent left = x.extent(axis) - start + std::min<Extent>(after[axis], 0);
     source[axis] = Index::variable(axis, shape[axis]) - before[axis];
     if (before[axis] > 0 || after[axis] > 0) source[axis] = folded_index(mode, source[axis] - start, left) + start;
   }
@@ -106,9 +108,9 @@ Value onnx_pad(const OnnxNode& node) {
 
 Value centre_crop_pad(const OnnxNode& node) {
   Value x = node.input(0);
-  const Shape sizes = node.read(node.input(1)).integers();
+  const Extents sizes = node.read_sizes(node.input(1));
   for (size_t which = 0; const int axis : axes_or_first(node.integers("axes"), sizes.size(), x.rank())) {
-    const int64_t extra = bounded(sizes[which++], "an extent", 0) - x.extent(axis);
+    const Extent extra = bounded(sizes[which++], "an extent", 0) - x.extent(axis);
     x = pad_axis(x, axis, extra / 2, extra - extra / 2, 0.0);
   }
   return x;
@@ -116,10 +118,10 @@ Value centre_crop_pad(const OnnxNode& node) {
 
 }  // namespace
 
-std::vector<Value> split(Value x, int axis, const std::vector<int64_t>& sizes) {
+std::vector<Value> split(Value x, int axis, const Extents& sizes) {
   std::vector<Value> parts;
-  int64_t start = 0;
-  for (const int64_t size : sizes) {
+  Extent start = 0;
+  for (const Extent size : sizes) {
     parts.push_back(slice(x, axis, start, bounded(size, "a part's extent", 0)));
     start += size;
   }

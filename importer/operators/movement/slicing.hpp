@@ -7,6 +7,6 @@
 namespace infer {
 
 /// Cuts `axis` into parts of these sizes, which must add up to its extent.
-std::vector<Value> split(Value x, int axis, const std::vector<int64_t>& sizes);
+std::vector<Value> split(Value x, int axis, const Extents& sizes);
 
 }  // namespace infer

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <stdexcept>
 
 #include "importer/operators/families.hpp"
 #include "importer/operators/notation.hpp"
@@ -96,21 +97,55 @@ struct Method {
 
 int64_t clamped(double index, const Scaling& axis) { return std::clamp<int64_t>(to_integer(index), 0, axis.from - 1); }
 
-Value resize_nearest(Value x, int axis, const Scaling& scaling, const Method& method) {
-  std::vector<int64_t> indices(scaling.to);
-  for (int64_t at = 0; int64_t& index : indices) index = clamped(method.nearest(scaling, at++), scaling);
-  // Plain repetition, the usual case, is a view and fuses into its reader.
-  const int64_t repeats = ceil_div(scaling.to, scaling.from);
-  bool is_repetition = scaling.to % scaling.from == 0;
-  for (int64_t at = 0; const int64_t index : indices) is_repetition &= index == at++ / repeats;
-  if (is_repetition) return repeat_each(x, axis, repeats, scaling.to);
-  return take(x, axis, x.builder().constant(Tensor::of_integers({scaling.to}, indices)));
+/// What the model asks of one axis.
+struct Resizing {
+  std::optional<double> scale;  ///< Else it gives a size.
+  bool is_common = false;       ///< The scale keeps the aspect ratio.
+  double start = 0;
+  double end = 1;
+
+  Scaling scaling(int64_t from, int64_t size) const {
+    const double exact = scale ? *scale * static_cast<double>(from) : static_cast<double>(size);
+    // Scales are f32, so 10 times 0.7 has to be rounded as one to make 7.
+    const int64_t to = to_integer(is_common ? std::round(exact) : scale ? static_cast<float>(exact) : exact);
+    if (!(exact >= 0) || to > kLongestTable || (to > 0 && from == 0)) {
+      throw ModelError("an extent of {} cannot become {}", from, exact);
+    }
+    return {from, to, exact, scale && !is_common ? std::optional<float>(*scale) : std::nullopt, start, end};
+  }
+
+  /// Nothing, if the extent is open and the scale's rounding is no formula.
+  std::optional<Extent> result(Extent from, Extent size) const {
+    if (!from.is_open() && !size.is_open()) return scaling(from, size).to;
+    if (!scale) return size;
+    constexpr int64_t kUnit = 64;
+    const double units = *scale * kUnit;
+    const bool is_exact = units > 0 && units <= kUnit * kUnit && units == std::floor(units) && !is_common &&
+                          from * (to_integer(units) / std::gcd(to_integer(units), kUnit)) <= kLongestTable;
+    return is_exact ? std::optional(from * to_integer(units) / kUnit) : std::nullopt;
+  }
+};
+
+/// Plain repetition, the usual case, is a view and fuses into its reader.
+bool is_repetition(const Method& method, const Resizing& resizing, Extent from, Extent to) {
+  if (method.mode != "nearest" || method.transform == "tf_crop_and_resize" || !surely_multiple(to, from)) return false;
+  const Extent repeats = to / from;
+  if (repeats.is_open()) return false;
+  // But for these two, the pattern is the same at any length.
+  if (from.is_open() && (method.transform == "align_corners" || resizing.is_common)) return false;
+  const int64_t length = from.is_open() ? 8 : int64_t{from};
+  const Scaling scaling = resizing.scaling(length, length * repeats);
+  for (int64_t at = 0; at < scaling.to; ++at) {
+    if (clamped(method.nearest(scaling, at), scaling) != at / repeats) return false;
+  }
+  return true;
 }
 
-Value resize_filtered(Value x, int axis, const Scaling& scaling, const Method& method) {
+/// For each result, the elements that it mixes and their weights.
+std::vector<Tensor> filter_tables(const Scaling& scaling, const Method& method, DataType type) {
   const double stretch = method.antialias ? std::fmax(static_cast<double>(scaling.from) / scaling.exact, 1) : 1;
-  const int64_t radius = to_integer(std::ceil((method.mode == "cubic" ? 2 : 1) * stretch));
-  if (radius > kLongestTable / (2 * scaling.to)) {
+  const int64_t radius = scaling.to == 0 ? 1 : to_integer(std::ceil((method.mode == "cubic" ? 2 : 1) * stretch));
+  if (scaling.to > 0 && radius > kLongestTable / (2 * scaling.to)) {
     throw ModelError("an extent of {} is too long to filter into {}", scaling.from, scaling.to);
   }
   std::vector<int64_t> indices;
@@ -127,17 +162,44 @@ Value resize_filtered(Value x, int axis, const Scaling& scaling, const Method& m
     const double total = std::accumulate(own.begin(), own.end(), 0.0);
     for (double& weight : own) weight /= total == 0 ? 1 : total;
   }
-  const Shape table{scaling.to, 2 * radius};
-  const Value factors = append_axes(reshape(vector_of(x.builder(), x.type(), weights), table), x.rank() - 1 - axis);
-  return sum(take(x, axis, x.builder().constant(Tensor::of_integers(table, indices))) * factors, {axis + 1}, false);
+  const Shape shape{scaling.to, 2 * radius};
+  return {Tensor::of_integers(shape, indices), Tensor::generate(type, shape, [&](int64_t at) { return weights[at]; })};
 }
 
-/// Whether each result along an axis lies inside the input.
-Value is_inside(Builder& builder, const Scaling& scaling, const Method& method) {
-  return builder.constant(Tensor::generate(DataType::Bool, {scaling.to}, [&](int64_t result) {
+/// The indices, then a filter's weights, then for a crop whether each result lies inside the input.
+std::vector<Tensor> axis_tables(const Scaling& scaling, const Method& method, DataType type) {
+  const auto nearest = [&](int64_t result) { return clamped(method.nearest(scaling, result), scaling); };
+  std::vector<Tensor> tables = method.mode == "nearest"
+                                   ? std::vector{Tensor::generate(DataType::I64, {scaling.to}, nearest)}
+                                   : filter_tables(scaling, method, type);
+  if (method.transform != "tf_crop_and_resize") return tables;
+  tables.push_back(Tensor::generate(DataType::Bool, {scaling.to}, [&](int64_t result) {
     const double source = method.source(scaling, result);
     return source >= 0 && source <= static_cast<double>(scaling.from - 1) ? 1.0 : 0.0;
   }));
+  return tables;
+}
+
+/// Those tables as values. Where an extent is open, the host writes them for each run.
+std::vector<Value> tables_for(const OnnxNode& node, const Method& method, const Resizing& resizing, Extent from,
+                              Extent size, DataType type) {
+  std::vector<Value> tables;
+  if (!from.is_open() && !size.is_open()) {
+    const Scaling scaling = resizing.scaling(from, size);
+    for (const Tensor& table : axis_tables(scaling, method, type)) tables.push_back(node.builder().constant(table));
+    return tables;
+  }
+  tables = node.compute({node.builder().sizes({from, size})}, [=](const std::vector<Tensor>& operands) {
+    const std::vector<int64_t> sizes = operands[0].integers();
+    return axis_tables(resizing.scaling(sizes[0], sizes[1]), method, type);
+  });
+  const Extent to = resizing.result(from, size).value_or(tables[0].extent(0));
+  for (Value& table : tables) {
+    // Comparing the extents tells the symbols that they are one. The taps are few, and best known.
+    if (table.extent(0) != to) throw std::logic_error("a table of Resize has another length than its axis");
+    table = reshape(table, table.rank() == 1 ? Extents{to} : Extents{to, int64_t{table.extent(1)}});
+  }
+  return tables;
 }
 
 /// An empty tensor counts as a missing input.
@@ -145,33 +207,28 @@ std::vector<double> numbers(const OnnxNode& node, size_t which) {
   return node.has_input(which) ? node.read(node.input(which)).doubles() : std::vector<double>{};
 }
 
-std::vector<Scaling> scalings(const OnnxNode& node, const std::vector<int>& axes) {
-  const std::vector<double> sizes = numbers(node, 3);
+std::vector<Resizing> resizings(const OnnxNode& node, const std::vector<int>& axes, const Extents& sizes) {
   std::vector<double> scales = node.has("scales") ? node.reals("scales") : numbers(node, node.opset() < 11 ? 1 : 2);
   if (node.has("width_scale")) scales = {1, 1, node.real("height_scale"), node.real("width_scale")};
-  if ((sizes.empty() ? scales : sizes).size() != axes.size())
+  if ((sizes.empty() ? scales.size() : sizes.size()) != axes.size())
     throw ModelError("it needs scales or sizes for {} axes", axes.size());
-  const auto extent = [&](size_t which) { return static_cast<double>(node.input(0).extent(axes[which])); };
 
   const std::string_view policy = node.choice("keep_aspect_ratio_policy");
   std::optional<double> common;
   for (size_t which = 0; which < sizes.size() && policy.starts_with("not_"); ++which) {
-    const double scale = sizes[which] / extent(which);
+    const double scale = static_cast<double>(sizes[which]) / static_cast<double>(node.input(0).extent(axes[which]));
     common =
         policy == "not_larger" ? std::fmin(common.value_or(scale), scale) : std::fmax(common.value_or(scale), scale);
   }
 
-  std::vector<Scaling> result;
+  const bool crops = node.choice("coordinate_transformation_mode") == "tf_crop_and_resize";
+  const std::vector<double> region = crops ? numbers(node, 1) : std::vector<double>{};
+  std::vector<Resizing> result;
   for (size_t which = 0; which < axes.size(); ++which) {
-    const double exact = common          ? *common * extent(which)
-                         : sizes.empty() ? scales[which] * extent(which)
-                                         : sizes[which];
-    // Scales are f32, so 10 times 0.7 has to be rounded as one to make 7.
-    const int64_t to = to_integer(common ? std::round(exact) : sizes.empty() ? static_cast<float>(exact) : exact);
-    if (!(exact >= 0) || to > kLongestTable || (to > 0 && extent(which) == 0))
-      throw ModelError("an extent of {} cannot become {}", extent(which), exact);
-    result.push_back({to_integer(extent(which)), to, exact});
-    if (sizes.empty()) result.back().factor = static_cast<float>(scales[which]);
+    result.push_back({sizes.empty() ? scales[which] : common, common.has_value()});
+    if (region.empty()) continue;
+    result.back().start = region.at(which);
+    result.back().end = region.at(which + axes.size());
   }
   return result;
 }
@@ -181,28 +238,34 @@ Value resize(const OnnxNode& node) {
   const Value x = node.input(0);
   const std::vector<int> axes =
       node.has("axes") ? resolve_axes(node.integers("axes"), x.rank()) : axis_range(0, x.rank());
-  const bool crops = method.transform == "tf_crop_and_resize";
-  const std::vector<double> region = crops ? numbers(node, 1) : std::vector<double>{};
+  const Extents sizes = node.has_input(3) ? node.read_sizes(node.input(3)) : Extents();
 
   // Filters work on real numbers, at f32 or better.
   Value y = method.mode == "nearest" || x.type() == DataType::F64 ? x : cast(x, DataType::F32);
   std::optional<Value> inside;
-  for (size_t which = 0; Scaling scaling : scalings(node, axes)) {
-    if (!region.empty())
-      std::tie(scaling.start, scaling.end) = std::pair(region.at(which), region.at(which + axes.size()));
+  for (size_t which = 0; const Resizing& resizing : resizings(node, axes, sizes)) {
+    const Extent size = sizes.empty() ? Extent() : sizes[which];
     const int axis = axes[which++];
-    if (scaling.exact == static_cast<double>(scaling.from) && scaling.start == 0 && scaling.end == 1) continue;
-    // The host writes the tables, so many long ones have to count against the model's size.
-    constexpr int64_t kEntriesInStep = 1024;
-    node.unroll(std::min(std::max(scaling.to, method.antialias ? scaling.from : 0), kLongestTable) / kEntriesInStep);
-    if (scaling.to == 0) {
-      y = slice(y, axis, 0, 0);
-    } else {
-      y = (method.mode == "nearest" ? resize_nearest : resize_filtered)(y, axis, scaling, method);
+    const Extent from = x.extent(axis);
+    const bool keeps_size = resizing.scale ? *resizing.scale == 1 || from == 0 : surely_equal(size, from);
+    if (keeps_size && resizing.start == 0 && resizing.end == 1) continue;
+    const std::optional<Extent> to = resizing.result(from, size);
+    if (!from.is_open() && !size.is_open()) {
+      // The host goes through each result, so many long axes have to count against the model's size.
+      constexpr int64_t kEntriesInStep = 1024;
+      node.unroll(std::min<int64_t>(std::max(*to, method.antialias ? from : Extent()), kLongestTable) / kEntriesInStep);
     }
-    if (crops) {
-      const Value here = append_axes(is_inside(node.builder(), scaling, method), x.rank() - 1 - axis);
-      inside = inside ? *inside & here : here;
+    if (to && *to == 0) {
+      y = slice(y, axis, 0, 0);
+    } else if (to && from > 0 && is_repetition(method, resizing, from, *to)) {
+      y = repeat_each(y, axis, *to / from, *to);
+    } else {
+      const std::vector<Value> tables = tables_for(node, method, resizing, from, size, y.type());
+      const int after = x.rank() - 1 - axis;
+      y = take(y, axis, tables[0]);
+      if (method.mode != "nearest") y = sum(y * append_axes(tables[1], after), {axis + 1}, false);
+      if (method.transform != "tf_crop_and_resize") continue;
+      inside = inside ? *inside & append_axes(tables.back(), after) : append_axes(tables.back(), after);
     }
   }
   if (inside) y = where(*inside, y, node.real("extrapolation_value", 0));

@@ -53,7 +53,7 @@ std::vector<Tensor> select_greedily(const std::vector<Tensor>& operands) {
 Value non_max_suppression(const OnnxNode& node) {
   const Value given = cast(node.input(0, 3), DataType::F32);
   const Value scores = node.input(1, 3);
-  if (given.shape() != Shape{scores.extent(0), scores.extent(2), 4}) {
+  if (given.shape() != Extents{scores.extent(0), scores.extent(2), 4}) {
     throw ModelError("the boxes {} do not suit the scores {}", to_string(given.shape()), to_string(scores.shape()));
   }
   const Value first = slice(given, 2, 0, 2);
