@@ -13,6 +13,12 @@ AnyTensors as_any(const NamedTensors& tensors) {
   return any;
 }
 
+NamedTensors as_on_host(AnyTensors tensors) {
+  NamedTensors on_host;
+  for (auto& [name, tensor] : tensors) on_host.push_back({std::move(name), std::get<Tensor>(std::move(tensor))});
+  return on_host;
+}
+
 }  // namespace
 
 class Engine::Implementation {
@@ -118,12 +124,22 @@ AnyTensors Engine::run(const AnyTensors& inputs, const std::vector<std::string>&
       inputs, [&](const Stages::Recipe& recipe) { return implementation_->stages.run(inputs, staying, recipe); });
 }
 
-NamedTensors Engine::run(const NamedTensors& inputs) const {
-  NamedTensors outputs;
-  for (auto& [name, tensor] : run(as_any(inputs), {})) {
-    outputs.push_back({std::move(name), std::get<Tensor>(std::move(tensor))});
+NamedTensors Engine::run(const NamedTensors& inputs) const { return as_on_host(run(as_any(inputs), {})); }
+
+NamedTensors Engine::run(const NamedTensors& inputs, const std::function<void()>& inputs_read) const {
+  // Up to here, a copy on the host is quicker than a wait for the device.
+  constexpr size_t kMostBytesOnHost = 128 << 10;
+  AnyTensors copies;
+  for (const auto& [name, tensor] : inputs) {
+    const std::span<const std::byte> bytes = tensor.bytes();
+    if (bytes.size() > kMostBytesOnHost) {
+      copies.push_back({name, to_device(device(), tensor)});
+    } else {
+      copies.push_back({name, Tensor::from_bytes(tensor.type(), tensor.shape(), {bytes.begin(), bytes.end()})});
+    }
   }
-  return outputs;
+  inputs_read();
+  return as_on_host(run(copies, {}));
 }
 
 Graph Engine::import(const NamedTensors& inputs) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -37,6 +38,8 @@ class Engine {
 
   /// Makes plans only for shapes that no recent run had, and they share the kernels and constants of earlier ones.
   NamedTensors run(const NamedTensors& inputs) const;
+  /// The same, but it takes copies of the inputs first, and calls `inputs_read` then.
+  NamedTensors run(const NamedTensors& inputs, const std::function<void()>& inputs_read) const;
   /// The same with inputs that may be on the device already, and outputs that stay there: see Executable::run.
   AnyTensors run(const AnyTensors& inputs, const std::vector<std::string>& staying) const;
   /// What the last run did on the device: one plan, unless a shape or a branch depended on data.

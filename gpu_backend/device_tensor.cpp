@@ -7,8 +7,12 @@
 namespace infer {
 namespace {
 
-std::shared_ptr<const Placement> in_own_buffer(const Device& device, const cl::Buffer& buffer) {
-  return std::make_shared<const Placement>(Placement{device, {buffer}});
+std::shared_ptr<const Placement> in_spare_buffer(const Device& device, int64_t bytes) {
+  std::optional<BufferPool::Entry> spare = device.context().spare_buffers().take(bytes);
+  if (!spare) spare = {device.context().allocate(bytes), bytes};
+  const std::shared_ptr<const void> lender(
+      nullptr, [device, entry = *spare](const void*) { device.context().spare_buffers().give(entry); });
+  return std::make_shared<const Placement>(Placement{device, {spare->buffer}, lender});
 }
 
 }  // namespace
@@ -39,10 +43,29 @@ DeviceTensor to_device(const Device& device, const AnyTensor& tensor) {
   const auto* host = std::get_if<Tensor>(&tensor);
   if (host == nullptr) return std::get<DeviceTensor>(tensor);
   return translating_errors([&] {
-    const cl::Buffer buffer = device.context().upload(host->bytes());
-    device.context().queue().finish();
-    return DeviceTensor{host->type(), host->shape(), in_own_buffer(device, buffer)};
+    DeviceTensor remote{host->type(), host->shape(), in_spare_buffer(device, std::ssize(host->bytes()))};
+    const QueuePool::Turn turn(device.context().queues());
+    const auto staging = device.context().send(turn.queue(), host->bytes(), remote.placement->location);
+    turn.queue().finish();
+    return remote;
   });
+}
+
+std::vector<DeviceTensor> resident_zeros(const Device& device, const std::vector<std::pair<DataType, Shape>>& kinds) {
+  std::vector<DeviceTensor> tensors;
+  std::vector<int64_t> sizes;
+  for (const auto& [type, shape] : kinds) sizes.push_back(tensors.emplace_back(DeviceTensor{type, shape}).bytes());
+  translating_errors([&] {
+    const Context& context = device.context();
+    for (size_t which = 0; const Location& location : context.allocate_together(sizes)) {
+      if (location.offset == 0) {
+        context.queue().enqueueFillBuffer(location.buffer, cl_uchar{0}, 0, location.buffer.getInfo<CL_MEM_SIZE>());
+      }
+      tensors[which++].placement = std::make_shared<const Placement>(Placement{device, location, nullptr, true});
+    }
+    context.queue().finish();
+  });
+  return tensors;
 }
 
 void JoinedTensor::append(const AnyTensor& part) {
@@ -60,9 +83,11 @@ void JoinedTensor::append(const AnyTensor& part) {
     const QueuePool::Turn turn(device.context().queues());
     if (bytes_ + remote.bytes() > room_) {
       room_ = std::max(bytes_ + remote.bytes(), std::min(2 * room_, device.info().largest_allocation));
-      const cl::Buffer larger = device.context().allocate(room_);
-      if (bytes_ > 0) turn.queue().enqueueCopyBuffer(on_device_->location.buffer, larger, 0, 0, bytes_);
-      on_device_ = in_own_buffer(device, larger);
+      const std::shared_ptr<const Placement> larger = in_spare_buffer(device, room_);
+      if (bytes_ > 0)
+        turn.queue().enqueueCopyBuffer(on_device_->location.buffer, larger->location.buffer, 0, 0, bytes_);
+      turn.queue().finish();
+      on_device_ = larger;
     }
     const auto& [buffer, offset] = remote.placement->location;
     turn.queue().enqueueCopyBuffer(buffer, on_device_->location.buffer, offset, bytes_, remote.bytes());

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <variant>
+#include <vector>
 
 #include "gpu_backend/device.hpp"
 #include "graph/data/tensor.hpp"
@@ -27,6 +29,10 @@ const Shape& shape_of(const AnyTensor& tensor);
 // These wait for their copies.
 Tensor to_host(const AnyTensor& tensor);
 DeviceTensor to_device(const Device& device, const AnyTensor& tensor);
+
+/// Tensors that inferences read where they lie, without a copy, and that may be changed between inferences.
+/// A run context is made for them, so they should serve many.
+std::vector<DeviceTensor> resident_zeros(const Device& device, const std::vector<std::pair<DataType, Shape>>& kinds);
 
 /// Tensors of one type and shape, joined along their first axis as they come. They stay on the side where they are.
 class JoinedTensor {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "gpu_backend/runtime/run_context.hpp"
@@ -21,6 +22,17 @@ LayerProfile describe(const Graph& graph, const Step& step) {
           .work = work_of(graph, step.region)};
 }
 
+RunContext::Residents residents_among(std::span<const AnyTensor> inputs) {
+  RunContext::Residents residents;
+  for (size_t which = 0; which < inputs.size(); ++which) {
+    const auto* remote = std::get_if<DeviceTensor>(&inputs[which]);
+    if (remote == nullptr || !remote->placement->is_resident) continue;
+    residents.resize(inputs.size());
+    residents[which] = remote->placement;
+  }
+  return residents;
+}
+
 double median(std::vector<double> values) {
   std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
   return values[values.size() / 2];
@@ -37,7 +49,7 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
         context_(loaded_->device().context()),
         poisons_(options.poison_memory),
         shares_launches_(options.share_launches) {
-    const RunContext& first = *idle_.emplace_back(std::make_unique<RunContext>(loaded_));
+    const RunContext& first = *idle_.emplace_back(std::make_unique<RunContext>(loaded_, RunContext::Residents()));
     launches_ = {first.launches(false), first.launches(true)};
     device_bytes_ = first.device_bytes();
   }
@@ -49,7 +61,7 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
   std::vector<AnyTensor> run(std::span<const AnyTensor> inputs, const std::vector<bool>& stays) {
     // The turn comes first, since it also bounds the run contexts.
     const QueuePool::Turn turn(context_.queues());
-    const std::shared_ptr<Loan> loan = borrow();
+    const std::shared_ptr<Loan> loan = borrow(residents_among(inputs));
     const cl::CommandQueue& queue = turn.queue();
     RunContext& run = *loan->run;
     const auto attempt = [&] {
@@ -126,14 +138,15 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
     }
   };
 
-  /// The run context that was used last, or else a new one.
-  std::shared_ptr<Loan> borrow() {
+  /// The run context that was used last, or else a new one. It replaces one that was made for other residents.
+  std::shared_ptr<Loan> borrow(const std::optional<RunContext::Residents>& residents = std::nullopt) {
     auto loan = std::make_shared<Loan>(shared_from_this());
     if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
       loan->run = std::move(idle_.back());
       idle_.pop_back();
     }
-    if (!loan->run) loan->run = std::make_unique<RunContext>(loaded_);
+    if (loan->run && residents && loan->run->residents() != *residents) loan->run.reset();
+    if (!loan->run) loan->run = std::make_unique<RunContext>(loaded_, residents.value_or(RunContext::Residents()));
     return loan;
   }
 

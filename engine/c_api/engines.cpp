@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "engine/build.hpp"
@@ -101,13 +102,13 @@ infer_result result_of(const OpenEngine& open, NamedTensors outputs) {
   return result;
 }
 
-infer_result run_given(const OpenEngine& open, const GivenTensors& given, Stream* stream) {
+infer_result run_given(const OpenEngine& open, const GivenTensors& given, const std::vector<std::string>& carried,
+                       const auto& run) {
   refuse_fork();
   const StringScope scope;
-  const NamedTensors inputs =
-      stream != nullptr ? given_inputs(open, given, stream->carried_inputs()) : given_inputs(open, given, {});
+  const NamedTensors inputs = given_inputs(open, given, carried);
   try {
-    return result_of(open, stream != nullptr ? stream->run(inputs) : open.engine.run(inputs));
+    return result_of(open, run(inputs));
   } catch (const ModelError& error) {
     const std::optional<std::string> disagreement = find_disagreement(open.inputs, inputs);
     if (!disagreement) throw;
@@ -174,7 +175,20 @@ infer_status infer_engine_build(const infer_engine* engine) {
 infer_status infer_engine_run(const infer_engine* engine, const char* const* names, const DLTensor* tensors,
                               size_t count, infer_result** result) {
   return infer::creating(result, [&] {
-    return infer::run_given(*infer::required(engine, "engine")->open, {names, tensors, count}, nullptr);
+    const infer::OpenEngine& open = *infer::required(engine, "engine")->open;
+    return infer::run_given(open, {names, tensors, count}, {},
+                            [&](const auto& inputs) { return open.engine.run(inputs); });
+  });
+}
+
+infer_status infer_engine_run_notify(const infer_engine* engine, const char* const* names, const DLTensor* tensors,
+                                     size_t count, void (*inputs_read)(void* context), void* context,
+                                     infer_result** result) {
+  return infer::creating(result, [&] {
+    const infer::OpenEngine& open = *infer::required(engine, "engine")->open;
+    return infer::run_given(open, {names, tensors, count}, {}, [&](const auto& inputs) {
+      return open.engine.run(inputs, std::bind_front(infer::required(inputs_read, "inputs_read"), context));
+    });
   });
 }
 
@@ -211,7 +225,9 @@ void infer_stream_free(infer_stream* stream) { infer::release(stream); }
 infer_status infer_stream_run(infer_stream* stream, const char* const* names, const DLTensor* tensors, size_t count,
                               infer_result** result) {
   return infer::creating(result, [&] {
-    return infer::run_given(*infer::required(stream, "stream")->open, {names, tensors, count}, &stream->stream);
+    return infer::run_given(*infer::required(stream, "stream")->open, {names, tensors, count},
+                            stream->stream.carried_inputs(),
+                            [&](const auto& inputs) { return stream->stream.run(inputs); });
   });
 }
 

@@ -57,7 +57,7 @@ void Constants::load(const Context& context, const Graph& graph, const Steps& st
   const std::set<ValueId> kept = read_by_inferences(graph, steps.each_inference);
   for (const ValueId value : kept) {
     if (!pool.contains(keys[value])) continue;
-    buffers_[value] = pool.at(keys[value]).lock();
+    locations_[value] = pool.at(keys[value]).lock();
     borrowed_bytes_ += graph[value].stored_bytes();
   }
 
@@ -71,24 +71,37 @@ void Constants::load(const Context& context, const Graph& graph, const Steps& st
     for (const ValueId input : step.region.inputs) last_readers.try_emplace(input, &step);
   }
 
-  const auto place = [&](ValueId value) {
-    if (contains(value)) return;
+  const auto fill = [&](ValueId value, const Location& location) {
+    locations_[value] = std::make_shared<const Location>(location);
     const auto* data = graph[value].as<Constant>();
-    buffers_[value] = std::make_shared<const cl::Buffer>(
-        data != nullptr ? context.upload(data->tensor.bytes()) : context.allocate(graph[value].stored_bytes()));
+    if (data == nullptr || data->tensor.size() == 0) return;
+    const std::span<const std::byte> bytes = data->tensor.bytes();
+    context.queue().enqueueWriteBuffer(location.buffer, CL_TRUE, location.offset, bytes.size(), bytes.data());
+  };
+  const auto bytes_of = [&](ValueId value) -> int64_t {
+    const auto* data = graph[value].as<Constant>();
+    return data != nullptr ? std::ssize(data->tensor.bytes()) : int64_t{graph[value].stored_bytes()};
+  };
+  std::vector<ValueId> missing;
+  std::ranges::copy_if(kept, std::back_inserter(missing), [&](ValueId value) { return !contains(value); });
+  std::vector<int64_t> sizes;
+  std::ranges::transform(missing, std::back_inserter(sizes), bytes_of);
+  for (size_t which = 0; const Location& location : context.allocate_together(sizes)) fill(missing[which++], location);
+
+  const auto place = [&](ValueId value) {
+    if (!contains(value)) fill(value, {context.allocate(bytes_of(value))});
   };
   for (const Step* step : std::views::reverse(needed)) {
     place(step->region.root);
     std::ranges::for_each(step->region.inputs, place);
     run(*step);
     for (const ValueId input : step->region.inputs) {
-      if (last_readers[input] == step && !kept.contains(input)) buffers_.erase(input);
+      if (last_readers[input] == step && !kept.contains(input)) locations_.erase(input);
     }
   }
-  std::ranges::for_each(kept, place);
   // Others may take only what the device is known to have computed.
   context.queue().finish();
-  for (const ValueId value : kept) pool.try_emplace(keys[value], buffers_[value]);
+  for (const ValueId value : kept) pool.try_emplace(keys[value], locations_[value]);
 }
 
 }  // namespace infer

@@ -6,10 +6,13 @@
 #include <utility>
 
 #include "gpu_backend/runtime/hash.hpp"
+#include "graph/data/shape.hpp"
 
 namespace infer {
 namespace {
 
+/// OpenCL has no empty buffers, and a kernel may fetch the whole of a last, partial block of 64 floats.
+constexpr int64_t kSlack = 256;
 constexpr unsigned kMostCopyThreads = 7;
 constexpr size_t kMostRecentPrograms = 16;
 
@@ -41,6 +44,7 @@ Context::Context(DeviceInfo info, const cl::Device& device, ProgramCache cache)
       context_(device),
       queue_(context_, device),
       queues_(context_, device),
+      spare_buffers_(info_.memory_bytes / 32),
       pinned_(std::make_shared<PinnedPool>(cl::CommandQueue(context_, device), most_pinned_bytes())),
       copy_threads_(std::min(std::thread::hardware_concurrency() / 2, kMostCopyThreads)),
       cache_(std::move(cache)) {}
@@ -52,8 +56,6 @@ cl::Buffer Context::allocate(int64_t bytes) const {
     throw OutOfMemory("a tensor needs {} bytes, but {} allocates at most {} at once", bytes, info_.name,
                       info_.largest_allocation);
   }
-  // OpenCL has no empty buffers, and a kernel may fetch the whole of a last, partial block of 64 floats.
-  constexpr int64_t kSlack = 256;
   return {context_, CL_MEM_READ_WRITE, static_cast<size_t>(std::min(bytes + kSlack, info_.largest_allocation))};
 }
 
@@ -61,6 +63,43 @@ cl::Buffer Context::upload(std::span<const std::byte> bytes) const {
   cl::Buffer buffer = allocate(std::ssize(bytes));
   if (!bytes.empty()) queue_.enqueueWriteBuffer(buffer, CL_TRUE, 0, bytes.size(), bytes.data());
   return buffer;
+}
+
+std::vector<Location> Context::allocate_together(std::span<const int64_t> sizes) const {
+  constexpr int64_t kAlignment = 256;
+  std::vector<Location> locations;
+  while (locations.size() < sizes.size()) {
+    const size_t first = locations.size();
+    int64_t end = 0;
+    for (const int64_t bytes : sizes.subspan(first)) {
+      const int64_t start = round_up(end, kAlignment);
+      if (end > 0 && start + bytes + kSlack > info_.largest_allocation) break;
+      locations.push_back({.offset = start});
+      end = start + bytes;
+    }
+    const cl::Buffer buffer = allocate(end);
+    for (Location& location : std::span(locations).subspan(first)) location.buffer = buffer;
+  }
+  return locations;
+}
+
+std::shared_ptr<const void> Context::send(const cl::CommandQueue& queue, std::span<const std::byte> bytes,
+                                          const Location& to) {
+  if (bytes.empty()) return nullptr;
+  const bool is_reachable = info_.shares_host_memory || pinned_->holds(bytes);
+  const std::shared_ptr<std::byte> staging = is_reachable ? nullptr : pinned_->take(std::ssize(bytes));
+  const auto write = [&](size_t offset, size_t size) {
+    queue.enqueueWriteBuffer(to.buffer, CL_FALSE, to.offset + offset, size,
+                             (staging ? staging.get() : bytes.data()) + offset);
+    queue.flush();
+  };
+  try {
+    staging ? copy_threads_.copy(bytes, staging.get(), write) : write(0, bytes.size());
+  } catch (...) {
+    clFinish(queue());
+    throw;
+  }
+  return staging;
 }
 
 cl::Program Context::compiled(cl::Program program) const {

@@ -6,8 +6,10 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "gpu_backend/device.hpp"
+#include "gpu_backend/runtime/buffer_pool.hpp"
 #include "gpu_backend/runtime/copy_threads.hpp"
 #include "gpu_backend/runtime/opencl.hpp"
 #include "gpu_backend/runtime/pinned_pool.hpp"
@@ -37,8 +39,13 @@ class Context {
 
   cl::Buffer allocate(int64_t bytes) const;
   cl::Buffer upload(std::span<const std::byte> bytes) const;
+  /// Room for each of these sizes, in as few buffers as the device allows.
+  std::vector<Location> allocate_together(std::span<const int64_t> sizes) const;
+  /// Queues a copy at the link's speed. The bytes and the result must last until the queue has finished.
+  std::shared_ptr<const void> send(const cl::CommandQueue& queue, std::span<const std::byte> bytes, const Location& to);
+
+  BufferPool& spare_buffers() { return spare_buffers_; }
   PinnedPool& pinned() { return *pinned_; }
-  CopyThreads& copy_threads() { return copy_threads_; }
 
   /// Turns the binary that a source builds to into the one that is to be loaded.
   using Patch = std::function<std::string(std::string)>;
@@ -55,6 +62,7 @@ class Context {
   cl::Context context_;
   cl::CommandQueue queue_;
   QueuePool queues_;
+  BufferPool spare_buffers_;
   std::shared_ptr<PinnedPool> pinned_;
   CopyThreads copy_threads_;
   ProgramCache cache_;

@@ -13,7 +13,7 @@ LoadedPlan::LoadedPlan(Device device, Plan plan, LoadedParts& parts)
       program_(device_.context(), plan_.options, plan_.graph, plan_.steps, parts.kernels) {
   const Context& context = device_.context();
   const cl::Buffer status = context.upload(std::array<std::byte, sizeof(cl_uint)>{});
-  const auto locate = [&](ValueId value) { return Location{constants_[value]}; };
+  const auto locate = [&](ValueId value) { return constants_[value]; };
   constants_.load(context, plan_.graph, plan_.steps, parts.constants,
                   [&](const Step& step) { program_.bind(step, locate, status).enqueue(context.queue()); });
   cl_uint faults = 0;

@@ -62,28 +62,28 @@ MemoryLayout lay_out_memory(const Graph& graph, const std::vector<Step>& steps, 
     layout.places[value] = {MemoryLayout::kSmallPorts, std::exchange(end, end + bytes)};
   };
   for (const Port& output : graph.outputs) place_if_small(owner_of(owners, output.value));
-  for (const Port& input : graph.inputs) {
-    place_if_small(input.value);
-    if (layout.places.contains(input.value)) continue;
-    layout.places[input.value] = {static_cast<int>(layout.buffer_bytes.size()), 0};
-    layout.buffer_bytes.push_back(graph[input.value].stored_bytes());
-  }
+  for (const Port& input : graph.inputs) place_if_small(input.value);
 
-  std::vector<ValueId> working;
-  std::vector<MemoryRequest> requests;
-  for (const auto& [value, lifetime] : lifetimes_of(graph, steps, owners)) {
-    if (graph[value].is_constant) {
-      layout.constant_bytes += graph[value].stored_bytes();
-    } else if (!layout.places.contains(value)) {
-      working.push_back(value);
+  const std::map<ValueId, Range> lifetimes = lifetimes_of(graph, steps, owners);
+  const auto place_the_rest = [&](bool of_inputs) {
+    std::vector<ValueId> values;
+    std::vector<MemoryRequest> requests;
+    for (const auto& [value, lifetime] : lifetimes) {
+      if (graph[value].is_constant || graph[value].is<Input>() != of_inputs || layout.places.contains(value)) continue;
+      values.push_back(value);
       requests.push_back({graph[value].stored_bytes(), lifetime});
     }
-  }
-  const MemoryPlan plan = plan_memory(requests, kAlignment, device.largest_allocation);
+    const MemoryPlan plan = plan_memory(requests, kAlignment, device.largest_allocation);
+    const auto first = static_cast<int>(layout.buffer_bytes.size());
+    layout.buffer_bytes.insert(layout.buffer_bytes.end(), plan.arena_bytes.begin(), plan.arena_bytes.end());
+    for (size_t which = 0; const auto& [arena, offset] : plan.places)
+      layout.places[values[which++]] = {first + arena, offset};
+  };
+  place_the_rest(true);
   layout.first_arena = layout.buffer_bytes.size();
-  layout.buffer_bytes.insert(layout.buffer_bytes.end(), plan.arena_bytes.begin(), plan.arena_bytes.end());
-  for (size_t which = 0; const auto& [arena, offset] : plan.places) {
-    layout.places[working[which++]] = {static_cast<int>(layout.first_arena) + arena, offset};
+  place_the_rest(false);
+  for (const auto& [value, lifetime] : lifetimes) {
+    if (graph[value].is_constant) layout.constant_bytes += graph[value].stored_bytes();
   }
   for (const auto& [value, owner] : owners) layout.places[value] = layout.places.at(owner);
 

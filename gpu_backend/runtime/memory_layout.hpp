@@ -11,8 +11,8 @@ namespace infer {
 /// Where a run context keeps the stored values that are not constant.
 ///
 /// A copy between host and device costs about as much as a launch, however small it is. So the first buffer holds the
-/// kernels' status word, then the small outputs, then the small inputs, and one copy each way serves them all. Each
-/// larger input has a buffer of its own, and the other values share arenas.
+/// kernels' status word, then the small outputs, then the small inputs, and one copy each way serves them all. The
+/// larger inputs lie together in the next, and the other values share arenas.
 struct MemoryLayout {
   static constexpr int kSmallPorts = 0;
 

@@ -10,8 +10,9 @@ namespace infer {
 struct Placement {
   Device device;
   Location location;
-  /// The run context whose output it is, which meanwhile serves no other inference. Null for a buffer of its own.
+  /// Keeps others from that memory: the loan of a run context whose output it is, or of a spare buffer.
   std::shared_ptr<const void> lender;
+  bool is_resident = false;  ///< See `resident_zeros`.
 };
 
 }  // namespace infer

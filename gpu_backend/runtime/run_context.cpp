@@ -1,16 +1,30 @@
 #include "gpu_backend/runtime/run_context.hpp"
 
+#include <set>
 #include <utility>
 
 namespace infer {
 
-RunContext::RunContext(std::shared_ptr<const LoadedPlan> loaded)
-    : loaded_(std::move(loaded)), plan_(loaded_->plan()), context_(loaded_->device().context()) {
+RunContext::RunContext(std::shared_ptr<const LoadedPlan> loaded, Residents residents)
+    : loaded_(std::move(loaded)),
+      plan_(loaded_->plan()),
+      context_(loaded_->device().context()),
+      residents_(std::move(residents)) {
   bind();
 }
 
 void RunContext::bind() {
-  for (const int64_t bytes : plan_.memory.buffer_bytes) buffers_.push_back(context_.allocate(bytes));
+  std::set<ValueId> elsewhere;
+  for (size_t which = 0; which < residents_.size(); ++which) {
+    if (residents_[which]) elsewhere.insert(plan_.graph.inputs[which].value);
+  }
+  std::set<int> used{MemoryLayout::kSmallPorts};
+  for (const auto& [value, place] : plan_.memory.places) {
+    if (!elsewhere.contains(value)) used.insert(place.arena);
+  }
+  for (int which = 0; const int64_t bytes : plan_.memory.buffer_bytes) {
+    buffers_.push_back(context_.allocate(used.contains(which++) ? bytes : 0));
+  }
   clear_status(context_.queue());
 
   const auto locator = [this](ValueId value) { return locate(value); };
@@ -45,7 +59,10 @@ void RunContext::join_launches() {
 }
 
 Location RunContext::locate(ValueId value) const {
-  if (plan_.graph[value].is_constant) return {loaded_->constants()[value]};
+  if (plan_.graph[value].is_constant) return loaded_->constants()[value];
+  for (size_t which = 0; which < residents_.size(); ++which) {
+    if (residents_[which] && plan_.graph.inputs[which].value == value) return residents_[which]->location;
+  }
   const auto& [buffer, offset] = plan_.memory.places.at(value);
   return {buffers_[buffer], offset};
 }

@@ -7,6 +7,7 @@
 
 #include "gpu_backend/hopper/machine/tile_machine.hpp"
 #include "gpu_backend/runtime/loaded_plan.hpp"
+#include "gpu_backend/runtime/placement.hpp"
 #include "gpu_backend/runtime/transfer.hpp"
 
 namespace infer {
@@ -15,8 +16,12 @@ namespace infer {
 /// at a time, which replays a flat list of launches.
 class RunContext {
  public:
-  explicit RunContext(std::shared_ptr<const LoadedPlan> loaded);
+  /// For each input, where it lies if it is resident, and else null. Empty if none is.
+  using Residents = std::vector<std::shared_ptr<const Placement>>;
 
+  RunContext(std::shared_ptr<const LoadedPlan> loaded, Residents residents);
+
+  const Residents& residents() const { return residents_; }
   Transfer& transfer() { return *transfer_; }
 
   /// Queues the kernels of one inference. With `shares_launches`, neighbouring layers share one where they can.
@@ -49,6 +54,7 @@ class RunContext {
   std::shared_ptr<const LoadedPlan> loaded_;
   const Plan& plan_;
   Context& context_;
+  Residents residents_;
   std::vector<cl::Buffer> buffers_;
   std::optional<TileMachine> tile_machine_;
   std::vector<Launch> separate_;  ///< One for each layer.

@@ -29,9 +29,9 @@ void Transfer::send(const cl::CommandQueue& queue, std::span<const AnyTensor> in
     if (port.bytes() == 0) continue;
     if (const auto* host = std::get_if<Tensor>(&inputs[which])) {
       originals_[which].reset();
-      if (!port.is_small) send_large(queue, host->bytes(), port.location);
+      if (!port.is_small) staging_.push_back(context_.send(queue, host->bytes(), port.location));
     } else if (const auto& original = std::get<DeviceTensor>(inputs[which]).placement;
-               original != originals_[which].lock()) {
+               original != originals_[which].lock() && !original->is_resident) {
       queue.enqueueCopyBuffer(original->location.buffer, port.location.buffer, original->location.offset,
                               port.location.offset, port.bytes());
       originals_[which] = original;
@@ -59,24 +59,11 @@ void Transfer::send_small(const cl::CommandQueue& queue, std::span<const AnyTens
   }
 }
 
-void Transfer::send_large(const cl::CommandQueue& queue, std::span<const std::byte> bytes, const Location& place) {
-  const bool is_reachable = context_.info().shares_host_memory || context_.pinned().holds(bytes);
-  const std::shared_ptr<std::byte> staging = is_reachable ? nullptr : context_.pinned().take(std::ssize(bytes));
-  const auto write = [&](const std::byte* source, size_t offset, size_t size) {
-    queue.enqueueWriteBuffer(place.buffer, CL_FALSE, place.offset + offset, size, source + offset);
-    queue.flush();
-  };
-  if (!staging) return write(bytes.data(), 0, bytes.size());
-  in_flight_.push_back(staging);
-  context_.copy_threads().copy(bytes, staging.get(), std::bind_front(write, staging.get()));
-}
-
 Transfer::Fetched Transfer::fetch(const cl::CommandQueue& queue, const std::vector<bool>& stays, const Device& device,
                                   const std::shared_ptr<const void>& lender) {
   const auto is_left = [&](size_t which) {
     return which < stays.size() && stays[which] && outputs_[which].bytes() > 0;
   };
-  const size_t first_block = in_flight_.size();
   Fetched fetched{};
   int64_t small_end = sizeof fetched.status;
   for (size_t which = 0; const DevicePort& port : outputs_) {
@@ -85,15 +72,15 @@ Transfer::Fetched Transfer::fetch(const cl::CommandQueue& queue, const std::vect
     if (port.is_small) {
       small_end = std::max(small_end, offset + port.bytes());
     } else {
-      in_flight_.push_back(context_.pinned().take_or_allocate(port.bytes()));
-      queue.enqueueReadBuffer(buffer, CL_FALSE, offset, port.bytes(), in_flight_.back().get());
+      landings_.push_back(context_.pinned().take_or_allocate(port.bytes()));
+      queue.enqueueReadBuffer(buffer, CL_FALSE, offset, port.bytes(), landings_.back().get());
     }
   }
   queue.enqueueReadBuffer(small_ports_, CL_TRUE, 0, small_end, mirror_.get());
 
   std::memcpy(&fetched.status, mirror_.get(), sizeof fetched.status);
   fetched.outputs.reserve(outputs_.size());
-  for (size_t which = 0, block = first_block; const DevicePort& port : outputs_) {
+  for (size_t which = 0, block = 0; const DevicePort& port : outputs_) {
     const auto size = static_cast<size_t>(port.bytes());
     if (is_left(which++)) {
       const auto placement = std::make_shared<const Placement>(Placement{device, port.location, lender});
@@ -102,17 +89,19 @@ Transfer::Fetched Transfer::fetch(const cl::CommandQueue& queue, const std::vect
       const std::byte* start = mirror_.get() + (size == 0 ? 0 : port.location.offset);
       fetched.outputs.emplace_back(Tensor::from_bytes(port.type, port.shape, {start, start + size}));
     } else {
-      const std::shared_ptr<std::byte>& memory = in_flight_[block++];
+      const std::shared_ptr<std::byte>& memory = landings_[block++];
       fetched.outputs.emplace_back(Tensor(port.type, port.shape, {memory.get(), size}, memory));
     }
   }
-  in_flight_.clear();
+  landings_.clear();
+  staging_.clear();
   return fetched;
 }
 
 void Transfer::abandon(const cl::CommandQueue& queue) noexcept {
   clFinish(queue());
-  in_flight_.clear();
+  landings_.clear();
+  staging_.clear();
 }
 
 }  // namespace infer

@@ -41,7 +41,6 @@ class Transfer {
 
  private:
   void send_small(const cl::CommandQueue& queue, std::span<const AnyTensor> inputs);
-  void send_large(const cl::CommandQueue& queue, std::span<const std::byte> bytes, const Location& place);
 
   Context& context_;
   cl::Buffer small_ports_;
@@ -50,7 +49,9 @@ class Transfer {
   std::vector<DevicePort> outputs_;
   /// For each input, the tensor on the device that it is still a copy of.
   std::vector<std::weak_ptr<const Placement>> originals_;
-  std::vector<std::shared_ptr<std::byte>> in_flight_;
+  // Host memory that queued copies read and write.
+  std::vector<std::shared_ptr<const void>> staging_;
+  std::vector<std::shared_ptr<std::byte>> landings_;
 };
 
 }  // namespace infer

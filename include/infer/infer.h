@@ -212,6 +212,12 @@ infer_status infer_engine_build(const infer_engine* engine);
 infer_status infer_engine_run(const infer_engine* engine, const char* const* names, const DLTensor* tensors,
                               size_t count, infer_result** result);
 
+/** The same, but it calls `inputs_read` on this thread as soon as the caller may change the inputs, unless it fails
+ * before that. This lets a producer that refills one buffer work while the device does. */
+infer_status infer_engine_run_notify(const infer_engine* engine, const char* const* names, const DLTensor* tensors,
+                                     size_t count, void (*inputs_read)(void* context), void* context,
+                                     infer_result** result);
+
 /** An uninitialised tensor in memory that the device reads directly. It, or any part of it in row order, is the
  * fastest input. */
 infer_status infer_engine_empty(const infer_engine* engine, DLDataType type, const int64_t* shape, int rank,
