@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gpu_backend/ampere/mma_gemm.hpp"
+#include "gpu_backend/forest/forest_kernels.hpp"
 #include "gpu_backend/hopper/families.hpp"
 #include "gpu_backend/lines/line_kernels.hpp"
 #include "gpu_backend/portable/families.hpp"
@@ -77,6 +78,7 @@ Target::Choice Selector::select(const Graph& graph, const Region& region) const 
 
 std::vector<Configuration> Selector::configurations(const Graph& graph, const Region& region) const {
   std::vector<Configuration> all = line_kernels({graph, region, device_, options_});
+  if (all.empty()) all = forest_kernels({graph, region, device_, options_});
   if (all.empty()) {
     for (const Family family : kFamilies) {
       std::ranges::move(family({graph, region, device_, options_}), std::back_inserter(all));

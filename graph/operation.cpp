@@ -22,6 +22,7 @@ std::string name_of(const Operation& operation) {
                         [](const Scatter&) -> Name { return "scatter"; },
                         [](const Cumulative& cumulative) { return "cumulative_" + Name(name_of(cumulative.function)); },
                         [](const Sort&) -> Name { return "sort"; },
+                        [](const Forest&) -> Name { return "forest"; },
                         [](const Reorder&) -> Name { return "reorder"; },
                     },
                     operation);

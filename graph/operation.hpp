@@ -112,13 +112,27 @@ struct Sort {
   bool operator==(const Sort&) const = default;
 };
 
+/// Takes each row of its first operand, unsigned keys [rows, columns], down decision trees, and folds the leaves that
+/// it reaches into [rows, groups, targets]. The third operand has the leaves, [leaves, targets].
+///
+/// The second is records of four keys: column, first, span, next. A row goes on to the record `next` if its key in
+/// `column`, less `first`, is at most `span`, and else to the one after it. A record that leads to itself is the leaf
+/// numbered `first`. The table starts with each group's roots.
+struct Forest {
+  Function function;  ///< Add, Minimum or Maximum.
+  int64_t trees;      ///< In each group.
+  int64_t depth = 0;  ///< The most steps from a root to a leaf.
+
+  bool operator==(const Forest&) const = default;
+};
+
 /// Its operand, in other storage.
 struct Reorder {
   bool operator==(const Reorder&) const = default;
 };
 
 using Operation = std::variant<Input, Constant, Iota, Map, View, Reduce, Conv, MatMul, Concat, Gather, Scatter,
-                               Cumulative, Sort, Reorder>;
+                               Cumulative, Sort, Forest, Reorder>;
 
 /// One word: "conv", "view", or a map's function.
 std::string name_of(const Operation& operation);

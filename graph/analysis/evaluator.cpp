@@ -148,6 +148,24 @@ class NodeEvaluator {
     });
   }
 
+  Tensor operator()(const Forest& forest) const {
+    const auto entry = [&](size_t operand, int64_t row, int64_t column) {
+      return operands_[operand].at(row * operands_[operand].shape()[1] + column);
+    };
+    const DataType type = operands_[0].type();
+    return each_fold(forest.trees, identity_of({forest.function}, node_.type), [&](Scalar total, Position position) {
+      int64_t place = position[1] * forest.trees + position[3];
+      for (int64_t step = 0; step < forest.depth; ++step) {
+        const Scalar key = entry(0, position[0], to_integer(entry(1, place, 0)));
+        const Scalar offset = round_to(type, apply(Function::Subtract, type, std::array{key, entry(1, place, 1)}));
+        const Scalar is_beyond = apply(Function::Less, type, std::array{entry(1, place, 2), offset});
+        place = to_integer(entry(1, place, 3)) + to_integer(is_beyond);
+      }
+      return apply(forest.function, node_.type,
+                   std::array{total, entry(2, to_integer(entry(1, place, 1)), position[2])});
+    });
+  }
+
  private:
   int64_t stride(int axis) const { return element_count(std::span(shape_).subspan(axis + 1)); }
 

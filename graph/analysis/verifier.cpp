@@ -104,6 +104,14 @@ class NodeChecker {
     require(accepts(Function::Less, operand(0).type), "it is not defined for this type");
   }
 
+  void operator()(const Forest& forest) const {
+    require(node_.inputs.size() == 3 && node_.rank() == 3, "it takes three operands and gives three axes");
+    for (const ValueId input : node_.inputs) require(graph_[input].rank() == 2, "the operands must be matrices");
+    require(is_unsigned(operand(0).type) && operand(1).type == operand(0).type && operand(2).type == node_.type,
+            "the types do not match");
+    require(operand(1).shape[1] == 4 && operand(1).shape[0] >= node_.shape[1] * forest.trees, "records are missing");
+  }
+
   void operator()(const Reorder& /*reorder*/) const {
     require_operands(1);
     require(operand(0).shape == node_.shape, "the shape changes");

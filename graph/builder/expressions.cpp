@@ -153,4 +153,9 @@ Value sorted_order(Value value, int axis, bool descending) {
   return value.builder().add(Sort{axis, descending}, {value}, DataType::I64, value.shape());
 }
 
+Value walk_forest(Value keys, Value records, Value leaves, int64_t groups, Forest parameters) {
+  return keys.builder().add(parameters, {keys, records, leaves}, leaves.type(),
+                            {keys.extent(0), groups, leaves.extent(1)});
+}
+
 }  // namespace infer

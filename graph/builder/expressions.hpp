@@ -75,5 +75,7 @@ Value scatter(Value data, Value indices, Value updates, Scatter parameters);
 Value cumulative(Function function, Value value, int axis);
 /// See Sort.
 Value sorted_order(Value value, int axis, bool descending = false);
+/// See Forest.
+Value walk_forest(Value keys, Value records, Value leaves, int64_t groups, Forest parameters);
 
 }  // namespace infer

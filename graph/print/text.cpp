@@ -45,6 +45,7 @@ std::string parameters_of(const Node& node) {
           [](const Scatter& scatter) { return fmt::format(" axis={}", scatter.axis); },
           [](const Cumulative& cumulative) { return fmt::format(" axis={}", cumulative.axis); },
           [](const Sort& sort) { return fmt::format(" axis={}{}", sort.axis, sort.descending ? " descending" : ""); },
+          [](const Forest& forest) { return fmt::format(" trees={} depth={}", forest.trees, forest.depth); },
           [](const Gather& gather) { return list_of(gather.source); },
           [](const auto&) { return Text(); },
       },

@@ -37,7 +37,7 @@ def test_every_version_of_every_operator_is_understood(inspect):
     report = inspect(onnx.helper.make_model(onnx.helper.make_graph(nodes, "all", [], []), opset_imports=imports))
     assert len(nodes) > 600
     assert report["warnings"] == []
-    assert [(entry["nodes"], entry["reason"]) for entry in report["unsupported"] if entry["reason"]] == [
+    assert [(entry["nodes"], entry["reason"]) for entry in report["unsupported"]] == [
         (["Dropout-1", "Dropout-6"], "is_test cannot be 0")
     ]
 

@@ -20,8 +20,9 @@ Value to_power_of_two(const OnnxNode& node, Value x) {
   return bit_cast(cast(code, DataType::U8), DataType::F8E8M0);
 }
 
-Value convert(const OnnxNode& node, DataType type) {
-  Value x = node.input(0);
+}  // namespace
+
+Value converted(const OnnxNode& node, Value x, DataType type) {
   if (x.type() == type) return x;
   if (type == DataType::String) {
     return node.compute(
@@ -38,8 +39,6 @@ Value convert(const OnnxNode& node, DataType type) {
   return node.flag("saturate", true) ? saturating_cast(x, type) : cast(x, type);
 }
 
-}  // namespace
-
 Value saturating_cast(Value x, DataType type) {
   const std::optional<FloatFormat> format = float_format(type);
   if (!format || format->bits() != 8) return cast(x, type);
@@ -51,10 +50,10 @@ OperatorTable cast_operators() {
   return {
       {"BitCast", [](const OnnxNode& node) { return bit_cast(node.input(0), node.type("to")); }, {1, "to:type"}},
       {"Cast",
-       [](const OnnxNode& node) { return convert(node, node.type("to")); },
+       [](const OnnxNode& node) { return converted(node, node.input(0), node.type("to")); },
        {1, "round_mode=up|down|nearest saturate to:type"}},
       {"CastLike",
-       [](const OnnxNode& node) { return convert(node, node.input(1).type()); },
+       [](const OnnxNode& node) { return converted(node, node.input(0), node.input(1).type()); },
        {2, "round_mode=up|down|nearest saturate"}},
   };
 }

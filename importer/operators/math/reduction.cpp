@@ -1,3 +1,5 @@
+#include "importer/operators/math/reduction.hpp"
+
 #include "importer/operators/families.hpp"
 #include "importer/operators/notation.hpp"
 
@@ -40,14 +42,6 @@ Value log_sum_exp(Value x, const Axes& axes, bool keep_axes) {
   return result + reshape(shift, result.shape());
 }
 
-/// Where along `axis` the least or the greatest element lies. A NaN counts as both.
-Value extreme_position(Function function, Value x, int axis, bool last, bool keep_axis) {
-  const Value extreme = reduce(function, x, {axis}, true);
-  const Value is_extreme = is_float(x.type()) ? equal(x, extreme) | is_nan(x) : equal(x, extreme);
-  const Value candidates = where(is_extreme, positions(x.builder(), x.shape(), axis), last ? Extent() : x.extent(axis));
-  return reduce(last ? Function::Maximum : Function::Minimum, candidates, {axis}, keep_axis);
-}
-
 template <Function function>
 Value arg_reduction(const OnnxNode& node) {
   const Value x = node.input(0);
@@ -82,6 +76,13 @@ Value running(const OnnxNode& node) {
 }
 
 }  // namespace
+
+Value extreme_position(Function function, Value x, int axis, bool last, bool keep_axis) {
+  const Value extreme = reduce(function, x, {axis}, true);
+  const Value is_extreme = is_float(x.type()) ? equal(x, extreme) | is_nan(x) : equal(x, extreme);
+  const Value candidates = where(is_extreme, positions(x.builder(), x.shape(), axis), last ? Extent() : x.extent(axis));
+  return reduce(last ? Function::Maximum : Function::Minimum, candidates, {axis}, keep_axis);
+}
 
 OperatorTable reduction_operators() {
   using enum Arithmetic;

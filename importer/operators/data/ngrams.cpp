@@ -1,46 +1,12 @@
 #include <algorithm>
 
-#include "graph/data/strings.hpp"
 #include "importer/operators/families.hpp"
 #include "importer/operators/notation.hpp"
-
-// Operators that turn tabular data and tokens into features.
 
 namespace infer {
 namespace {
 
 using enum DataType;
-
-Value label_encoder(const OnnxNode& node) {
-  const Value x = append_axes(node.input(0), 1);
-  const Value keys = node.builder().constant(node.list("keys"));
-  const Value values = node.builder().constant(node.list("values"));
-  Scalar fallback = node.integer("default_int64", -1);
-  if (is_float(values.type())) fallback = node.real("default_float", -0.0);
-  if (values.type() == String) fallback = number_of_string(node.text("default_string", "_Unused"));
-  if (node.has("default_tensor")) fallback = node.tensor("default_tensor").reshaped({}).at(0);
-
-  const Value matches = equal(x, keys) | (is_nan(x) & is_nan(keys));
-  const Value entries = where(matches, positions(node.builder(), keys.shape(), 0) + 1, 0);
-  return take(pad_axis(values, 0, 1, 0, fallback), 0, reduce(Function::Maximum, entries, {x.rank() - 1}, false));
-}
-
-Value array_feature_extractor(const OnnxNode& node) {
-  const Value x = node.input(0).rank() == 1 ? insert_axis(node.input(0), 0) : node.input(0);
-  return take(x, x.rank() - 1, reshape(node.input(1), {node.input(1).size()}));
-}
-
-Value binarizer(const OnnxNode& node) {
-  const Value x = node.input(0);
-  return cast(less(node.real("threshold", 0), is_float(x.type()) ? x : cast(x, F32)), x.type());
-}
-
-Value scaler(const OnnxNode& node) {
-  Value x = cast(node.input(0), F32);
-  if (const auto offset = node.optional_list("offset")) x = x - node.builder().constant(*offset);
-  if (const auto scale = node.optional_list("scale")) x = x * node.builder().constant(*scale);
-  return x;
-}
 
 /// How often each of `grams`, [grams, length], occurs in each row of `tokens` with its tokens `gap` apart.
 Value occurrences(Value tokens, Value grams, int64_t gap) {
@@ -81,21 +47,13 @@ Value tf_idf_vectorizer(const OnnxNode& node) {
 
 }  // namespace
 
-OperatorTable feature_operators() {
+OperatorTable ngram_operators() {
   return {
       {"TfIdfVectorizer",
        tf_idf_vectorizer,
        {1,
         "max_gram_length max_skip_count min_gram_length mode=TF|IDF|TFIDF ngram_counts ngram_indexes pool_int64s "
         "pool_strings weights"}},
-      {"ai.onnx.ml.ArrayFeatureExtractor", array_feature_extractor, {2}},
-      {"ai.onnx.ml.Binarizer", binarizer, {1, "threshold"}},
-      {"ai.onnx.ml.LabelEncoder",
-       label_encoder,
-       {1,
-        "classes_strings default_float default_int64 default_string default_tensor keys_floats keys_int64s "
-        "keys_strings keys_tensor values_floats values_int64s values_strings values_tensor"}},
-      {"ai.onnx.ml.Scaler", scaler, {1, "offset scale"}},
   };
 }
 
