@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import warnings
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -40,6 +41,35 @@ def onnx_runtime(model, inputs):
         return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
 
 
+def save_data_set(folder, inputs, outputs):
+    folder.mkdir(exist_ok=True)
+    for kind, arrays in (("input", inputs), ("output", outputs)):
+        for place, array in enumerate(arrays):
+            onnx.save_tensor(onnx.numpy_helper.from_array(array), folder / f"{kind}_{place}.pb")
+
+
+@pytest.fixture
+def check_models(tmp_path):
+    """Checks named cases in one process. Each is a model, its inputs by name, and outputs or else ONNX Runtime's."""
+
+    def check_all(cases, *flags):
+        for name, (model, inputs, *expected) in cases.items():
+            (tmp_path / name).mkdir(exist_ok=True)
+            onnx.save(model, tmp_path / name / "model.onnx")
+            given = [inputs[port.name] for port in model.graph.input]
+            save_data_set(tmp_path / name / "test_data_set_0", given, expected or onnx_runtime(model, inputs))
+        reports = run_cases([tmp_path / name for name in cases], *flags)
+        problems = [
+            (Path(report["folder"]).name, report.get("error") or [x for x in report["comparisons"] if not x["passed"]])
+            for report in reports
+            if not report["passed"]
+        ]
+        assert len(reports) == len(cases)
+        assert not problems, "\n".join(map(str, problems))
+
+    return check_all
+
+
 @pytest.fixture
 def check(tmp_path):
     """Checks a graph, in ONNX's text syntax, against the expected outputs or else ONNX Runtime's.
@@ -67,11 +97,7 @@ def check(tmp_path):
                 outputs = onnx_runtime(model, inputs)
             else:
                 outputs = [value(port, {port.name: x}) for port, x in zip(model.graph.output, expected, strict=True)]
-            folder = tmp_path / f"test_data_set_{number}"
-            folder.mkdir(exist_ok=True)
-            for kind, arrays in (("input", inputs.values()), ("output", outputs)):
-                for place, array in enumerate(arrays):
-                    onnx.save_tensor(onnx.numpy_helper.from_array(array), folder / f"{kind}_{place}.pb")
+            save_data_set(tmp_path / f"test_data_set_{number}", inputs.values(), outputs)
         [case] = run_cases([tmp_path], *flags)
         assert case["passed"], case
 
