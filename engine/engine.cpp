@@ -100,13 +100,20 @@ class Engine::Implementation {
       };
     }
     if (options.amend) options.amend(request);
-    return model.import(request);
+    Graph graph = model.import(request);
+    return options.detection ? with_detections(std::move(graph), staging, *options.detection, options.log)
+                             : std::move(graph);
   }
 
   Executable compile(const Graph& graph, const Selector& selector) const {
     const Progress progress(options.log);
     progress.say("optimising the graph");
-    Graph optimized = run_passes(graph, selector, options.passes);
+    PassOptions passes = options.passes;
+    // A half's steps are whole pixels from 1024 on.
+    passes.keep_float = [&](const Origin& node) {
+      return node.operator_type == kDetectionOperator || (options.passes.keep_float && options.passes.keep_float(node));
+    };
+    Graph optimized = run_passes(graph, selector, passes);
     progress.say("building kernels and loading weights");
     return {device, selector, std::move(optimized), options.execution, shared_};
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/detection/detection.hpp"
 #include "engine/log.hpp"
 #include "engine/normalization.hpp"
 #include "engine/stages.hpp"
@@ -21,6 +22,8 @@ struct EngineOptions {
   std::vector<std::string> outputs;
   /// For each input that is given as pixels, and so not in its declared type. Without such, for the first input.
   Normalization normalization;
+  /// Adds the output kDetectionsOutput.
+  std::optional<Detection> detection;
   int64_t most_nodes = kDefaultMostNodes;
   Observer observe;
   /// See ImportRequest::decode_image.

@@ -43,12 +43,20 @@ std::optional<Tensor> aligned(const Tensor& part, const Shape& shape) {
   return std::nullopt;
 }
 
+/// 16-bit pixels as fractions of 0 to 255. The whole part is divided as an integer, so that whole levels are exact.
+Value in_byte_levels(Value pixels, DataType real) {
+  constexpr int64_t kStep = 257;
+  const Value levels = cast(pixels, DataType::I32);
+  return cast(levels / kStep, real) + cast(map(Function::Remainder, {levels, kStep}), real) / kStep;
+}
+
 }  // namespace
 
 Value normalized(Value input, DataType type, const Normalization& normalization) {
-  if (normalization.is_empty() && is_float(type)) return cast(input, type);
+  const bool is_deep = input.type() == DataType::U16 && type != DataType::U16;
+  if (normalization.is_empty() && is_float(type) && !is_deep) return cast(input, type);
   const DataType real = type == DataType::F64 ? type : DataType::F32;
-  Value value = cast(input, real);
+  Value value = is_deep ? in_byte_levels(input, real) : cast(input, real);
   const auto apply = [&](Function function, const std::optional<Tensor>& part, std::string_view setting) {
     if (!part) return;
     const std::optional<Tensor> operand = aligned(*part, input.shape());

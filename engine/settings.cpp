@@ -69,7 +69,7 @@ std::optional<CalibrationTable> table_for(const Model& model, const Settings& se
   const std::string text = read_file(path);
   CalibrationTable table;
   try {
-    table = parse_table(text);
+    table = parse_table(text, settings.log);
   } catch (const UsageError& error) {
     throw UsageError("cannot read the calibration table {}: {}", path, error.what());
   }

@@ -57,10 +57,30 @@ TensorRange range_of(const Document& entry, const std::string& tensor) {
   return range;
 }
 
+/// ONNX Runtime writes a NumPy array as its "data", which is a number or a list of one.
+const Document& only_number_in(const Document& value) {
+  const Document& data = value.contains("data") ? value["data"] : value;
+  return data.is_array() && data.size() == 1 ? data[0] : data;
+}
+
+/// Each tensor has a "lowest" and a "highest", or before ONNX Runtime 1.17 a list that starts with those two.
+CalibrationTable onnxruntime_table_of(const Document& document) {
+  CalibrationTable table;
+  for (const auto& [name, entry] : (document.contains("CLS") ? document.at("data") : document).items()) {
+    const bool is_list = entry.is_array() && entry.size() >= 2;
+    if (!is_list && !(entry.contains("lowest") && entry.contains("highest"))) {
+      throw UsageError("it is JSON, but neither infer's table, with a \"version\" and \"tensors\", nor ONNX Runtime's");
+    }
+    const Document& low = only_number_in(is_list ? entry[0] : entry["lowest"]);
+    const Document& high = only_number_in(is_list ? entry[1] : entry["highest"]);
+    if (!low.is_null() && !high.is_null()) table.tensors[name] = {.kept = interval_of(low, high, name)};
+  }
+  return table;
+}
+
 CalibrationTable table_of(const Document& document) {
   if (!document.contains("version") || !document.contains("tensors") || !document["tensors"].is_object()) {
-    throw UsageError(
-        "it is JSON, but lacks a table's \"version\" or \"tensors\". Of ONNX Runtime's files, give calibration.cache");
+    return onnxruntime_table_of(document);
   }
   if (const double version = document["version"]; version != kVersion) {
     throw UsageError("it has version {}, but this infer reads version {}", version, kVersion);
@@ -78,9 +98,27 @@ CalibrationTable table_of(const Document& document) {
   return table;
 }
 
+/// Python writes the numbers that are not finite as words, which JSON lacks. They become null.
+std::string as_standard_json(std::string_view text) {
+  std::string result;
+  for (bool is_quoted = false; !text.empty();) {
+    size_t length = text.starts_with('\\') ? 2 : 1;
+    std::string_view piece = text.substr(0, length);
+    is_quoted = is_quoted != (piece == "\"");
+    for (const std::string_view word : {"Infinity", "-Infinity", "NaN"}) {
+      if (is_quoted || !text.starts_with(word)) continue;
+      length = word.size();
+      piece = "null";
+    }
+    result += piece;
+    text.remove_prefix(std::min(length, text.size()));
+  }
+  return result;
+}
+
 CalibrationTable parse_json(std::string_view text) {
   try {
-    return table_of(Document::parse(text));
+    return table_of(Document::parse(as_standard_json(text)));
   } catch (const Document::exception& error) {
     const std::string_view message = error.what();
     throw UsageError("its JSON is damaged: {}", message.substr(message.find("] ") + 2));
@@ -91,10 +129,11 @@ std::optional<double> tensorrt_magnitude(std::string_view text) {
   uint32_t bits = 0;
   const auto [end, failure] = std::from_chars(text.begin(), text.end(), bits, 16);
   if (failure != std::errc{} || end != text.end()) return std::nullopt;
-  return std::bit_cast<float>(bits) * kTensorRtSteps;
+  const double magnitude = std::bit_cast<float>(bits) * kTensorRtSteps;
+  return magnitude < 0 ? std::nullopt : std::optional(magnitude);
 }
 
-std::optional<double> onnxruntime_magnitude(std::string_view text) {
+std::optional<double> onnxruntime_highest(std::string_view text) {
   const std::optional<Scalar> number = parse_number(unbracketed(text));
   return number ? std::optional(to_double(*number)) : std::nullopt;
 }
@@ -108,7 +147,7 @@ struct LineFormat {
 };
 
 constexpr LineFormat kTensorRt{1, ":", tensorrt_magnitude, "TensorRT's \"name: 3c010a14\""};
-constexpr LineFormat kOnnxRuntime{0, " \t", onnxruntime_magnitude,
+constexpr LineFormat kOnnxRuntime{0, " \t", onnxruntime_highest,
                                   "ONNX Runtime's \"name 2.64\", and the file is neither JSON nor TensorRT's cache"};
 
 CalibrationTable parse_lines(std::string_view text, const LineFormat& format) {
@@ -117,9 +156,10 @@ CalibrationTable parse_lines(std::string_view text, const LineFormat& format) {
     if (++number <= format.headers || line.empty()) continue;
     const size_t end = line.find_last_of(format.separators);
     const auto magnitude = end == line.npos ? std::nullopt : format.magnitude(trimmed(line.substr(end + 1)));
-    if (!magnitude || *magnitude < 0) throw UsageError("line {} is not like {}", number, format.example);
+    if (!magnitude) throw UsageError("line {} is not like {}", number, format.example);
     // An attention mask's range is infinite. It is as good as missing, which matters only if a layer needs it.
-    if (!fits_float(*magnitude)) continue;
+    // So is that of a tensor whose highest value is negative, which says nothing of how far down it goes.
+    if (!fits_float(*magnitude) || *magnitude < 0) continue;
     const double limit = static_cast<float>(*magnitude);
     table.tensors[std::string(trimmed(line.substr(0, end)))] = {.kept = {-limit, limit}};
   }
@@ -145,14 +185,17 @@ std::string json_entry(const std::string& name, const TensorRange& range) {
 
 }  // namespace
 
-CalibrationTable parse_table(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+CalibrationTable parse_table(std::string_view text, const Log& log) {
   if (text.find('\0') != text.npos) throw UsageError("it is not UTF-8 text");
-  text = trimmed(text);
+  text = trimmed(without_byte_order_mark(text));
   if (text.empty()) throw UsageError("it is empty");
   if (text.starts_with('{')) return parse_json(text);
-  return parse_lines(text, text.starts_with("TRT-") ? kTensorRt : kOnnxRuntime);
+  if (text.starts_with("TRT-")) return parse_lines(text, kTensorRt);
+  CalibrationTable table = parse_lines(text, kOnnxRuntime);
+  log(Severity::Warning,
+      "ONNX Runtime's calibration.cache holds only each tensor's highest value, so values below minus that are "
+      "clipped. Give the calibration.json that it writes beside it, which has both ends");
+  return table;
 }
 
 std::string to_json_table(const CalibrationTable& table) {

@@ -6,13 +6,14 @@
 #include <string>
 #include <string_view>
 
+#include "engine/log.hpp"
 #include "passes/quantization/ranges.hpp"
 
-// Calibration tables as text. docs/int8.md describes the three formats.
+// Calibration tables as text. docs/int8.md describes the formats.
 
 namespace infer {
 
-/// Other tools' tables have only the tensors, with ranges that are symmetric.
+/// Other tools' tables have only the tensors' ranges.
 struct CalibrationTable {
   std::string method;
   int64_t samples = 0;
@@ -24,9 +25,9 @@ struct CalibrationTable {
   bool operator==(const CalibrationTable&) const = default;
 };
 
-/// Reads our JSON, TensorRT's cache or ONNX Runtime's. Every number in the result is a finite f32, and no interval is
-/// reversed. For any other text, it throws a UsageError that says what is wrong.
-CalibrationTable parse_table(std::string_view text);
+/// Reads our JSON, TensorRT's cache, or ONNX Runtime's JSON or cache. Every number in the result is a finite f32, and
+/// no interval is reversed. For any other text, it throws a UsageError that says what is wrong.
+CalibrationTable parse_table(std::string_view text, const Log& log = log_nothing);
 
 std::string to_json_table(const CalibrationTable& table);
 /// Throws a UsageError for a tensor's name that the format cannot hold.

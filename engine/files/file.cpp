@@ -46,15 +46,24 @@ std::string read_file(const fs::path& path) {
   return std::move(contents).str();
 }
 
-std::vector<std::string> read_lines(const fs::path& path) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  const std::string contents = read_file(path);
-  std::string_view text = contents;
-  if (text.find('\0') != std::string_view::npos) throw UsageError("{} is not UTF-8 text; save it so", path.string());
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  std::vector<std::string_view> lines = split(text, text.find('\n') == std::string_view::npos ? "\r" : "\n");
+std::vector<std::string> lines_of(std::string_view text, std::string_view source) {
+  if (text.find('\0') != std::string_view::npos) throw UsageError("{} is not UTF-8 text; save it so", source);
+  text = without_byte_order_mark(text);
+  const char separator = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+  std::vector<std::string> lines;
+  for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    if (lines.emplace_back(text.substr(0, end)).ends_with('\r')) lines.back().pop_back();
+  }
   while (!lines.empty() && lines.back().empty()) lines.pop_back();
-  return {lines.begin(), lines.end()};
+  return lines;
+}
+
+std::vector<std::string> read_lines(const fs::path& path) {
+  std::vector<std::string> lines = lines_of(read_file(path), path.string());
+  for (std::string& line : lines) line = std::string(trimmed(line));
+  while (!lines.empty() && lines.back().empty()) lines.pop_back();
+  return lines;
 }
 
 std::vector<fs::path> files_under(const fs::path& folder) {
@@ -126,12 +135,18 @@ void OutputFile::commit() {
   if (draft_.empty()) return;
   std::error_code failure;
   fs::rename(draft_, path_, failure);
-  if (failure) throw UsageError("cannot write {}: {}", path_.string(), failure.message());
+  if (failure) throw WriteError("cannot write {}: {}", path_.string(), failure.message());
   draft_.clear();
 }
 
+const fs::path& OutputFile::flushed_draft() {
+  stream_.flush();
+  check();
+  return draft_;
+}
+
 void OutputFile::check() const {
-  if (!stream_) throw UsageError("cannot write {}: {}", path_.string(), last_failure());
+  if (!stream_) throw WriteError("cannot write {}: {}", path_.string(), last_failure());
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {

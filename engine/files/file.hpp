@@ -8,12 +8,16 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/error.hpp"
+
 // Files as bytes. Every failure is a UsageError that names the file.
 
 namespace infer {
 
 std::string read_file(const std::filesystem::path& path);
-/// The lines of a UTF-8 text, with any system's line ends. They are trimmed, and blank ones at the end are dropped.
+/// The lines of a UTF-8 text, with any system's line ends. Empty ones at the end are dropped.
+std::vector<std::string> lines_of(std::string_view text, std::string_view source);
+/// Those of a file, trimmed.
 std::vector<std::string> read_lines(const std::filesystem::path& path);
 
 /// The files in a folder and its subfolders, in path order, without the hidden ones.
@@ -28,6 +32,12 @@ void create_folder(const std::filesystem::path& path);
 inline std::span<const std::byte> bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
 std::string_view text_of(std::span<const std::byte> bytes);
 
+/// A file could not take what was written to it.
+class WriteError : public UsageError {
+ public:
+  using UsageError::UsageError;
+};
+
 /// A file that appears whole or not at all: it is written under another name, and takes its own on `commit`.
 /// Devices and pipes are written directly.
 class OutputFile {
@@ -41,6 +51,8 @@ class OutputFile {
   /// Replaces the first bytes. Only `commit` may follow.
   void overwrite_start(std::string_view bytes);
   void commit();
+  /// Where what has been appended so far can be read.
+  const std::filesystem::path& flushed_draft();
 
  private:
   void check() const;

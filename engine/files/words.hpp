@@ -14,6 +14,8 @@ namespace infer {
 
 /// Without the white space around it.
 std::string_view trimmed(std::string_view text);
+/// Without the mark that some editors start UTF-8 with.
+std::string_view without_byte_order_mark(std::string_view text);
 /// Without the brackets around it, if it has them.
 std::string_view unbracketed(std::string_view text);
 /// The trimmed parts between separators, empty ones included.

@@ -23,11 +23,11 @@ PortDeclaration port_for(size_t type, size_t form) {
 }
 
 void load(std::span<const uint8_t> bytes) {
-  constexpr std::array kNames{"x.npy", "x.npz", "x.pb", "x.csv", "x.bin"};
+  constexpr std::array kNames{"x.npy", "x.npz", "x.pb", "x.csv", "x.bin", "x.json"};
   if (bytes.size() < 3) return;
   const PortDeclaration port = port_for(bytes[1], bytes[2]);
   attempt(kNames.at(bytes[0] % kNames.size()), bytes.subspan(3), [&](const std::filesystem::path& path) {
-    for (const Tensor& array : read_arrays(path, port, "input")) fit_array(array, port, "the file");
+    for (const Tensor& array : decode_arrays({path, port}, port, "input")) fit_array(array, port, "the file");
   });
 }
 

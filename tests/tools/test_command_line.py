@@ -34,6 +34,11 @@ def test_every_command_has_examples_and_is_documented(infer):
         (["model.onnx", "--disable-pass", "fsue"], '"fuse"'),
         (["bench", "model.onnx", "--batch", "0"], "above 0"),
         (["bench", "model.onnx", "--duration", "nan"], "--duration"),
+        (["model.onnx", "--batch", "1.5"], "whole number"),
+        (["model.onnx", "--pad", "256"], "from 0 to 255"),
+        (["model.onnx", "--iou", "0.5"], "--detect"),
+        (["model.onnx", "--detect", "--confidence", "25"], "from 0 to 1"),
+        (["dot", "model.onnx", "--profile", "--text"], "--text"),
     ],
 )
 @pytest.mark.usefixtures("negate")

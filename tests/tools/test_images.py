@@ -3,7 +3,9 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
@@ -49,6 +51,8 @@ def test_formats_and_modes(infer, echo):
         "1.png",
         "RGB.bmp",
         "P.bmp",
+        *["P.gif", "L.gif", "RGB.webp", "RGBA.webp"],
+        *[f"{mode}.tif" for mode in ["RGB", "RGBA", "L", "P", "1", "CMYK"]],
     ]:
         noise().convert(name.split(".")[0]).save(f"in/{name}")
     noise().save("in/colour.ppm")
@@ -56,11 +60,17 @@ def test_formats_and_modes(infer, echo):
     noise().save("in/progressive.jpg", progressive=True)
     noise().save("in/misnamed.png", format="JPEG")
     noise(5, 3).save("in/small.png")
+    noise().save("in/photo.jfif", format="JPEG")
+    noise().save("in/no extension", format="PNG")
+    noise().save("in/lzw.tiff", compression="tiff_lzw")
+    for extension in ["gif", "webp"]:
+        noise().save(f"in/animated.{extension}", save_all=True, append_images=[noise().rotate(90)])
+    Image.merge("RGBA", [*noise().split(), noise().split()[0]]).save("in/translucent.tif")
     outputs = results(infer, echo(), "in")
-    assert len(outputs) == 15
+    assert len(outputs) == 31
     for name, output in outputs.items():
         expected = planes(Image.open(f"in/{name}").convert("RGB").resize((14, 14), BILINEAR))
-        assert_allclose(output, expected, rtol=0, atol=int(name == "CMYK.jpg"), err_msg=name)
+        assert_allclose(output, expected, rtol=0, atol=int(name.startswith("CMYK")), err_msg=name)
 
 
 def test_other_depths(infer, echo):
@@ -76,21 +86,54 @@ def test_other_depths(infer, echo):
         assert_array_equal(output, planes(grey), name)
 
 
+def test_sixteen_bits_are_kept(infer, echo):
+    Path("in").mkdir()
+    deep = np.random.default_rng(2).integers(0, 2**16, (20, 35, 3), np.uint16)
+    Image.fromarray(deep[..., 0]).save("in/grey.png")
+    Image.fromarray(deep[..., 0]).save("in/grey.pgm")
+    tifffile.imwrite("in/grey.tif", ~deep[..., 0], photometric="miniswhite")
+    tifffile.imwrite("in/strips.tif", deep, rowsperstrip=7, byteorder=">")
+    tifffile.imwrite("in/tiles.tif", deep, tile=(16, 16), compression="zlib")
+    tifffile.imwrite("in/planes.tif", deep.transpose(2, 0, 1), photometric="rgb", planarconfig="separate")
+    outputs = results(infer, echo("1, 3, 20, 35"), "in")
+    assert len(outputs) == 6
+    for name, output in outputs.items():
+        expected = deep[..., [0, 0, 0]] if name.startswith("grey") else deep
+        assert_allclose(output[0].transpose(1, 2, 0), expected / 257, rtol=1e-6, err_msg=name)
+
+    resized = Image.fromarray(deep[..., 0].astype(np.float32) / 257).resize((14, 14), BILINEAR)
+    assert_allclose(infer.values(echo("1, 1, 14, 14"), "in/grey.png")[0, 0], resized, atol=1 / 257)
+    tifffile.imwrite("floats.tif", deep[..., 0].astype(np.float32))
+    assert ".npy" in infer.error(echo(), "floats.tif")
+
+
 def test_exif_orientation(infer, echo):
     Path("in").mkdir()
     for orientation in range(1, 9):
         exif = Image.Exif()
         exif[0x0112] = orientation
-        for extension in ["jpg", "png"]:
+        for extension in ["jpg", "png", "webp", "tif"]:
             noise().save(f"in/{orientation}.{extension}", exif=exif)
+        noise().convert("P").save(f"in/{orientation}.palette.tif", exif=exif, compression="tiff_lzw")
+    turned = Path("in/6.jpg").read_bytes()
+    Path("in/comment.jpg").write_bytes(turned[:2] + b"\xff\xfe\0\4hi\xff\xff\xe1\0\6http" + turned[2:])
     outputs = results(infer, echo(), "in")
-    assert len(outputs) == 16
+    assert len(outputs) == 41
     for name, output in outputs.items():
         upright = ImageOps.exif_transpose(Image.open(f"in/{name}"))
-        assert_array_equal(output, planes(upright.resize((14, 14), BILINEAR)), name)
+        assert_array_equal(output, planes(upright.convert("RGB").resize((14, 14), BILINEAR)), name)
 
 
-@pytest.mark.parametrize("extension", ["jpg", "png", "bmp", "ppm"])
+def test_the_image_decoder_operator_does_not_turn_a_photo(infer):
+    graph = "(uint8[n] x) => (uint8[h, w, 3] y) { y = ImageDecoder(x) }"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> model {graph}'), "model.onnx")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    noise(6, 7).save("photo.jpg", exif=exif)
+    assert_array_equal(infer.values("model.onnx", "photo.jpg"), Image.open("photo.jpg"))
+
+
+@pytest.mark.parametrize("extension", ["jpg", "png", "bmp", "ppm", "gif", "webp", "tif"])
 def test_a_file_that_is_cut_short_is_refused(infer, echo, extension):
     file = Path(f"photo.{extension}")
     noise().save(file)

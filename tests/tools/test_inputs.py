@@ -1,5 +1,8 @@
 """Every kind of array file, as NumPy, ONNX and spreadsheets write it."""
 
+import gzip
+import json
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +69,51 @@ def test_text(infer, negate, text):
 def test_bad_text(infer, negate, text, message):
     Path("x.csv").write_bytes(text)
     assert message in infer.error(negate, "x.csv")
+
+
+def test_a_row_of_empty_cells_is_named(infer, negate):
+    Path("x.csv").write_text("a,b,c\n1.5,-2,3\n,,\n4,5.25,6000\n,,\n")
+    result = infer(negate, "x.csv")
+    assert "2x3" in result.stdout
+    assert "warning: x.csv, line 3: skipping" in result.stderr
+
+
+def test_contents_show_the_format_where_the_extension_does_not(infer, negate):
+    Path("in").mkdir()
+    for name, save in [("npy", np.save), ("npy.bin", np.save), ("npz", np.savez)]:
+        with Path("in", name).open("wb") as file:
+            save(file, X)
+    onnx.save_tensor(onnx.numpy_helper.from_array(X), "in/proto", format="protobuf")
+    np.savetxt("in/text.dat", X, header="x y z")
+    Path("in/short.bin").write_text("1.5 -2 3\n4 5.25 6e3\n")
+    Path("in/nested.json").write_text(json.dumps(X.tolist()))
+    Path("in/flat.json").write_text(json.dumps(X.ravel().tolist()))
+    lines = infer.lines(negate, "in", "--values")
+    assert [line["outputs"][0]["values"] for line in lines] == [(-X).ravel().tolist()] * 8
+
+    command = [infer.path, negate, "/dev/stdin", "-o", "y.npy"]
+    subprocess.run(command, input=Path("in/npy").read_bytes(), env=infer.environment, capture_output=True, check=True)
+    assert_array_equal(np.load("y.npy"), -X)
+
+    # Every byte of these is a letter.
+    np.full(30, 0.7, np.float32).tofile("letters.dat")
+    assert_array_equal(infer.values(negate, "letters.dat"), np.full((10, 3), -0.7, np.float32))
+    for name, contents, message in [
+        ("x.json", b'{"x": [1,2]}', "JSON list"),
+        ("x.dat", b"1 2 3\nab cd\n", "line 2"),
+        ("x.gz", gzip.compress(bytes(12)).ljust(36, b"\0"), "gzip"),
+    ]:
+        Path(name).write_bytes(contents)
+        assert message in infer.error(negate, name)
+
+
+def test_an_input_of_bytes_stays_raw(infer, model):
+    path = model("(uint8[n] x) => (uint8[n] y) { y = Identity(x) }")
+    Path("in").mkdir()
+    contents = [b"\x93NUMPY\1\0", b"[1, 2, 3]", b"RIFF....WAVE"]
+    for name, each in zip(["a", "b.json", "c.wav"], contents, strict=True):
+        Path("in", name).write_bytes(each)
+    assert [bytes(line["outputs"][0]["values"]) for line in infer.lines(path, "in", "--values")] == contents
 
 
 def test_wrong_raw_size_gets_the_likely_cause(infer, model):

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+from onnxruntime.quantization import CalibrationMethod, write_calibration_table
+from onnxruntime.quantization.calibrate import TensorsData
 
 VERSION_1 = Path(__file__).with_name("calibration_v1.json")
 INT8 = ["--precision", "int8", "--calibration", "table.json"]
@@ -226,6 +228,21 @@ def test_formats(infer, identity, text):
         assert infer.values(identity, "x.npy", *INT8)[0] == pytest.approx([0.3, -1, 12.7, -12.8], 1e-5)
 
 
+@pytest.mark.parametrize("values", [[-8, -3, 0.5, 1], [-8, -5, -2, -0.25]], ids=["lopsided", "negative"])
+def test_onnx_runtimes_own_tables(infer, identity, values):
+    def ends(*numbers):
+        return tuple(np.array([number], np.float32) for number in numbers)
+
+    np.save("x.npy", np.array([values], np.float32))
+    ranges = {"my input: 0": ends(-8, values[-1]), "NaN mask": ends(-np.inf, 0), "y": ends(-9, -1)}
+    write_calibration_table(TensorsData(CalibrationMethod.MinMax, ranges))
+    Path("old.json").write_text(json.dumps({"my input: 0": [-8, values[-1]]}))
+    for table in ["calibration.json", "old.json"]:
+        assert infer.values(identity, "x.npy", *INT8[:-1], table)[0] == pytest.approx(values, abs=0.04)
+    result = infer(identity, "x.npy", *INT8[:-1], "calibration.cache", status=0 if values[-1] > 0 else 2)
+    assert re.search("warning: .*calibration.json", result.stderr)
+
+
 def test_writes_tensorrts_format(infer, identity):
     infer("calibrate", identity, "x.npy", "--method", "minmax", "--format", "tensorrt", "--no-ranking")
     step = struct.pack(">f", 20 / 127).hex()
@@ -240,7 +257,8 @@ def test_writes_tensorrts_format(infer, identity):
         (b"y 1\nx", "line 2"),
         (b"TRT-8401-EntropyCalibration2\nx: 3c01zz", "line 2"),
         (b"other 1", 'no range for "my input: 0"'),
-        (b'{"x": [0, 1]}', "calibration.cache"),
+        (b'{"x": 1}', "neither infer's table"),
+        (b"my input: 0 -0.5", 'no range for "my input: 0"'),
         (b'{"version": 1, "tensors": {', "damaged"),
         (b'{"version": 2, "tensors": {}}', "version 2"),
         (b'{"version": 1, "tensors": {"x": {"range": [1, 0]}}}', '"x"'),

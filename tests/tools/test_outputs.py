@@ -60,6 +60,40 @@ def test_a_failed_write_loses_nothing(infer, pair, folder):
     assert sorted(path.name for path in folder.iterdir()) == ["model.onnx", "x.npy", "y.npy"]
 
 
+def test_nothing_that_is_read_is_replaced(infer, model, folder):
+    graph = "(float[n, 3] x) => (float[n, 3] y) { y = Add(x, w) }"
+    proto = onnx.load(model(graph, w=X[0]))
+    Path("net").mkdir()
+    onnx.save(proto, "net/model.onnx", save_as_external_data=True, location="y.bin", size_threshold=0)
+    for file in ["in/a.npy", "in/a/y.npy", "here/y.npy", "mean.npy"]:
+        Path(file).parent.mkdir(parents=True, exist_ok=True)
+        np.save(file, X[0])
+    Path("link.npy").symlink_to("x.npy")
+    Path("table.csv").write_text("1,2,3\n")
+    Path("labels.csv").write_text("a\nb\nc\n")
+
+    def contents():
+        return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    before = contents()
+    for arguments in [
+        ["x.npy", "-o", "net/y.bin"],
+        ["x.npy", "-o", "net/", "--format", "bin"],
+        ["in", "-o", "in/a.npy"],
+        ["x=in/a.npy", "x=in/a", "-o", "in/a"],
+        ["here/y.npy", "-o", "here/"],
+        ["x=x.npy", "-o", "link.npy"],
+        ["x.npy", "--mean", "mean.npy", "-o", "mean.npy"],
+        ["x.npy", "--expect", "y=here/y.npy", "-o", "here"],
+        ["table.csv", "-o", "./table.csv"],
+        ["table.csv", "--labels", "labels.csv", "-o", "labels.csv"],
+    ]:
+        assert "is read by this command" in infer.error("net/model.onnx", *arguments), arguments
+    for command, flag in [("dot", "-o"), ("calibrate", "-o"), ("bench", "--trace")]:
+        assert "is read by this command" in infer.error(command, "net/model.onnx", "in", flag, "net/y.bin")
+    assert contents() == before
+
+
 def test_inner_tensor(infer, model):
     path = model("(float[2, 3] x) => (float[2, 3] y) { inner = Neg(x) y = Relu(inner) }")
     assert_array_equal(infer.values(path, "x.npy", "--output", "inner"), -X)
@@ -108,6 +142,6 @@ def test_sequences(infer, model):
 
 def test_strings(infer, model):
     path = model("(string[n] x) => (string[n] y) { y = Identity(x) }")
-    Path("words.txt").write_text('café\n"two" words\n')
-    assert infer.values(path, "words.txt").tolist() == ["café", '"two" words']
+    Path("words.txt").write_text(' café\t\r\n\r\n"two" words \r\n')
+    assert infer.values(path, "words.txt").tolist() == [" café\t", "", '"two" words ']
     assert ".pb" in infer.error(path, "words.txt", "-o", "y.npy")

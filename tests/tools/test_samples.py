@@ -6,8 +6,9 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 ROWS = np.arange(15, dtype=np.float32).reshape(5, 3)
 FILES = ["in/a.npy", "in/b c.npy", "in/deep/a.npy", "in/deep/z.npy", "in/e.npy"]
@@ -79,6 +80,51 @@ def test_a_model_that_mixes_its_batch_runs_one_at_a_time(infer, model):
     path = model("(float[n, 3] x) => (float y) { y = ReduceSum<keepdims = 0>(x) }")
     assert_array_equal(values(infer.lines(path, "in", "--values")), ROWS.sum(1, keepdims=True))
     assert "use --batch 1" in infer.error(path, "in", "--batch", 2)
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "bytes, scale, zero = DynamicQuantizeLinear(x) y = DequantizeLinear(bytes, scale, zero)",
+        "y = Softmax<axis = 0>(x)",
+        "t = Transpose(z) s = MatMul(x, t) y = MatMul(s, z)",
+    ],
+    ids=["dynamic quantization", "across the batch", "another open axis"],
+)
+def test_samples_do_not_change_one_another(infer, model, nodes):
+    path = model(f"(float[n, 3] x, float[m, 3] z) => (float[n, 3] y) {{ {nodes} }}")
+    np.save("z.npy", ROWS[1:2])
+    session = onnxruntime.InferenceSession(path)
+    alone = [session.run(None, {"x": row[None], "z": ROWS[1:2]})[0][0] for row in ROWS]
+    assert_allclose(values(infer.lines(path, "in", "z=z.npy", "--values")), alone, rtol=1e-5)
+
+
+def test_a_sample_that_fails_on_the_device_is_named(infer, model):
+    path = model("(int64[n, 3] x) => (float[n, 3] y) { y = Gather(table, x) }", table=np.arange(15, dtype=np.float32))
+    np.save(FILES[2], np.array([1, 99, 1]))
+    lines = infer.lines(path, "in", "-o", "all.npy", status=2)
+    assert [line["sample"] for line in lines if "error" in line] == [FILES[2]]
+    assert_array_equal(np.load("all.npy"), ROWS[[0, 1, 3, 4]])
+
+
+@pytest.mark.parametrize("redirection", [">&-", ">&- 2>&-", ">/dev/full", "| true"])
+def test_a_stack_is_whole_whatever_becomes_of_stdout(infer, negate, redirection):
+    script = f'set -o pipefail; "$0" {negate} in -o all.npy {redirection}'
+    result = subprocess.run(["bash", "-c", script, infer.path], env=infer.environment, capture_output=True, check=False)
+    assert result.returncode == 2
+    assert_array_equal(np.load("all.npy"), -ROWS)
+
+
+def test_results_of_different_lengths(infer, model):
+    path = model("(float[n, length] x) => (float[n, length] y, float[n, length] z) { y = Neg(x) z = Abs(x) }")
+    np.save(FILES[4], ROWS[4, :2])
+    assert ".npz or a folder" in infer(path, "in", "--output", "y", "-o", "all.npy", status=2).stderr
+    infer(path, "in", "--output", "y", "-o", "all.npz")
+    archive = np.load("all.npz")
+    assert list(archive) == ["a", "b c", "deep/a", "deep/z", "e"]
+    assert_array_equal(archive["e"], -ROWS[4:, :2])
+    infer(path, "in", "-o", "all.npz")
+    assert_array_equal(np.load("all.npz")["deep/a/z"], ROWS[2:3])
 
 
 def test_folders_without_samples(infer, negate):

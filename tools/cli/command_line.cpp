@@ -2,70 +2,75 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
+#include <limits>
+#include <type_traits>
 
 #include "engine/files/file.hpp"
 #include "engine/files/words.hpp"
 #include "engine/version.hpp"
 #include "graph/error.hpp"
-#include "graph/overloaded.hpp"
 #include "tools/cli/grammar.hpp"
 #include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {
 
-int64_t positive_integer(const Flag& flag, const std::string& text) {
-  const int64_t number = parse_integer(text).value_or(0);
-  if (number < 1) throw UsageError("{} needs a whole number above 0, not \"{}\"", flag.names, text);
-  return number;
+/// A validator of CLI11's, with a message that says what the flag takes.
+CLI::Validator taking(const std::string& wanted, const CLI::Validator& validator) {
+  const auto check = [=](std::string& text) {
+    return validator(text).empty() ? "" : fmt::format("it takes {}, not \"{}\"", wanted, text);
+  };
+  return {check, ""};
 }
 
-double amount(const Flag& flag, const std::string& text) {
-  const double number = to_double(parse_number(text).value_or(-1.0));
-  if (!std::isfinite(number) || number < 0) {
-    throw UsageError("{} needs a number that is not negative, not \"{}\"", flag.names, text);
+void restrict_to_numbers(CLI::Option& option, const Flag& flag, bool is_whole) {
+  if (is_whole) {
+    // CLI11 would read 010 as octal.
+    option.transform(
+        [](const std::string& text) { return parse_integer(text) ? std::to_string(*parse_integer(text)) : text; });
+    option.check(taking("a whole number above 0", CLI::Range(int64_t{1}, std::numeric_limits<int64_t>::max() - 1)));
+    return;
   }
-  return number;
+  const bool is_bounded = flag.most < std::numeric_limits<double>::max();
+  const CLI::Validator is_nan = CLI::IsMember({"nan", "+nan", "-nan"}, CLI::ignore_case);
+  option.check(taking(
+      is_bounded ? fmt::format("a number from {} to {}", flag.least, flag.most) : "a number that is not negative",
+      CLI::Range(flag.least, flag.most) & !is_nan));
 }
 
-void assign(const Flag& flag, const std::string& text) {
-  if (!flag.choices.empty() && std::ranges::count(flag.choices, text) == 0) {
-    throw UsageError("{} takes one of {}, not \"{}\"", flag.names, quoted_list(flag.choices), text);
+template <class Target>
+CLI::Option* add_option(CLI::App& app, const Flag& flag, Target* target) {
+  if constexpr (std::is_same_v<Target, bool>) {
+    return app.add_flag(flag.names, *target, flag.help);
+  } else if constexpr (std::is_same_v<Target, std::vector<std::string>>) {
+    // Bound to the vector itself, CLI11 would split a value in brackets at its commas.
+    const auto take = [target](const std::vector<std::string>& texts) { return !(*target = texts).empty(); };
+    CLI::Option* option = app.add_option(flag.names, take, flag.help);
+    return option->get_positional() ? option->expected(1, -1)->allow_extra_args() : option->take_all();
+  } else {
+    CLI::Option* option = app.add_option(flag.names, *target, flag.help);
+    if (option->get_positional()) return option->required();
+    if constexpr (!std::is_same_v<Target, std::string>) {
+      restrict_to_numbers(*option, flag,
+                          std::is_same_v<Target, int64_t> || std::is_same_v<Target, std::optional<int64_t>>);
+    }
+    return option->take_last();
   }
-  std::visit(Overloaded{
-                 [&](bool* target) { *target = text != "false"; },
-                 [&](std::string* target) { *target = text; },
-                 [&](std::vector<std::string>* target) { target->push_back(text); },
-                 [&](int64_t* target) { *target = positive_integer(flag, text); },
-                 [&](std::optional<int64_t>* target) { *target = positive_integer(flag, text); },
-                 [&](double* target) { *target = amount(flag, text); },
-                 [&](std::optional<double>* target) { *target = amount(flag, text); },
-             },
-             flag.target);
 }
 
 void declare(CLI::App& app, const Flag& flag, const std::string& group) {
-  const auto take = [&flag](const std::vector<std::string>& texts) {
-    for (const std::string& text : texts) assign(flag, text);
-    return true;
-  };
-  const bool is_switch = std::holds_alternative<bool*>(flag.target);
-  const bool is_list = std::holds_alternative<std::vector<std::string>*>(flag.target);
-  CLI::Option* option = is_switch ? app.add_flag(flag.names, *std::get<bool*>(flag.target), flag.help)
-                                  : app.add_option(flag.names, take, flag.help);
+  CLI::Option* option = std::visit([&](auto* target) { return add_option(app, flag, target); }, flag.target);
   if (!group.empty()) option->group(group);
   option->type_name(flag.value.empty() ? CLI::detail::join(flag.choices, "|") : flag.value);
+  if (!flag.choices.empty()) option->check(taking("one of " + quoted_list(flag.choices), CLI::IsMember(flag.choices)));
+  if (!flag.needs.empty()) option->needs(flag.needs);
+  for (const std::string& other : flag.excludes) option->excludes(other);
+  if (flag.variable.empty()) return;
   // Not CLI11's `envname`, with which a command's variable wins over its flag.
-  if (const char* value = std::getenv(flag.variable.c_str())) assign(flag, value);
-  if (!flag.variable.empty()) option->description(fmt::format("{} [or ${}]", flag.help, flag.variable));
-  if (option->get_positional()) {
-    if (is_list) option->expected(1, -1)->allow_extra_args();
-    option->required(!is_list);
-  } else if (!is_switch) {
-    option->multi_option_policy(is_list ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
-  }
+  const char* value = std::getenv(flag.variable.c_str());
+  if (value != nullptr && *value != '\0') *std::get<std::string*>(flag.target) = value;
+  option->description(fmt::format("{} [or ${}]", flag.help, flag.variable));
 }
 
 void declare(CLI::App& app, const Command& command) {

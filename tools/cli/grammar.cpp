@@ -1,5 +1,6 @@
 #include "tools/cli/grammar.hpp"
 
+#include "engine/detection/detection.hpp"
 #include "passes/pipeline.hpp"
 #include "tools/calibration/methods.hpp"
 #include "tools/cli/completion.hpp"
@@ -27,12 +28,29 @@ Flag device(Options& options) {
 
 Flag labels(Options& options) { return {"--labels", "FILE", &options.labels, "The classes' names, one a line"}; }
 
+Flag between(double least, double most, Flag flag) {
+  flag.least = least;
+  flag.most = most;
+  return flag;
+}
+
+Flag needing(const std::string& other, Flag flag) {
+  flag.needs = other;
+  return flag;
+}
+
+Flag excluding(const std::vector<std::string>& others, Flag flag) {
+  flag.excludes = others;
+  return flag;
+}
+
 FlagGroup input_flags(Options& options) {
   return {"Inputs",
           {{"inputs", "", &options.inputs, "FILE or FOLDER for the next input, NAME=FILE, or NAME:=NUMBER"},
            {"--batch", "N", &options.shapes.batch, "Fix an open first dimension, or run N samples at a time"},
            {"--dim", "NAME=N", &options.shapes.dimensions, "Fix an open dimension"},
-           {"--shape", "NAME=1x3x224x224", &options.shapes.shapes, "Fix an input's shape"}}};
+           {"--shape", "NAME=1x3x224x224", &options.shapes.shapes, "Fix an input's shape"},
+           {"--rate", "HZ", &options.rate, "The sample rate that a recording must have"}}};
 }
 
 FlagGroup preprocessing_flags(PreprocessingOptions& options) {
@@ -41,7 +59,7 @@ FlagGroup preprocessing_flags(PreprocessingOptions& options) {
            {"--resize", "N|HxW", &options.resize, "Resize an image's short side to N, or all of it to HxW"},
            {"--crop", "N|HxW", &options.crop, "Keep an image's centre"},
            {"--letterbox", "", &options.letterbox, "Fit the whole image into the input, and pad the rest"},
-           {"--pad", "VALUE", &options.pad, "The padding's grey; default 114"},
+           between(0, 255, {"--pad", "VALUE", &options.pad, "The padding's grey; default 114"}),
            {"--bgr", "", &options.bgr, "The model's channels are blue, green, red"},
            {"--scale", "X|X,Y,Z|FILE", &options.scale, "The input becomes (x * scale - mean) / std"},
            {"--mean", "X|X,Y,Z|FILE", &options.mean, "One number, one a channel, or a whole image"},
@@ -92,7 +110,8 @@ std::vector<FlagGroup> model_flags(Options& options, std::vector<FlagGroup> grou
 Command run(Options& options) {
   const FlagGroup outputs{
       "Outputs",
-      {{"-o,--save", "PATH", &options.save, "Write FILE.npy, .npz, .bin, .pb or .png, or DIR/ with a file an output"},
+      {{"-o,--save", "PATH", &options.save,
+        "Write FILE.npy, .npz, .csv, .bin, .pb or .png, or DIR/ with a file an output"},
        {"--format", "", &options.format, "Of the files in DIR/; default npy", {"npy", "bin", "pb", "png"}},
        {"--output", "NAME", &options.outputs, "Return this tensor, which may be an inner one"},
        {"--top", "K", &options.top, "Rank each row's classes"},
@@ -100,12 +119,31 @@ Command run(Options& options) {
        {"--softmax", "", &options.softmax, "Turn each row into probabilities"},
        {"--values", "", &options.values, "List every value"},
        json(options)}};
+  const FlagGroup boxes{
+      "Detection",
+      {excluding({"--top", "--softmax"},
+                 {"--detect", "", &options.detect, "List a detector's boxes; -o FILE.png or DIR/ draws them"}),
+       needing(
+           "--detect",
+           between(0, 1, {"--confidence", "X", &options.confidence, "The score that a box must pass; default 0.25"})),
+       needing("--detect", between(0, 1,
+                                   {"--iou", "X", &options.overlap,
+                                    "The overlap at which the weaker box is dropped; default 0.45"})),
+       needing("--detect", {"--head", "NAME", &options.head,
+                            "The outputs' layout, such as yolov5, where it is ambiguous", head_names()})}};
+  const FlagGroup pieces{"Recordings and state",
+                         {excluding({"--detect"}, {"--chunk", "N", &options.chunk,
+                                                   "Cut the last axis into pieces of N, and stack their results"}),
+                          excluding({"--detect"}, {"--carry", "INPUT=OUTPUT", &options.carries,
+                                                   "Feed an output to an input of the next piece or sample"})}};
   return {"run",
           "Run a model, and print or write its outputs (the default command)",
           {"infer model.onnx input.bin", "infer model.onnx cat.jpg --preset imagenet --top 5 --labels labels.txt",
            "infer model.onnx input_ids=ids.npy attention_mask=mask.npy token_type_ids:=0 -o out/",
-           "infer model.onnx photos/ --preset imagenet --batch 32 --top 1 --json"},
-          model_flags(options, {outputs, expectation_flags(options)}),
+           "infer model.onnx photos/ --preset imagenet --batch 32 --top 1 --json",
+           "infer forest.onnx table.csv -o scored.csv", "infer yolo.onnx street.jpg --detect -o boxes.png",
+           "infer vad.onnx speech.wav sr:=16000 --chunk 512 --carry state=stateN -o voice.npy"},
+          model_flags(options, {outputs, boxes, pieces, expectation_flags(options)}),
           run_command};
 }
 
@@ -141,8 +179,9 @@ Command dot(Options& options) {
       "Picture",
       {{"-o,--save", "FILE", &options.save, "Write to a file instead of stdout"},
        {"--after", "PASS", &options.after, "Show an earlier stage; import is the first", passes({"import"})},
-       {"--profile", "", &options.profile, "Run the model, and colour kernels by their time"},
-       {"--text", "", &options.as_text, "List every operation as text instead"}}};
+       {"--text", "", &options.as_text, "List every operation as text instead"},
+       excluding({"--after", "--text"},
+                 {"--profile", "", &options.profile, "Run the model, and colour kernels by their time"})}};
   return {"dot",
           "Draw the fused graph in Graphviz's language",
           {"infer dot model.onnx | dot -Tsvg > fused.svg", "infer dot model.onnx --after import -o imported.dot"},
@@ -156,7 +195,9 @@ Command calibrate(Options& options) {
       {{"-o,--save", "FILE", &options.save, "Default: MODEL.calib.json, in the working directory"},
        {"--format", "", &options.table_format, "Default json", {"json", "tensorrt"}},
        {"--method", "", &options.method, "How much of each range to keep; default " + Method().name, method_names()},
-       {"--percentile", "P", &options.percentile, "Keep this percentage of each tensor's values; default 99.999"}}};
+       between(50, 100,
+               {"--percentile", "P", &options.percentile,
+                "Keep this percentage of each tensor's values; default 99.999"})}};
   const FlagGroup report{
       "Report",
       {{"--rank-samples", "N", &options.ranking_samples, "Rank the layers' cost in accuracy on N samples"},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <variant>
@@ -17,10 +18,14 @@ struct Flag {
 
   std::string names;  ///< "-o,--save"; without dashes, a positional argument.
   std::string value;  ///< What the help calls its value.
-  Target target;      ///< Integers must be positive, and other numbers not negative.
+  Target target;      ///< Integers must be positive, and other numbers from `least` to `most`.
   std::string help;
   std::vector<std::string> choices;
   std::string variable;  ///< Of the environment, which stands in for the flag.
+  double least = 0;
+  double most = std::numeric_limits<double>::max();
+  std::string needs;                  ///< An earlier flag that must come with it.
+  std::vector<std::string> excludes;  ///< Earlier flags that must not.
 };
 
 struct FlagGroup {

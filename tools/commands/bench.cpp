@@ -9,6 +9,7 @@
 #include "engine/stopwatch.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
+#include "tools/commands/sources.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/results/expectations.hpp"
 #include "tools/results/timings.hpp"
@@ -139,7 +140,7 @@ int64_t batch_of(const NamedTensors& inputs) {
 Status bench_command(const Options& options) {
   const Stopwatch loading;
   const Model model = open_model(options.model);
-  protect_sources(options);
+  protect_sources(model, options);
   const SingleRun sample = single_run(model, options);
   const EngineOptions settings = timing_options(model, options);
   Engine engine(model, open_device(options), settings);

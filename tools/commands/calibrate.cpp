@@ -10,6 +10,7 @@
 #include "tools/calibration/statistics.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
+#include "tools/commands/sources.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/samples/batch_runner.hpp"
 
@@ -25,9 +26,6 @@ Method method_of(const Options& options) {
   if (options.percentile) method = {"percentile", *options.percentile};
   if (!options.method.empty()) method.name = options.method;
   if (options.percentile && method.name != "percentile") throw UsageError("--percentile goes with --method percentile");
-  if (method.percentile < 50 || method.percentile > 100) {
-    throw UsageError("--percentile takes a number from 50 to 100, such as 99.99, not {}", method.percentile);
-  }
   return method;
 }
 
@@ -63,6 +61,7 @@ class Calibrator {
       statistics->add(engine->run(inputs), weight);
     };
     BatchJob job = job_for(samples_, add);
+    job.prepare = [&] { device(); };
     job.reject = [&](const fs::path& sample, const std::string& /*message*/) { failed.insert(sample); };
     const int64_t failures = run_in_batches(job);
     table.samples = samples_.size() - failures;
@@ -90,7 +89,8 @@ class Calibrator {
 
  private:
   BatchJob job_for(const SampleSet& samples, BatchJob::Sum sum) const {
-    return {.samples = samples,
+    return {.model = model_,
+            .samples = samples,
             .axes = BatchAxes(samples.format.inputs, model_.outputs()),
             .batch = options_.shapes.batch,
             .sum = std::move(sum)};
@@ -108,7 +108,7 @@ Status write_calibration(const Options& options) {
   const bool is_json = options.table_format == "json";
   const Method method = method_of(options);
   const Model model = open_model(options.model);
-  protect_sources(options);
+  protect_sources(model, options);
   Calibrator calibrator(model, options);
   OutputFile{options.save};  // A file that cannot be written shows before the work.
 

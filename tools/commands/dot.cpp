@@ -1,10 +1,10 @@
 #include "graph/print/dot.hpp"
 
 #include "engine/files/file.hpp"
-#include "graph/error.hpp"
 #include "graph/print/text.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
+#include "tools/commands/sources.hpp"
 #include "tools/terminal/terminal.hpp"
 
 namespace infer {
@@ -44,10 +44,7 @@ std::string picture(const Model& model, const NamedTensors& inputs, const Option
 
 Status dot_command(const Options& options) {
   const Model model = open_model(options.model);
-  protect_sources(options);
-  if (options.profile && (!options.after.empty() || options.as_text)) {
-    throw UsageError("--profile goes with neither --after nor --text");
-  }
+  protect_sources(model, options);
   const std::string text = picture(model, single_run(model, options).inputs, options);
   if (options.save.empty()) {
     print_result(text);

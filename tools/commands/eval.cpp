@@ -72,10 +72,10 @@ void check_scores(const NamedTensors& outputs, const Truth& truth) {
   const Shape shape = outputs.empty() ? Shape{} : outputs.front().tensor.shape();
   const int64_t classes = class_count(shape);
   if (classes < 2 || element_count(shape) != classes * (shape.size() > 1 ? shape.front() : 1)) {
-    throw UsageError("the output ({}) is not a row of scores a sample; pick another with --output", to_string(shape));
+    throw JobError("the output ({}) is not a row of scores a sample; pick another with --output", to_string(shape));
   }
   if (truth.ordered_folders != 0 && truth.ordered_folders != classes) {
-    throw UsageError(
+    throw JobError(
         "there are {} subfolders but {} classes, so their order cannot number them.\nName them by their "
         "classes' numbers, or add --labels or --truth.",
         truth.ordered_folders, classes);
@@ -113,6 +113,7 @@ Status eval_command(const Options& options) {
   std::vector<Engine> engines = engines_for(model, scoring);
   Scorer scorer;
   const int64_t failures = run_in_batches({
+      .model = model,
       .samples = samples,
       .axes = BatchAxes(samples.format.inputs, {port}),
       .batch = options.shapes.batch,

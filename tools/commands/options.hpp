@@ -42,6 +42,17 @@ struct Options {
   bool softmax = false;
   bool values = false;
 
+  // Detectors.
+  bool detect = false;
+  std::string head;
+  std::optional<double> confidence;
+  std::optional<double> overlap;
+
+  // Recordings.
+  std::optional<int64_t> chunk;
+  std::vector<std::string> carries;
+  std::optional<int64_t> rate;
+
   // Comparisons.
   std::vector<std::string> expected;
   std::optional<double> relative_tolerance;

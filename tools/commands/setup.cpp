@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "engine/files/file.hpp"
 #include "engine/files/words.hpp"
 #include "graph/error.hpp"
 #include "tools/calibration/provenance.hpp"
@@ -12,17 +11,6 @@
 
 namespace infer {
 namespace {
-
-std::vector<Tensor> decoded_pixels(const std::vector<Tensor>& operands) {
-  try {
-    const Image image = with_channels(decode_image(text_of(operands.at(0).bytes())), 3);
-    const std::span<const std::byte> pixels = std::as_bytes(std::span(image.values()));
-    return {
-        Tensor::from_bytes(DataType::U8, {image.size().height, image.size().width, 3}, {pixels.begin(), pixels.end()})};
-  } catch (const UsageError& error) {
-    throw UsageError("ImageDecoder cannot read its input: {}", error.what());
-  }
-}
 
 void print_log(Severity severity, std::string_view message) {
   if (severity == Severity::Note) print_note(message);
@@ -59,6 +47,7 @@ EngineOptions options_with(Ranges ranges, const Model& model, const Options& opt
 Model open_model(const std::filesystem::path& path) {
   Model model(path);
   model.require_support();
+  for (const std::string& warning : model.warnings()) print_warning(warning);
   return model;
 }
 
@@ -98,7 +87,10 @@ SampleFormat sample_format(const Model& model, const Options& options, bool has_
   if (has_many_samples) shapes.batch.reset();
   SampleFormat format{.inputs = with_shapes(model.inputs(), shapes),
                       .fit = image_fit_of(options.preprocessing),
+                      .rate = options.rate,
                       .allows_single_rows = has_many_samples};
+  const auto& properties = model.metadata().properties;
+  if (!format.rate && properties.contains("sample_rate")) format.rate = parse_integer(properties.at("sample_rate"));
   const std::optional<int64_t> fixed = BatchAxes(format.inputs, {}).fixed_size();
   if (has_many_samples && fixed && options.shapes.batch && fixed != options.shapes.batch) {
     print_note(fmt::format("the model's batch is fixed at {}, so --batch is ignored", *fixed));
@@ -123,20 +115,6 @@ SingleRun single_run(const Model& model, const Options& options) {
   const BatchAxes axes(samples.format.inputs, {});
   const int64_t copies = axes.is_row(inputs) ? axes.fixed_size().value_or(1) : 1;
   return {axes.join({&inputs, 1}, copies), copies};
-}
-
-void protect_sources(const Options& options) {
-  std::vector<std::string> sources = options.inputs;
-  for (const std::string& input : options.inputs) sources.push_back(input.substr(input.find('=') + 1));
-  sources.insert(sources.end(), options.expected.begin(), options.expected.end());
-  sources.insert(sources.end(), {options.model, options.calibration});
-  for (const std::string& source : sources) {
-    std::error_code ignored;
-    for (const std::string& destination : {options.save, options.trace}) {
-      if (!std::filesystem::equivalent(source, destination, ignored)) continue;
-      throw UsageError("{} is read by this command, so it is not written to; choose another path", destination);
-    }
-  }
 }
 
 }  // namespace infer

@@ -37,7 +37,4 @@ struct SingleRun {
 };
 SingleRun single_run(const Model& model, const Options& options);
 
-/// Throws a UsageError if `-o` names the model or an input.
-void protect_sources(const Options& options);
-
 }  // namespace infer

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <filesystem>
+#include <string_view>
 
 #include "graph/data/tensor.hpp"
 
@@ -11,6 +11,12 @@ namespace infer {
 ///
 /// The result is [lines, numbers], or flat if the lines differ in length. It is i64 if every number is an integer,
 /// else f64. Throws a UsageError that names the line of anything else.
-Tensor read_number_table(const std::filesystem::path& path);
+Tensor decode_number_table(std::string_view text, std::string_view source);
+
+/// Whether a text's first line holds numbers and nothing else.
+bool starts_with_numbers(std::string_view text);
+
+/// Whether a cell has a comma that cannot be grouping thousands, as that of 1,234 could.
+bool has_decimal_comma(std::string_view cell);
 
 }  // namespace infer

@@ -1,21 +1,22 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "tools/images/image.hpp"
+#include "graph/data/tensor.hpp"
+#include "tools/images/decoders.hpp"
 
 namespace infer {
 
-/// By its extension.
-bool is_image_file(const std::filesystem::path& path);
+/// The contents of a file, turned upright. Throws a UsageError that names `source`.
+Photo decode_photo(std::string_view bytes, std::string_view source);
 
-/// A JPEG, PNG, BMP, PPM or PGM file: upright, in 8 bits and without alpha. Throws a UsageError that names the file.
-Image read_image(const std::filesystem::path& path);
+/// In RGB, with 8 bits a channel.
+Image in_true_colour(Photo photo);
 
-/// The same for the contents of such a file.
-Image decode_image(std::string_view bytes);
+/// ImageDecoder's work, as ImportRequest::decode_image. The operator leaves an image as it is stored, upright or not.
+std::vector<Tensor> decoded_pixels(const std::vector<Tensor>& operands);
 
 std::string encode_png(const Image& image);
 

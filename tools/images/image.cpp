@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <type_traits>
+#include <utility>
 
 #include "graph/error.hpp"
 
@@ -36,38 +38,42 @@ Filter filter_for(int64_t place, int64_t from, int64_t to) {
   return filter;
 }
 
-uint8_t filtered(const Filter& filter, const uint8_t* line, int64_t stride) {
-  int32_t sum = 1 << (kFractionBits - 1);
-  for (int64_t source = filter.first; const int32_t weight : filter.weights) sum += weight * line[source++ * stride];
-  return static_cast<uint8_t>(std::min(sum >> kFractionBits, 255));
+template <class Level>
+Level filtered(const Filter& filter, const Level* line, int64_t stride) {
+  using Sum = std::conditional_t<sizeof(Level) == 1, int32_t, int64_t>;
+  Sum sum = 1 << (kFractionBits - 1);
+  for (int64_t source = filter.first; const Sum weight : filter.weights) sum += weight * line[source++ * stride];
+  return static_cast<Level>(std::min<Sum>(sum >> kFractionBits, Raster<Level>::kWhite));
 }
 
 }  // namespace
 
-Image::Image(ImageSize size, int64_t channels, uint8_t fill) : size_(size), channels_(channels) {
+template <class Level>
+Raster<Level>::Raster(ImageSize size, int64_t channels, Level fill) : size_(size), channels_(channels) {
   if (size.height < 1 || size.width < 1 || size.height > kMostPixels / size.width) {
     throw UsageError("an image of {}x{} pixels is empty or too large", size.height, size.width);
   }
   values_.assign(size.height * size.width * channels, fill);
 }
 
-Image resized(const Image& image, ImageSize size) {
-  const auto [height, width] = image.size();
-  const int64_t channels = image.channels();
-  if (size == image.size()) return image;
+template <class Level>
+Raster<Level> Raster<Level>::resized(ImageSize size) const {
+  const auto [height, width] = size_;
+  const int64_t channels = channels_;
+  if (size == size_) return *this;
 
-  Image narrowed({height, size.width}, channels);
+  Raster narrowed({height, size.width}, channels);
   std::vector<Filter> across(size.width);
   for (int64_t x = 0; x < size.width; ++x) across[x] = filter_for(x, width, size.width);
   for (int64_t y = 0; y < height; ++y) {
     for (int64_t x = 0; x < size.width; ++x) {
       for (int64_t channel = 0; channel < channels; ++channel) {
-        narrowed.pixel(y, x)[channel] = filtered(across[x], image.pixel(y, 0) + channel, channels);
+        narrowed.pixel(y, x)[channel] = filtered(across[x], pixel(y, 0) + channel, channels);
       }
     }
   }
 
-  Image result(size, channels);
+  Raster result(size, channels);
   const int64_t row = size.width * channels;
   for (int64_t y = 0; y < size.height; ++y) {
     const Filter down = filter_for(y, height, size.height);
@@ -76,49 +82,57 @@ Image resized(const Image& image, ImageSize size) {
   return result;
 }
 
-Image window_of(const Image& image, ImageSize size, int64_t top, int64_t left, uint8_t fill) {
-  Image result(size, image.channels(), fill);
+template <class Level>
+Raster<Level> Raster<Level>::window(ImageSize size, int64_t top, int64_t left, Level fill) const {
+  Raster result(size, channels_, fill);
   const int64_t first = std::max(left, 0L);
-  const int64_t count = std::min(left + size.width, image.size().width) - first;
-  for (int64_t y = std::max(top, 0L); y < std::min(top + size.height, image.size().height); ++y) {
-    std::copy_n(image.pixel(y, first), count * image.channels(), result.pixel(y - top, first - left));
+  const int64_t count = std::min(left + size.width, size_.width) - first;
+  for (int64_t y = std::max(top, 0L); y < std::min(top + size.height, size_.height); ++y) {
+    std::copy_n(pixel(y, first), count * channels_, result.pixel(y - top, first - left));
   }
   return result;
 }
 
-Image with_channels(Image image, int64_t channels) {
-  if (image.channels() == channels) return image;
-  Image result(image.size(), channels);
-  const std::vector<uint8_t>& from = image.values();
-  for (size_t at = 0; uint8_t& value : result.values()) {
-    value = channels == 3 ? from[at / 3]
-                          : (19595 * from[3 * at] + 38470 * from[3 * at + 1] + 7471 * from[3 * at + 2] + 0x8000) >> 16;
+template <class Level>
+Raster<Level> Raster<Level>::with_channels(int64_t channels) && {
+  if (channels_ == channels) return std::move(*this);
+  Raster result(size_, channels);
+  for (size_t at = 0; Level & value : result.values()) {
+    value =
+        channels == 3
+            ? values_[at / 3]
+            : (19595U * values_[3 * at] + 38470U * values_[3 * at + 1] + 7471U * values_[3 * at + 2] + 0x8000) >> 16;
     ++at;
   }
   return result;
 }
 
-Image with_reversed_channels(Image image) {
-  for (auto pixel = image.values().begin(); pixel != image.values().end(); pixel += image.channels()) {
-    std::reverse(pixel, pixel + image.channels());
+template <class Level>
+Raster<Level> Raster<Level>::with_reversed_channels() && {
+  for (auto first = values_.begin(); first != values_.end(); first += channels_) {
+    std::reverse(first, first + channels_);
   }
-  return image;
+  return std::move(*this);
 }
 
-Image upright(Image image, int orientation) {
-  if (orientation < 2 || orientation > 8) return image;
+template <class Level>
+Raster<Level> Raster<Level>::upright(int orientation) && {
+  if (orientation < 2 || orientation > 8) return std::move(*this);
   const bool is_transposed = orientation >= 5;
   const bool is_mirrored = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
   const bool is_flipped = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  const auto [height, width] = image.size();
-  Image result(is_transposed ? ImageSize{width, height} : image.size(), image.channels());
+  const auto [height, width] = size_;
+  Raster result(is_transposed ? ImageSize{width, height} : size_, channels_);
   for (int64_t y = 0; y < height; ++y) {
     for (int64_t x = 0; x < width; ++x) {
-      const uint8_t* from = image.pixel(is_flipped ? height - 1 - y : y, is_mirrored ? width - 1 - x : x);
-      std::copy_n(from, image.channels(), is_transposed ? result.pixel(x, y) : result.pixel(y, x));
+      const Level* from = pixel(is_flipped ? height - 1 - y : y, is_mirrored ? width - 1 - x : x);
+      std::copy_n(from, channels_, is_transposed ? result.pixel(x, y) : result.pixel(y, x));
     }
   }
   return result;
 }
+
+template class Raster<uint8_t>;
+template class Raster<uint16_t>;
 
 }  // namespace infer

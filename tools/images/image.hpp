@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 namespace infer {
@@ -12,38 +13,41 @@ struct ImageSize {
   bool operator==(const ImageSize&) const = default;
 };
 
-/// Rows of grey or RGB pixels.
-class Image {
+/// Rows of grey or RGB pixels, of 8 or 16 bits a channel.
+template <class Level>
+class Raster {
  public:
+  static constexpr Level kWhite = std::numeric_limits<Level>::max();
+
   /// Throws a UsageError if it would be empty, or larger than any camera makes them.
-  Image(ImageSize size, int64_t channels, uint8_t fill = 0);
+  Raster(ImageSize size, int64_t channels, Level fill = 0);
 
   ImageSize size() const { return size_; }
   int64_t channels() const { return channels_; }
 
-  uint8_t* pixel(int64_t y, int64_t x) { return &values_[(y * size_.width + x) * channels_]; }
-  const uint8_t* pixel(int64_t y, int64_t x) const { return &values_[(y * size_.width + x) * channels_]; }
-  std::vector<uint8_t>& values() { return values_; }
-  const std::vector<uint8_t>& values() const { return values_; }
+  Level* pixel(int64_t y, int64_t x) { return &values_[(y * size_.width + x) * channels_]; }
+  const Level* pixel(int64_t y, int64_t x) const { return &values_[(y * size_.width + x) * channels_]; }
+  std::vector<Level>& values() { return values_; }
+  const std::vector<Level>& values() const { return values_; }
+
+  /// With antialiased bilinear filtering, rounded as Pillow rounds, since that is what most models were trained on.
+  Raster resized(ImageSize size) const;
+  /// The part of this size whose corner is at (top, left). It is `fill` wherever it hangs over the image.
+  Raster window(ImageSize size, int64_t top, int64_t left, Level fill) const;
+  /// As grey (ITU-R 601 luma) or as RGB.
+  Raster with_channels(int64_t channels) &&;
+  /// RGB as BGR, and back.
+  Raster with_reversed_channels() &&;
+  /// Undoes one of EXIF's eight orientations.
+  Raster upright(int orientation) &&;
 
  private:
   ImageSize size_;
   int64_t channels_;
-  std::vector<uint8_t> values_;
+  std::vector<Level> values_;
 };
 
-/// With antialiased bilinear filtering, rounded as Pillow rounds, since that is what most models were trained on.
-Image resized(const Image& image, ImageSize size);
-
-/// The part of this size whose corner is at (top, left). It is `fill` wherever it hangs over the image.
-Image window_of(const Image& image, ImageSize size, int64_t top, int64_t left, uint8_t fill);
-
-/// As grey (ITU-R 601 luma) or as RGB.
-Image with_channels(Image image, int64_t channels);
-/// RGB as BGR, and back.
-Image with_reversed_channels(Image image);
-
-/// Undoes one of EXIF's eight orientations.
-Image upright(Image image, int orientation);
+using Image = Raster<uint8_t>;
+using DeepImage = Raster<uint16_t>;
 
 }  // namespace infer

@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
 
 #include "engine/files/file.hpp"
 #include "engine/files/words.hpp"
 #include "graph/data/strings.hpp"
 #include "graph/error.hpp"
 #include "importer/tensor_proto.hpp"
+#include "tools/files/json_array.hpp"
 #include "tools/files/npy.hpp"
 #include "tools/files/npz.hpp"
 #include "tools/files/number_table.hpp"
+#include "tools/images/image_format.hpp"
 #include "tools/terminal/terminal.hpp"
 
 namespace infer {
@@ -40,9 +41,7 @@ void require_one_open_dimension(const PortDeclaration& port, const std::string& 
 std::string likely_cause(std::string_view bytes, int64_t needed, DataType type) {
   const int64_t held = std::ssize(bytes);
   if (bytes.starts_with("\x93NUMPY")) return "It starts as a NumPy file does: does its name lack the .npy?";
-  if (bytes.starts_with("\xFF\xD8\xFF") || bytes.starts_with("\x89PNG")) {
-    return "It starts as an image does: does its name lack the .jpg or .png?";
-  }
+  if (has_image_signature(bytes)) return "It starts as an image does: does its name lack the .jpg or .png?";
   if (held == 0) return "The file is empty.";
   const bool is_real = is_float(type);
   const std::string_view ratio = held == 2 * needed ? "twice" : (2 * held == needed ? "half" : "");
@@ -58,7 +57,8 @@ std::string likely_cause(std::string_view bytes, int64_t needed, DataType type) 
   return "A raw file holds the values alone, little-endian and in row order.";
 }
 
-Tensor decode_raw(std::string bytes, const PortDeclaration& port, std::string_view role, const std::string& source) {
+Tensor decode_raw(const InputFile& file, const PortDeclaration& port, std::string_view role) {
+  const auto& [source, owner, bytes, format] = file;
   require_one_open_dimension(port, source);
   const int64_t width = size_of(port.type);
   const int64_t held = std::ssize(bytes);
@@ -69,8 +69,7 @@ Tensor decode_raw(std::string bytes, const PortDeclaration& port, std::string_vi
     throw UsageError("{} holds {}, but {} {} needs {}{}.\n{}", source, counted(held, "byte"), role, describe(port),
                      is_open ? "a multiple of " : "", with_commas(least), likely_cause(bytes, least, port.type));
   }
-  const auto owner = std::make_shared<const std::string>(std::move(bytes));
-  return {port.type, *shape, bytes_of(*owner), owner};
+  return {port.type, *shape, bytes_of(bytes), owner};
 }
 
 /// Whether lines of so many numbers are whole rows, planes or larger blocks of a shape.
@@ -103,19 +102,24 @@ std::vector<Tensor> decode_proto(std::string_view bytes, const PortDeclaration& 
   }
 }
 
-Tensor read_strings(const std::filesystem::path& path, const PortDeclaration& port) {
-  if (!is_text_file(path)) throw UsageError("{} takes a .pb file, or a .txt with a string a line", describe(port));
-  const std::vector<std::string> lines = read_lines(path);
-  return string_tensor(shape_for(port, std::ssize(lines)).value_or(Shape{std::ssize(lines)}), lines);
+/// Gives a flat list the port's shape, if that takes so many elements.
+Tensor shaped_list(const Tensor& list, const PortDeclaration& port) {
+  return list.shape().size() == 1 ? list.reshaped(shape_for(port, list.size()).value_or(list.shape())) : list;
 }
 
-Tensor pick_member(const std::filesystem::path& path, const std::string& name) {
-  const std::vector<ArchiveMember> members = read_npz(path);
+/// Each line as it is, without its end.
+Tensor decode_strings(const InputFile& file) {
+  const std::vector<std::string> lines = lines_of(file.bytes, file.name);
+  return string_tensor({std::ssize(lines)}, lines);
+}
+
+Tensor pick_member(const InputFile& file, const std::string& name) {
+  const std::vector<ArchiveMember> members = decode_npz(file.bytes, file.name);
   const auto member = members.size() == 1 ? members.begin() : std::ranges::find(members, name, &ArchiveMember::name);
   if (member == members.end()) {
-    throw UsageError("{} has no array \"{}\"; it holds {}", path.string(), name, quoted_list(names_of(members)));
+    throw UsageError("{} has no array \"{}\"; it holds {}", file.name, name, quoted_list(names_of(members)));
   }
-  return decode_npy(member->npy, path.string());
+  return decode_npy(member->npy, file.name);
 }
 
 /// Converts, and objects where a value comes out as another number altogether.
@@ -144,19 +148,25 @@ Tensor convert(const Tensor& array, const PortDeclaration& input, std::string_vi
 
 }  // namespace
 
-bool is_text_file(const std::filesystem::path& path) {
-  return extension_of(path) == ".txt" || extension_of(path) == ".csv" || extension_of(path) == ".tsv";
-}
-
-std::vector<Tensor> read_arrays(const std::filesystem::path& path, const PortDeclaration& port, std::string_view role) {
-  const std::string extension = extension_of(path);
-  const std::string source = path.string();
-  if (extension == ".pb") return decode_proto(read_file(path), port, source);
-  if (port.type == DataType::String) return {read_strings(path, port)};
-  if (extension == ".npy") return {decode_npy(read_file(path), source)};
-  if (extension == ".npz") return {pick_member(path, port.name)};
-  if (is_text_file(path)) return {shaped_table(read_number_table(path), port, role, source)};
-  return {decode_raw(read_file(path), port, role, source)};
+std::vector<Tensor> decode_arrays(const InputFile& file, const PortDeclaration& port, std::string_view role) {
+  if (file.format == FileFormat::Proto) return decode_proto(file.bytes, port, file.name);
+  if (file.format == FileFormat::Json) {
+    const Tensor array = decode_json_array(file.bytes, file.name);
+    if (array.shape().size() == 1) require_one_open_dimension(port, file.name);
+    return {shaped_list(array, port)};
+  }
+  if (port.type == DataType::String) {
+    if (file.format == FileFormat::Text) return {shaped_list(decode_strings(file), port)};
+    throw UsageError("{} takes a .pb file, a JSON list, or a .txt with a string a line", describe(port));
+  }
+  switch (file.format) {
+    case FileFormat::Npy: return {decode_npy(file.bytes, file.name)};
+    case FileFormat::Npz: return {pick_member(file, port.name)};
+    case FileFormat::Text: return {shaped_table(decode_number_table(file.bytes, file.name), port, role, file.name)};
+    case FileFormat::Raw: return {decode_raw(file, port, role)};
+    default:
+      throw UsageError("{} is an image or a recording, but {} {} takes an array", file.name, role, describe(port));
+  }
 }
 
 Tensor fit_array(const Tensor& array, const PortDeclaration& input, std::string_view source) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <utility>
 
 #include "graph/error.hpp"
@@ -43,34 +44,34 @@ int64_t tensor_offset(int64_t at, const ImageAxes& axes, int64_t pixels) {
   return axes.channel < axes.height ? at % axes.channels * pixels + at / axes.channels : at;
 }
 
-Tensor to_tensor(const Image& image, const ImageAxes& axes) {
+template <class Level>
+Tensor to_tensor(const Raster<Level>& image, const ImageAxes& axes) {
   const auto [height, width] = image.size();
   Shape shape(axes.rank, 1);
   shape[axes.height] = height;
   shape[axes.height + 1] = width;
   if (axes.channel) shape[*axes.channel] = axes.channels;
-  std::vector<std::byte> bytes(image.values().size());
-  for (int64_t at = 0; const uint8_t value : image.values()) {
-    bytes[tensor_offset(at++, axes, height * width)] = std::byte{value};
-  }
-  return Tensor::from_bytes(DataType::U8, shape, std::move(bytes));
+  const auto levels = std::make_shared<std::vector<Level>>(image.values().size());
+  for (int64_t at = 0; const Level value : image.values()) (*levels)[tensor_offset(at++, axes, height * width)] = value;
+  return {sizeof(Level) == 1 ? DataType::U8 : DataType::U16, shape, std::as_bytes(std::span(*levels)), levels};
 }
 
 double ratio(int64_t first, int64_t second) { return static_cast<double>(first) / static_cast<double>(second); }
 
 /// An image on its way to an input, and the way back to the photo.
+template <class Level>
 class Frame {
  public:
-  explicit Frame(Image image) : image_(std::move(image)) {}
+  explicit Frame(Raster<Level> image) : image_(std::move(image)) {}
 
-  const Image& image() const { return image_; }
+  Raster<Level> image() && { return std::move(image_); }
   ImageSize size() const { return image_.size(); }
   const Transform& transform() const { return transform_; }
 
   void stretch(ImageSize to) {
     transform_.scale[0] *= ratio(size().width, to.width);
     transform_.scale[1] *= ratio(size().height, to.height);
-    image_ = resized(image_, to);
+    image_ = image_.resized(to);
   }
 
   /// The long side rounds down, as in torchvision.
@@ -100,18 +101,17 @@ class Frame {
   void move_window(ImageSize to, int64_t top, int64_t left, uint8_t fill) {
     transform_.offset[0] += static_cast<double>(left) * transform_.scale[0];
     transform_.offset[1] += static_cast<double>(top) * transform_.scale[1];
-    image_ = window_of(image_, to, top, left, fill);
+    image_ = image_.window(to, top, left, fill * (image_.kWhite / 255));
   }
 
-  Image image_;
+  Raster<Level> image_;
   Transform transform_;
 };
 
 ImageSize size_from(const Shape& extents) { return {extents.front(), extents.back()}; }
 
-}  // namespace
-
-FittedImage fit_image(const Image& photo, const PortDeclaration& input, const ImageFit& fit) {
+template <class Level>
+FittedImage fit_raster(Raster<Level> photo, const PortDeclaration& input, const ImageFit& fit) {
   const std::vector<Dimension> shape = input.shape.value_or(std::vector<Dimension>(4));
   const std::optional<ImageAxes> axes = image_axes(shape);
   if (!axes) {
@@ -123,7 +123,9 @@ FittedImage fit_image(const Image& photo, const PortDeclaration& input, const Im
   };
 
   // Grey is made before resizing, which is cheaper so, and colour after.
-  Frame frame(with_channels(photo, std::min(photo.channels(), axes->channels)));
+  const ImageSize photo_size = photo.size();
+  const int64_t fewest = std::min(photo.channels(), axes->channels);
+  Frame<Level> frame(std::move(photo).with_channels(fewest));
   Shape crop = fit.crop;
   if (fit.letterbox) {
     frame.letterbox(fit.resize.empty() ? input_size(frame.size()) : size_from(fit.resize), fit.pad);
@@ -138,9 +140,17 @@ FittedImage fit_image(const Image& photo, const PortDeclaration& input, const Im
   if (!crop.empty()) frame.crop(size_from(crop));
   frame.stretch(input_size(frame.size()));
 
-  Image image = with_channels(frame.image(), axes->channels);
-  if (fit.bgr) image = with_reversed_channels(std::move(image));
-  return {to_tensor(image, *axes), frame.transform()};
+  Transform transform = frame.transform();
+  transform.photo = photo_size;
+  Raster<Level> image = std::move(frame).image().with_channels(axes->channels);
+  if (fit.bgr) image = std::move(image).with_reversed_channels();
+  return {to_tensor(image, *axes), transform};
+}
+
+}  // namespace
+
+FittedImage fit_image(Photo photo, const PortDeclaration& input, const ImageFit& fit) {
+  return std::visit([&](auto& image) { return fit_raster(std::move(image), input, fit); }, photo);
 }
 
 Image to_image(const Tensor& output, const std::string& name) {

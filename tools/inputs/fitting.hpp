@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "importer/model.hpp"
-#include "tools/images/image.hpp"
+#include "tools/images/decoders.hpp"
 
 // Between images and tensors. Failures are UsageErrors.
 
@@ -24,14 +24,15 @@ struct ImageFit {
 struct Transform {
   std::array<double, 2> scale{1, 1};
   std::array<double, 2> offset{0, 0};
+  ImageSize photo{};
 };
 
 struct FittedImage {
-  Tensor pixels;  ///< u8, in the input's shape with a batch of one.
+  Tensor pixels;  ///< u8 or u16, in the input's shape with a batch of one.
   Transform transform;
 };
 
-FittedImage fit_image(const Image& photo, const PortDeclaration& input, const ImageFit& fit);
+FittedImage fit_image(Photo photo, const PortDeclaration& input, const ImageFit& fit);
 
 /// An output that holds one image, with its values rounded and clamped to bytes.
 Image to_image(const Tensor& output, const std::string& name);

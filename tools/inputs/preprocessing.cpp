@@ -42,14 +42,19 @@ Tensor parse_list(std::string_view text, std::string_view flag) {
 }
 
 Tensor read_part(const std::filesystem::path& path, std::string_view flag, bool bgr) {
-  if (!is_image_file(path)) {
-    const Tensor array = read_arrays(path, {.name = std::string(flag), .type = DataType::F32}, "the flag").front();
+  const PortDeclaration port{.name = std::string(flag), .type = DataType::F32};
+  const InputFile file(path, port);
+  if (file.format != FileFormat::Image) {
+    const Tensor array = decode_arrays(file, port, "the flag").front();
     // The lines of a text say nothing about an image's shape.
-    return is_text_file(path) ? array.reshaped({array.size()}) : array;
+    return file.format == FileFormat::Text ? array.reshaped({array.size()}) : array;
   }
-  const Image image = bgr ? with_reversed_channels(read_image(path)) : read_image(path);
-  return Tensor::generate(DataType::U8, {image.size().height, image.size().width, image.channels()},
-                          [&](int64_t offset) { return int64_t{image.values()[offset]}; });
+  const auto levels = [&](auto image) {
+    if (bgr) image = std::move(image).with_reversed_channels();
+    return Tensor::generate(DataType::F64, {image.size().height, image.size().width, image.channels()},
+                            [&](int64_t offset) { return image.values()[offset] * 255.0 / image.kWhite; });
+  };
+  return std::visit(levels, decode_photo(file.bytes, file.name));
 }
 
 std::optional<Tensor> part_of(const std::string& text, std::string_view flag, bool bgr) {
@@ -64,7 +69,6 @@ std::optional<Tensor> part_of(const std::string& text, std::string_view flag, bo
 }  // namespace
 
 ImageFit image_fit_of(const PreprocessingOptions& options) {
-  if (options.pad > 255) throw UsageError("--pad {} is not a pixel's value, from 0 to 255", options.pad);
   return {.resize = parse_size(options.resize, "--resize"),
           .crop = parse_size(options.crop, "--crop"),
           .letterbox = options.letterbox,
@@ -77,9 +81,8 @@ Normalization normalization_of(const PreprocessingOptions& options) {
   const auto part = [&](const std::string& text, std::string_view flag, const char* imagenet) {
     return part_of(text.empty() && options.preset == "imagenet" ? imagenet : text, flag, options.bgr);
   };
-  return {part(options.scale, "--scale", "1/255"),
-          part(options.mean, "--mean", options.bgr ? "0.406,0.456,0.485" : "0.485,0.456,0.406"),
-          part(options.deviation, "--std", options.bgr ? "0.225,0.224,0.229" : "0.229,0.224,0.225")};
+  return {part(options.scale, "--scale", "1/255"), part(options.mean, "--mean", imagenet_mean(options.bgr)),
+          part(options.deviation, "--std", imagenet_deviation(options.bgr))};
 }
 
 }  // namespace infer

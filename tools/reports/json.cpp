@@ -45,6 +45,12 @@ Json ranking_json(const Ranking& ranking) {
   });
 }
 
+Json box_json(const DetectedBox& box) {
+  Json json{{"box", array_of(box.sides, shortened)}, {"score", shortened(box.score)}, {"index", box.index}};
+  if (box.label) json["label"] = *box.label;
+  return json;
+}
+
 Json comparison_json(const Comparison& comparison) {
   Json json{{"name", comparison.name},
             {"passed", comparison.passes()},
@@ -107,8 +113,14 @@ std::string to_json(const RunReport& report) {
     }
     return output;
   });
+  if (report.detections) json["detections"] = array_of(*report.detections, box_json);
+  if (!report.picture.empty()) json["picture"] = report.picture.string();
   if (!report.comparisons.empty()) json["comparisons"] = array_of(report.comparisons, comparison_json);
   return line_of(json);
+}
+
+std::string to_json(const TableReport& report) {
+  return line_of({{"device", report.device}, {"file", report.file.string()}, {"rows", report.rows}});
 }
 
 std::string to_json(const FailedSample& report) {

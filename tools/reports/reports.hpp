@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gpu_backend/executable.hpp"
+#include "tools/boxes/boxes.hpp"
 #include "tools/calibration/sensitivity.hpp"
 #include "tools/inputs/fitting.hpp"
 #include "tools/results/comparison.hpp"
@@ -34,6 +35,14 @@ struct RunReport {
   std::filesystem::path sample;  ///< Empty for a single run.
   std::optional<int64_t> row;    ///< In the file that stacks the samples' outputs.
   std::optional<Transform> transform;
+  std::optional<std::vector<DetectedBox>> detections;
+  std::filesystem::path picture;  ///< Of the detections; empty unless it was saved.
+};
+
+struct TableReport {
+  std::string device;
+  std::filesystem::path file;
+  int64_t rows = 0;
 };
 
 struct FailedSample {
@@ -161,6 +170,7 @@ inline std::string_view name_of(DeviceInfo::Kind kind) {
 
 std::string to_text(const Comparison& result);
 std::string to_text(const RunReport& report);
+std::string to_text(const TableReport& report);
 std::string to_text(const BenchReport& report);
 std::string to_text(const TuneReport& report);
 std::string to_text(const CalibrateReport& report);
@@ -174,6 +184,7 @@ std::string to_text(const DevicesReport& report);
 
 /// Each is one line.
 std::string to_json(const RunReport& report);
+std::string to_json(const TableReport& report);
 std::string to_json(const FailedSample& report);
 std::string to_json(const BenchReport& report);
 std::string to_json(const Timeline& report);

@@ -43,6 +43,17 @@ std::string rankings_text(const std::vector<Ranking>& rankings) {
   return "\n" + format_table(table, rankings.size() > 1 ? "<>><" : ">><", "  ");
 }
 
+std::string boxes_text(const std::vector<DetectedBox>& boxes, const std::filesystem::path& picture) {
+  Table table{{"score", "left", "top", "right", "bottom", "class"}};
+  for (const DetectedBox& box : boxes) {
+    auto& line = table.emplace_back(1, fmt::format("{:.4f}", box.score));
+    for (const float side : box.sides) line.push_back(fmt::format("{:.1f}", side));
+    line.insert(line.end(), {fmt::to_string(box.index), box.label.value_or("")});
+  }
+  return counted(std::ssize(boxes), "detection") + (picture.empty() ? "" : " -> " + picture.string()) + "\n" +
+         (boxes.empty() ? "" : format_table(table, ">>>>>><", "  "));
+}
+
 std::string verdicts_on(const std::vector<Comparison>& comparisons) {
   std::string text;
   for (const Comparison& comparison : comparisons) text += to_text(comparison);
@@ -86,12 +97,18 @@ std::string layers_text(std::vector<LayerProfile> layers) {
 
 std::string to_text(const RunReport& report) {
   std::string text = report.sample.empty() ? "" : "== " + report.sample.string() + "\n";
+  if (report.detections) text += boxes_text(*report.detections, report.picture);
   for (const auto& [output, file, top] : report.outputs) {
+    if (report.detections && !report.lists_values) break;
     text += fmt::format("{}: {} {}", output.name, name_of(output.tensor.type()), to_string(output.tensor.shape()));
     if (!file.empty()) text += " -> " + file.string();
     text += top.empty() ? values_text(output.tensor, report.lists_values) : rankings_text(top);
   }
   return text + verdicts_on(report.comparisons);
+}
+
+std::string to_text(const TableReport& report) {
+  return fmt::format("{} -> {}\n", counted(report.rows, "row"), report.file.string());
 }
 
 std::string to_text(const BenchReport& report) {

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 /// The outputs that an archive holds, by their names.
 std::vector<Argument> arguments_in_archive(const fs::path& archive, const std::vector<std::string>& names) {
-  const std::vector<std::string> members = names_of(read_npz(archive));
+  const std::vector<std::string> members = names_of(decode_npz(read_file(archive), archive.string()));
   std::vector<Argument> arguments;
   for (const std::string& name : names) {
     if (std::ranges::count(members, name) > 0) arguments.push_back({.name = name, .file = archive});
@@ -70,7 +70,7 @@ std::vector<Comparison> compare_with_file(const NamedTensors& outputs, const Por
   const std::vector<Tensor> actual = tensors_named(outputs, port.name);
   const bool is_plain = !port.is_sequence && !port.is_optional && actual.size() == 1;
   const PortDeclaration exact = is_plain ? declaration_of(port.name, actual[0].type(), actual[0].shape()) : port;
-  const std::vector<Tensor> expected = read_arrays(file, exact, "output");
+  const std::vector<Tensor> expected = decode_arrays({file, exact}, exact, "output");
   if (actual.size() != expected.size()) {
     return {{.name = port.name,
              .obstacle = fmt::format("it holds {}, but {} was expected", counted(std::ssize(actual), "tensor"),

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/files/file.hpp"
 #include "engine/named_tensor.hpp"
 #include "engine/normalization.hpp"
+#include "tools/files/sources.hpp"
 #include "tools/inputs/declarations.hpp"
 
 // Writing outputs where `-o` says. Failures are UsageErrors.
@@ -23,6 +23,7 @@ struct SaveFormat {
   /// What an image went through on its way in, which a PNG undoes.
   Normalization normalization;
   bool bgr = false;
+  Sources sources;
 };
 
 /// Whether it names a folder, by ending in a slash or by being one.
@@ -35,24 +36,9 @@ void check_destination(const std::filesystem::path& destination, const Declarati
 std::vector<std::filesystem::path> save_outputs(const NamedTensors& outputs, const std::filesystem::path& destination,
                                                 const SaveFormat& format);
 
-/// A .npy or .bin file that grows by one sample's output at a time. A leading axis of extent 1 becomes the axis of
-/// the samples; any other shape gets one in front.
-class StackedFile {
- public:
-  explicit StackedFile(const std::filesystem::path& path) : file_(path), has_header_(extension_of(path) == ".npy") {}
-
-  /// Returns the output's row.
-  int64_t append(const NamedTensors& outputs);
-  /// Leaves no file if there is no row.
-  void finish();
-
- private:
-  std::string header() const;
-
-  OutputFile file_;
-  bool has_header_;
-  std::optional<Tensor> first_;
-  int64_t rows_ = 0;
-};
+/// Throws for strings, which have none.
+std::string_view raw_bytes(const Tensor& tensor);
+/// For a file that holds no sequence.
+void require_one_tensor(const NamedTensors& outputs);
 
 }  // namespace infer

@@ -56,10 +56,33 @@ BatchAxes::BatchAxes(const Declarations& inputs, const Declarations& outputs) {
       input_axes_[input.name] = 0;
     }
   }
-  for (const PortDeclaration& output : outputs) {
-    if (const std::optional<size_t> axis = axis_named(output, batch.name)) output_axes_[output.name] = *axis;
+  for (const PortDeclaration& output : outputs) output_axes_[output.name] = axis_named(output, batch.name).value_or(0);
+}
+
+Independence BatchAxes::independence(const Model& model, const NamedTensors& row) const {
+  // No operator treats this many otherwise than any other number above 1.
+  constexpr int64_t kSamples = 3;
+  ImportRequest single;
+  SampleAxes axes;
+  for (const auto& [name, tensor] : row) single.inputs.push_back({.name = name, .shape = tensor.shape()});
+  for (const auto& [name, axis] : output_axes_) {
+    single.outputs.push_back(name);
+    axes.outputs.push_back(static_cast<int>(axis));
   }
-  is_declared_throughout_ = lead->shape->size() > 1 && output_axes_.size() == outputs.size();
+  ImportRequest batch = single;
+  for (InputBinding& input : batch.inputs) {
+    const auto axis = input_axes_.find(input.name);
+    axes.inputs.emplace_back();
+    if (axis == input_axes_.end()) continue;
+    input.shape[axis->second] = kSamples;
+    axes.inputs.back() = axis->second;
+  }
+  try {
+    return independence_of(model.import(batch), kSamples, model.import(single), axes);
+  } catch (const std::runtime_error&) {
+    // Shapes or branches depend on data, or the model takes no such batch.
+    return Independence::Unknown;
+  }
 }
 
 bool BatchAxes::is_row(const NamedTensors& sample) const {

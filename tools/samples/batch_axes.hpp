@@ -6,6 +6,7 @@
 #include <string>
 
 #include "engine/named_tensor.hpp"
+#include "graph/analysis/independence.hpp"
 #include "tools/inputs/declarations.hpp"
 
 namespace infer {
@@ -20,8 +21,8 @@ class BatchAxes {
 
   /// Nothing, if the batch is open.
   std::optional<int64_t> fixed_size() const { return fixed_size_; }
-  /// Whether every declared output names the batch, which shows that the model keeps samples apart.
-  bool is_declared_throughout() const { return is_declared_throughout_; }
+  /// What the model's graph says about a batch of rows like this one.
+  Independence independence(const Model& model, const NamedTensors& row) const;
 
   /// Whether a sample is one row of a batch. Any other runs by itself.
   bool is_row(const NamedTensors& sample) const;
@@ -35,7 +36,6 @@ class BatchAxes {
  private:
   std::string lead_;  ///< The input that defines the batch.
   std::optional<int64_t> fixed_size_ = 1;
-  bool is_declared_throughout_ = false;
   std::map<std::string, size_t> input_axes_;
   std::map<std::string, size_t> output_axes_;
 };

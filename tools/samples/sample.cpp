@@ -14,6 +14,7 @@
 #include "tools/files/npz.hpp"
 #include "tools/images/codecs.hpp"
 #include "tools/inputs/arrays.hpp"
+#include "tools/inputs/sound.hpp"
 #include "tools/terminal/terminal.hpp"
 
 namespace infer {
@@ -34,20 +35,32 @@ Tensor seeded(DataType type, const Shape& shape, unsigned seed) {
 class Filler {
  public:
   Filler(const SampleFormat& format, const std::vector<Argument>& arguments)
-      : format_(format), narrowed_(format.inputs) {
-    for (const Argument& argument : arguments) reserved_.insert(argument.name);
+      : format_(format), narrowed_(format.inputs), rate_(format.rate) {
+    for (const auto& [name, file, constant] : arguments) {
+      reserved_.insert(name);
+      // To tell the model a rate is to ask for it.
+      const bool is_rate = name == "sr" || name == "sample_rate" || name == "sampling_rate";
+      if (is_rate && constant && !rate_) rate_ = to_integer(*constant);
+    }
   }
 
   void read(const Argument& argument) {
-    const std::filesystem::path& file = argument.file;
-    if (argument.name.empty() && extension_of(file) == ".npz") return read_archive(file);
-    const PortDeclaration& input = argument.name.empty() ? next_input(file) : find_input(format_.inputs, argument.name);
-    if (!is_image_file(file))
-      return fill_with_arrays(input, file.string(),
-                              [&](const PortDeclaration& port) { return read_arrays(file, port, "input"); });
-    const FittedImage image = fit_image(read_image(file), input, format_.fit);
-    if (!sample_.transform) sample_.transform = image.transform;
-    fill(input, {image.pixels});
+    const std::filesystem::path& path = argument.file;
+    const bool is_named = !argument.name.empty();
+    if (!is_named && format_by_extension(path) == FileFormat::Npz) return read_archive(read_file(path), path);
+    const PortDeclaration& input = is_named ? find_input(format_.inputs, argument.name) : next_input(path);
+    const InputFile file(path, input);
+    if (!is_named && file.format == FileFormat::Npz) return read_archive(file.bytes, path);
+    if (file.format == FileFormat::Image) {
+      const FittedImage image = fit_image(decode_photo(file.bytes, file.name), input, format_.fit);
+      if (!sample_.transform && format_.keeps_photo) sample_.photo = file;
+      if (!sample_.transform) sample_.transform = image.transform;
+      return fill(input, {image.pixels});
+    }
+    fill_with_arrays(input, file.name, [&](const PortDeclaration& port) {
+      return file.format == FileFormat::Sound ? std::vector{fit_recording(file, port, rate_)}
+                                              : decode_arrays(file, port, "input");
+    });
   }
 
   void set_constant(const std::string& name, Scalar value) {
@@ -84,8 +97,8 @@ class Filler {
   }
 
   /// Arrays that were saved without names fill the next inputs, as does a lone one. Other arguments override the rest.
-  void read_archive(const std::filesystem::path& file) {
-    const std::vector<ArchiveMember> members = read_npz(file);
+  void read_archive(std::string_view bytes, const std::filesystem::path& file) {
+    const std::vector<ArchiveMember> members = decode_npz(bytes, file.string());
     for (const ArchiveMember& member : members) {
       const auto named = std::ranges::find(format_.inputs, member.name, &PortDeclaration::name);
       const bool is_known = named != format_.inputs.end();
@@ -138,6 +151,7 @@ class Filler {
 
   const SampleFormat& format_;
   Declarations narrowed_;
+  std::optional<int64_t> rate_;
   std::set<std::string> reserved_;  ///< The inputs that an argument names.
   std::map<std::string, std::vector<Tensor>> filled_;
   Sample sample_;

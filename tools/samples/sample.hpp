@@ -7,6 +7,7 @@
 #include "tools/inputs/arguments.hpp"
 #include "tools/inputs/declarations.hpp"
 #include "tools/inputs/fitting.hpp"
+#include "tools/inputs/input_file.hpp"
 
 namespace infer {
 
@@ -17,15 +18,18 @@ enum class Unfilled { Refuse, Seed };
 struct SampleFormat {
   Declarations inputs;
   ImageFit fit;
+  std::optional<int64_t> rate;  ///< That a recording must have.
   Unfilled unfilled = Unfilled::Refuse;
   /// Whether an array may hold one row where the first dimension is fixed at more, as an image always does.
   bool allows_single_rows = false;
+  bool keeps_photo = false;
 };
 
-/// The inputs for one run, in the model's order. An image is u8 whatever the input's type.
+/// The inputs for one run, in the model's order. An image is u8 or u16, whatever the input's type.
 struct Sample {
   NamedTensors inputs;
   std::optional<Transform> transform;  ///< Of the first image.
+  std::optional<InputFile> photo;      ///< That image, if the format keeps it.
 };
 
 /// Reads the arguments' files and fits them to the inputs. Failures are UsageErrors.

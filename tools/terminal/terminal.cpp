@@ -39,9 +39,11 @@ std::string printable(std::string_view text) {
 
 /// The libraries name a setting in backticks, as `keep_float`. Here it is a flag.
 std::string with_flags(std::string message) {
-  for (std::string name : {"precision", "calibration", "keep_float", "max_nodes", "scale", "mean", "std"}) {
+  for (std::string name : {"precision", "calibration", "keep_float", "max_nodes", "scale", "mean", "std", "detect",
+                           "head", "labels", "outputs"}) {
     const std::string setting = "`" + name + "`";
     std::ranges::replace(name, '_', '-');
+    if (name == "outputs") name.pop_back();
     for (size_t at = 0; (at = message.find(setting, at)) != std::string::npos;)
       message.replace(at, setting.size(), "--" + name);
   }

@@ -14,6 +14,7 @@ void print_result(std::string_view text);
 void print_status(std::string_view topic, std::string_view message);
 /// Says each message once, however many samples give rise to it.
 void print_note(std::string_view message);
+inline void print_warning(std::string_view message) { print_status("warning", message); }
 inline void print_error(std::string_view message) { print_status("error", message); }
 
 /// A bar on the last line of stderr, if that is a terminal. Whatever else is printed takes its place until it advances.
