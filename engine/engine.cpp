@@ -1,11 +1,17 @@
 #include "engine/engine.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <utility>
 
+#include "gpu_backend/half_overflow.hpp"
+
 namespace infer {
 namespace {
+
+constexpr std::string_view kOverflowWarning =
+    "a value is too large for f16. Such inputs run a second time in floats, which is slower than precision tf32";
 
 AnyTensors as_any(const NamedTensors& tensors) {
   AnyTensors any;
@@ -28,26 +34,34 @@ class Engine::Implementation {
         device(std::move(target)),
         options(std::move(chosen)),
         stages(device.info().memory_bytes / 8),
+        wide_stages(device.info().memory_bytes / 8),
         selector_(std::make_shared<const Selector>(device.info(), options.kernels)) {}
 
-  /// Gives the action a recipe for these inputs. It is repeated, with a warning, for as long as another kernel can
-  /// stand in for one that fails, and once after making room where memory is short.
+  /// Gives the action stages and their recipe for these inputs. It is repeated, with a warning, for as long as another
+  /// kernel can stand in for one that fails, once after making room where memory is short, and once without halves
+  /// where one overflows. Every run tries halves first, so that its result does not depend on the runs before it.
   auto with_recipe(const AnyTensors& inputs, const auto& action) {
+    bool is_wide = false;
     // Each round rules out a kernel that the device refused, and there are only so many.
     for (bool has_made_room = false;;) {
       const std::shared_ptr<const Selector> selector = current_selector();
       const Stages::Recipe recipe{.import = [this, &inputs](Staging& staging) { return import(inputs, staging); },
                                   .compile =
-                                      [this, &selector](const Graph& graph, bool sizes_vary) {
-                                        return compile(graph, sizes_vary ? selector->for_varying_sizes() : *selector);
+                                      [&](const Graph& graph, bool sizes_vary) {
+                                        return compile(graph, sizes_vary ? selector->for_varying_sizes() : *selector,
+                                                       is_wide);
                                       }};
       try {
-        return action(recipe);
+        return action(is_wide ? wide_stages : stages, recipe);
+      } catch (const HalfOverflow&) {
+        if (std::exchange(is_wide, true)) throw;
+        if (!has_overflowed_.exchange(true)) options.log(Severity::Warning, kOverflowWarning);
       } catch (const KernelFailure& failure) {
         if (!avoid(failure, selector)) throw;
         stages.clear();
+        wide_stages.clear();
       } catch (const OutOfMemory&) {
-        if (std::exchange(has_made_room, true) || !stages.make_room()) throw;
+        if (std::exchange(has_made_room, true) || !(wide_stages.make_room() || stages.make_room())) throw;
       }
     }
   }
@@ -56,6 +70,8 @@ class Engine::Implementation {
   const Device device;
   const EngineOptions options;
   Stages stages;
+  Stages wide_stages;
+  std::atomic<const Stages*> last_stages = &stages;
 
  private:
   std::shared_ptr<const Selector> current_selector() {
@@ -105,7 +121,7 @@ class Engine::Implementation {
                              : std::move(graph);
   }
 
-  Executable compile(const Graph& graph, const Selector& selector) const {
+  Executable compile(const Graph& graph, const Selector& selector, bool is_wide) const {
     const Progress progress(options.log);
     progress.say("optimising the graph");
     PassOptions passes = options.passes;
@@ -113,11 +129,19 @@ class Engine::Implementation {
     passes.keep_float = [&](const Origin& node) {
       return node.operator_type == kDetectionOperator || (options.passes.keep_float && options.passes.keep_float(node));
     };
+    passes.avoids_halves = is_wide;
     Graph optimized = run_passes(graph, selector, passes);
     progress.say("building kernels and loading weights");
-    return {device, selector, std::move(optimized), options.execution, shared_};
+    try {
+      return {device, selector, std::move(optimized), options.execution, shared_};
+    } catch (const HalfOverflow&) {
+      if (is_wide) throw;
+      options.log(Severity::Warning, "some weights are too large for f16, so the model runs in floats");
+      return compile(graph, selector, true);
+    }
   }
 
+  std::atomic<bool> has_overflowed_ = false;
   std::mutex mutex_;
   std::shared_ptr<const Selector> selector_;
   SharedParts shared_;
@@ -127,8 +151,10 @@ Engine::Engine(Model model, Device device, EngineOptions options)
     : implementation_(std::make_shared<Implementation>(std::move(model), std::move(device), std::move(options))) {}
 
 AnyTensors Engine::run(const AnyTensors& inputs, const std::vector<std::string>& staying) const {
-  return implementation_->with_recipe(
-      inputs, [&](const Stages::Recipe& recipe) { return implementation_->stages.run(inputs, staying, recipe); });
+  return implementation_->with_recipe(inputs, [&](Stages& stages, const Stages::Recipe& recipe) {
+    implementation_->last_stages = &stages;
+    return stages.run(inputs, staying, recipe);
+  });
 }
 
 NamedTensors Engine::run(const NamedTensors& inputs) const { return as_on_host(run(as_any(inputs), {})); }
@@ -152,10 +178,10 @@ NamedTensors Engine::run(const NamedTensors& inputs, const std::function<void()>
 Graph Engine::import(const NamedTensors& inputs) const {
   const AnyTensors any = as_any(inputs);
   return implementation_->with_recipe(
-      any, [&](const Stages::Recipe& recipe) { return implementation_->stages.whole_graph(any, recipe); });
+      any, [&](Stages& stages, const Stages::Recipe& recipe) { return stages.whole_graph(any, recipe); });
 }
 
-std::vector<const StagePlan*> Engine::plans() const { return implementation_->stages.plans(); }
+std::vector<const StagePlan*> Engine::plans() const { return implementation_->last_stages.load()->plans(); }
 const Model& Engine::model() const { return implementation_->model; }
 const Device& Engine::device() const { return implementation_->device; }
 const EngineOptions& Engine::options() const { return implementation_->options; }

@@ -11,6 +11,7 @@
 #include "engine/outline.hpp"
 #include "engine/rounds.hpp"
 #include "engine/stage_graph.hpp"
+#include "gpu_backend/half_overflow.hpp"
 #include "graph/analysis/evaluator.hpp"
 #include "graph/data/strings.hpp"
 #include "graph/error.hpp"
@@ -162,7 +163,7 @@ class Stages::Run : public Staging {
  private:
   /// Runs the stages that recent runs went on with, and says whether that was all.
   bool replay() {
-    while (std::shared_ptr<Stage> stage = known_stage()) execute(std::move(stage));
+    while (std::shared_ptr<Stage> stage = known_stage()) execute(stage);
     return !path_.empty() && path_.back()->cut.is_last;
   }
 
@@ -271,7 +272,8 @@ class Stages::Run : public Staging {
     return stays;
   }
 
-  void execute(std::shared_ptr<Stage> stage) {
+  void execute(const std::shared_ptr<Stage>& stage) {
+    path_.push_back(stage);
     std::vector<AnyTensor> inputs;
     for (const size_t slot : stage->slots) inputs.push_back(tensors_[slot]);
     const auto& [wanted, step, rounds, is_last, is_pause] = stage->cut;
@@ -294,7 +296,6 @@ class Stages::Run : public Staging {
     if (!step && !rounds && !is_last && !is_pause) {
       std::ranges::transform(std::get<Tensor>(outputs[0]).bytes(), std::back_inserter(key_), std::to_integer<char>);
     }
-    path_.push_back(std::move(stage));
   }
 
   Stages& stages_;
@@ -317,9 +318,15 @@ class Stages::Run : public Staging {
 
 AnyTensors Stages::run(const AnyTensors& inputs, const std::vector<std::string>& staying, const Recipe& recipe) {
   Run run(*this, inputs, staying, recipe);
-  AnyTensors outputs = run.finish();
-  remember(run.path());
-  return outputs;
+  try {
+    AnyTensors outputs = run.finish();
+    remember(run.path());
+    return outputs;
+  } catch (const HalfOverflow&) {
+    // The plans are sound, and the next input will try them too.
+    remember(run.path());
+    throw;
+  }
 }
 
 Graph Stages::whole_graph(const AnyTensors& inputs, const Recipe& recipe) {

@@ -17,6 +17,7 @@ struct GridKernel {
   Snippet snippet;
   int64_t groups = 1;
   int64_t group_size = 1;
+  int64_t rounds = 1;  ///< It is launched this many times, and `get_global_id(1)` counts them.
 };
 
 using Kernel = std::variant<GridKernel, TileLayer>;

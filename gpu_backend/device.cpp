@@ -67,6 +67,18 @@ std::vector<cl::Device> all_devices() {
   return devices;
 }
 
+std::string flaw_of(const cl::Device& device) {
+  // "OpenCL", the version, and then whatever the maker likes.
+  const std::string version = device.getInfo<CL_DEVICE_VERSION>();
+  if (version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1")) {
+    return fmt::format("its driver has only {}, and 1.2 is needed", version.substr(0, version.find('.') + 2));
+  }
+  if (device.getInfo<CL_DEVICE_NAME>().starts_with("llvmpipe")) {
+    return "it ends a kernel's loops after 65,535 rounds, which gives wrong results";
+  }
+  return "";
+}
+
 DeviceInfo describe(const cl::Device& device, int index) {
   const cl_device_type type = device.getInfo<CL_DEVICE_TYPE>();
   const std::string extensions = device.getInfo<CL_DEVICE_EXTENSIONS>();
@@ -85,6 +97,7 @@ DeviceInfo describe(const cl::Device& device, int index) {
       .has_doubles = extensions.find("cl_khr_fp64") != std::string::npos,
       .has_halves = extensions.find("cl_khr_fp16") != std::string::npos,
       .has_intel_sub_groups = extensions.find("cl_intel_required_subgroup_size") != std::string::npos,
+      .flaw = flaw_of(device),
   };
   if ((type & CL_DEVICE_TYPE_CPU) != 0) info.kind = Kind::Cpu;
   if ((type & CL_DEVICE_TYPE_GPU) != 0) info.kind = Kind::Gpu;
@@ -111,7 +124,7 @@ bool matches(const DeviceInfo& device, std::string_view request) {
 
 /// A GPU with memory of its own beats a built-in one, whose many small compute units would otherwise win.
 auto strength(const DeviceInfo& device) {
-  return std::tuple(device.kind == Kind::Gpu, device.kind == Kind::Cpu, !device.shares_host_memory,
+  return std::tuple(device.flaw.empty(), device.kind == Kind::Gpu, device.kind == Kind::Cpu, !device.shares_host_memory,
                     device.compute_units * device.clock_mhz);
 }
 
@@ -127,11 +140,11 @@ std::vector<DeviceInfo> list_devices() {
 }
 
 DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, std::string_view request) {
-  if (devices.empty()) {
-    throw DeviceError(
-        "there is no OpenCL device. Install your GPU's OpenCL driver (nvidia-opencl-icd, intel-opencl-icd or "
-        "mesa-opencl-icd), or pocl-opencl-icd to run on the CPU.");
-  }
+  constexpr std::string_view kAdvice =
+      "Install your GPU's OpenCL driver (nvidia-opencl-icd, intel-opencl-icd, or ROCm's for AMD), or pocl-opencl-icd "
+      "to "
+      "run on the CPU.";
+  if (devices.empty()) throw DeviceError("there is no OpenCL device. {}", kAdvice);
   std::vector<DeviceInfo> candidates = devices;
   std::erase_if(candidates, [&](const DeviceInfo& device) { return !matches(device, request); });
   if (candidates.empty()) {
@@ -139,7 +152,9 @@ DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, std::string_vie
     for (const DeviceInfo& device : devices) choices += fmt::format("\n  {}: {}", device.index, device.name);
     throw DeviceError("no OpenCL device matches \"{}\". The devices are:{}", request, choices);
   }
-  return std::ranges::max(candidates, {}, strength);
+  DeviceInfo best = std::ranges::max(candidates, {}, strength);
+  if (!best.flaw.empty()) throw DeviceError("{} cannot be used: {}. {}", best.name, best.flaw, kAdvice);
+  return best;
 }
 
 bool is_forked() { return fork_mark(); }

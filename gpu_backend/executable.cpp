@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "gpu_backend/half_overflow.hpp"
 #include "gpu_backend/runtime/run_context.hpp"
 #include "gpu_backend/runtime/status_word.hpp"
 
@@ -89,6 +90,7 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
       throw;
     }
     if ((fetched.status & kTimedOut) != 0) throw DeviceError("a kernel timed out on {}", context_.info().name);
+    if ((fetched.status & kOverflow) != 0) throw HalfOverflow();
     if ((fetched.status & kBadIndex) != 0)
       throw UsageError("an index that comes from the inputs lies outside its tensor");
     return std::move(fetched.outputs);

@@ -6,18 +6,20 @@
 #include <utility>
 
 #include "gpu_backend/ampere/mma_gemm.hpp"
+#include "gpu_backend/codegen/product_functions.hpp"
 #include "gpu_backend/forest/forest_kernels.hpp"
 #include "gpu_backend/hopper/families.hpp"
 #include "gpu_backend/lines/line_kernels.hpp"
 #include "gpu_backend/portable/families.hpp"
+#include "graph/analysis/four_bits.hpp"
 
 namespace infer {
 namespace {
 
 /// The most specialised first.
-constexpr std::array kFamilies{product_tiles, attention_tiles,    routine_tiles,  mma_gemm,   panel_gemm,
-                               matrix_vector, depthwise_kernels,  direct_kernels, tiled_gemm, sub_group_gemm,
-                               row_kernels,   transposing_kernel, plain_kernel};
+constexpr std::array kFamilies{product_tiles,  attention_tiles, routine_tiles,      dot_kernels,    mma_gemm,
+                               panel_gemm,     matrix_vector,   depthwise_kernels,  direct_kernels, tiled_gemm,
+                               sub_group_gemm, row_kernels,     transposing_kernel, plain_kernel};
 
 std::string describe(const Node& node) {
   return fmt::format("{} {} {}", name_of(node.storage.type), to_string(node.shape),
@@ -45,6 +47,7 @@ std::string problem_name(const Graph& graph, const Region& region) {
     if (node.is_product()) name += " " + to_string(graph[node.inputs[1]].shape);
     if (node.is_product() && node.precision == Precision::F16) name += " f16";
     if (node.is_product() && node.precision == Precision::TF32) name += " tf32";
+    if (packed_weights(graph, member)) name += " int4";
     name += ", ";
   }
   return name + "to " + describe(graph[region.root]);
@@ -58,6 +61,7 @@ double Selector::launch_cost() const { return static_cast<double>(device_.comput
 
 Target::Preference Selector::preference(const Graph& graph, ValueId product) const {
   if (const auto layout = forced_layout(options_, graph, product, false)) return {.result = *layout, .is_forced = true};
+  if (graph[product].is<MatMul>() && four_bit_matrix(graph, graph[product].inputs[1])) return {};
   if (has_tile_machine(device_, options_)) {
     if (const std::optional<Preference> wanted = product_tile_preference(graph, product, device_)) return *wanted;
   }
@@ -69,6 +73,10 @@ Target::Preference Selector::preference(const Graph& graph, ValueId product) con
 bool Selector::fuses(const Graph& graph, const Attention& attention) const {
   return has_tile_machine(device_, options_) && !failed_.contains("wgmma attention") &&
          suits_attention_tiles(graph, attention);
+}
+
+bool Selector::sorts_updates(const Graph& graph, ValueId scatter) const {
+  return has_many_updates(graph, scatter, device_);
 }
 
 Target::Choice Selector::select(const Graph& graph, const Region& region) const {
@@ -87,16 +95,20 @@ std::vector<Configuration> Selector::configurations(const Graph& graph, const Re
   if (region.products.size() == 1 && graph[region.products[0]].precision == Precision::Int8) {
     for (Configuration& one : all) one.arithmetic = Precision::Int8;
   }
-  if (const auto layout =
-          region.products.size() == 1 ? forced_layout(options_, graph, region.products[0], true) : std::nullopt) {
+  if (region.products.size() == 1 && packed_weights(graph, region.products[0])) {
     std::erase_if(all, [](const Configuration& one) { return one.needs_weights; });
-    for (Configuration& one : all) one.weights = {one.weights.value().type, *layout};
+    for (Configuration& one : all) one.weights.reset();
+  } else if (const auto layout = region.products.size() == 1 ? forced_layout(options_, graph, region.products[0], true)
+                                                             : std::nullopt) {
+    std::erase_if(all, [](const Configuration& one) { return one.needs_weights; });
+    const DataType type = weights_by_step(graph, region.products[0], 1).type;
+    for (Configuration& one : all) one.weights = {type, *layout};
   }
   const auto tuned = options_.tuning.find(problem_name(graph, region));
   std::ranges::stable_sort(all, {}, [&](const Configuration& one) {
     const bool is_tuned = tuned != options_.tuning.end() && tuned->second == one.name;
-    return std::tuple(failed_.contains(one.name), !one.name.starts_with(options_.preferred), !is_tuned,
-                      one.is_long_shot);
+    return std::tuple(failed_.contains(one.name), one.name != options_.preferred,
+                      !one.name.starts_with(options_.preferred), !is_tuned, one.is_long_shot);
   });
   return all;
 }

@@ -41,6 +41,8 @@ class Selector : public Target {
   double launch_cost() const override;
   Preference preference(const Graph& graph, ValueId product) const override;
   bool fuses(const Graph& graph, const Attention& attention) const override;
+  bool sorts_updates(const Graph& graph, ValueId scatter) const override;
+  bool has_doubles() const override { return device_.has_doubles; }
   Choice select(const Graph& graph, const Region& region) const override;
 
   /// Every way to run a region, best guess first. There is always one.

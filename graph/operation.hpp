@@ -33,6 +33,8 @@ struct Iota {
 /// Applies a scalar function to operands that broadcast to the result's shape.
 struct Map {
   Function function;
+  /// For a Cast to f16 that the model does not ask for: like any map of halves, it need not round inside a kernel.
+  bool may_stay_wide = false;
 
   bool operator==(const Map&) const = default;
 };
@@ -92,6 +94,7 @@ struct Gather {
 struct Scatter {
   int axis;
   std::optional<Function> function;  ///< Combines the old element with the new one, which otherwise replaces it.
+  bool is_sorted = false;            ///< The indices ascend along `axis`.
 
   bool operator==(const Scatter&) const = default;
 };

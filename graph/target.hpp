@@ -40,6 +40,9 @@ class Target {
   /// Whether one kernel can do all of it. The queries, keys and values then need to be halves, with `copy_strides`
   /// along their features.
   virtual bool fuses(const Graph& graph, const Attention& attention) const = 0;
+  /// Whether a Scatter has so many updates for each line that it is better off sorting them first.
+  virtual bool sorts_updates(const Graph& /*graph*/, ValueId /*scatter*/) const { return false; }
+  virtual bool has_doubles() const { return true; }
   virtual Choice select(const Graph& graph, const Region& region) const = 0;
 };
 

@@ -28,8 +28,9 @@ std::optional<DataType> widen(Items& items) {
 
 void narrow(Items& items, DataType type) {
   for (Item& item : items) {
-    if (auto* value = std::get_if<Value>(&item); value != nullptr && value->type() == DataType::F32)
-      *value = cast(*value, type);
+    auto* value = std::get_if<Value>(&item);
+    if (value == nullptr || value->type() != DataType::F32) continue;
+    *value = value->builder().add(Map{Function::Cast, type == DataType::F16}, {*value}, type, value->shape());
   }
 }
 

@@ -1,33 +1,147 @@
-#include <algorithm>
+// Halves pay where they feed products, and on the way from one product to the next. So a product's operands are
+// narrowed, and so are the values between products, unless the graph shows that they need a float's range:
+//
+//   - what no product leads to, such as masks and positions, and what leads to none, such as a detector's boxes;
+//   - powers and running sums, and the statistics that are made of them;
+//   - attention's scores, once they are masked;
+//   - what the constants make very large or very small, such as the residual stream of T5.
+//
+// These are guesses. Kernels report a half that overflows all the same, and the run is repeated with `avoids_halves`.
 
+#include <algorithm>
+#include <optional>
+
+#include "graph/analysis/attention.hpp"
+#include "passes/magnitudes.hpp"
 #include "passes/passes.hpp"
 
 namespace infer {
+namespace {
+
+/// Halves lose digits below this.
+constexpr double kLeastNormalHalf = 0x1p-14;
+/// The largest half is nearly 2^16, and a layer's outliers are often 64 times its typical value.
+constexpr double kLargestNarrowed = 0x1p10;
+/// A product in floats is several times slower, so it takes more to give up on one.
+constexpr double kLargestFactor = 0x1p14;
+/// Products of inputs up to this depth compute angles and coordinates, and are no layers.
+constexpr int64_t kDeepestGeometry = 4;
+
+bool may_be_half(const Node& node) { return node.type == DataType::F32 || node.type == DataType::F16; }
+
+/// What the graph shows of the range that its values need.
+class RangeNeeds {
+ public:
+  explicit RangeNeeds(const Graph& graph)
+      : graph_(graph),
+        magnitudes_(typical_magnitudes(graph)),
+        follows_layer_(graph.size()),
+        leads_to_layer_(graph.size()),
+        is_stretched_(graph.size()),
+        is_masked_(graph.size()) {
+    for (ValueId value = 0; value < graph.size(); ++value) {
+      const auto follows = [&](ValueId input) -> bool { return follows_layer_[input]; };
+      follows_layer_[value] = is_layer(graph[value]) || std::ranges::any_of(graph[value].inputs, follows);
+      is_stretched_[value] = stretches(graph[value]);
+      if (const std::optional<Attention> attention = match_attention(graph, value)) note_mask(*attention);
+    }
+    for (ValueId value = graph.size(); value-- > 0;) {
+      if (!leads_to_layer_[value] && !is_layer(graph[value])) continue;
+      for (const ValueId input : graph[value].inputs) leads_to_layer_[input] = true;
+    }
+  }
+
+  bool needs_float_factors(const Node& product) const {
+    if (product.is_constant || !may_be_half(product)) return false;
+    const auto is_constant = [&](ValueId operand) { return graph_[operand].is_constant; };
+    // Attention's shares are small, but those that matter are not.
+    const bool has_weights = std::ranges::any_of(product.inputs, is_constant);
+    return !is_layer(product) || std::ranges::any_of(product.inputs, [&](ValueId operand) {
+      return magnitudes_[operand] > kLargestFactor || (has_weights && is_tiny(operand));
+    });
+  }
+
+  bool needs_float_storage(ValueId value) const {
+    if (is_stretched_[value] || is_masked_[value] || magnitudes_[value] > kLargestNarrowed || is_tiny(value))
+      return true;
+    return graph_[value].type == DataType::F32 && !(follows_layer_[value] && leads_to_layer_[value]);
+  }
+
+ private:
+  bool is_tiny(ValueId value) const { return magnitudes_[value] > 0 && magnitudes_[value] < kLeastNormalHalf; }
+
+  bool is_layer(const Node& node) const {
+    if (!node.is_product() || node.is_constant) return false;
+    return node.is<Conv>() || follows_layer_[node.inputs[0]] || follows_layer_[node.inputs[1]] ||
+           graph_[node.inputs[0]].shape.back().typical() > kDeepestGeometry;
+  }
+
+  bool stretches(const Node& node) const {
+    if (node.is_constant || node.inputs.empty() || node.is_product() || !is_float(node.type)) return false;
+    const bool is_square = node.is(Function::Multiply) && node.inputs[0] == node.inputs[1];
+    if (is_square || node.is(Function::Power) || node.is(Function::Exp) || node.is<Cumulative>()) return true;
+    return std::ranges::all_of(node.inputs,
+                               [&](ValueId input) { return is_stretched_[input] || graph_[input].is_constant; });
+  }
+
+  /// A mask that comes from an input may hold the lowest float.
+  void note_mask(const Attention& attention) {
+    const auto is_mask = [&](ValueId value) {
+      return !graph_[value].is_constant && std::ranges::count(attention.members, value) == 0;
+    };
+    const bool has_mask = std::ranges::any_of(attention.members, [&](ValueId member) {
+      return graph_[member].is<Map>() && std::ranges::any_of(graph_[member].inputs, is_mask);
+    });
+    for (const ValueId member : attention.members) is_masked_[member] = has_mask && member != attention.result;
+  }
+
+  const Graph& graph_;
+  std::vector<double> magnitudes_;
+  std::vector<bool> follows_layer_;
+  std::vector<bool> leads_to_layer_;
+  std::vector<bool> is_stretched_;
+  std::vector<bool> is_masked_;
+};
+
+/// How a value is read, through any views.
+struct Claims {
+  bool is_kept = false;    ///< By a node that stays in floats.
+  bool is_factor = false;  ///< By a product of halves.
+};
+
+Precision arithmetic_of(const Node& node, const PassOptions& options) {
+  if (node.type == DataType::F16) return options.avoids_halves ? Precision::F32 : Precision::F16;
+  if (options.precision == Precision::F32 || options.precision == Precision::TF32) return options.precision;
+  return options.avoids_halves ? Precision::TF32 : Precision::F16;
+}
+
+}  // namespace
 
 Graph assign_precision(Graph graph, const PassOptions& options) {
   const Uses uses(graph);
-  const auto is_kept = [&](ValueId value) {
-    return options.keep_float && std::ranges::any_of(graph[value].origins, [&](int origin) {
-             return options.keep_float(graph.origins[origin]);
-           });
-  };
-  // Backwards, so that a kept node can claim its operands, through any views.
-  std::vector<bool> feeds_kept(graph.size());
+  const RangeNeeds needs(graph);
+  const auto is_asked_for = [&](int origin) { return options.keep_float(graph.origins[origin]); };
+  std::vector<Claims> claims(graph.size());
   for (ValueId value = graph.size(); value-- > 0;) {
     Node& node = graph[value];
-    const bool kept = is_kept(value) || (feeds_kept[value] && node.is<View>());
-    for (const ValueId input : node.inputs) feeds_kept[input] = feeds_kept[input] || kept;
-    if (node.is_product() && is_byte(graph[node.inputs[0]].type)) node.precision = Precision::Int8;
-    if (kept || node.is_constant || node.precision == Precision::Int8) continue;
-
-    const bool is_half = node.type == DataType::F16 || options.precision == Precision::Int8;
-    node.precision = is_half ? Precision::F16 : options.precision;
-    const bool is_port = node.is<Input>() || uses.is_output(value);
-    const bool is_unscaled = node.is(Function::Cast) && graph[node.inputs[0]].type == DataType::I32;
-    if (node.type == DataType::F32 && node.precision == Precision::F16 && !is_port && !is_unscaled &&
-        !feeds_kept[value]) {
-      node.storage.type = DataType::F16;
+    const Claims claim = claims[value];
+    const bool is_kept =
+        (options.keep_float && std::ranges::any_of(node.origins, is_asked_for)) || (claim.is_kept && node.is<View>());
+    const bool needs_floats = node.is_product() && needs.needs_float_factors(node);
+    if (node.is_product() && is_byte(graph[node.inputs[0]].type)) {
+      node.precision = Precision::Int8;
+    } else if (!is_kept && !node.is_constant && !needs_floats) {
+      node.precision = arithmetic_of(node, options);
     }
+    for (const ValueId input : node.inputs) {
+      claims[input].is_kept |= is_kept || needs_floats;
+      claims[input].is_factor |= node.is<View>() ? claim.is_factor : node.is_product();
+    }
+
+    if (!may_be_half(node) || node.is_constant || node.is<Input>() || uses.is_output(value)) continue;
+    const bool is_half =
+        node.precision == Precision::F16 && !claim.is_kept && (claim.is_factor || !needs.needs_float_storage(value));
+    node.storage.type = is_half ? DataType::F16 : DataType::F32;
   }
   return graph;
 }

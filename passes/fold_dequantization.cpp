@@ -5,9 +5,14 @@
 //
 // Padding is zeros in all three products, because a copy engine can pad with nothing else. With constant weights the
 // second term is computed at load. Any other reader dequantizes for itself, so that only the bytes are stored.
+//
+// The sums are exact while they fit in i32, so a deeper product stays in floats. The terms are then subtracted as
+// floats, which loses less than a product of floats would. A second scale joins the first only if it is moderate, and a
+// second zero point only if both are.
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 #include <optional>
 
@@ -15,6 +20,7 @@
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/quantization.hpp"
 #include "graph/builder/views.hpp"
+#include "passes/magnitudes.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
@@ -87,8 +93,9 @@ class Product {
  public:
   explicit Product(Value product) : product_(product), is_conv_(product.node().is<Conv>()) {}
 
-  /// Nothing, if a scale or a zero point varies along the sum.
+  /// Nothing, if a scale or a zero point varies along the sum, or if the sum could overflow.
   std::optional<Value> of(const Dequantized& left, const Dequantized& right) const {
+    if (is_float(product_.type()) && !sums_fit(left.bytes.type(), right.bytes.type())) return std::nullopt;
     const std::optional<Value> left_scale = per_row(left.scale);
     const std::optional<Value> left_zero = per_row(left.zero_point);
     const std::optional<Value> right_scale = per_column(right.scale);
@@ -104,6 +111,12 @@ class Product {
   }
 
  private:
+  bool sums_fit(DataType left, DataType right) const {
+    const auto largest = [](DataType type) { return type == U8 ? 2 * kHalfRange - 1 : kHalfRange; };
+    const Extent depth = Contraction(product_.builder().graph(), product_.id()).depth();
+    return depth <= std::numeric_limits<int32_t>::max() / largest(left) / largest(right);
+  }
+
   std::optional<Value> per_row(Value parameter) const {
     if (parameter.size() == 1) return reshape(parameter, {});
     return !is_conv_ && parameter.extent(-1) == 1 ? std::optional(parameter) : std::nullopt;
@@ -203,7 +216,12 @@ class Folder {
     if (!multiplies && !value.node().is(Function::Subtract)) return std::nullopt;
     const Value parameter = value.input(1).size() == 1 ? reshape(value.input(1), {}) : value.input(1);
     if (parameter.rank() != 0 && parameter.size() == value.size()) return std::nullopt;
-    if (number_of(form.scale) != 1 && !(multiplies && parameter.node().is_constant)) return std::nullopt;
+    if (number_of(form.scale) != 1 && !(multiplies && is_moderate_factor(parameter))) return std::nullopt;
+    const bool shifts_again = !multiplies && number_of(form.zero_point) != 0;
+    if (shifts_again && parameter.node().is<Constant>() &&
+        !(is_moderate_term(parameter) && is_moderate_term(form.zero_point))) {
+      return std::nullopt;
+    }
     if (multiplies) {
       form.scale = scaled(parameter, form.scale);
     } else {
@@ -248,7 +266,8 @@ class Folder {
       return number_of(first) && number_of(first) == number_of(second);
     };
     const bool changes_nothing = form && form->bytes.type() == value.type() && form->bytes.shape() == value.shape() &&
-                                 are_equal(form->scale, x.input(1)) && are_equal(form->zero_point, zero_point);
+                                 are_equal(form->scale, x.input(1)) && are_equal(form->zero_point, zero_point) &&
+                                 std::isnormal(static_cast<float>(*number_of(form->scale) * 2 * kHalfRange));
     return changes_nothing ? form->bytes : value;
   }
 

@@ -5,14 +5,21 @@
 //
 // in which saturation does the work of a ReLU. Roundings that the model declares stay where they are, and so does its
 // integer arithmetic. First, each quantization moves back over the operations that only pick elements.
+//
+// Multiplying out is safe where nothing large cancels. So a constant leaves its brackets only if it is added to scaled
+// integers and stays moderate, of two variable terms only one is taken apart, and a factor that is spread over terms is
+// not huge. Anything else, such as (1 - mask) * -1e9, stays whole.
 
 #include <algorithm>
 #include <cmath>
 #include <optional>
 #include <set>
+#include <span>
+#include <utility>
 
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/quantization.hpp"
+#include "passes/magnitudes.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
@@ -81,11 +88,28 @@ Graph quantize_early(const Graph& graph) {
   });
 }
 
+/// Whether `x` is bytes or their sums, scaled and shifted, with perhaps other terms after them.
+bool is_scaled_integers(Value x, int depth = 0) {
+  using enum Function;
+  if (is_byte(x.type()) || x.type() == DataType::I32) return true;
+  const Node& node = x.node();
+  const bool scales = (node.is(Multiply) || node.is(Divide)) && x.input(1).node().is_constant;
+  const bool is_linear = scales || node.is(Cast) || node.is(Add) || node.is(Subtract);
+  return is_linear && depth < kMostDepth && is_scaled_integers(x.input(0), depth + 1);
+}
+
+/// Whether the largest magnitude lies between 1 / `bound` and `bound`. Constants that are left to the device come from
+/// weights, and count as if it did.
+bool is_within(Value factor, double bound) {
+  const double largest = largest_magnitude(factor).value_or(1);
+  return largest >= 1 / bound && largest <= bound;
+}
+
 /// A sum of multiples of values, and a constant.
 class LinearForm {
  public:
   LinearForm(const SharedValues& shared, Value x, Value factor, int depth = 0) : shared_(shared) {
-    add(x, factor, depth);
+    add(x, factor, {.depth = depth});
   }
 
   /// The constant follows the first term, so that each term is one fused multiply-add.
@@ -96,11 +120,21 @@ class LinearForm {
   }
 
  private:
-  void add(Value x, Value factor, int depth) {
+  /// Scales of sums are often 1e-9, but a product of factors must stay far from a float's limits.
+  static constexpr double kWidestFactor = 0x1p60;
+  /// The reciprocal of a fine scale. Spread over terms that cancel, it leaves an error of 1/256.
+  static constexpr double kLargestSpreadFactor = 0x1p16;
+
+  struct Place {
+    int depth;
+    bool is_aside = false;  ///< It is within the second of two variable terms, so its own must stay together.
+  };
+
+  void add(Value x, Value factor, Place place) {
     if (x.node().is_constant) {
       offset_ = offset_ ? *offset_ + scaled(x, factor) : scaled(x, factor);
     } else if (const std::vector<int> origins = x.node().origins;
-               depth < kMostDepth && !shared_.contains(x) && x.node().is<Map>() && open(x, factor, depth + 1)) {
+               place.depth++ < kMostDepth && !shared_.contains(x) && x.node().is<Map>() && open(x, factor, place)) {
       origins_ = merge_origins(origins_, origins);
     } else {
       terms_.push_back(scaled(x, factor));
@@ -108,26 +142,42 @@ class LinearForm {
   }
 
   /// Adds the parts of a map, if it has any.
-  bool open(Value x, Value factor, int depth) {
+  bool open(Value x, Value factor, Place place) {
     const Function function = x.node().as<Map>()->function;
-    if (arity_of(function) != 2) return false;
+    if (function == Function::Add || function == Function::Subtract) return open_sum(x, factor, place);
+    if (arity_of(function) != 2 || !x.input(1).node().is_constant) return false;
     const Value left = x.input(0);
     const Value right = x.input(1);
-    const bool is_by_constant = right.node().is_constant;
-    if (function == Function::Add || function == Function::Subtract) {
-      add(left, factor, depth);
-      add(right, function == Function::Add ? factor : -factor, depth);
-    } else if (function == Function::Multiply && is_by_constant) {
-      add(left, scaled(right, factor), depth);
-    } else if (function == Function::Divide && is_by_constant && is_float(x.type())) {
-      add(left, factor / right, depth);
-    } else if ((function == Function::Maximum || function == Function::Minimum) && is_by_constant &&
-               number_of(factor) > 0 && number_of(factor) != 1) {
-      terms_.push_back(map(function, {LinearForm(shared_, left, factor, depth).value(), right * factor}));
-    } else {
-      return false;
+    if (function == Function::Multiply || (function == Function::Divide && is_float(x.type()))) {
+      const Value product = function == Function::Multiply ? scaled(right, factor) : factor / right;
+      if (!is_within(product, kWidestFactor)) return false;
+      add(left, product, place);
+      return true;
     }
+    const bool bounds = function == Function::Maximum || function == Function::Minimum;
+    if (!bounds || !is_float(x.type()) || !(number_of(factor) > 0) || number_of(factor) == 1) return false;
+    terms_.push_back(map(function, {LinearForm(shared_, left, factor, place.depth).value(), right * factor}));
     return true;
+  }
+
+  bool open_sum(Value x, Value factor, Place place) {
+    const Value left = x.input(0);
+    const Value right = x.input(1);
+    if (is_float(x.type()) && !can_open_sum(left, right, factor, place)) return false;
+    const bool has_constant = left.node().is_constant || right.node().is_constant;
+    const Place aside{place.depth, place.is_aside || !has_constant};
+    const bool leads_with_left = is_scaled_integers(left) || !is_scaled_integers(right);
+    add(left, factor, leads_with_left ? place : aside);
+    add(right, x.node().is(Function::Add) ? factor : -factor, leads_with_left ? aside : place);
+    return true;
+  }
+
+  static bool can_open_sum(Value left, Value right, Value factor, Place place) {
+    if (largest_magnitude(factor) > kLargestSpreadFactor) return false;
+    if (left.node().is_constant) std::swap(left, right);
+    if (!right.node().is_constant) return !place.is_aside;
+    const Value term = scaled(right, factor);
+    return is_scaled_integers(left) && (!term.node().is<Constant>() || is_moderate_term(term));
   }
 
   const SharedValues& shared_;

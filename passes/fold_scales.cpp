@@ -1,9 +1,11 @@
-#include <algorithm>
-#include <cmath>
+// Factors move into the weights only while their product is moderate, since the weights may become halves, and terms
+// are added up only if both are moderate. Whatever is not stays in the epilogue, in the model's order.
+
 #include <optional>
 
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
+#include "passes/magnitudes.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
@@ -14,17 +16,17 @@ namespace {
 struct Affine {
   Value product;
   std::optional<Value> bias;
+  std::optional<Value> factor;  ///< All that the weights have taken in.
   std::vector<int> origins;
 };
 
 int column_axis(Value product) { return product.node().is<Conv>() ? 1 : product.rank() - 1; }
 
-/// Whether `operand` is finite data that varies along a product's output channels at most.
+/// Whether `operand` is data that varies along a product's output channels at most.
 bool is_per_channel(Value operand, Value product) {
   if (!operand.node().is<Constant>() || operand.rank() > product.rank()) return false;
   const int axis = column_axis(product) - (product.rank() - operand.rank());
-  return operand.size() == (axis < 0 ? Extent(1) : operand.extent(axis)) &&
-         std::ranges::all_of(operand.constant()->doubles(), [](double factor) { return std::isfinite(factor); });
+  return operand.size() == (axis < 0 ? Extent(1) : operand.extent(axis));
 }
 
 Value with_scaled_weights(Value product, Value factors) {
@@ -49,19 +51,25 @@ class ScaleFolder {
     const ValueId source = node.inputs[0];
     const std::optional<Affine>& form = forms_[source];
     if (!form || !uses_.is_single(source) || graph_[source].shape != node.shape ||
-        !is_per_channel(copy.input(1), form->product)) {
+        !is_per_channel(copy.input(1), form->product) || !can_absorb(*form, node, copy.input(1))) {
       return copy;
     }
     return value_of(forms_[original].emplace(absorb(*form, node, copy.input(1))));
   }
 
  private:
+  static bool can_absorb(const Affine& form, const Node& node, Value operand) {
+    if (node.is(Function::Add)) return !form.bias || (is_moderate_term(*form.bias) && is_moderate_term(operand));
+    return is_moderate_factor(form.factor ? *form.factor * operand : operand);
+  }
+
   static Affine absorb(Affine form, const Node& node, Value operand) {
     form.origins = merge_origins(form.origins, node.origins);
     if (node.is(Function::Add)) {
       form.bias = form.bias ? *form.bias + operand : operand;
     } else {
       form.product = with_scaled_weights(form.product, operand);
+      form.factor = form.factor ? *form.factor * operand : operand;
       if (form.bias) form.bias = *form.bias * operand;
     }
     return form;

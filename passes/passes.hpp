@@ -11,6 +11,12 @@ namespace infer {
 /// Merges equal nodes, composes views, and drops maps that change nothing.
 Graph simplify(const Graph& graph);
 
+/// Computes powers of integers without f64, on a device that lacks it.
+Graph avoid_doubles(const Graph& graph, const Target& target);
+
+/// Sorts the updates of a long scatter by their indices.
+Graph sort_updates(const Graph& graph, const Target& target);
+
 /// Moves views that only rearrange rows to the side of a linear layer where they cost nothing.
 Graph move_views(const Graph& graph);
 
@@ -28,7 +34,7 @@ Graph fold_dequantization(const Graph& graph);
 /// quantization as close to its values' source as it can.
 Graph fold_requantization(const Graph& graph);
 
-/// Narrows the arithmetic and the storage of f32 values. Inputs, outputs and constants keep their types.
+/// Decides which floats are multiplied and stored as halves. Inputs, outputs and constants keep their types.
 Graph assign_precision(Graph graph, const PassOptions& options);
 
 /// Moves the pixels of a window into the channels of a convolution that has too few to fill its kernel's blocks.
@@ -41,6 +47,9 @@ Graph split_depth(const Graph& graph, const Target& target);
 Graph fuse(Graph graph, const Target& target);
 /// In place of `fuse`: stores every value but views and literals.
 Graph store_all(Graph graph);
+
+/// Stores weights of four bits as such, for their readers to decode.
+Graph keep_packed(const Graph& graph);
 
 /// Gives each stored value a layout, and adds a Reorder where a product needs another or gains enough from one.
 Graph select_layouts(Graph graph, const Target& target);

@@ -29,6 +29,8 @@ struct Pass {
 // kernel's configuration names their layout.
 const std::array kPasses{
     Pass{"simplify", [](const Job& job) { return simplify(job.graph); }},
+    Pass{"avoid-doubles", [](const Job& job) { return avoid_doubles(job.graph, job.target); }},
+    Pass{"sort-updates", [](const Job& job) { return sort_updates(job.graph, job.target); }},
     Pass{"move-views", [](const Job& job) { return move_views(job.graph); }},
     Pass{"fold-scales", [](const Job& job) { return fold_scales(job.graph); }},
     Pass{"quantize", [](const Job& job) { return quantize(job.graph, job.options); }},
@@ -39,6 +41,7 @@ const std::array kPasses{
     Pass{"split-depth", [](const Job& job) { return split_depth(job.graph, job.target); }},
     Pass{"fuse", [](const Job& job) { return fuse(job.graph, job.target); },
          [](const Job& job) { return store_all(job.graph); }},
+    Pass{"keep-packed", [](const Job& job) { return keep_packed(job.graph); }},
     Pass{"select-layouts", [](const Job& job) { return select_layouts(job.graph, job.target); }},
     Pass{"select-kernels", [](const Job& job) { return select_kernels(job.graph, job.target); }},
     Pass{"reorder-weights", [](const Job& job) { return reorder_weights(job.graph, job.target); }},

@@ -15,6 +15,9 @@ struct PassOptions {
   Precision precision = Precision::F32;
   /// Picks the model's nodes that stay in f32 at a reduced precision. Empty for none.
   std::function<bool(const Origin&)> keep_float;
+  /// Stores and multiplies no halves of its own making, in a model that declares them either: for a run that
+  /// overflowed.
+  bool avoids_halves = false;
   /// At the precision Int8, float layers are quantized by these. Without any, they stay in f16.
   Ranges ranges;
   /// Passes to skip. Without `fuse`, each value gets a kernel of its own.

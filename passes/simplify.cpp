@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
+#include "passes/magnitudes.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
@@ -21,12 +23,14 @@ Value simplify_map(Value value) {
     return simplify_map(map(value.node().as<Map>()->function, {value.input(1), first}));
   }
   if (first.shape() != value.shape() || first.type() != value.type()) return value;
+  const std::optional<double> number = number_of(value.input(value.node().inputs.size() - 1));
   switch (value.node().as<Map>()->function) {
     case Function::Cast: return first;
-    case Function::Subtract: return number_of(value.input(1)) == 0 ? first : value;
+    // Subtracting -0 turns -0 into 0.
+    case Function::Subtract: return number == 0 && !std::signbit(*number) ? first : value;
     case Function::Multiply:
-    case Function::Divide: return number_of(value.input(1)) == 1 ? first : value;
-    case Function::Power: return number_of(value.input(1)) == 2 ? first * first : value;
+    case Function::Divide: return number == 1 ? first : value;
+    case Function::Power: return number == 2 ? first * first : value;
     default: return value;
   }
 }
@@ -48,7 +52,8 @@ Value split_concat(Value value) {
   return parts[0];
 }
 
-/// Attention is often exported with its scale on the queries and the keys, where it would cost a kernel each.
+/// Attention is often exported with its scale on the queries and the keys, where it would cost a kernel each. Only
+/// moderate scales move: a tiny one may be there to keep the product from overflowing.
 Value scale_after_product(Value product) {
   std::array operands{product.input(0), product.input(1)};
   if (operands[1].node().is_constant) return product;
@@ -56,6 +61,7 @@ Value scale_after_product(Value product) {
   for (Value& operand : operands) {
     if (!operand.node().is(Function::Multiply) || !operand.input(1).node().is_literal()) continue;
     if (operand.input(0).shape() != operand.shape() || operand.type() != DataType::F32) continue;
+    if (!is_moderate_factor(operand.input(1))) continue;
     factors.push_back(reshape(operand.input(1), {}));
     operand = operand.input(0);
   }

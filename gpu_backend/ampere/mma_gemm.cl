@@ -16,10 +16,7 @@
 #if IS_HALF
 
 INLINE uint4 OWN(narrow)(float8 values) {
-  return (uint4)(pack_halves((float2)(saturate_half(values.s0), saturate_half(values.s1))),
-                 pack_halves((float2)(saturate_half(values.s2), saturate_half(values.s3))),
-                 pack_halves((float2)(saturate_half(values.s4), saturate_half(values.s5))),
-                 pack_halves((float2)(saturate_half(values.s6), saturate_half(values.s7))));
+  return (uint4)(pack_halves(values.s01), pack_halves(values.s23), pack_halves(values.s45), pack_halves(values.s67));
 }
 
 // The right factors of 16 steps and 8 columns.

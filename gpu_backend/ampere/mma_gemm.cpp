@@ -35,8 +35,9 @@ GridKernel generate(const Problem& problem, const MmaTiling& tiling) {
   const ValueId product = problem.region.products[0];
   const bool is_half = problem.graph[product].precision == Precision::F16;
   const int vector = is_half ? 8 : 4;
-  Snippet snippet =
-      product_functions(problem.graph, problem.region, {vector, vector, 2, tiling.rows, tiling.columns, 4 * vector});
+  ProductVectors vectors{vector, vector, 2, tiling.rows, tiling.columns, 4 * vector};
+  vectors.makes_halves = is_half;
+  Snippet snippet = product_functions(problem.graph, problem.region, vectors);
   snippet.define("TILE_ROWS", tiling.rows);
   snippet.define("TILE_COLUMNS", tiling.columns);
   snippet.define("IS_HALF", is_half ? 1 : 0);

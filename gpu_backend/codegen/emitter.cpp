@@ -164,6 +164,7 @@ Names Emitter::broadcast_values(ValueId value, Points points) {
 }
 
 Names Emitter::map(const Node& node, const Points& points) {
+  if (node.as<Map>()->may_stay_wide) return values(node.inputs[0], points);
   std::vector<Names> arguments(points.size());
   for (const ValueId input : node.inputs) {
     for (size_t which = 0; std::string & name : broadcast_values(input, points)) {
@@ -328,9 +329,11 @@ void Emitter::write(const Names& names, const std::vector<Index>& offsets, const
     const int width = vector_width(root.type, offsets, guards, first);
     if (const Condition& guard = guards[first].guard; !never_holds(guard)) {
       accesses_.push_back({region_.root, offsets[first], width});
-      source_.line("{}{}", guard.empty() ? "" : fmt::format("if ({}) ", source_.format(guard)),
-                   store_statement(root.type, root.storage.type, std::span(names).subspan(first, width),
-                                   fmt::format("out + ({})", source_.format(offsets[first]))));
+      const std::span values = std::span(names).subspan(first, width);
+      const std::string condition = guard.empty() ? "" : fmt::format("if ({}) ", source_.format(guard));
+      const std::string pointer = fmt::format("out + ({})", source_.format(offsets[first]));
+      source_.line("{}{}", condition, store_statement(root.storage.type, values, pointer));
+      if (region_.checks_halves) source_.line("{}{}", condition, overflow_check(values));
     }
     first += width;
   }

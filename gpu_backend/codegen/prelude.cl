@@ -17,6 +17,7 @@
 // What kernels report in the status buffer, as bits.
 #define STATUS_TIMED_OUT 1u
 #define STATUS_BAD_INDEX 2u
+#define STATUS_OVERFLOW 4u
 
 #define LARGEST_HALF 65504.0f
 
@@ -24,9 +25,16 @@
 INLINE float load_half(__global const half* from) { return vload_half(0, from); }
 INLINE void store_half(float value, __global half* to) { vstore_half(value, 0, to); }
 
-INLINE float saturate_half(float value) {
-  return fabs(value) > LARGEST_HALF && !isinf(value) ? copysign(LARGEST_HALF, value) : value;
+// Whatever narrows floats to halves calls this with their largest magnitude. The host then discards the run.
+INLINE void note_overflow(float magnitude, __global uint* status) {
+  if (magnitude > LARGEST_HALF) atomic_or(status, STATUS_OVERFLOW);
 }
+
+// The largest magnitude in a vector. NaNs do not count.
+INLINE float peak1(float value) { return fabs(value); }
+INLINE float peak2(float2 values) { return fmax(fabs(values.x), fabs(values.y)); }
+INLINE float peak4(float4 values) { return peak2(fmax(fabs(values.lo), fabs(values.hi))); }
+INLINE float peak8(float8 values) { return peak4(fmax(fabs(values.lo), fabs(values.hi))); }
 
 // The value of the work-item whose number differs from ours in the bits of `mask`. The whole group calls this.
 INLINE float exchange_xor(float value, uint mask, uint lane, __local float* scratch) {

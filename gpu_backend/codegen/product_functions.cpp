@@ -14,6 +14,11 @@ constexpr int kBytesInWord = 4;
 
 bool has_bytes(const Graph& graph, ValueId product) { return is_byte(graph[graph[product].inputs[0]].type); }
 
+bool is_stored_as_halves(const Graph& graph, ValueId value) {
+  while (!graph[value].is_stored && graph[value].is<View>()) value = graph[value].inputs[0];
+  return graph[value].is_stored && graph[value].storage.type == DataType::F16;
+}
+
 /// Writes one of the three functions. Each takes a batch, one index that counts elements and one that counts vectors.
 class FunctionWriter {
  public:
@@ -29,15 +34,17 @@ class FunctionWriter {
     return emitter_.source().variable(name, extent);
   }
 
-  std::string load(std::string_view name, ValueId operand, const Points& points, int packed, bool keeps_halves) {
+  std::string load(std::string_view name, ValueId operand, const Points& points, int packed,
+                   const ProductVectors& vectors) {
+    const bool is_narrowed = vectors.keeps_halves || vectors.makes_halves;
     Names names = emitter_.values_or_zero(operand, points);
+    if (is_narrowed && !is_stored_as_halves(graph_, operand)) emitter_.source().line("{}", overflow_check(names));
     if (packed > 1) {
       emitter_.source().line("return as_uint4(({}16)({}));", memory_type(graph_[operand].type), fmt::join(names, ", "));
-    } else if (keeps_halves) {
-      for (std::string& factor : names) factor = fmt::format("(half)saturate_half({})", factor);
-      emitter_.source().line("return (half{})({});", names.size(), fmt::join(names, ", "));
+    } else if (vectors.keeps_halves) {
+      emitter_.source().line("return convert_half{0}((float{0})({1}));", names.size(), fmt::join(names, ", "));
     } else {
-      emitter_.source().line("return (float{})({});", names.size(), fmt::join(names, ", "));
+      emitter_.source().line("return (FACTORS({}))({});", names.size(), fmt::join(names, ", "));
     }
     return finish(fmt::format("FACTORS({}) OWN({})", names.size() / packed, name), "");
   }
@@ -79,7 +86,9 @@ Snippet product_functions(const Graph& graph, const Region& region, const Produc
   snippet.define_size("COLUMNS", problem.columns());
   snippet.define_size("DEPTH", ceil_div(problem.depth(), packed));
   snippet.define("HAS_BYTES", has_bytes(graph, product) ? 1 : 0);
-  snippet.definitions["FACTORS(width)"] = packed > 1 ? "uint##width" : "float##width";
+  snippet.definitions["FACTORS(width)"] = packed > 1                  ? "uint##width"
+                                          : has_bytes(graph, product) ? "short##width"
+                                                                      : "float##width";
   if (vectors.keeps_halves) {
     snippet.definitions["FACTORS(width)"] = "half##width";
     snippet.define("HAS_HALF_FACTORS", 1);
@@ -104,7 +113,7 @@ Snippet product_functions(const Graph& graph, const Region& region, const Produc
       const Condition inside{{row, problem.rows()}, below(first + lane, problem.depth(), steps)};
       points.push_back({factors.left, conjunction(inside, factors.condition)});
     }
-    snippet.text += writer.load("load_left", left, points, packed, vectors.keeps_halves);
+    snippet.text += writer.load("load_left", left, points, packed, vectors);
     snippet.definitions["INDEX"] = writer.emitter().source().index_type();
   }
   {
@@ -119,7 +128,7 @@ Snippet product_functions(const Graph& graph, const Region& region, const Produc
       points.push_back(
           {problem.factors(problem.result(writer.batch(), 0, column), step).right, conjunction(inside, {})});
     }
-    snippet.text += writer.load("load_right", right, points, packed, vectors.keeps_halves);
+    snippet.text += writer.load("load_right", right, points, packed, vectors);
   }
   {
     FunctionWriter writer(graph, region, problem.batches());

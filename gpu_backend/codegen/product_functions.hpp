@@ -13,8 +13,9 @@ struct ProductVectors {
   int most_rows;  ///< A tile's size, by which indices can run past the problem's.
   int most_columns;
   int most_steps;
-  bool packs_bytes = true;    ///< Else bytes are loaded as floats. Packed loads have four steps and four columns.
+  bool packs_bytes = true;    ///< Else bytes are loaded as shorts. Packed loads have four steps and four columns.
   bool keeps_halves = false;  ///< Factors are halves, for which the device needs cl_khr_fp16.
+  bool makes_halves = false;  ///< The skeleton narrows the factors itself, so loads report those that would overflow.
 };
 
 /// What a GEMM skeleton needs for a region with one product, in Contraction's terms. Loads give zeros outside the

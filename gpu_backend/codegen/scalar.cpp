@@ -146,11 +146,14 @@ std::string load_expression(DataType stored, int width, std::string_view pointer
   return fmt::format("({})({})", vector_type("float", width), fmt::join(parts, ", "));
 }
 
-std::string store_statement(DataType type, DataType stored, std::span<const std::string> values,
-                            std::string_view pointer) {
+std::string overflow_check(std::span<const std::string> values) {
+  return fmt::format("note_overflow(peak{}(({})({})), status);", values.size(), vector_type("float", values.size()),
+                     fmt::join(values, ", "));
+}
+
+std::string store_statement(DataType stored, std::span<const std::string> values, std::string_view pointer) {
   std::vector<std::string> parts(values.begin(), values.end());
   for (std::string& part : parts) {
-    if (stored != type) part = fmt::format("saturate_half({})", part);
     if (float_format(stored)) part = fmt::format("({}){}", memory_type(stored), recode("encode", stored, part));
   }
   const std::string memory = vector_type(memory_type(stored), parts.size());

@@ -25,8 +25,9 @@ std::string call(Function function, DataType operand_type, DataType result_type,
 
 /// Reads `width` elements at `pointer`, which is aligned to all of them, as a scalar or vector of the compute type.
 std::string load_expression(DataType stored, int width, std::string_view pointer);
-/// Writes `values`, which are of `type`, side by side at `pointer`. A finite value that is narrowed stays finite.
-std::string store_statement(DataType type, DataType stored, std::span<const std::string> values,
-                            std::string_view pointer);
+/// Reports it if any of 1, 2, 4 or 8 floats is too large for a half.
+std::string overflow_check(std::span<const std::string> values);
+/// Writes `values`, which are of the compute type, side by side at `pointer`.
+std::string store_statement(DataType stored, std::span<const std::string> values, std::string_view pointer);
 
 }  // namespace infer

@@ -15,12 +15,18 @@
 #include "embedded/cumulative.hpp"
 #include "embedded/scatter.hpp"
 #include "embedded/sort.hpp"
+#include "embedded/sorted_scatter.hpp"
 #include "gpu_backend/codegen/emitter.hpp"
 #include "gpu_backend/codegen/scalar.hpp"
 #include "graph/analysis/lines.hpp"
 
 namespace infer {
 namespace {
+
+/// The places of a line that one work-group sorts by itself.
+constexpr int64_t kSortChunk = 2048;
+/// The most updates that a lane goes through in one launch, which then takes a few milliseconds at worst.
+constexpr int64_t kScatterSlice = 1 << 14;
 
 class LineWriter {
  public:
@@ -39,8 +45,9 @@ class LineWriter {
     definitions["VALUE"] = compute_type(problem.graph[root_.inputs[0]].type);
     definitions["AT(line, place)"] = "(out + (line / STRIDE * LENGTH + (place)) * STRIDE + line % STRIDE)";
     definitions["LOAD(pointer)"] = load_expression(root_.storage.type, 1, "pointer");
-    definitions["STORE(value, pointer)"] =
-        store_statement(root_.type, root_.storage.type, std::array{std::string("value")}, "pointer");
+    const std::array value{std::string("value")};
+    definitions["STORE(value, pointer)"] = store_statement(root_.storage.type, value, "pointer") +
+                                           (problem.region.checks_halves ? overflow_check(value) : "");
     define_operand(0, root_.shape);
   }
 
@@ -50,6 +57,7 @@ class LineWriter {
     define_operand(2, updates);
     define_fold(parameters.function);
     snippet_.define_size("UPDATES", updates[axis_]);
+    if (parameters.is_sorted) return sorted_scatter(updates[axis_]);
     // Every lane reads all of its line's indices, so there are only as many as fill the device.
     const int64_t size = lanes(128);
     const int64_t shares =
@@ -70,10 +78,27 @@ class LineWriter {
     snippet_.define("DESCENDING", parameters.descending ? 1 : 0);
     const int64_t size = lanes(std::min<int64_t>(length_, 512));
     snippet_.define("LANES", size);
-    return finish(kSortSource, size, size);
+    snippet_.define("CHUNK", kSortChunk);
+    int64_t chunks = 1;
+    int64_t rounds = 1;
+    for (int64_t level = 1; chunks * kSortChunk < length_; chunks *= 2) rounds += ++level;
+    snippet_.define_size("CHUNKS", chunks);
+    GridKernel kernel = finish(kSortSource, chunks * size, size);
+    kernel.rounds = rounds;
+    return kernel;
   }
 
  private:
+  GridKernel sorted_scatter(int64_t updates) {
+    const int64_t size = lanes(128);
+    const int64_t shares = std::clamp<int64_t>(problem_.device.compute_units * size * 8 / lines_, 1, kScatterSlice);
+    snippet_.define_size("LANES", shares);
+    snippet_.define("SLICE", kScatterSlice);
+    GridKernel kernel = finish(kSortedScatterSource, shares, size);
+    kernel.rounds = 1 + ceil_div(updates, kScatterSlice);
+    return kernel;
+  }
+
   int64_t lanes(int64_t wanted) const {
     const int64_t most = is_shared_ ? problem_.device.largest_work_group : 1;
     return static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(wanted, most)));
@@ -124,6 +149,12 @@ Kernel generate(const Problem& problem) {
 }
 
 }  // namespace
+
+bool has_many_updates(const Graph& graph, ValueId scatter, const DeviceInfo& device) {
+  // A CPU gives each line one lane, which goes through the updates once.
+  const Node& updates = graph[graph[scatter].inputs[2]];
+  return device.kind != DeviceInfo::Kind::Cpu && updates.shape[graph[scatter].as<Scatter>()->axis] > kSortChunk / 2;
+}
 
 std::vector<Configuration> line_kernels(const Problem& problem) {
   if (!line_axis(problem.graph[problem.region.root])) return {};

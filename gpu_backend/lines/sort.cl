@@ -1,5 +1,8 @@
-// A work-group a line, which sorts the line's indices where they lie with a bitonic network. In this form every
-// comparator points the same way, so those that reach past the end can be left out and any length will do.
+// Sorts each line's indices where they lie, with a bitonic network. In this form every comparator points the same way, so
+// those that reach past the end can be left out and any length will do.
+//
+// A line has CHUNKS work-groups, each with the comparators of CHUNK places. Stages that stay within a chunk share a
+// launch, and every other stage is a round of its own, so no launch is long. Merging 2^n chunks takes n + 1 rounds.
 
 INLINE bool OWN(is_less)(VALUE left, VALUE right) { return right != right ? left == left : left < right; }
 
@@ -17,15 +20,25 @@ INLINE void OWN(order)(INDEX line, INDEX low, INDEX high, PARAMETERS) {
 
 __kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) void OWN(run)(KERNEL_PARAMETERS) {
   DECLARE_POINTERS
-  const INDEX line = get_group_id(0);
-  for (INDEX place = get_local_id(0); place < LENGTH; place += LANES) *AT(line, place) = place;
+  const INDEX line = get_group_id(0) / CHUNKS;
+  const INDEX start = get_group_id(0) % CHUNKS * CHUNK;
+  uint level = 0;
+  uint stage = get_global_id(1);
+  while (stage > level) stage -= ++level;
+  if (level == 0) {
+    const INDEX end = min(start + CHUNK, (INDEX)LENGTH);
+    for (INDEX place = start + get_local_id(0); place < end; place += LANES) *AT(line, place) = place;
+  }
 
-  for (INDEX sorted = 1; sorted < LENGTH; sorted *= 2) {
-    for (INDEX distance = sorted; distance > 0; distance /= 2) {
+  const INDEX longest = (INDEX)(CHUNK / 2) << level;
+  const INDEX farthest = longest >> stage;
+  const INDEX nearest = stage == level ? 1 : farthest;
+  for (INDEX sorted = level == 0 ? 1 : longest; sorted <= longest && sorted < LENGTH; sorted *= 2) {
+    for (INDEX distance = min(sorted, farthest); distance >= nearest; distance /= 2) {
       barrier(CLK_GLOBAL_MEM_FENCE);
       // A merge first compares each place with its mirror image in the two sorted runs.
       const INDEX flipped = distance == sorted ? 2 * distance - 1 : distance;
-      for (INDEX pair = get_local_id(0); pair < LENGTH; pair += LANES) {
+      for (INDEX pair = start / 2 + get_local_id(0); pair < (start + CHUNK) / 2; pair += LANES) {
         const INDEX low = pair + (pair & ~(distance - 1));
         if (low >= LENGTH) break;
         if ((low ^ flipped) < LENGTH) OWN(order)(line, low, low ^ flipped, ARGUMENTS);

@@ -7,6 +7,9 @@ namespace infer {
 /// Implicit GEMM through a CPU's caches and vector registers.
 std::vector<Configuration> panel_gemm(const Problem& problem);
 
+/// A product of a few rows and constant weights, as dot products along the weights' columns.
+std::vector<Configuration> dot_kernels(const Problem& problem);
+
 /// A product with a few rows, split along its depth.
 std::vector<Configuration> matrix_vector(const Problem& problem);
 

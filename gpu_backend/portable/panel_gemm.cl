@@ -10,25 +10,53 @@
 //      +----------+    +---+---+---+
 //                       TILE_PANELS
 //
-// Bytes are multiplied as floats, which is a CPU's fastest way. That is exact for TILE_DEPTH steps, and ints take it on.
+// Bytes are widened to shorts, and a word holds those of two steps: a CPU multiplies both and adds them up in one
+// instruction.
 
-INLINE void OWN(multiply_strip)(const float* left, const float16* panel, uint steps, SUMS(16)* sums) {
-  float16 strip[STRIP_ROWS];
-#pragma unroll
-  for (uint row = 0; row < STRIP_ROWS; ++row) strip[row] = HAS_BYTES ? 0 : as_float16(sums[row]);
-#pragma unroll 2
-  for (size_t step = 0; step < steps; ++step) {
-#pragma unroll
-    for (uint row = 0; row < STRIP_ROWS; ++row) strip[row] += left[row * TILE_DEPTH + step] * panel[step];
-  }
-#pragma unroll
-  for (uint row = 0; row < STRIP_ROWS; ++row) {
 #if HAS_BYTES
-    sums[row] += convert_int16(strip[row]);
+
+INLINE int16 OWN(load_words)(INDEX batch, INDEX step, INDEX panel, PARAMETERS) {
+  const uint16 low = convert_uint16(as_ushort16(OWN(load_right)(batch, step, panel, ARGUMENTS)));
+  const uint16 high = convert_uint16(as_ushort16(OWN(load_right)(batch, step + 1, panel, ARGUMENTS)));
+  return as_int16(low | high << 16);
+}
+
+// Compilers know this form as x86's pmaddwd.
+INLINE int8 OWN(multiply_pairs)(int8 left, int8 right) {
+  const int16 products = convert_int16(as_short16(left)) * convert_int16(as_short16(right));
+  return products.even + products.odd;
+}
+
+INLINE int16 OWN(add_words)(int16 sums, int left, int16 right) {
+  return sums + (int16)(OWN(multiply_pairs)((int8)left, right.lo), OWN(multiply_pairs)((int8)left, right.hi));
+}
+
 #else
-    sums[row] = strip[row];
+
+INLINE float16 OWN(load_words)(INDEX batch, INDEX step, INDEX panel, PARAMETERS) {
+  return OWN(load_right)(batch, step, panel, ARGUMENTS);
+}
+
+INLINE float16 OWN(add_words)(float16 sums, float left, float16 right) { return sums + left * right; }
+
 #endif
+
+// The left operand is stored as factors, and read as words.
+typedef SUMS() __attribute__((may_alias)) OWN(word);
+
+INLINE void OWN(multiply_strip)(const OWN(word)* left, const SUMS(16)* panel, uint words, SUMS(16)* sums) {
+  SUMS(16) strip[STRIP_ROWS];
+#pragma unroll
+  for (uint row = 0; row < STRIP_ROWS; ++row) strip[row] = sums[row];
+#pragma unroll 2
+  for (size_t word = 0; word < words; ++word) {
+#pragma unroll
+    for (uint row = 0; row < STRIP_ROWS; ++row) {
+      strip[row] = OWN(add_words)(strip[row], left[row * (TILE_DEPTH / STEPS_IN_WORD) + word], panel[word]);
+    }
   }
+#pragma unroll
+  for (uint row = 0; row < STRIP_ROWS; ++row) sums[row] = strip[row];
 }
 
 // The hint keeps a driver from making vectors of work-items instead. Unrolling the loops here would only
@@ -45,8 +73,8 @@ __kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16))) 
   const uint rows = min((INDEX)TILE_ROWS, (INDEX)(ROWS - first_row + STRIP_ROWS - 1) / STRIP_ROWS * STRIP_ROWS);
   const uint panels = min((INDEX)TILE_PANELS, all_panels - first_panel);
 
-  float8 left[TILE_ROWS][TILE_DEPTH / 8];
-  float16 right[TILE_DEPTH];
+  FACTORS(8) left[TILE_ROWS][TILE_DEPTH / 8];
+  SUMS(16) right[TILE_DEPTH / STEPS_IN_WORD];
   SUMS(16) sums[MOST_PANELS][TILE_ROWS];
 #pragma unroll 1
   for (uint panel = 0; panel < panels; ++panel) {
@@ -57,6 +85,7 @@ __kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16))) 
 #pragma unroll 1
   for (INDEX first_step = 0; first_step < DEPTH; first_step += TILE_DEPTH) {
     const uint steps = min((INDEX)TILE_DEPTH, (INDEX)(DEPTH - first_step));
+    const uint words = (steps + STEPS_IN_WORD - 1) / STEPS_IN_WORD;
 #pragma unroll 1
     for (uint row = 0; row < rows; ++row) {
 #pragma unroll 1
@@ -67,12 +96,12 @@ __kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16))) 
 #pragma unroll 1
     for (uint panel = 0; panel < panels; ++panel) {
 #pragma unroll 1
-      for (uint step = 0; step < steps; ++step) {
-        right[step] = OWN(load_right)(batch, first_step + step, first_panel + panel, ARGUMENTS);
+      for (uint word = 0; word < words; ++word) {
+        right[word] = OWN(load_words)(batch, first_step + word * STEPS_IN_WORD, first_panel + panel, ARGUMENTS);
       }
 #pragma unroll 1
       for (uint row = 0; row < rows; row += STRIP_ROWS) {
-        OWN(multiply_strip)((const float*)left[row], right, steps, &sums[panel][row]);
+        OWN(multiply_strip)((const OWN(word)*)left[row], right, words, &sums[panel][row]);
       }
     }
   }

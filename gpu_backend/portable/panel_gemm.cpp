@@ -12,8 +12,8 @@
 namespace infer {
 namespace {
 
-/// A panel of this depth fills half of a first-level cache of 32 KB. Floats also sum so many products of bytes exactly.
-constexpr int kMostSteps = 256;
+/// A panel of this depth fills half of a first-level cache of 32 KB.
+constexpr int kMostWords = 256;
 /// Their sums take twelve of AVX2's sixteen registers.
 constexpr int kMostStripRows = 6;
 
@@ -36,7 +36,8 @@ GridKernel generate(const Problem& problem, Limits limits) {
   };
   const int strip = part(contraction.rows(), kMostStripRows, 1);
   const int rows = part(contraction.rows(), limits.rows, strip);
-  const int depth = part(contraction.depth(), kMostSteps, 8);
+  const int steps_in_word = is_float(problem.graph[problem.region.products[0]].type) ? 1 : 2;
+  const int depth = part(contraction.depth(), kMostWords * steps_in_word, 8);
   const int64_t row_tiles = contraction.batches() * ceil_div(contraction.rows(), rows);
   // Wide tiles copy the left operand least often, but each core needs a few.
   const int64_t share = ceil_div(contraction.columns(), ceil_div(2 * problem.device.compute_units, row_tiles));
@@ -56,6 +57,7 @@ GridKernel generate(const Problem& problem, Limits limits) {
   snippet.define("MOST_PANELS", (problem.region.sizes_vary ? limits.columns : columns) / kPanelColumns);
   snippet.define_size("TILE_PANELS", columns / kPanelColumns);
   snippet.define("TILE_DEPTH", depth);
+  snippet.define("STEPS_IN_WORD", steps_in_word);
   snippet.text += kPanelGemmSource;
   return {std::move(snippet), row_tiles * ceil_div(contraction.columns(), columns), 1};
 }

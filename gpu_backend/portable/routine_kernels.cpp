@@ -1,3 +1,5 @@
+#include "gpu_backend/portable/routine_kernels.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -13,13 +15,6 @@ namespace {
 
 int64_t group_size(const DeviceInfo& device, int64_t wanted) {
   return static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(wanted, device.largest_work_group)));
-}
-
-GridKernel launch_alone(Routine routine, int64_t size) {
-  routine.snippet.define_size("ITEMS", routine.items);
-  routine.snippet.define("GROUP_SIZE", size);
-  routine.snippet.text += kRoutineKernelSource;
-  return {std::move(routine.snippet), ceil_div(routine.items * routine.lanes, size), size};
 }
 
 Configuration rows(int lanes, Exchange exchange) {
@@ -59,6 +54,14 @@ std::vector<Configuration> strips(const Problem& problem, std::string_view famil
 }
 
 }  // namespace
+
+GridKernel launch_alone(Routine routine, int64_t size) {
+  routine.snippet.define_size("ITEMS", routine.items);
+  routine.snippet.define("GROUP_SIZE", size);
+  routine.snippet.definitions.try_emplace("SCRATCH", "LANES");
+  routine.snippet.text += kRoutineKernelSource;
+  return {std::move(routine.snippet), ceil_div(routine.items * routine.lanes, size), size};
+}
 
 std::vector<Configuration> depthwise_kernels(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;

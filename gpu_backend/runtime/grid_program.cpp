@@ -46,7 +46,11 @@ void blame_configuration(const Context& context, const std::string& prelude,
 
 void GridLaunch::enqueue(const cl::CommandQueue& queue, cl::Event* event) const {
   try {
-    queue.enqueueNDRangeKernel(kernel, cl::NullRange, global, local, nullptr, event);
+    for (size_t round = 0; round < rounds; ++round) {
+      // Some drivers build a kernel a second time once it has an offset.
+      const cl::NDRange offset = rounds == 1 ? cl::NullRange : cl::NDRange(0, round);
+      queue.enqueueNDRangeKernel(kernel, offset, {items, 1}, {group_size, 1}, nullptr, event);
+    }
   } catch (const cl::Error& error) {
     if (error.err() != CL_OUT_OF_RESOURCES && error.err() != CL_INVALID_WORK_GROUP_SIZE) throw;
     throw KernelFailure(configuration, fmt::format("could not be launched (OpenCL error {})", error.err()));
@@ -93,7 +97,7 @@ GridLaunch GridProgram::bind(const Step& step, const std::function<Location(Valu
   const auto& [program, number] = kernels_.at(&step);
   const auto size = static_cast<size_t>(kernel.group_size);
   GridLaunch launch{step.configuration, cl::Kernel(program, fmt::format("run_{}", number).c_str()),
-                    kernel.groups * size, size};
+                    kernel.groups * size, size, static_cast<size_t>(kernel.rounds)};
   // NVIDIA's drivers can report less than they launch, so there the launch itself decides.
   const size_t limit = launch.kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context_.device());
   if (size > limit && context_.info().cuda_capability == 0) {

@@ -16,8 +16,9 @@ namespace infer {
 struct GridLaunch {
   std::string configuration;
   cl::Kernel kernel;
-  cl::NDRange global;
-  cl::NDRange local;
+  size_t items;
+  size_t group_size;
+  size_t rounds;
   cl::Buffer table;  ///< Of its lifted numbers, if it has any.
 
   void enqueue(const cl::CommandQueue& queue, cl::Event* event = nullptr) const;

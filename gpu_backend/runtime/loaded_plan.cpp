@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "gpu_backend/half_overflow.hpp"
 #include "gpu_backend/runtime/status_word.hpp"
 
 namespace infer {
@@ -18,6 +19,7 @@ LoadedPlan::LoadedPlan(Device device, Plan plan, LoadedParts& parts)
                   [&](const Step& step) { program_.bind(step, locate, status).enqueue(context.queue()); });
   cl_uint faults = 0;
   context.queue().enqueueReadBuffer(status, CL_TRUE, 0, sizeof faults, &faults);
+  if ((faults & kOverflow) != 0) throw HalfOverflow();
   if ((faults & kBadIndex) != 0) throw ModelError("a constant index lies outside its tensor");
 }
 

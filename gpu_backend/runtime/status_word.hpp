@@ -7,5 +7,6 @@ namespace infer {
 // The faults that kernels report, as bits. prelude.cl has the same numbers.
 constexpr uint32_t kTimedOut = 1;
 constexpr uint32_t kBadIndex = 2;
+constexpr uint32_t kOverflow = 4;  ///< It is tested first, since infinities can become bad indices.
 
 }  // namespace infer

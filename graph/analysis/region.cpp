@@ -6,6 +6,29 @@
 #include "graph/analysis/contraction.hpp"
 
 namespace infer {
+namespace {
+
+/// Whether the node gives only what its operands hold, or zeros.
+bool only_moves(const Node& node) {
+  if (const View* view = node.as<View>()) return to_double(view->fill) == 0;
+  if (const auto* scatter = node.as<Scatter>()) return !scatter->function;
+  return node.is<Reorder>() || node.is<Concat>() || node.is<Gather>() || !is_float(node.type);
+}
+
+bool narrows_to_halves(const Graph& graph, const Region& region) {
+  const Node& root = graph[region.root];
+  if (root.storage.type != DataType::F16) return false;
+  // A half that the model declares, and that has no wider form to fall back on, overflows to infinity.
+  const auto is_root = [&](const Port& output) { return output.value == region.root; };
+  if (root.type == DataType::F16 && (root.is_constant || std::ranges::any_of(graph.outputs, is_root))) return false;
+  const auto is_narrow = [&](ValueId input) {
+    return graph[input].storage.type == DataType::F16 || !is_float(graph[input].type);
+  };
+  return !std::ranges::all_of(region.inputs, is_narrow) ||
+         !std::ranges::all_of(region.members, [&](ValueId member) { return only_moves(graph[member]); });
+}
+
+}  // namespace
 
 Region region_of(const Graph& graph, ValueId root) {
   Region region{.root = root};
@@ -23,6 +46,7 @@ Region region_of(const Graph& graph, ValueId root) {
     if (graph[member].is_product()) region.products.push_back(member);
     if (graph[member].is<Reduce>()) region.reductions.push_back(member);
   }
+  region.checks_halves = narrows_to_halves(graph, region);
   return region;
 }
 

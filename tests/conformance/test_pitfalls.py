@@ -201,3 +201,11 @@ def test_batch_norm_trains_when_asked_for_statistics(check):
     graph = """(float[3,2,2] x, float[2] g, float[2] b, float[2] m) => (float[] y, float[] mean, float[] variance)
         <float[2] v = {1, 2}> { y, mean, variance, p, q = BatchNormalization(x, g, b, m, v) }"""
     check(graph, opset=9)
+
+
+def test_reductions_of_integers_are_exact_without_doubles(check):
+    graph = """(int32[4,2] x, int32[3,2] w) => (int32[4] length, int32[3] soft) <int64[1] axes = {1}> {
+        length = ReduceL2<keepdims=0>(x, axes)  soft = ReduceLogSumExp<keepdims=0>(w, axes) }"""
+    x = [[0, 0], [300_000_000, -400_000_000], [999_999_999, 44_721], [1, 1]]
+    w = [[2_000_000_001, 2_000_000_001], [-5, -5], [3, -900]]
+    check(graph, {"x": x, "w": w}, expected=[[0, 500_000_000, 999_999_999, 1], [2_000_000_001, -4, 3]])

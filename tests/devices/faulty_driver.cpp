@@ -8,6 +8,8 @@
 //   FAULT_ALLOCATION=BYTES   The largest allocation.
 //   FAULT_MEMORY=BYTES       The device's memory.
 //   FAULT_DRIVER=CHARACTER   The driver's version starts with this.
+//   FAULT_VERSION=TEXT       The device's version of OpenCL starts with this.
+//   FAULT_NAME=TEXT          The device's name starts with this.
 //   FAULT_EMPTY_PLATFORM=1   A platform without devices comes first.
 //   FAULT_TRACE=1            Nothing fails, but each source, buffer and read from the device is a line on stderr.
 
@@ -114,7 +116,12 @@ cl_int describe_device(cl_device_id device, cl_uint name, size_t size, void* val
   const cl_int status = driver->clGetDeviceInfo(device, name, size, value, used);
   if (name == CL_DEVICE_MAX_MEM_ALLOC_SIZE) override_size(value, "FAULT_ALLOCATION");
   if (name == CL_DEVICE_GLOBAL_MEM_SIZE) override_size(value, "FAULT_MEMORY");
-  if (name == CL_DRIVER_VERSION && value != nullptr) fault("FAULT_DRIVER").copy(static_cast<char*>(value), 1);
+  const auto overwrite = [&](const char* variable) {
+    if (value != nullptr) fault(variable).copy(static_cast<char*>(value), size - 1);
+  };
+  if (name == CL_DRIVER_VERSION) overwrite("FAULT_DRIVER");
+  if (name == CL_DEVICE_VERSION) overwrite("FAULT_VERSION");
+  if (name == CL_DEVICE_NAME) overwrite("FAULT_NAME");
   return status;
 }
 

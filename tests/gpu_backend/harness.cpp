@@ -2,9 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <set>
+#include <map>
 
 #include "gpu_backend/configuration.hpp"
 #include "graph/analysis/evaluator.hpp"
@@ -48,17 +49,27 @@ Graph RandomGraph::finish(const std::vector<Value>& outputs) {
   return std::move(builder_).finish();
 }
 
-std::vector<Tensor> run_on_device(const Graph& graph, const std::vector<Tensor>& inputs, const RunOptions& options) {
+DeviceRun profiled_run(const Graph& graph, const std::vector<Tensor>& inputs, const RunOptions& options) {
   const Selector selector(test_device().info(), options.kernels);
-  const Graph ready =
-      run_passes(graph, selector, {.precision = options.precision, .disabled = options.disabled_passes});
+  const Graph ready = run_passes(
+      graph, selector,
+      {.precision = options.precision, .avoids_halves = options.avoids_halves, .disabled = options.disabled_passes});
   Executable executable(test_device(), selector, ready,
                         {.share_launches = options.share_launches, .poison_memory = true});
   const int64_t launches = executable.launches();
-  std::vector<Tensor> outputs = executable.run(inputs);
-  EXPECT_TRUE(executable.run(inputs) == outputs) << "a second run gave other bits";
+  DeviceRun run{executable.run(inputs)};
+  EXPECT_TRUE(executable.run(inputs) == run.outputs) << "a second run gave other bits";
   EXPECT_EQ(executable.launches(), launches) << "a shared launch timed out";
-  return outputs;
+  for (const LayerProfile& layer : executable.profile(1)) run.kernels.push_back(layer.kernel);
+  return run;
+}
+
+std::vector<Tensor> run_on_device(const Graph& graph, const std::vector<Tensor>& inputs, const RunOptions& options) {
+  DeviceRun run = profiled_run(graph, inputs, options);
+  const std::string& preferred = options.kernels.preferred;
+  const auto is_preferred = [&](const std::string& kernel) { return kernel.starts_with(preferred); };
+  EXPECT_TRUE(preferred.empty() || std::ranges::any_of(run.kernels, is_preferred)) << preferred << " did not run";
+  return std::move(run.outputs);
 }
 
 void expect_close(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
@@ -78,22 +89,35 @@ void expect_close(const std::vector<Tensor>& actual, const std::vector<Tensor>& 
   }
 }
 
-std::vector<std::string> configuration_names(const Graph& graph, Precision precision) {
+namespace {
+
+/// How many of an inference's regions could take each.
+std::map<std::string, int> offered_configurations(const Graph& graph, Precision precision) {
   const Selector selector(test_device().info(), {});
   const Graph fused = run_passes(graph, selector, {.precision = precision, .stop_after = "select-layouts"});
-  std::set<std::string> names;
+  std::map<std::string, int> counts;
   for (const Region& region : regions_of(fused)) {
-    for (const Configuration& configuration : selector.configurations(fused, region)) names.insert(configuration.name);
+    if (fused[region.root].is_constant) continue;
+    for (const Configuration& configuration : selector.configurations(fused, region)) ++counts[configuration.name];
   }
-  return {names.begin(), names.end()};
+  return counts;
+}
+
+}  // namespace
+
+std::vector<std::string> configuration_names(const Graph& graph, Precision precision) {
+  std::vector<std::string> names;
+  for (const auto& [name, regions] : offered_configurations(graph, precision)) names.push_back(name);
+  return names;
 }
 
 void expect_right_in_every_configuration(const Graph& graph, const std::vector<Tensor>& inputs, Precision precision) {
   const std::vector<Tensor> expected = evaluate(graph, inputs);
-  for (const std::string& name : configuration_names(graph, precision)) {
+  for (const auto& [name, regions] : offered_configurations(graph, precision)) {
     SCOPED_TRACE(name);
-    expect_close(run_on_device(graph, inputs, {.precision = precision, .kernels = {.preferred = name}}), expected,
-                 precision);
+    const DeviceRun run = profiled_run(graph, inputs, {.precision = precision, .kernels = {.preferred = name}});
+    EXPECT_EQ(std::ranges::count(run.kernels, name), regions) << testing::PrintToString(run.kernels);
+    expect_close(run.outputs, expected, precision);
   }
 }
 

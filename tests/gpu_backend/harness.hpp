@@ -50,9 +50,17 @@ struct RunOptions {
   KernelOptions kernels;
   std::vector<std::string> disabled_passes;
   bool share_launches = true;
+  bool avoids_halves = false;
+};
+
+struct DeviceRun {
+  std::vector<Tensor> outputs;
+  std::vector<std::string> kernels;  ///< The configuration of each layer.
 };
 
 /// Runs the passes, and then the graph twice over poisoned memory: the two results must have the same bits.
+DeviceRun profiled_run(const Graph& graph, const std::vector<Tensor>& inputs, const RunOptions& options = {});
+/// The same, and a preferred kernel must have run.
 std::vector<Tensor> run_on_device(const Graph& graph, const std::vector<Tensor>& inputs,
                                   const RunOptions& options = {});
 
@@ -63,7 +71,7 @@ void expect_close(const std::vector<Tensor>& actual, const std::vector<Tensor>& 
 /// The names of all the configurations that the device offers for the graph's regions.
 std::vector<std::string> configuration_names(const Graph& graph, Precision precision);
 
-/// Compares the device with the host evaluator, in every configuration.
+/// Compares the device with the host evaluator, in every configuration. Each must run wherever it is offered.
 void expect_right_in_every_configuration(const Graph& graph, const std::vector<Tensor>& inputs, Precision precision);
 
 }  // namespace infer

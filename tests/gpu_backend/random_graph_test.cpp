@@ -7,18 +7,19 @@
 #include <array>
 #include <numeric>
 
+#include "gpu_backend/half_overflow.hpp"
 #include "graph/analysis/evaluator.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
 #include "graph/print/text.hpp"
-#include "harness.hpp"
+#include "networks.hpp"
 
 namespace infer {
 namespace {
 
 class Grower {
  public:
-  explicit Grower(RandomGraph& random) : random_(random) {
+  Grower(RandomGraph& random, bool has_extremes) : random_(random), has_extremes_(has_extremes) {
     Shape shape(random.between(1, 4));
     for (int64_t& extent : shape) extent = random.one_of<int64_t>({1, 2, 3, 4, 5, 8});
     shape[axis_of(shape.size())] *= random.one_of<int64_t>({1, 2, 5});
@@ -31,8 +32,13 @@ class Grower {
         &Grower::activated, &Grower::combined, &Grower::combined,   &Grower::transposed,   &Grower::reshaped,
         &Grower::sliced,    &Grower::padded,   &Grower::reduced,    &Grower::normalized,   &Grower::pooled,
         &Grower::convolved, &Grower::gathered, &Grower::multiplied, &Grower::concatenated, &Grower::convolved};
+    // Each of these ends with values near 1 again, which a careless rewrite or a half would lose on the way.
+    constexpr std::array kExtremes{&Grower::masked, &Grower::scaled_out_and_back, &Grower::multiplied_at_scale,
+                                   &Grower::normalized_with_outliers, &Grower::masked_after_bytes};
     const Value operand = values_.size() > 1 && chance(4) ? values_.end()[-2] : values_.back();
-    const Value result = (this->*kOperations.at(random_.between(0, kOperations.size() - 1)))(operand);
+    const auto operation = has_extremes_ && chance(2) ? kExtremes.at(random_.between(0, kExtremes.size() - 1))
+                                                      : kOperations.at(random_.between(0, kOperations.size() - 1));
+    const Value result = (this->*operation)(operand);
     if (result.size() <= 6000 && result.rank() >= 1 && result.rank() <= 5) values_.push_back(result);
   }
 
@@ -158,17 +164,62 @@ class Grower {
     return gather(x, shape, source, {random_.input(Tensor::generate(DataType::I64, {4}, index))});
   }
 
+  double huge() { return random_.one_of<double>({3e3, 1e6, 1e9, 1e20, 1e30}); }
+
+  /// An input along the last axis that is `rare` in some places, but not in the first, and `usual` in the others.
+  Value speckled(Value x, double usual, double rare) {
+    const auto element = [&](int64_t place) { return place > 0 && chance(3) ? rare : usual; };
+    return random_.input(Tensor::generate(DataType::F32, {x.extent(-1)}, element));
+  }
+
+  Value masked(Value x) {
+    const double lowest = -random_.one_of<double>({1e4, 1e9, 3.4e38});
+    return softmax(x + (chance(2) ? speckled(x, 0, lowest) : (1 - speckled(x, 1, 0)) * lowest), {x.rank() - 1});
+  }
+
+  Value masked_after_bytes(Value x) {
+    if (x.rank() < 2) return masked(x);
+    const auto byte = [&](int64_t) { return random_.between(0, 255); };
+    const Value bytes = random_.input(Tensor::generate(DataType::U8, {x.extent(-2), 5}, byte));
+    const Value sums = matmul(from_bytes(bytes, {DataType::U8, 131}), quantized_weights(random_, {5, x.extent(-1)}, 1));
+    return masked(sums * 0.1 + random_.constant({x.extent(-1)})) + x;
+  }
+
+  Value scaled_out_and_back(Value x) {
+    const double factor = chance(2) ? huge() : 1 / huge();
+    if (x.rank() < 2) return transposed(x * factor) / factor;
+    const Value weights = random_.weights({x.extent(-1), 8}, x.extent(-1));
+    return (chance(2) ? matmul(x * factor, weights) : matmul(x, weights) * factor) * (1 / factor);
+  }
+
+  Value multiplied_at_scale(Value x) {
+    if (x.rank() < 2) return scaled_out_and_back(x);
+    const double factor = huge();
+    const Value right = random_.input({x.extent(-1), 8}, factor / static_cast<double>(x.extent(-1)));
+    return matmul(-(x * factor) * (1 / factor), right * (1 / factor));
+  }
+
+  Value normalized_with_outliers(Value x) {
+    const Value spiky = x + speckled(x, 0, random_.one_of<double>({800, 1e5, 1e12}));
+    const Value rows = chance(2) ? spiky : transposed(spiky);
+    return rows / sqrt(mean(rows * rows, {x.rank() - 1}, true) + 0.5);
+  }
+
   RandomGraph& random_;
+  bool has_extremes_;
   std::vector<Value> values_;
 };
 
 /// They run side by side in one graph, and so share the build of a program.
 constexpr int kGraphsInTest = 10;
 
+/// A third of the tests have huge constants, masks and outliers.
+bool has_extremes(int seed) { return seed / kGraphsInTest % 3 == 2; }
+
 /// Adds the graph that a seed stands for, and gives its two outputs.
 std::vector<Value> grow(RandomGraph& random, int seed) {
   random.reseed(seed);
-  Grower grower(random);
+  Grower grower(random, has_extremes(seed));
   for (int step = 0; step < 9; ++step) grower.grow();
   return grower.outputs();
 }
@@ -191,7 +242,13 @@ TEST_P(RandomGraphs, AgreeWithTheHost) {
   }
   const Graph graph = random.finish(outputs);
 
-  const std::vector<Tensor> actual = run_on_device(graph, random.inputs(), {.precision = precision});
+  std::vector<Tensor> actual;
+  try {
+    actual = run_on_device(graph, random.inputs(), {.precision = precision});
+  } catch (const HalfOverflow&) {
+    ASSERT_TRUE(has_extremes(first_seed) && precision == F16);
+    actual = run_on_device(graph, random.inputs(), {.precision = precision, .avoids_halves = true});
+  }
   const std::vector<Tensor> expected = evaluate(graph, random.inputs());
   for (int which = 0; which < std::ssize(outputs); ++which) {
     SCOPED_TRACE(std::string(which % 2 == 0 ? "first" : "second") + " output of " + describe(first_seed + which / 2));

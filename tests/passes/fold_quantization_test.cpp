@@ -97,5 +97,24 @@ TEST_F(FoldQuantization, ADeclaredRoundingStaysInTheEpilogue) {
   EXPECT_THAT(kernels(graph), Contains(testing::ContainsRegex("conv .*quantize.*add quantize")));
 }
 
+TEST_F(FoldQuantization, AMaskIsNotMultipliedOut) {
+  const Value x = image();
+  const Value ones = maximum(input({1, 48, 3, 2}), 1);
+  const Value bytes = cast(to_bytes(ones * 0.0173), F32);
+  const Value saturated = map(Function::Sigmoid, {layer(x) + 100});
+  optimized({layer(x) + (1 - ones) * -1e9, layer(x) + (bytes - 1) * 1e9, (saturated - 1) * 1e9 + constant({48, 1, 1})});
+}
+
+TEST_F(FoldQuantization, LargeTermsCancelBeforeTheyMeetTheSums) {
+  const Value large = input({1, 48, 3, 2}) * 1e9;
+  optimized({layer(image()) + (large - map(Function::Abs, {large})) * maximum(large, 0),
+             layer(image()) + (map(Function::Abs, {large}) - map(Function::Abs, {-large}))});
+}
+
+TEST_F(FoldQuantization, AProductWhoseSumsCouldOverflowStaysInFloats) {
+  const auto full = [](Value x) { return cast(to_bytes(maximum(x, 9)), F32) * 0x1p-16; };
+  EXPECT_EQ(products_of_bytes(optimized({matmul(full(input({1, 34000})), full(input({34000, 1})))})), 0);
+}
+
 }  // namespace
 }  // namespace infer

@@ -25,6 +25,21 @@ TEST_F(Passes, AFactorThatVariesByPixelStaysInTheEpilogue) {
               ElementsAre("reorder", "conv multiply"));
 }
 
+TEST_F(Passes, FactorsThatWouldSpoilHalvesStayOutOfTheWeights) {
+  const Value x = input({1, 4, 2, 2});
+  EXPECT_THAT(kernels(optimized({pointwise(x) * 1e-6, pointwise(x) * 0.01 * 0.01})),
+              ElementsAre("reorder", "conv multiply", "conv multiply"));
+}
+
+TEST_F(Passes, RoundingByALargeTermStillRounds) {
+  optimized({pointwise(input({1, 4, 2, 2})) * 8 + 0x1.8p23 + -0x1.8p23});
+}
+
+TEST_F(Passes, ScalesThatKeepAProductFiniteStayBeforeIt) {
+  const auto large = [&] { return -(input({3, 8, 8}) * 1e20); };
+  optimized({matmul(large() * 1e-20, large() * 1e-20)});
+}
+
 TEST_F(Passes, TheDeeperBranchTakesTheSumAndTheInputIsReorderedOnce) {
   const Value x = input({1, 4, 2, 2});
   const Value deep = maximum(pointwise(maximum(pointwise(x), 0)), 0);
@@ -85,21 +100,6 @@ TEST_F(Passes, WeightsAreReorderedAtLoad) {
   const Node& weights = graph[graph[graph.outputs[0].value].inputs[1]];
   EXPECT_TRUE(weights.is<Reorder>() && weights.is_constant);
   EXPECT_EQ(weights.storage.layout, Layout::innermost(4, 0));
-}
-
-TEST_F(Passes, HalvesSpareThePortsAndWhatKeptNodesTouch) {
-  const Value first = exp(input({4}));
-  const Value second = sqrt(first);
-  begin_node("kept");
-  const Value third = -second;
-  begin_node("last");
-  const Graph graph = optimized({exp(third)}, {.precision = Precision::F16, .keep_float = [](const Origin& origin) {
-                                                 return origin.name == "kept";
-                                               }});
-  std::vector<DataType> types;
-  for (const Node& node : graph.nodes) types.push_back(node.storage.type);
-  using enum DataType;
-  EXPECT_THAT(types, ElementsAre(F32, F16, F32, F32, F32));
 }
 
 TEST_F(Passes, ALongChainIsCutToTheArgumentsThatAKernelMayHave) {

@@ -9,12 +9,12 @@ import pytest
 
 
 @pytest.fixture
-def overflowing(model):
-    """On ones, its first product is 80,000, which f16 cannot hold, and its second is 8."""
+def cancelling(model):
+    """On ones, its first product is 600 and a little, which f16 rounds away, and its second is that little."""
     return model(
         "(float[1, 8] x) => (float[1, 8] y) { large = MatMul(x, up) y = MatMul(large, down) }",
-        up=np.full((8, 8), 1e4, np.float32),
-        down=np.eye(8, dtype=np.float32) / 1e4,
+        up=np.where(np.eye(8), 600, np.arange(8) / 64).astype(np.float32),
+        down=(np.eye(8) - np.eye(8)[:, :1]).astype(np.float32),
     )
 
 
@@ -25,15 +25,16 @@ def test_verify_finds_no_drift(infer, block):
         assert report["tensors"][-1]["name"] == "y"
 
 
-def test_verify_names_the_first_drift_and_a_flag_that_cures_it(infer, overflowing):
-    arguments = [overflowing, "x:=1", "--precision", "f16"]
+def test_verify_names_the_first_drift_and_a_flag_that_cures_it(infer, cancelling):
+    arguments = [cancelling, "x:=1", "--precision", "f16"]
     text = infer("verify", *arguments, status=1).stdout
-    assert '"large" differs' in text
-    assert "computed by MatMul node_large" in text
+    assert '"y" differs' in text
+    assert "computed by MatMul node_y" in text
     flags = shlex.split(text.split("No tensor drifts with:")[1])
-    assert infer.values(*arguments) != pytest.approx(8, 1e-2)
-    assert infer.values(*arguments, *flags) == pytest.approx(8, 1e-2)
-    assert infer.values(*arguments, "--keep-float", "Mat*") == pytest.approx(8, 1e-5)
+    right = np.arange(8)[None] * 7 / 64
+    assert infer.values(*arguments) != pytest.approx(right, 1e-2)
+    assert infer.values(*arguments, *flags) == pytest.approx(right, 1e-2)
+    assert infer.values(*arguments, "--keep-float", "Mat*") == pytest.approx(right, 1e-5)
     assert "matches no node" in infer.error(*arguments, "--keep-float", "large")
 
 
@@ -82,17 +83,16 @@ def test_eval_with_a_list(infer, classifier):
 
 
 def test_eval_against_f32(infer, model):
-    # Both scores saturate in f16, and the tie goes to the wrong class.
+    # Two scores round to the same half, and the tie goes to the wrong class.
     path = model(
-        "(float[n, 2] x) => (float[n, 2] y) { large = MatMul(x, up) y = MatMul(large, down) }",
-        up=np.eye(2, dtype=np.float32) * 1e4,
-        down=np.eye(2, dtype=np.float32) / 1e4,
+        "(float[n, 8] x) => (float[n, 8] y) { hidden = MatMul(x, same) y = MatMul(hidden, same) }",
+        same=np.eye(8, dtype=np.float32),
     )
     Path("val/1").mkdir(parents=True)
-    np.save("val/1/small.npy", [1, 2])
-    np.save("val/1/large.npy", [7, 8])
+    np.save("val/1/apart.npy", np.pad([1, 2], (0, 6)))
+    np.save("val/1/close.npy", np.pad([7, 7.001], (0, 6)))
     arguments = ["eval", path, "val", "--precision", "f16"]
     report = infer.json(*arguments, "--max-drop", 50)
     assert (report["top1"], report["f32"]["top1"], report["agreement"]) == (50, 100, 50)
-    assert report["snr_db"] == pytest.approx(10 * np.log10(118 / ((7 - 6.5504) ** 2 + (8 - 6.5504) ** 2)), abs=0.1)
+    assert report["snr_db"] == pytest.approx(10 * np.log10(103 / 0.001**2), abs=0.1)
     infer(*arguments, "--max-drop", 49, status=1)

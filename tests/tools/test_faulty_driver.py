@@ -119,3 +119,8 @@ def test_a_binary_that_is_damaged_or_refused_is_rebuilt(check, folder):
     check("--cache-dir", "cache")
     # Had the damaged one stayed, this run would need to build from source.
     assert "warning" not in check("--cache-dir", "cache", FAULT_SOURCE="__kernel").stderr
+
+
+def test_devices_that_would_give_wrong_results_are_refused(check):
+    assert "only OpenCL 1.1, and 1.2 is needed" in check(status=4, FAULT_VERSION="OpenCL 1.1").stderr
+    assert "65,535 rounds" in check(status=4, FAULT_NAME="llvmpipe", INFER_DEVICE="0").stderr

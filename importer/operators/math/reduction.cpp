@@ -24,22 +24,37 @@ Value folded(Value x, const Axes& axes, bool keep_axes) {
   return reduce(function, x, axes, keep_axes);
 }
 
-/// Lets a fold that needs real numbers take integers.
-template <Value (*fold)(Value, const Axes&, bool)>
-Value in_reals(Value x, const Axes& axes, bool keep_axes) {
-  return cast(fold(is_float(x.type()) ? x : cast(x, DataType::F64), axes, keep_axes), x.type());
-}
-
 Value sum_of_magnitudes(Value x, const Axes& axes, bool keep_axes) { return sum(abs(x), axes, keep_axes); }
 Value sum_of_squares(Value x, const Axes& axes, bool keep_axes) { return sum(x * x, axes, keep_axes); }
-Value length(Value x, const Axes& axes, bool keep_axes) { return sqrt(sum(x * x, axes, keep_axes)); }
-Value log_sum(Value x, const Axes& axes, bool keep_axes) { return log(sum(x, axes, keep_axes)); }
+
+/// Of integers it is exact, if their squares' sum fits in 63 bits.
+Value length(Value x, const Axes& axes, bool keep_axes) {
+  if (is_float(x.type())) return sqrt(sum_of_squares(x, axes, keep_axes));
+  constexpr int64_t kLargestRoot = 3'000'000'000;
+  const Value squares = sum_of_squares(cast(x, DataType::I64), axes, keep_axes);
+  const Value rough = cast(length(cast(x, DataType::F32), axes, keep_axes), DataType::I64);
+  // A step of Newton's method leaves the root, or one more.
+  const Value near = (rough + squares / rough) / 2;
+  return cast(where(less(rough, kLargestRoot), where(less(squares, near * near), near - 1, near), rough), x.type());
+}
+
+Value log_sum(Value x, const Axes& axes, bool keep_axes) {
+  if (is_float(x.type())) return log(sum(x, axes, keep_axes));
+  return cast(log(cast(sum(cast(x, DataType::I64), axes, keep_axes), DataType::F32)), x.type());
+}
 
 Value log_sum_exp(Value x, const Axes& axes, bool keep_axes) {
   const Value greatest = reduce(Function::Maximum, x, axes, true);
-  const Value shift = where(is_nan(greatest - greatest), 0, greatest);
-  const Value result = log_sum(exp(x - shift), axes, keep_axes);
-  return result + reshape(shift, result.shape());
+  if (is_float(x.type())) {
+    const Value shift = where(is_nan(greatest - greatest), 0, greatest);
+    const Value result = log_sum(exp(x - shift), axes, keep_axes);
+    return result + reshape(shift, result.shape());
+  }
+  const Value below = cast(cast(x, DataType::I64) - cast(greatest, DataType::I64), DataType::F32);
+  const Value rest = log_sum(exp(below), axes, keep_axes);
+  const Value whole = reshape(greatest, rest.shape());
+  // The sum of the two is truncated towards zero.
+  return whole + cast(where(less(cast(whole, DataType::F32) + rest, 0), ceil(rest), rest), x.type());
 }
 
 template <Function function>
@@ -95,9 +110,9 @@ OperatorTable reduction_operators() {
       {"Hardmax", along_axis<hardmax>, {1, "axis"}},
       {"LogSoftmax", along_axis<log_softmax>, {1, "axis"}, Widened},
       {"ReduceL1", reduction<sum_of_magnitudes>, {2, kReductionAttributes}},
-      {"ReduceL2", reduction<in_reals<length>>, {2, kReductionAttributes}, Widened},
-      {"ReduceLogSum", reduction<in_reals<log_sum>>, {2, kReductionAttributes}, Widened},
-      {"ReduceLogSumExp", reduction<in_reals<log_sum_exp>>, {2, kReductionAttributes}, Widened},
+      {"ReduceL2", reduction<length>, {2, kReductionAttributes}, Widened},
+      {"ReduceLogSum", reduction<log_sum>, {2, kReductionAttributes}, Widened},
+      {"ReduceLogSumExp", reduction<log_sum_exp>, {2, kReductionAttributes}, Widened},
       {"ReduceMax", reduction<folded<Maximum>>, {2, kReductionAttributes}},
       {"ReduceMean", reduction<mean>, {2, kReductionAttributes}, Widened},
       {"ReduceMin", reduction<folded<Minimum>>, {2, kReductionAttributes}},

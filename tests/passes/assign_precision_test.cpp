@@ -1,0 +1,102 @@
+#include "fixture.hpp"
+#include "graph/builder/views.hpp"
+
+namespace infer {
+namespace {
+
+using enum DataType;
+
+class AssignPrecision : public Passes {
+ protected:
+  Value linear(Value x, double scale = 0.3) { return matmul(x, cast(constant({x.extent(-1), 8}) * scale, x.type())); }
+  static Value named(Value value, const std::string& name) {
+    value.builder().graph()[value.id()].name = name;
+    return value;
+  }
+  static Value normalized(Value x) { return x / sqrt(named(mean(x * x, {1}, true), "variance") + 1e-6); }
+
+  void assign(Value output, PassOptions options = {.precision = Precision::F16}) {
+    options.stop_after = "assign-precision";
+    graph_ = optimized({output}, options);
+  }
+  const Node& node(const std::string& name) const {
+    return graph_.nodes.at(std::ranges::find(graph_.nodes, name, &Node::name) - graph_.nodes.begin());
+  }
+  DataType stored(const std::string& name) const { return node(name).storage.type; }
+
+ private:
+  Graph graph_;
+};
+
+TEST_F(AssignPrecision, HalvesLieBetweenProductsAndBeforeThem) {
+  const Value position = named(input({3, 8}) + 2, "position");
+  const Value hidden = named(linear(named(position * 2, "operand")), "hidden");
+  assign(exp(named(linear(maximum(hidden, 0)), "last")));
+  EXPECT_EQ(stored("position"), F32);
+  EXPECT_EQ(stored("operand"), F16);
+  EXPECT_EQ(stored("hidden"), F16);
+  EXPECT_EQ(stored("last"), F32);
+  EXPECT_EQ(node("last").precision, Precision::F16);
+}
+
+TEST_F(AssignPrecision, AKeptNodeKeepsItsOperandAndItsResult) {
+  const Value first = named(linear(input({3, 8})), "first");
+  const Value second = named(maximum(first, 0), "second");
+  begin_node("kept");
+  const Value third = named(-second, "third");
+  begin_node("last");
+  assign(linear(third),
+         {.precision = Precision::F16, .keep_float = [](const Origin& origin) { return origin.name == "kept"; }});
+  EXPECT_EQ(stored("first"), F16);
+  EXPECT_EQ(stored("second"), F32);
+  EXPECT_EQ(stored("third"), F32);
+}
+
+TEST_F(AssignPrecision, AResidualStreamWidensWhereItsWeightsAreLarge) {
+  const auto block = [&](Value x, double scale) { return x + linear(maximum(linear(normalized(x), scale), 0), scale); };
+  const Value small = named(block(input({3, 8}), 0.3), "small");
+  const Value large = named(block(small, 100), "large");
+  assign(linear(named(normalized(named(block(large, 0.3), "later")), "normalized")));
+  EXPECT_EQ(stored("small"), F16);
+  EXPECT_EQ(stored("large"), F32);
+  EXPECT_EQ(stored("later"), F32);
+  EXPECT_EQ(stored("normalized"), F16);
+}
+
+TEST_F(AssignPrecision, StatisticsOfDeclaredHalvesAreFloats) {
+  assign(linear(normalized(named(linear(cast(input({3, 8}), F16)), "hidden"))));
+  EXPECT_EQ(stored("hidden"), F16);
+  EXPECT_EQ(stored("variance"), F32);
+}
+
+TEST_F(AssignPrecision, MaskedScoresAreFloats) {
+  const Value x = linear(input({8, 8}));
+  const auto attention = [&](const std::string& name, Operand mask) {
+    const Value scores = matmul(linear(x), transpose(x, {1, 0}));
+    return matmul(softmax(named(scores + mask, name), {1}), x);
+  };
+  assign(attention("open", 1) + attention("given", input({8})) + attention("fixed", minimum(constant({8}), 0) * 1e9));
+  EXPECT_EQ(stored("open"), F16);
+  EXPECT_EQ(stored("given"), F32);
+  EXPECT_EQ(stored("fixed"), F32);
+}
+
+TEST_F(AssignPrecision, AnglesAndExtremeWeightsAreMultipliedAsFloats) {
+  const Value angles = named(linear(input({3, 1})), "angles");
+  const Value tiny = named(linear(named(linear(angles), "operand"), 1e-6), "tiny");
+  assign(linear(tiny));
+  EXPECT_EQ(node("angles").precision, Precision::F32);
+  EXPECT_EQ(node("tiny").precision, Precision::F32);
+  EXPECT_EQ(stored("operand"), F32);
+}
+
+TEST_F(AssignPrecision, AWideRunStoresNoHalves) {
+  const Value declared = named(linear(cast(named(linear(input({3, 8})), "narrowed"), F16)), "declared");
+  assign(linear(declared), {.precision = Precision::F16, .avoids_halves = true});
+  EXPECT_EQ(stored("narrowed"), F32);
+  EXPECT_EQ(stored("declared"), F32);
+  EXPECT_EQ(node("narrowed").precision, Precision::TF32);
+}
+
+}  // namespace
+}  // namespace infer

@@ -1,0 +1,54 @@
+"""`--precision f16`, and models that declare halves, on values that a half cannot hold."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+LAYERS = "(float[1, 8] x) => (float[1, 8] y) { hidden = MatMul(x, up) y = MatMul(hidden, down) }"
+
+
+def test_an_input_that_overflows_runs_again_and_changes_no_other(infer, model):
+    random = np.random.default_rng(0)
+    up, down, usual = (random.standard_normal(shape, np.float32) for shape in [(8, 8), (8, 8), (1, 8)])
+    path = model(LAYERS, up=up, down=down)
+    Path("samples").mkdir()
+    for name, x in [("a", usual), ("b", usual * 1e5), ("c", usual), ("d", usual * 1e6)]:
+        np.save(f"samples/{name}.npy", x)
+    result = infer(path, "samples", "--precision", "f16", "-o", "y.npy")
+    assert result.stderr.count("too large for f16") == 1
+    a, b, c, d = np.load("y.npy").reshape(4, 8)
+    right = (usual @ up @ down)[0]
+    assert np.array_equal(a, c)
+    assert a != pytest.approx(right, rel=1e-5), "halves were not used"
+    assert np.stack([a, b / 1e5, d / 1e6]) == pytest.approx(np.tile(right, (3, 1)), abs=0.03)
+
+
+def test_one_weight_that_overflows_widens_the_model(infer, model):
+    up = np.ones((8, 1000), np.float32)
+    up[7, 999] = 1e5
+    path = model(LAYERS, up=up, down=np.full((1000, 8), 1 / 64, np.float32))
+    assert "weights are too large" in infer(path, "x:=1", "--precision", "f16").stderr
+    assert infer.values(path, "x:=1", "--precision", "f16") == pytest.approx(107_999 / 64, rel=2e-3)
+
+
+@pytest.mark.parametrize("outlier", [800, 60000])
+def test_a_spelt_out_layer_norm_of_halves_needs_no_second_run(infer, model, outlier):
+    path = model(
+        """(float16[2, 64] x) => (float16[2, 64] y) {
+            mean = ReduceMean<axes = [-1]>(x)
+            centred = Sub(x, mean)
+            squares = Pow(centred, two)
+            variance = ReduceMean<axes = [-1]>(squares)
+            deviation = Sqrt(variance)
+            y = Div(centred, deviation)
+        }""",
+        two=np.float16(2),
+    )
+    x = np.random.default_rng(0).standard_normal((2, 64)).astype(np.float16)
+    x[1, 5] = outlier
+    np.save("x.npy", x)
+    assert "too large" not in infer(path, "x.npy", "-o", "y.npy").stderr
+    wide = x.astype(np.float64)
+    right = (wide - wide.mean(1, keepdims=True)) / wide.std(1, keepdims=True)
+    assert np.load("y.npy") == pytest.approx(right, abs=1e-2)
