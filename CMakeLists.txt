@@ -41,6 +41,7 @@ if(NOT INFER_SANITIZE)
   add_subdirectory(gpu_backend)
   add_subdirectory(engine)
   add_subdirectory(tools)
+  add_subdirectory(python)
   include(cmake/packaging.cmake)
 endif()
 

@@ -1,0 +1,23 @@
+"""Runs ONNX models on OpenCL devices.
+
+>>> engine = infer.Engine("model.onnx", precision="f16")
+>>> engine.run({"input_ids": ids, "attention_mask": mask})["last_hidden_state"]
+"""
+
+import os as _os
+
+from . import _native
+from ._devices import Device, devices
+from ._engine import Engine, Stream
+from ._errors import DeviceError, Error, InputError, ModelError
+from ._ports import Port
+
+__all__ = ["Device", "DeviceError", "Engine", "Error", "InputError", "ModelError", "Port", "Stream", "devices"]
+__version__ = _native.version()
+
+# Otherwise PoCL compiles a kernel again for each size of work-group.
+_os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+
+# Tracebacks and pickles then name them as users do.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
