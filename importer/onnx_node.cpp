@@ -161,6 +161,10 @@ void OnnxNode::unroll(int64_t steps) const {
   scope_.count_nodes(steps * kNodesInStep);
 }
 
+Items OnnxNode::lower_as(std::string_view type, Items inputs) const {
+  return find_operator(type)->lower(OnnxNode(definition_, attributes_, std::move(inputs), scope_));
+}
+
 Items OnnxNode::run(std::string_view name, const Items& arguments) const {
   return scope_.run_subgraph(graph(name), arguments);
 }

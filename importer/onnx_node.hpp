@@ -93,6 +93,8 @@ class OnnxNode {
 
   /// Announces that the operator is about to repeat its work this often. Throws a ModelError if that is too often.
   void unroll(int64_t steps) const;
+  /// What another operator makes of these inputs, with this node's attributes.
+  Items lower_as(std::string_view type, Items inputs) const;
   /// Imports the graph in an attribute, for these inputs.
   Items run(std::string_view name, const Items& arguments) const;
 

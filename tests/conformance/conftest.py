@@ -25,6 +25,32 @@ def parse(graph, opset):
     return onnx.parser.parse_model(f"{header} model {graph}")
 
 
+@pytest.fixture(autouse=True)
+def _seed():
+    np.random.seed(0)
+
+
+def normal(*shape):
+    """Different for each call in a test, and the same in every run of it."""
+    return np.random.standard_normal(shape).astype(np.float32)
+
+
+def single(operator, order, inputs, outputs=1, domain="com.microsoft", opset=23, **attributes):
+    """A model of one node, and its inputs. `order` names all that the operator has."""
+    names = [name if name in inputs else "" for name in order.split()]
+    while not names[-1]:
+        names.pop()
+    results = [f"y{place}" for place in range(outputs)]
+    node = onnx.helper.make_node(operator, names, results, domain=domain, **attributes)
+    ports = [
+        onnx.helper.make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+        for name, array in inputs.items()
+    ]
+    graph = onnx.helper.make_graph([node], "single", ports, [onnx.ValueInfoProto(name=name) for name in results])
+    imports = [onnx.helper.make_opsetid("", opset), onnx.helper.make_opsetid("com.microsoft", 1)]
+    return onnx.helper.make_model(graph, opset_imports=imports, ir_version=10), inputs
+
+
 def seeded(port, generator):
     """Normal floats, or integers from 0 to 2."""
     shape = [dimension.dim_value for dimension in port.type.tensor_type.shape.dim]

@@ -1,7 +1,10 @@
 """What ONNX's own suite leaves out, against ONNX Runtime."""
 
+import ml_dtypes
 import numpy as np
+import onnx
 import pytest
+from conftest import normal, single
 
 MICROSOFT = {
     "FusedConv": """(float[1,2,5,5] x, float[3,2,3,3] w, float[3] b, float[1,3,3,3] z) => (float[] y) {
@@ -94,6 +97,62 @@ def test_weights_of_four_bits(check, zero_points):
         y = com.microsoft.MatMulNBits<K=40, N=3, bits=4, block_size=16>(x, w, scales, {zero_points or '""'}) }}"""
     codes = np.random.default_rng(0).integers(0, 256, 72)
     check(graph, {"w": codes.reshape(3, 3, 8), "zeros": codes[:6]}, constants="w scales zeros")
+
+
+def test_gathers_from_quantized_blocks(check_models):
+    def case(data, scales, zeros=None, **attributes):
+        inputs = {"data": data, "indices": np.array([[3, -1], [0, 40]]), "scales": normal(*scales)}
+        inputs |= {} if zeros is None else {"zeros": zeros}
+        model, _ = single("GatherBlockQuantized", "data indices scales zeros", inputs, block_size=16, **attributes)
+        for port in [port for port in model.graph.input if port.name != "indices"]:
+            model.graph.initializer.append(onnx.numpy_helper.from_array(inputs[port.name], port.name))
+            model.graph.input.remove(port)
+        return model, {"indices": inputs["indices"]}
+
+    codes = np.random.randint(0, 256, (20, 24), np.uint8)
+    signed = (codes // 16 - 8).astype(np.int8).astype(ml_dtypes.int4)
+    check_models(
+        {
+            "packed": case(codes, (20, 3)),
+            "zero points": case(codes, (20, 3), codes[:, :2]),
+            "bytes": case(codes, (20, 2), bits=8),
+            "two bits": case(codes, (20, 6), bits=2),
+            "signed": case(signed, (20, 2), signed[:, :2]),
+            "along the blocks": case(signed, (2, 24), quantize_axis=0),
+            "columns": case(signed, (2, 24), quantize_axis=0, gather_axis=1),
+        }
+    )
+
+
+def test_fourier_transforms_of_any_length(check_models):
+    def case(length, parts, **attributes):
+        x = normal(2, length, parts)
+        signal = x[..., 0] + 1j * x[..., -1] * (parts - 1)
+        y = np.fft.ifft(signal) if attributes.get("inverse") else np.fft.fft(signal)
+        y = y[:, : length // 2 + 1] if attributes.get("onesided") else y
+        return *single("DFT", "x", {"x": x}, domain="", **attributes), np.stack([y.real, y.imag], 2).astype(np.float32)
+
+    # As one matrix, the last would need 160 GB.
+    check_models(
+        {"400": case(400, 1, onesided=1), "inverse": case(3 * 67, 2, inverse=1), "prime": case(100003, 2)},
+        "--atol",
+        "2e-3",
+    )
+
+
+def test_text_is_tokenized_in_any_script(check):
+    graph = """(string[3] x) => (string[] words, string[] parts, string[] letters) {
+        words = com.microsoft.Tokenizer<mark=1, mincharnum=2, pad_value="#", tokenexp="[^ ,]+">(x)
+        parts = com.microsoft.Tokenizer<mark=0, mincharnum=1, pad_value="", separators=[" +", ","]>(x)
+        letters = com.microsoft.Tokenizer<mark=0, mincharnum=1, pad_value="#", separators=[""]>(x) }"""
+    check(graph, {"x": ["é  très,bon", "", "a 你好"]})
+
+
+def test_case_changes_beyond_ascii(check):
+    graph = (
+        """(string[2] x) => (string[] y) { y = StringNormalizer<case_change_action="LOWER", stopwords=["ÜBER"]>(x) }"""
+    )
+    check(graph, {"x": ["ÉTÉ Дом", "über"]}, expected=[["été дом"]])
 
 
 def test_random_numbers_have_their_moments(check):

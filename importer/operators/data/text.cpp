@@ -1,8 +1,9 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <cctype>
-#include <limits>
+#include <locale>
+#include <memory>
+#include <utility>
 
 #include "graph/data/strings.hpp"
 #include "importer/operators/families.hpp"
@@ -41,6 +42,19 @@ Texts split_text(std::string_view text, std::string_view delimiter, int64_t most
   }
 }
 
+/// A row for each element of `shape`, along one more axis.
+Tensor padded_rows(Shape shape, const std::vector<Texts>& rows, const std::string& padding) {
+  size_t longest = 0;
+  for (const Texts& row : rows) longest = std::max(longest, row.size());
+  Texts parts;
+  for (const Texts& row : rows) {
+    parts.insert(parts.end(), row.begin(), row.end());
+    parts.insert(parts.end(), longest - row.size(), padding);
+  }
+  shape.push_back(static_cast<int64_t>(longest));
+  return string_tensor(shape, parts);
+}
+
 Items string_split(const OnnxNode& node) {
   const auto step = [delimiter = node.text("delimiter", ""),
                      most_cuts = node.integer("maxsplit", -1)](const Tensors& operands) {
@@ -48,27 +62,30 @@ Items string_split(const OnnxNode& node) {
     std::vector<int64_t> counts;
     for (const std::string& text : strings_of(operands[0]))
       counts.push_back(std::ssize(rows.emplace_back(split_text(text, delimiter, most_cuts))));
-    Shape shape = operands[0].shape();
-    shape.push_back(counts.empty() ? 0 : std::ranges::max(counts));
-    Texts parts;
-    for (Texts& row : rows) {
-      row.resize(shape.back());
-      parts.insert(parts.end(), row.begin(), row.end());
-    }
-    return Tensors{string_tensor(shape, parts), Tensor::of_integers(operands[0].shape(), counts)};
+    return Tensors{padded_rows(operands[0].shape(), rows, ""), Tensor::of_integers(operands[0].shape(), counts)};
   };
   const std::vector<Value> results = node.compute({node.input(0)}, step);
   return {results.begin(), results.end()};
 }
 
-std::string in_case(std::string text, bool upper) {
-  for (char& letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (code > std::numeric_limits<signed char>::max())
-      throw ModelError("only ASCII text can change its case, not \"{}\"", text);
-    letter = static_cast<char>(upper ? std::toupper(code) : std::tolower(code));
-  }
-  return text;
+/// Each character of UTF-8 by itself, and the same in every locale.
+std::string in_case(const std::string& text, bool upper) {
+  static const std::locale kUnicode("C.UTF-8");
+  const auto& codec = std::use_facet<std::codecvt<wchar_t, char, std::mbstate_t>>(kUnicode);
+  std::wstring letters(text.size(), 0);
+  std::mbstate_t state{};
+  const char* bytes_read = nullptr;
+  wchar_t* letters_end = nullptr;
+  codec.in(state, text.data(), text.data() + text.size(), bytes_read, letters.data(), letters.data() + letters.size(),
+           letters_end);
+  if (bytes_read != text.data() + text.size()) throw ModelError("the text \"{}\" is not UTF-8", text);
+  for (wchar_t& letter : letters) letter = upper ? std::toupper(letter, kUnicode) : std::tolower(letter, kUnicode);
+
+  std::string changed(letters.size() * codec.max_length(), 0);
+  const wchar_t* letters_read = nullptr;
+  char* end = nullptr;
+  codec.out(state, letters.data(), letters_end, letters_read, changed.data(), changed.data() + changed.size(), end);
+  return {changed.data(), end};
 }
 
 Value string_normalizer(const OnnxNode& node) {
@@ -90,9 +107,60 @@ Value string_normalizer(const OnnxNode& node) {
   })[0];
 }
 
-Value regex_full_match(const OnnxNode& node) {
-  const auto pattern = std::make_shared<const RE2>(node.text("pattern"), RE2::Quiet);
+using Pattern = std::shared_ptr<const RE2>;
+
+Pattern compiled_pattern(const std::string& text) {
+  RE2::Options options(RE2::Quiet);
+  options.set_longest_match(true);
+  auto pattern = std::make_shared<const RE2>(text, options);
   if (!pattern->ok()) throw ModelError("the pattern is invalid: {}", pattern->error());
+  return pattern;
+}
+
+bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
+
+/// The matches in a text, or else what lies between them.
+void add_pieces(std::string_view text, const RE2& pattern, bool keeps_matches, Texts& pieces) {
+  size_t end = 0;
+  re2::StringPiece match;
+  for (size_t from = 0; from < text.size() &&
+                        pattern.Match({text.data(), text.size()}, from, text.size(), RE2::UNANCHORED, &match, 1);) {
+    const size_t start = match.data() - text.data();
+    pieces.emplace_back(keeps_matches ? text.substr(start, match.size()) : text.substr(end, start - end));
+    from = end = start + match.size();
+    if (match.empty())
+      from = std::find_if(text.begin() + std::min(from + 1, text.size()), text.end(), starts_character) - text.begin();
+  }
+  if (!keeps_matches) pieces.emplace_back(text.substr(end));
+}
+
+Value tokenizer(const OnnxNode& node) {
+  const bool keeps_matches = node.has("tokenexp");
+  std::vector<Pattern> patterns;
+  std::ranges::transform(keeps_matches ? Texts{node.text("tokenexp")} : node.texts("separators"),
+                         std::back_inserter(patterns), compiled_pattern);
+  const auto step = [=, shortest = node.count("mincharnum"), marks = node.flag("mark"),
+                     padding = node.text("pad_value")](const Tensors& operands) {
+    std::vector<Texts> rows;
+    for (const std::string& text : strings_of(operands[0])) {
+      Texts& tokens = rows.emplace_back(1, text);
+      for (const Pattern& pattern : patterns) {
+        for (const std::string& token : std::exchange(tokens, {})) add_pieces(token, *pattern, keeps_matches, tokens);
+      }
+      std::erase_if(
+          tokens, [&](const std::string& token) { return std::ranges::count_if(token, starts_character) < shortest; });
+      if (marks) {
+        tokens.insert(tokens.begin(), "\2");
+        tokens.emplace_back("\3");
+      }
+    }
+    return Tensors{padded_rows(operands[0].shape(), rows, padding)};
+  };
+  return node.compute({node.input(0)}, step)[0];
+}
+
+Value regex_full_match(const OnnxNode& node) {
+  const Pattern pattern = compiled_pattern(node.text("pattern"));
   return node.compute({node.input(0)}, [pattern](const Tensors& operands) {
     const Texts texts = strings_of(operands[0]);
     const auto matches = [&](int64_t at) { return RE2::FullMatch(texts[at], *pattern) ? 1.0 : 0.0; };
@@ -110,6 +178,7 @@ OperatorTable text_operators() {
        string_normalizer,
        {1, "case_change_action=NONE|LOWER|UPPER is_case_sensitive locale stopwords"}},
       {"StringSplit", string_split, {1, "delimiter maxsplit"}},
+      {"com.microsoft.Tokenizer", tokenizer, {1, "mark mincharnum pad_value separators tokenexp"}},
   };
 }
 

@@ -1,3 +1,5 @@
+#include "importer/operators/layers/quantization.hpp"
+
 #include <algorithm>
 
 #include "graph/builder/quantization.hpp"
@@ -53,14 +55,18 @@ Value dequantize_linear(const OnnxNode& node) {
   return cast(y, node.type("output_dtype", node.input(1).type()));
 }
 
-Items dynamic_quantize_linear(const OnnxNode& node) {
-  const Value x = node.input(0);
+QuantizedTensor quantized_dynamically(Value x) {
   const std::vector<int> axes = axis_range(0, x.rank());
   const Value least = minimum(reduce(Function::Minimum, x, axes, false), 0);
   const Value range = maximum(reduce(Function::Maximum, x, axes, false), 0) - least;
   const Value step = where(equal(range, 0), 1, range / 255);
   const Value zero_point = to_quantized(-least / step, std::nullopt, U8);
   return {quantize(x, step, zero_point, U8), step, zero_point};
+}
+
+Items dynamic_quantize_linear(const OnnxNode& node) {
+  const QuantizedTensor y = quantized_dynamically(node.input(0));
+  return {y.data, y.scale, *y.zero_point};
 }
 
 /// The places of an operand and its zero point among a node's inputs.
@@ -155,38 +161,47 @@ Value quantized_concat(const OnnxNode& node) {
   return quantized_output(node, concat(parts, node.axis(node.input(2).rank())), 0);
 }
 
-/// Splits each byte along the last axis into fields of `bits`, low ones first.
-Value unpacked(Value bytes, int64_t bits) {
-  const Value shifts = cast(positions(bytes.builder(), {8 / bits}, 0) * bits, U8);
-  const Value fields = map(Function::ShiftRight, {append_axes(bytes, 1), shifts}) & ((1 << bits) - 1);
-  return merge_axes(fields, bytes.rank() - 1, bytes.rank() + 1);
+/// ONNX Runtime's fusions of a product of integers with the steps around it.
+Value dynamic_quantized_product(const OnnxNode& node) {
+  return plus(real_product(quantized_dynamically(node.input(0)), quantized_input(node, 1, 2, 3)),
+              node.optional_input(4));
 }
 
-Value block_quantized_product(const OnnxNode& node) {
-  const Value x = node.input(0);
-  const int64_t bits = node.count("bits", 4);
-  if (8 % bits != 0) throw ModelError("bits cannot be {}", bits);
-  const int64_t columns = node.count("N");
-  const int64_t depth = node.count("K");
-  const int64_t block = node.count("block_size");
-  const auto rows = [&](size_t which) {
-    return reshape(node.input(which), {columns, node.input(which).size() / columns});
-  };
-  const auto spread = [&](Value per_block) {
-    per_block = cast(slice(per_block, 1, 0, ceil_div(depth, block)), x.type());
-    return node.has_input(4) ? take(per_block, 1, slice(node.input(4, 1), 0, 0, depth))
-                             : repeat_each(per_block, 1, block, depth);
-  };
-  Value weights = cast(slice(unpacked(rows(1), bits), 1, 0, depth), x.type());
-  if (node.has_input(3)) {
-    weights = weights - spread(is_float(node.input(3).type()) ? rows(3) : unpacked(rows(3), bits));
-  } else {
-    weights = weights - (1 << (bits - 1));
+Value integer_product_to_float(const OnnxNode& node) {
+  return plus(real_product(quantized_input(node, 0, 2, 4), quantized_input(node, 1, 3, 5)), node.optional_input(6));
+}
+
+Value quantized_where(const OnnxNode& node) {
+  const Value chosen = where(node.input(0), real_input(node, 1), real_input(node, 4));
+  return requantize(node, chosen / scale(node, 7), 8, node.input(1).type());
+}
+
+Value quantized_mean(const OnnxNode& node) {
+  return quantized_output(node, as_tensor(node.lower_as("ReduceMean", {real_input(node, 0)})[0]), 3);
+}
+
+Items quantized_embedding(const OnnxNode& node) {
+  // Five tables and vectors, then the mask, then a scale for each of the five, and then a zero point.
+  Items inputs = node.items();
+  inputs.resize(8);
+  for (size_t which = 2; which < 7; ++which) {
+    if (!node.has_input(which)) continue;
+    inputs[which] = dequantize(node.input(which), scale(node, which + 6), parameter(node, which + 11));
   }
-  return plus(matrix_product(x, transposed(weights * spread(rows(2)))), node.optional_input(5));
+  return node.lower_as("com.microsoft.EmbedLayerNormalization", inputs);
 }
 
 }  // namespace
+
+QuantizedTensor quantized_input(const OnnxNode& node, size_t data, size_t scale, size_t zero_point) {
+  return {node.input(data), infer::scale(node, scale), parameter(node, zero_point)};
+}
+
+Value real_product(const QuantizedTensor& left, const QuantizedTensor& right) {
+  const Value sums =
+      matrix_product(centred(left.data, left.zero_point, I32), centred(right.data, right.zero_point, I32));
+  return cast(sums, F32) * (left.scale * right.scale);
+}
 
 OperatorTable quantization_operators() {
   return {
@@ -200,9 +215,9 @@ OperatorTable quantization_operators() {
       {"QLinearMatMul", quantized_product, {8}},
       {"QuantizeLinear", quantize_linear, {3, "axis block_size output_dtype:type precision saturate"}},
       {"com.microsoft.DequantizeLinear", dequantize_linear, {3, "axis"}},
-      {"com.microsoft.MatMulNBits",
-       block_quantized_product,
-       {6, "K N accuracy_level bits=4|2|8 block_size weight_prepacked=0"}},
+      {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantized_product, {5}},
+      {"com.microsoft.MatMulIntegerToFloat", integer_product_to_float, {7}, Arithmetic::Widened},
+      {"com.microsoft.QEmbedLayerNormalization", quantized_embedding, {18, "epsilon"}},
       {"com.microsoft.QGemm", quantized_gemm, {9, "alpha transA transB"}},
       {"com.microsoft.QLinearAdd", quantized_binary<Function::Add>, {8}},
       {"com.microsoft.QLinearAveragePool",
@@ -212,10 +227,12 @@ OperatorTable quantization_operators() {
       {"com.microsoft.QLinearGlobalAveragePool", quantized_global_average, {5, "channels_last"}},
       {"com.microsoft.QLinearLeakyRelu", quantized_leaky_relu, {5, "alpha"}},
       {"com.microsoft.QLinearMul", quantized_binary<Function::Multiply>, {8}},
+      {"com.microsoft.QLinearReduceMean", quantized_mean, {5, "axes keepdims"}},
       {"com.microsoft.QLinearSigmoid",
        [](const OnnxNode& node) { return quantized_output(node, sigmoid(real_input(node, 0)), 3); },
        {5}},
       {"com.microsoft.QLinearSoftmax", quantized_softmax, {5, "axis opset"}},
+      {"com.microsoft.QLinearWhere", quantized_where, {9}},
       {"com.microsoft.QuantizeLinear", quantize_linear, {3, "axis"}},
   };
 }

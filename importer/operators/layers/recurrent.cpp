@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/builder/quantization.hpp"
 #include "importer/operators/control/iteration.hpp"
 #include "importer/operators/families.hpp"
 #include "importer/operators/math/activation.hpp"
@@ -181,6 +182,21 @@ Items gru(const OnnxNode& node) { return recurrent_layer(node, {gru_step, 1, {"S
 Items lstm(const OnnxNode& node) { return recurrent_layer(node, {lstm_step, 2, {"Sigmoid", "Tanh", "Tanh"}}); }
 Items rnn(const OnnxNode& node) { return recurrent_layer(node, {simple_step, 1, {"Tanh"}}); }
 
+/// Its weights are bytes, and transposed. ONNX Runtime also rounds each step's inputs to bytes, which only loses
+/// digits.
+Items quantized_lstm(const OnnxNode& node) {
+  Items inputs = node.items();
+  for (const size_t which : {1, 2}) {
+    const auto for_columns = [&](size_t place) {
+      const Value given = node.input(place);
+      return given.rank() == 2 ? insert_axis(given, 1) : append_axes(given, 2);
+    };
+    inputs.at(which) =
+        transposed(dequantize(node.input(which, 3), for_columns(6 + 2 * which), for_columns(7 + 2 * which)));
+  }
+  return node.lower_as("LSTM", inputs);
+}
+
 }  // namespace
 
 OperatorTable recurrent_operators() {
@@ -189,6 +205,7 @@ OperatorTable recurrent_operators() {
       {"GRU", gru, {6, "linear_before_reset", kRecurrentAttributes}, Widened},
       {"LSTM", lstm, {8, "input_forget", kRecurrentAttributes}, Widened},
       {"RNN", rnn, {6, kRecurrentAttributes}, Widened},
+      {"com.microsoft.DynamicQuantizeLSTM", quantized_lstm, {12, "input_forget", kRecurrentAttributes}},
   };
 }
 

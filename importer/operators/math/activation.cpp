@@ -38,6 +38,12 @@ Value biased(const OnnxNode& node) {
   return function(plus(node.input(0), node.optional_input(1)));
 }
 
+Value split_gelu(const OnnxNode& node) {
+  const Value x = node.input(0, 3) + node.input(1);
+  const Extent half = x.extent(2) / 2;
+  return slice(x, 2, 0, half) * gelu(slice(x, 2, half, half));
+}
+
 Value parametric_relu(const OnnxNode& node) {
   const Value x = node.input(0);
   const Value slope = node.input(1);
@@ -126,6 +132,7 @@ OperatorTable activation_operators() {
        [](const OnnxNode& node) { return thresholded_relu(node.input(0), node.real("alpha", 1)); },
        {1, "alpha"}},
       {"com.microsoft.BiasGelu", biased<gelu>, {2}, Widened},
+      {"com.microsoft.BiasSplitGelu", split_gelu, {2}, Widened},
       {"com.microsoft.FastGelu", biased<tanh_gelu>, {2}, Widened},
       {"com.microsoft.Gelu", plain<gelu>, {1}, Widened},
       {"com.microsoft.QuickGelu",

@@ -150,6 +150,7 @@ OperatorTable arithmetic_operators() {
       {"Tan", unary<Tan>, {1}},
       {"Where", [](const OnnxNode& node) { return where(node.input(0), node.input(1), node.input(2)); }, {3}},
       {"Xor", binary<Xor>, {2, "axis broadcast"}},
+      {"com.microsoft.BiasAdd", variadic<Add>, {3}},
   };
 }
 

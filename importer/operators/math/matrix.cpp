@@ -43,6 +43,11 @@ Value fused_matmul(const OnnxNode& node) {
   return scaled(matrix_product(left, operand(1, "transBatchB", "transB")), node.real("alpha", 1));
 }
 
+Items product_with_gelu(const OnnxNode& node) {
+  const Value product = matrix_product(node.input(0), node.input(1));
+  return node.lower_as("com.microsoft.FastGelu", {plus(product, node.optional_input(2))});
+}
+
 /// Gaussian elimination with partial pivoting, a column at a time.
 Value determinant(const OnnxNode& node) {
   Value rest = node.input(0);
@@ -94,6 +99,9 @@ OperatorTable matrix_operators() {
        fused_gemm,
        {3, "activation activation_alpha activation_beta activation_gamma alpha beta transA transB"}},
       {"com.microsoft.FusedMatMul", fused_matmul, {2, "alpha transA transB transBatchA transBatchB"}},
+      {"com.microsoft.GemmFastGelu", product_with_gelu, {3}},
+      {"com.microsoft.TransposeMatMul", fused_matmul, {2, "alpha transA transB"}},
+      {"com.microsoft.Trilu", triangle, {2, "upper"}},
   };
 }
 

@@ -75,6 +75,12 @@ Value along_axis(const OnnxNode& node) {
 
 Value plain_softmax(Value x, int axis) { return softmax(x, {axis}); }
 
+/// The bias broadcasts to the data, and all the axes from `axis` on count as one.
+Value biased_softmax(const OnnxNode& node) {
+  const Value x = node.input(0) + node.input(1);
+  return softmax(x, axis_range(node.axis(x.rank(), 1), x.rank()));
+}
+
 Value hardmax(Value x, int axis) {
   const Value first = extreme_position(Function::Maximum, x, axis, false, true);
   return cast(equal(positions(x.builder(), x.shape(), axis), first), x.type());
@@ -120,6 +126,7 @@ OperatorTable reduction_operators() {
       {"ReduceSum", reduction<folded<Add>>, {2, kReductionAttributes}},
       {"ReduceSumSquare", reduction<sum_of_squares>, {2, kReductionAttributes}, Widened},
       {"Softmax", along_axis<plain_softmax>, {1, "axis"}, Widened},
+      {"com.microsoft.BiasSoftmax", biased_softmax, {2, "axis is_inner_broadcast"}, Widened},
   };
 }
 

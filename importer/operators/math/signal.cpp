@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "importer/operators/families.hpp"
+#include "importer/operators/math/fourier.hpp"
 #include "importer/operators/notation.hpp"
 
 // A signal's last axis holds the real part and, if it has two elements, the imaginary part.
@@ -10,36 +11,6 @@ namespace infer {
 namespace {
 
 constexpr double kTurn = 2 * std::numbers::pi;
-
-/// The cosines and sines of `length` equal steps around the circle, [length, 2]. They are exact on the axes.
-Value unit_circle(Builder& builder, DataType type, int64_t length) {
-  constexpr int64_t kLongest = 1 << 16;
-  if (length < 1 || length > kLongest)
-    throw ModelError("a transform's length must be from 1 to {}, not {}", kLongest, length);
-  return builder.constant(Tensor::generate(type, {length, 2}, [&](int64_t at) {
-    const int64_t step = at / 2;
-    const double angle = kTurn * static_cast<double>(step) / static_cast<double>(length);
-    const double coordinate = at % 2 == 0 ? std::cos(angle) : std::sin(angle);
-    return 4 * step % length == 0 ? std::round(coordinate) : coordinate;
-  }));
-}
-
-/// The first `bins` of the transform of [..., samples, parts], as one matrix product. The samples are cut, or filled up
-/// with zeros, to `length`. The inverse is not scaled.
-Value fourier(Value x, int64_t length, int64_t bins, bool inverse) {
-  Builder& builder = x.builder();
-  const int axis = x.rank() - 2;
-  if (x.extent(-1) != 1 && x.extent(-1) != 2)
-    throw ModelError("a signal's last extent must be 1 or 2, not {}", x.extent(-1));
-  const Value circle = unit_circle(builder, x.type(), length);
-  const Shape grid{std::min<int64_t>(length, x.extent(axis)), bins};
-  const Value steps = positions(builder, grid, 0) * positions(builder, grid, 1) * (inverse ? 1 : length - 1) % length;
-  const Value for_real = take(circle, 0, steps);
-  const Value for_imaginary = flip(for_real, 2) * vector_of(builder, x.type(), {-1, 1});
-  const Value matrix = x.extent(-1) == 1 ? for_real : merge_axes(stack({for_real, for_imaginary}, 1), 0, 2);
-  const Value samples = insert_axis(merge_axes(slice(x, axis, 0, grid[0]), axis, axis + 2), 0);
-  return reshape_axes(pick(matmul(samples, merge_axes(matrix, 1, 3)), 0, 0), axis, axis + 1, {bins, 2});
-}
 
 /// The real signal whose spectrum starts with `x`. Each bin also stands for its mirror image, unless it is its own.
 Value real_inverse(Value x, int64_t length) {
