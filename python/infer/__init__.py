@@ -4,9 +4,7 @@
 >>> engine.run({"input_ids": ids, "attention_mask": mask})["last_hidden_state"]
 """
 
-import os as _os
-
-from . import _native
+from . import _drivers, _native
 from ._devices import Device, devices
 from ._engine import Engine, Stream
 from ._errors import DeviceError, Error, InputError, ModelError
@@ -15,8 +13,7 @@ from ._ports import Port
 __all__ = ["Device", "DeviceError", "Engine", "Error", "InputError", "ModelError", "Port", "Stream", "devices"]
 __version__ = _native.version()
 
-# Otherwise PoCL compiles a kernel again for each size of work-group.
-_os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+_drivers.prepare_drivers()
 
 # Tracebacks and pickles then name them as users do.
 for _name in __all__:

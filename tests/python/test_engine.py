@@ -233,6 +233,12 @@ def test_stream(accumulate):
         accumulate.stream({"sum": "absent"})
 
 
+def test_home_that_cannot_be_written(python, negate):
+    program = "import os, infer; print(os.environ['POCL_CACHE_DIR'], os.path.isdir(os.environ['POCL_CACHE_DIR']))"
+    folder, was_there = python("-c", program, XDG_CACHE_HOME=str(Path(negate).resolve())).stdout.split()
+    assert (was_there, Path(folder).exists()) == ("True", False)
+
+
 def test_forked_child_gets_an_error(python, negate):
     program = f"""
 import os, infer
