@@ -45,12 +45,13 @@ class Engine::Implementation {
     // Each round rules out a kernel that the device refused, and there are only so many.
     for (bool has_made_room = false;;) {
       const std::shared_ptr<const Selector> selector = current_selector();
-      const Stages::Recipe recipe{.import = [this, &inputs](Staging& staging) { return import(inputs, staging); },
-                                  .compile =
-                                      [&](const Graph& graph, bool sizes_vary) {
-                                        return compile(graph, sizes_vary ? selector->for_varying_sizes() : *selector,
-                                                       is_wide);
-                                      }};
+      const Stages::Recipe recipe{
+          .import = [this, &inputs](Staging& staging,
+                                    const std::vector<Extents>& shapes) { return import(inputs, shapes, staging); },
+          .dimensions = [this](const std::string& input) { return dimensions_of(input); },
+          .compile = [&](const Graph& graph,
+                         const Binding& binding) { return compile(graph, *selector, binding, is_wide); },
+          .fixes_sizes = options.fixes_sizes};
       try {
         return action(is_wide ? wide_stages : stages, recipe);
       } catch (const HalfOverflow&) {
@@ -91,7 +92,13 @@ class Engine::Implementation {
     return true;
   }
 
-  Graph import(const AnyTensors& inputs, Staging& staging) const {
+  std::optional<std::vector<Dimension>> dimensions_of(const std::string& input) const {
+    const std::vector<PortDeclaration> ports = model.inputs();
+    const auto port = std::ranges::find(ports, input, &PortDeclaration::name);
+    return port != ports.end() ? port->shape : std::nullopt;
+  }
+
+  Graph import(const AnyTensors& inputs, const std::vector<Extents>& shapes, Staging& staging) const {
     const std::vector<PortDeclaration> ports = model.inputs();
     const auto declared_type = [&](const AnyNamedTensor& input) {
       const auto port = std::ranges::find(ports, input.name, &PortDeclaration::name);
@@ -106,7 +113,8 @@ class Engine::Implementation {
                           .most_nodes = options.most_nodes,
                           .observe = options.observe};
     for (const AnyNamedTensor& input : inputs) {
-      request.inputs.push_back({.name = input.name, .shape = shape_of(input.tensor), .type = type_of(input.tensor)});
+      request.inputs.push_back(
+          {.name = input.name, .shape = shapes[request.inputs.size()], .type = type_of(input.tensor)});
       const bool is_normalized = takes_first ? &input == inputs.data() : is_pixels(input);
       if (!is_normalized) continue;
       request.inputs.back().prepare = [&](Value given) {
@@ -121,7 +129,8 @@ class Engine::Implementation {
                              : std::move(graph);
   }
 
-  Executable compile(const Graph& graph, const Selector& selector, bool is_wide) const {
+  Executable compile(const Graph& graph, const Selector& selector, const Binding& binding, bool is_wide) const {
+    selector.pin_tuned_sizes(graph);
     const Progress progress(options.log);
     progress.say("optimising the graph");
     PassOptions passes = options.passes;
@@ -133,11 +142,11 @@ class Engine::Implementation {
     Graph optimized = run_passes(graph, selector, passes);
     progress.say("building kernels and loading weights");
     try {
-      return {device, selector, std::move(optimized), options.execution, shared_};
+      return {device, selector, std::move(optimized), options.execution, shared_, binding};
     } catch (const HalfOverflow&) {
       if (is_wide) throw;
       options.log(Severity::Warning, "some weights are too large for f16, so the model runs in floats");
-      return compile(graph, selector, true);
+      return compile(graph, selector, binding, true);
     }
   }
 

@@ -25,6 +25,8 @@ struct EngineOptions {
   /// Adds the output kDetectionsOutput.
   std::optional<Detection> detection;
   int64_t most_nodes = kDefaultMostNodes;
+  /// Compiles for each run's exact sizes, and not for all that are like them.
+  bool fixes_sizes = false;
   Observer observe;
   /// See ImportRequest::decode_image.
   HostStep decode_image;
@@ -33,13 +35,13 @@ struct EngineOptions {
   std::function<void(ImportRequest&)> amend;
 };
 
-/// Runs one model on one device: imports it for the inputs' shapes, runs the passes and builds the kernels. Copies
+/// Runs one model on one device: imports it, runs the passes and builds the kernels. Copies
 /// share what is built, and any number of threads may run it at once.
 class Engine {
  public:
   Engine(Model model, Device device, EngineOptions options);
 
-  /// Makes plans only for shapes that no recent run had, and they share the kernels and constants of earlier ones.
+  /// Makes a plan only for sizes that no earlier one serves. Plans share their kernels and constants where they can.
   NamedTensors run(const NamedTensors& inputs) const;
   /// The same, but it takes copies of the inputs first, and calls `inputs_read` then.
   NamedTensors run(const NamedTensors& inputs, const std::function<void()>& inputs_read) const;

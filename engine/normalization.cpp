@@ -22,7 +22,7 @@ Tensor channels_first(const Tensor& image, const Shape& shape) {
 }
 
 /// The part in the shape in which it broadcasts over a tensor. Nothing, if it fits in no way.
-std::optional<Tensor> aligned(const Tensor& part, const Shape& shape) {
+std::optional<Tensor> aligned(const Tensor& part, const Extents& shape) {
   const Shape extents = without_ones(part.shape());
   const int64_t rank = std::ssize(shape);
   Shape result(rank, 1);

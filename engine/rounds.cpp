@@ -7,11 +7,12 @@
 namespace infer {
 
 std::vector<AnyTensor> Rounds::run(const Executable& body, std::vector<AnyTensor> tensors,
-                                   const std::vector<bool>& stays) const {
+                                   const std::vector<bool>& stays, SymbolValues values) const {
+  const int64_t most = count.at(values);
   const auto too_long = [&] {
     return ModelError("a loop of the model takes more than {} rounds. Raise `max_nodes` to go on", limit);
   };
-  if (!has_condition && count > limit) throw too_long();
+  if (!has_condition && most > limit) throw too_long();
   // A run context takes a tensor that is on the device only once.
   for (size_t which = 0; which < inputs.size(); ++which) {
     if (std::ranges::count(state, inputs[which]) == 0) tensors[which] = to_device(body.device(), tensors[which]);
@@ -20,7 +21,7 @@ std::vector<AnyTensor> Rounds::run(const Executable& body, std::vector<AnyTensor
   std::vector<AnyTensor> outputs;
   std::vector<JoinedTensor> kept(stays.size() - state.size());
   int64_t done = 0;
-  for (bool goes_on = true; goes_on && done < count; ++done) {
+  for (bool goes_on = true; goes_on && done < most; ++done) {
     if (done == limit) throw too_long();
     outputs = body.run(tensors, stays);
     for (size_t which = 0; which < inputs.size(); ++which) {

@@ -4,11 +4,12 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "engine/named_tensor.hpp"
-#include "gpu_backend/executable.hpp"
-#include "importer/staging.hpp"
+#include "engine/stage_plans.hpp"
+#include "importer/model.hpp"
 
 namespace infer {
 
@@ -19,7 +20,7 @@ struct AnyNamedTensor {
 /// As NamedTensors, but each is on the host or on the device.
 using AnyTensors = std::vector<AnyNamedTensor>;
 
-/// A stage that runs on the device.
+/// A stage that ran on the device, with that run's sizes.
 struct StagePlan {
   Executable executable;
   /// Where its inputs are among a run's tensors, which start with the model's own inputs.
@@ -30,15 +31,18 @@ struct StagePlan {
 ///
 /// A stage ends where a shape or a branch depends on data, where the host has work, or at a long loop, whose body is a
 /// stage that repeats. Most models are one stage. What a stage decides picks the next. A run that makes the same
-/// decisions as a recent one replays its stages, and only one that departs from them all imports the model again.
+/// decisions as a recent one, and whose sizes pass that import's guards, replays its stages. Only one that departs from
+/// them all imports the model again.
 /// Between stages, all but a few numbers stay on the device. Any number of threads replay at once, and one imports.
 class Stages {
  public:
   struct Recipe {
-    /// Imports the model for the run's inputs, which are its graph's first.
-    std::function<Graph(Staging&)> import;
-    /// See KernelOptions::sizes_vary.
-    std::function<Executable(const Graph&, bool sizes_vary)> compile;
+    /// Imports the model for the run's inputs, which are its graph's first and have these shapes.
+    std::function<Graph(Staging&, const std::vector<Extents>&)> import;
+    /// What the model declares of an input's axes.
+    std::function<std::optional<std::vector<Dimension>>(const std::string& input)> dimensions;
+    StagePlans::Compiler compile;
+    bool fixes_sizes = false;  ///< See EngineOptions.
   };
 
   /// The plans of earlier runs are dropped once they hold more than `most_bytes` on the device.
@@ -64,13 +68,14 @@ class Stages {
   using Paths = std::list<Path>;  ///< The most recently taken comes first.
 
   std::shared_ptr<const Paths> recent() const;
-  void remember(const Path& path);
+  void remember(const Path& path, std::vector<StagePlan> plans);
 
   int64_t most_bytes_;
   std::mutex import_mutex_;
   mutable std::mutex paths_mutex_;
   /// Replaced and never changed, so that runs can go on with the ones that they found.
   std::shared_ptr<const Paths> paths_ = std::make_shared<const Paths>();
+  std::vector<StagePlan> last_plans_;
 };
 
 }  // namespace infer

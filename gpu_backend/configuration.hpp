@@ -15,9 +15,9 @@ namespace infer {
 /// A region as a launch of its own. The snippet defines `__kernel void OWN(run)(KERNEL_PARAMETERS)`.
 struct GridKernel {
   Snippet snippet;
-  int64_t groups = 1;
+  Extent groups = 1;
   int64_t group_size = 1;
-  int64_t rounds = 1;  ///< It is launched this many times, and `get_global_id(1)` counts them.
+  Extent rounds = 1;  ///< It is launched this many times, and `get_global_id(1)` counts them.
 };
 
 using Kernel = std::variant<GridKernel, TileLayer>;

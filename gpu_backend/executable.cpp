@@ -9,6 +9,7 @@
 #include "gpu_backend/half_overflow.hpp"
 #include "gpu_backend/runtime/run_context.hpp"
 #include "gpu_backend/runtime/status_word.hpp"
+#include "graph/analysis/open_extents.hpp"
 
 namespace infer {
 namespace {
@@ -45,12 +46,13 @@ SharedParts::SharedParts() : parts_(std::make_shared<LoadedParts>()) {}
 
 class Executable::Implementation : public std::enable_shared_from_this<Implementation> {
  public:
-  Implementation(std::shared_ptr<const LoadedPlan> loaded, const ExecutionOptions& options)
+  Implementation(std::shared_ptr<const LoadedPlan> loaded, const ExecutionOptions& options, SymbolValues values)
       : loaded_(std::move(loaded)),
         context_(loaded_->device().context()),
         poisons_(options.poison_memory),
         shares_launches_(options.share_launches) {
-    const RunContext& first = *idle_.emplace_back(std::make_unique<RunContext>(loaded_, RunContext::Residents()));
+    const RunContext& first =
+        *idle_.emplace_back(std::make_unique<RunContext>(loaded_, RunContext::Residents(), values));
     launches_ = {first.launches(false), first.launches(true)};
     device_bytes_ = first.device_bytes();
   }
@@ -59,10 +61,10 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
   int64_t launches() const { return launches_.at(shares_launches_ ? 1 : 0); }
   int64_t device_bytes() const { return device_bytes_; }
 
-  std::vector<AnyTensor> run(std::span<const AnyTensor> inputs, const std::vector<bool>& stays) {
+  std::vector<AnyTensor> run(std::span<const AnyTensor> inputs, const std::vector<bool>& stays, SymbolValues values) {
     // The turn comes first, since it also bounds the run contexts.
     const QueuePool::Turn turn(context_.queues());
-    const std::shared_ptr<Loan> loan = borrow(residents_among(inputs));
+    const std::shared_ptr<Loan> loan = borrow(values, residents_among(inputs));
     const cl::CommandQueue& queue = turn.queue();
     RunContext& run = *loan->run;
     const auto attempt = [&] {
@@ -96,13 +98,13 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
     return std::move(fetched.outputs);
   }
 
-  void enqueue() { enqueue(*borrow()->run, context_.queue()); }
+  void enqueue(SymbolValues values) { enqueue(*borrow(values)->run, context_.queue()); }
   void finish() const { context_.queue().finish(); }
 
-  std::vector<LayerProfile> profile(int runs) {
+  std::vector<LayerProfile> profile(int runs, SymbolValues values) {
     finish();
     const std::vector<Step>& steps = loaded_->plan().steps.each_inference;
-    const std::shared_ptr<Loan> loan = borrow();
+    const std::shared_ptr<Loan> loan = borrow(values);
     const cl::CommandQueue queue = context_.profiling_queue();
     std::vector<std::vector<double>> times(steps.size());
     for (int run = 0; run < std::max(runs, 1); ++run) {
@@ -114,10 +116,11 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
         times[which++].push_back(static_cast<double>(nanoseconds) / 1e6);
       }
     }
+    const Graph graph = graph_at(loaded_->plan().graph, values);
     std::vector<LayerProfile> layers;
     double clock = 0;
     for (size_t which = 0; const Step& step : steps) {
-      LayerProfile& layer = layers.emplace_back(describe(loaded_->plan().graph, step));
+      LayerProfile& layer = layers.emplace_back(describe(graph, step));
       layer.start_ms = clock;
       layer.ms = median(times[which++]);
       clock += layer.ms;
@@ -141,14 +144,22 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
   };
 
   /// The run context that was used last, or else a new one. It replaces one that was made for other residents.
-  std::shared_ptr<Loan> borrow(const std::optional<RunContext::Residents>& residents = std::nullopt) {
+  std::shared_ptr<Loan> borrow(SymbolValues values,
+                               const std::optional<RunContext::Residents>& residents = std::nullopt) {
     auto loan = std::make_shared<Loan>(shared_from_this());
     if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
       loan->run = std::move(idle_.back());
       idle_.pop_back();
     }
     if (loan->run && residents && loan->run->residents() != *residents) loan->run.reset();
-    if (!loan->run) loan->run = std::make_unique<RunContext>(loaded_, residents.value_or(RunContext::Residents()));
+    std::unique_ptr<RunContext> run = std::move(loan->run);
+    if (run) {
+      run->bind(values);
+    } else {
+      run = std::make_unique<RunContext>(loaded_, residents.value_or(RunContext::Residents()), values);
+    }
+    device_bytes_ = std::max(device_bytes_.load(), run->device_bytes());
+    loan->run = std::move(run);
     return loan;
   }
 
@@ -162,25 +173,34 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
   bool poisons_;
   std::atomic<bool> shares_launches_;
   std::array<int64_t, 2> launches_{};  ///< Separate, and shared.
-  int64_t device_bytes_ = 0;
+  std::atomic<int64_t> device_bytes_ = 0;
   std::mutex mutex_;
   std::vector<std::unique_ptr<RunContext>> idle_;
 };
 
 Executable::Executable(const Device& device, const Selector& selector, Graph graph, const ExecutionOptions& options,
-                       const SharedParts& shared)
+                       const SharedParts& shared, const Binding& binding)
     : implementation_(translating_errors([&] {
-        Plan plan = make_plan(std::move(graph), selector);
+        Plan plan = make_plan(std::move(graph), selector, binding.symbols);
+        // What cannot fit is refused before anything is built.
+        lay_out_memory(plan, plan.bytes.evaluated(binding.values), selector.device());
         const std::scoped_lock lock(shared.parts_->mutex);
         return std::make_shared<Implementation>(
-            std::make_shared<const LoadedPlan>(device, std::move(plan), *shared.parts_), options);
-      })) {}
+            std::make_shared<const LoadedPlan>(device, std::move(plan), *shared.parts_), options, binding.values);
+      })),
+      values_(binding.values) {}
+
+Executable Executable::at(SymbolValues values) const {
+  Executable other = *this;
+  other.values_.assign(values.begin(), values.end());
+  return other;
+}
 
 const Device& Executable::device() const { return implementation_->loaded().device(); }
-const Graph& Executable::graph() const { return implementation_->loaded().plan().graph; }
+Graph Executable::graph() const { return graph_at(implementation_->loaded().plan().graph, values_); }
 
 std::vector<AnyTensor> Executable::run(std::span<const AnyTensor> inputs, const std::vector<bool>& stays) const {
-  return translating_errors([&] { return implementation_->run(inputs, stays); });
+  return translating_errors([&] { return implementation_->run(inputs, stays, values_); });
 }
 
 std::vector<Tensor> Executable::run(std::span<const Tensor> inputs) const {
@@ -191,7 +211,7 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs) const {
 }
 
 void Executable::enqueue() const {
-  translating_errors([&] { implementation_->enqueue(); });
+  translating_errors([&] { implementation_->enqueue(values_); });
 }
 
 void Executable::finish() const {
@@ -199,7 +219,7 @@ void Executable::finish() const {
 }
 
 std::vector<LayerProfile> Executable::profile(int runs) const {
-  return translating_errors([&] { return implementation_->profile(runs); });
+  return translating_errors([&] { return implementation_->profile(runs, values_); });
 }
 
 int64_t Executable::launches() const { return implementation_->launches(); }

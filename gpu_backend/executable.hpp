@@ -8,6 +8,7 @@
 #include "gpu_backend/device_tensor.hpp"
 #include "gpu_backend/selector.hpp"
 #include "graph/analysis/region.hpp"
+#include "graph/sizes/symbols.hpp"
 
 namespace infer {
 
@@ -48,10 +49,14 @@ class Executable {
  public:
   /// `graph` has been through the passes, with `selector` as their target.
   Executable(const Device& device, const Selector& selector, Graph graph, const ExecutionOptions& options = {},
-             const SharedParts& shared = {});
+             const SharedParts& shared = {}, const Binding& binding = {});
+
+  /// The same for other values of the symbols, which must pass their guards. It costs no more than a copy.
+  Executable at(SymbolValues values) const;
 
   const Device& device() const;
-  const Graph& graph() const;
+  /// With the sizes that it runs.
+  Graph graph() const;
 
   /// One inference with its copies. The inputs have the graph's order, types and shapes. An output for which `stays` is
   /// set remains on the device, unless it is empty, and keeps its run context from other inferences while it lasts.
@@ -68,7 +73,7 @@ class Executable {
   std::vector<LayerProfile> profile(int runs) const;
 
   int64_t launches() const;
-  /// The device memory that one inference needs: constants, working memory, inputs and outputs.
+  /// The device memory that the largest inference so far has needed: constants, working memory, inputs and outputs.
   int64_t device_bytes() const;
   /// The part of that which is its own: all but the constants that an earlier executable had put there.
   int64_t own_bytes() const;
@@ -76,6 +81,7 @@ class Executable {
  private:
   class Implementation;
   std::shared_ptr<Implementation> implementation_;
+  std::vector<int64_t> values_;
 };
 
 }  // namespace infer

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 #include <tuple>
 #include <utility>
 
@@ -22,8 +23,18 @@ constexpr std::array kFamilies{product_tiles,  attention_tiles, routine_tiles,  
                                sub_group_gemm, row_kernels,     transposing_kernel, plain_kernel};
 
 std::string describe(const Node& node) {
-  return fmt::format("{} {} {}", name_of(node.storage.type), to_string(node.shape),
+  return fmt::format("{} {} {}", name_of(node.storage.type), shape_text(node.shape),
                      node.storage.layout.name(node.shape.size()));
+}
+
+/// Reads it from the end of a problem's name: "to f32 1x16x4x4 bfyx".
+Shape result_shape_in(const std::string& problem) {
+  std::istringstream words(problem.substr(problem.rfind(',') + 1));
+  std::string word;
+  words >> word >> word;
+  Shape shape;
+  for (int64_t extent = 0; words >> extent; words.ignore()) shape.push_back(extent);
+  return shape;
 }
 
 std::optional<Layout> forced_layout(const KernelOptions& options, const Graph& graph, ValueId product, bool weights) {
@@ -44,7 +55,7 @@ std::string problem_name(const Graph& graph, const Region& region) {
     const Node& node = graph[member];
     if (node.is_constant) continue;
     name += name_of(node.operation);
-    if (node.is_product()) name += " " + to_string(graph[node.inputs[1]].shape);
+    if (node.is_product()) name += " " + shape_text(graph[node.inputs[1]].shape);
     if (node.is_product() && node.precision == Precision::F16) name += " f16";
     if (node.is_product() && node.precision == Precision::TF32) name += " tf32";
     if (packed_weights(graph, member)) name += " int4";
@@ -129,10 +140,16 @@ bool Selector::avoid(const KernelFailure& failure) {
   return std::exchange(device_.largest_work_group, failure.group_limit()) > failure.group_limit();
 }
 
-Selector Selector::for_varying_sizes() const {
-  Selector copy = *this;
-  copy.options_.sizes_vary = true;
-  return copy;
+void Selector::pin_tuned_sizes(const Graph& graph) const {
+  std::set<Shape> tuned;
+  for (const auto& [problem, configuration] : options_.tuning) tuned.insert(result_shape_in(problem));
+  for (const Node& node : graph.nodes) {
+    if (!node.shape.is_open()) continue;
+    // A comparison that holds leaves the guards that pin.
+    if (std::ranges::any_of(tuned, [&](const Shape& shape) { return node.shape == shape; })) {
+      static_cast<void>(Shape(node.shape));
+    }
+  }
 }
 
 }  // namespace infer

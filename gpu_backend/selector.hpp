@@ -27,8 +27,6 @@ struct KernelOptions {
   /// The layout that products must write, or read their weights in.
   std::optional<NamedLayout> layout;
   Tuning tuning;
-  /// The graph is one of many that differ in their extents, and all of them are to share their kernels.
-  bool sizes_vary = false;
 };
 
 struct Configuration;
@@ -54,8 +52,8 @@ class Selector : public Target {
   /// that nothing else is left to try.
   bool avoid(const KernelFailure& failure);
 
-  /// The same, with `sizes_vary` set.
-  Selector for_varying_sizes() const;
+  /// The tuning names problems by fixed shapes. Where an open shape is one of those in this run, this pins it.
+  void pin_tuned_sizes(const Graph& graph) const;
 
   /// With the limits that its kernels turned out to have.
   const DeviceInfo& device() const { return device_; }

@@ -154,6 +154,12 @@ std::optional<std::vector<Value>> OnnxNode::repeat(const Repetition& repetition)
   return scope_.repeat(repetition);
 }
 
+Extent OnnxNode::reopened(Extent extent) const { return scope_.reopened(extent); }
+
+std::vector<Value> OnnxNode::reopened(const std::vector<Value>& values, const std::vector<Value>& earlier) const {
+  return scope_.reopened(values, earlier);
+}
+
 int64_t OnnxNode::new_seed() const { return scope_.new_seed(); }
 
 void OnnxNode::unroll(int64_t steps) const {

@@ -87,6 +87,8 @@ class OnnxNode {
   std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step) const;
   bool should_unroll(Extent steps) const;
   std::optional<std::vector<Value>> repeat(const Repetition& repetition) const;
+  Extent reopened(Extent extent) const;
+  std::vector<Value> reopened(const std::vector<Value>& values, const std::vector<Value>& earlier) const;
 
   /// A different number each time, from which to draw random ones.
   int64_t new_seed() const;

@@ -40,6 +40,10 @@ class Scope {
   Value decode_image(Value bytes) const;
   bool should_unroll(Extent steps) const;
   std::optional<std::vector<Value>> repeat(const Repetition& repetition) const;
+  Extent reopened(Extent extent) const { return staging().reopened(extent); }
+  std::vector<Value> reopened(const std::vector<Value>& values, const std::vector<Value>& earlier) const {
+    return staging().reopened(values, earlier, live_values());
+  }
   int64_t new_seed() const { return ++import_.seeds; }
   Items run_subgraph(const GraphDefinition& graph, const Items& arguments) const;
 

@@ -30,18 +30,25 @@ class Staging {
   /// The elements of a value that decides a shape, a branch or a trip count. The rest of the import depends on them.
   virtual Tensor read(Value value, const std::vector<ValueId>& live) = 0;
   /// The same for a few sizes or positions, on whose values the rest need not depend: they may come back open.
-  virtual Extents read_sizes(Value value, const std::vector<ValueId>& live) { return read(value, live).integers(); }
+  virtual Extents read_sizes(Value value, const std::vector<ValueId>& live) = 0;
   /// The results of a host step, as new inputs of the graph. The rest of the import depends only on their shapes.
   virtual std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step,
                                      const std::vector<ValueId>& live) = 0;
 
   /// Whether a loop of this length is better written out than repeated.
-  virtual bool should_unroll(int64_t steps) const = 0;
+  virtual bool should_unroll(Extent steps) const = 0;
   /// The last state, and then each kept tensor of all the rounds, joined along its first axis: new inputs of the
   /// graph. Nothing, if a round changes the state's shapes, or decides anything by it. To need more than `most_rounds`
   /// is a ModelError.
   virtual std::optional<std::vector<Value>> repeat(const Repetition& repetition, int64_t most_rounds,
                                                    const std::vector<ValueId>& live) = 0;
+
+  // For a loop that can be neither written out nor repeated, because its state grows. Its steps share their kernels if
+  // each takes its sizes as new symbols.
+  virtual Extent reopened(Extent extent) = 0;
+  /// The same values, as new inputs of the graph whose extents are reopened where they differ from those of `earlier`.
+  virtual std::vector<Value> reopened(const std::vector<Value>& values, const std::vector<Value>& earlier,
+                                      const std::vector<ValueId>& live) = 0;
 };
 
 }  // namespace infer

@@ -46,17 +46,17 @@ struct Dequantized {
 };
 
 /// A scale or a zero point of a view's operand, for its result.
-Value behind_view(Value parameter, const View& moves, Shape shape) {
+Value behind_view(Value parameter, const View& moves, Extents shape) {
   if (parameter.size() == 1) return reshape(parameter, {});
   const Coordinates source = broadcast_position(moves.source, parameter.shape());
-  for (int axis = 0; int64_t& extent : shape) {
+  for (int axis = 0; Extent & extent : shape) {
     if (std::ranges::none_of(source, [&](const Index& index) { return index.depends_on(axis); })) extent = 1;
     ++axis;
   }
   return view(parameter, shape, {.source = source});
 }
 
-std::optional<Dequantized> viewed(const Dequantized& form, View moves, const Shape& shape) {
+std::optional<Dequantized> viewed(const Dequantized& form, View moves, const Extents& shape) {
   if (!moves.condition.empty()) {
     const std::optional<double> zero_point = number_of(form.zero_point);
     if (to_double(moves.fill) != 0 || form.scale.size() != 1 || !zero_point) return std::nullopt;
@@ -130,25 +130,25 @@ class Product {
   }
 
   Value along_channels(Value vector) const {
-    Shape shape(product_.rank(), 1);
+    Extents shape(product_.rank(), 1);
     shape[1] = vector.size();
     return reshape(vector, shape);
   }
 
-  Value with_operands(Value left, Value right, const Shape& shape) const {
+  Value with_operands(Value left, Value right, const Extents& shape) const {
     Operation operation = product_.node().operation;
     if (Conv* conv = std::get_if<Conv>(&operation)) conv->groups = left.extent(1) / right.extent(1);
     return product_.builder().add(std::move(operation), {left, right}, sum_type(left.type()), shape);
   }
 
-  Value ones(DataType type, const Shape& shape) const { return broadcast(product_.builder().scalar(type, 1), shape); }
+  Value ones(DataType type, const Extents& shape) const { return broadcast(product_.builder().scalar(type, 1), shape); }
 
   /// 1 . weights, which differs between pixels only where the window meets padding.
   Value column_sums(Value weights) const {
     if (!is_conv_) return reduce(Function::Add, weights, {weights.rank() - 2}, true);
     const Value taps = reduce(Function::Add, weights, {1}, true);
-    Shape image = product_.input(0).shape();
-    Shape shape = product_.shape();
+    Extents image = product_.input(0).shape();
+    Extents shape = product_.shape();
     image[0] = image[1] = shape[0] = 1;
     if (!has_padding()) std::fill(shape.begin() + 2, shape.end(), 1);
     return with_operands(ones(taps.type(), image), taps, shape);
@@ -163,8 +163,8 @@ class Product {
   /// bytes . 1
   Value row_sums(Value bytes) const {
     if (!is_conv_) return matmul(bytes, ones(I8, {bytes.extent(-1), 1}));
-    Shape window = product_.input(1).shape();
-    Shape shape = product_.shape();
+    Extents window = product_.input(1).shape();
+    Extents shape = product_.shape();
     const int64_t groups = window[0] = shape[1] = product_.node().as<Conv>()->groups;
     Coordinates source = coordinates_of(product_.shape());
     source[1] = source[1] / (product_.extent(1) / groups);

@@ -80,7 +80,7 @@ class Fuser {
   /// Reductions over the same rows share a region, so softmax and norms are one kernel however they were written.
   void grow_rows(ValueId first) {
     const Node& reduction = graph_[first];
-    const Shape& rows = graph_[reduction.inputs[0]].shape;
+    const Extents& rows = graph_[reduction.inputs[0]].shape;
     const bool keeps_axes = reduction.as<Reduce>()->keep_axes;
     grow(first, [&](const Node& node) {
       if (node.is<Map>()) return node.shape == reduction.shape || (keeps_axes && node.shape == rows);
@@ -185,9 +185,10 @@ class Fuser {
   bool reads_once(const Node& reader, ValueId value) const {
     if (reader.is<Reduce>() || reader.is<Concat>() || reader.is<Reorder>()) return true;
     // Padding makes a view a little larger. A window or a broadcast at least doubles it.
-    if (reader.is<View>()) return element_count(reader.shape) < 2 * element_count(graph_[value].shape);
+    if (reader.is<View>())
+      return element_count(reader.shape).typical() < 2 * element_count(graph_[value].shape).typical();
     const bool follows_result = reader.is<Map>() || (reader.is<Gather>() && reader.inputs[0] != value);
-    return follows_result && element_count(reader.shape) <= element_count(graph_[value].shape);
+    return follows_result && element_count(reader.shape).typical() <= element_count(graph_[value].shape).typical();
   }
 
   Graph& graph_;

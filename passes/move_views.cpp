@@ -16,7 +16,8 @@ bool moves_whole_rows(Value value) {
   const View* rows = value.node().as<View>();
   if (rows == nullptr || !rows->condition.empty() || value.rank() < 2 || rows->source.size() < 2) return false;
   const auto varies_along_row = [&](const Index& index) { return index.depends_on(value.rank() - 1); };
-  return value.size() == value.input(0).size() && value.extent(-1) == value.input(0).extent(-1) &&
+  return surely_equal(value.size(), value.input(0).size()) &&
+         surely_equal(value.extent(-1), value.input(0).extent(-1)) &&
          rows->source.back() == coordinates_of(value.shape()).back() &&
          std::none_of(rows->source.begin(), rows->source.end() - 1, varies_along_row);
 }
@@ -39,7 +40,7 @@ Value applied_to(Value step, Value rows) {
 
 /// `value` with its rows rearranged as `model`, a view, rearranges those of its own operand.
 Value rearranged_like(Value model, Value value) {
-  Shape shape = model.shape();
+  Extents shape = model.shape();
   shape.back() = value.extent(-1);
   View rows = *model.node().as<View>();
   rows.source.back() = coordinates_of(shape).back();

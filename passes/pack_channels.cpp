@@ -33,20 +33,20 @@ View unpack(Value value, const Packing& packing, const Index& any, const Index& 
 Value packed_input(Value product, const Packing& packing, const Storage& storage) {
   const Value input = product.input(0);
   const std::vector<int64_t> pads = product.node().as<Conv>()->pads;
-  const Shape shape{input.extent(0), packing.channels, product.extent(2) + packing.window_rows - 1,
-                    product.extent(3) + packing.window_columns - 1};
+  const Extents shape{input.extent(0), packing.channels, product.extent(2) + packing.window_rows - 1,
+                      product.extent(3) + packing.window_columns - 1};
   const Coordinates at = coordinates_of(shape);
   const Value deep =
       reordered(view(input, shape, unpack(input, packing, at[0], at[1], at[2], at[3], {pads[0], pads[1]})), storage);
   deep.builder().graph()[deep.id()].precision = product.node().precision;
 
-  const Shape wide{shape[0], packing.channels * packing.window_columns, shape[2], product.extent(3)};
+  const Extents wide{shape[0], packing.channels * packing.window_columns, shape[2], product.extent(3)};
   const Coordinates to = coordinates_of(wide);
   return view(deep, wide, {.source = {to[0], to[1] % packing.channels, to[2], to[3] + to[1] / packing.channels}});
 }
 
 Value packed_weights(Value weights, const Packing& packing) {
-  const Shape shape{weights.extent(0), packing.channels * packing.window_columns, packing.window_rows, 1};
+  const Extents shape{weights.extent(0), packing.channels * packing.window_columns, packing.window_rows, 1};
   const Coordinates at = coordinates_of(shape);
   return view(weights, shape,
               unpack(weights, packing, at[0], at[1] % packing.channels, at[2], at[1] / packing.channels, {0, 0}));
@@ -57,7 +57,7 @@ Value pack(Value product, const Target::Preference& preference) {
   const std::vector<int64_t> ones{1, 1};
   if (!preference.operand || conv.groups != 1 || conv.dilations != ones || conv.spreads != ones) return product;
 
-  const Shape weights = product.input(1).shape();
+  const Extents weights = product.input(1).shape();
   const int64_t alignment = 16 / size_of(preference.operand->type);
   const Packing packing{.digits = {weights[1], conv.strides[0], conv.strides[1]},
                         .channels = round_up(weights[1] * conv.strides[0] * conv.strides[1], alignment),

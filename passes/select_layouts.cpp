@@ -58,7 +58,7 @@ class LayoutSearch {
     }
     for (Layout& layout : candidate_layouts(graph_, region, demands_on_[region.root], target_)) {
       options.push_back(
-          {std::move(layout), options.empty() ? 0 : kLeastSaving * static_cast<double>(root.stored_bytes())});
+          {std::move(layout), options.empty() ? 0 : kLeastSaving * static_cast<double>(root.stored_bytes().typical())});
     }
     layout_of(region.root) = options[0].layout;
   }

@@ -91,7 +91,7 @@ class EqualNodes {
   }
 
  private:
-  std::map<std::tuple<std::vector<ValueId>, Shape, int64_t>, std::vector<Value>> seen_;
+  std::map<std::tuple<std::vector<ValueId>, Extents, int64_t>, std::vector<Value>> seen_;
 };
 
 }  // namespace

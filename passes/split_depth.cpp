@@ -10,7 +10,7 @@ namespace infer {
 namespace {
 
 /// A product like the given one, but over other operands.
-Node partial_product(Value product, Value left, Value right, Shape shape) {
+Node partial_product(Value product, Value left, Value right, Extents shape) {
   Node node = product.node();
   node.inputs = {left.id(), right.id()};
   node.shape = std::move(shape);
@@ -23,14 +23,14 @@ Node partial_product(Value product, Value left, Value right, Shape shape) {
 
 Value convolution_terms(Value product, int64_t parts) {
   const int64_t outputs = product.extent(1);
-  Shape window = product.input(1).shape();
+  Extents window = product.input(1).shape();
   window[0] *= parts;
   window[1] /= parts;
   Coordinates weight = coordinates_of(window);
   weight[1] = weight[0] / outputs * window[1] + weight[1];
   weight[0] = weight[0] % outputs;
 
-  Shape shape = product.shape();
+  Extents shape = product.shape();
   Node sums = partial_product(product, product.input(0), view(product.input(1), window, {.source = weight}), shape);
   std::get<Conv>(sums.operation).groups = parts;
   sums.shape[1] *= parts;
@@ -44,13 +44,13 @@ Value convolution_terms(Value product, int64_t parts) {
 
 Value matrix_terms(Value product, int64_t parts) {
   const int64_t columns = product.extent(-1);
-  const int64_t rows = product.size() / columns;
+  const Extent rows = product.size() / columns;
   const int64_t depth = product.input(0).extent(-1) / parts;
   const Value left = transpose(reshape(product.input(0), {rows, parts, depth}), {1, 0, 2});
   const Value right = reshape(product.input(1), {parts, depth, columns});
   const Value sums = product.builder().append(partial_product(product, left, right, {parts, rows, columns}));
 
-  Shape shape = product.shape();
+  Extents shape = product.shape();
   shape.push_back(parts);
   return reshape(transpose(sums, {1, 2, 0}), shape);
 }

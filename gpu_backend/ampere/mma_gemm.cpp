@@ -15,12 +15,12 @@ struct MmaTiling {
   int rows;
   int columns;
 
-  int64_t tiles(const Contraction& problem) const {
+  Extent tiles(const Contraction& problem) const {
     return problem.batches() * ceil_div(problem.rows(), rows) * ceil_div(problem.columns(), columns);
   }
   /// Loading a tile's two edges takes longer than multiplying them.
   int64_t cost(const Contraction& problem, const DeviceInfo& device) const {
-    return ceil_div(tiles(problem), 2 * device.compute_units) * (rows + columns);
+    return ceil_div(tiles(problem).typical(), 2 * device.compute_units) * (rows + columns);
   }
 };
 
@@ -55,7 +55,7 @@ std::vector<Configuration> mma_gemm(const Problem& problem) {
   if (!has_ptx(device, options) || !has_product_functions(graph, region)) return {};
   const Node& product = graph[region.products[0]];
   const Contraction contraction(graph, region.products[0]);
-  if (!may_use_tensor_cores(product) || contraction.columns() < 8) return {};
+  if (!may_use_tensor_cores(product) || contraction.columns().typical() < 8) return {};
 
   std::array tilings{MmaTiling{128, 64}, MmaTiling{64, 64}, MmaTiling{32, 32}};
   std::ranges::stable_sort(tilings, {},

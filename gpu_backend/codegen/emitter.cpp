@@ -10,6 +10,7 @@
 
 #include "gpu_backend/codegen/scalar.hpp"
 #include "graph/analysis/contraction.hpp"
+#include "graph/analysis/open_extents.hpp"
 
 namespace infer {
 namespace {
@@ -54,13 +55,16 @@ int vector_width(DataType type, const std::vector<Index>& offsets, const Points&
 
 }  // namespace
 
-Point point_inside(Coordinates position, const Shape& shape, const Condition& guard) {
+Point point_inside(Coordinates position, const Extents& shape, const Condition& guard) {
   Condition both = conjunction(guard, inside(position, shape));
   return {std::move(position), std::move(both)};
 }
 
 Emitter::Emitter(const Graph& graph, const Region& region, FunctionAccuracy accuracy)
-    : graph_(graph), region_(region), accuracy_(accuracy), source_(needs_wide_indices(graph, region)) {}
+    : graph_(graph),
+      region_(region),
+      accuracy_(accuracy),
+      source_(needs_wide_indices(graph, region), symbols_of(graph, region)) {}
 
 Names Emitter::values(ValueId value, const Points& points) {
   const Node& node = graph_[value];
@@ -113,7 +117,8 @@ Names Emitter::compute(ValueId value, const Points& points) {
   if (node.is<Concat>()) return concat(node, points);
   if (node.is<Gather>()) return gather(node, points);
   if (node.is<Reorder>()) return reorder(node, points);
-  if (node.is_literal()) return Names(points.size(), literal(node.type, node.as<Constant>()->tensor.at(0)));
+  if (node.is_literal())
+    return Names(points.size(), source_.format_literal(node.type, node.as<Constant>()->tensor.at(0)));
   if (!node.is<Iota>()) throw std::logic_error(name_of(node.operation) + " cannot be computed inside a kernel");
   Names names;
   for (const Point& point : points) {
@@ -210,9 +215,9 @@ Names Emitter::view(const Node& node, const Points& points) {
 
 Names Emitter::reduce(const Node& node, const Points& points) {
   const Reduce& reduce = *node.as<Reduce>();
-  const Shape extents = reduced_extents(reduce, graph_[node.inputs[0]].shape);
+  const Extents extents = reduced_extents(reduce, graph_[node.inputs[0]].shape);
   Names totals = start_totals(node.type, identity_of(reduce, node.type), points.size());
-  repeat(element_count(extents), region_.sizes_vary ? 1 : kMostUnrolledSteps, [&](const Index& step) {
+  repeat(element_count(extents), kMostUnrolledSteps, [&](const Index& step) {
     Points sources = points;
     for (Point& point : sources) point.position = reduce_position(reduce, point.position, unflatten(step, extents));
     for (size_t which = 0; const std::string& name : values(node.inputs[0], sources)) {
@@ -241,10 +246,9 @@ Names Emitter::contract(ValueId product, const Points& points) {
       source_.line("{} += {} * {};", totals[which], left[which], right[which]);
     }
   };
-  const int64_t depth = contraction.depth();
+  const Extent depth = contraction.depth();
   if (node.is<MatMul>() || depth <= kMostUnrolledSteps) {
-    // A convolution has the depth of its weights, whatever the size of its input.
-    repeat(depth, region_.sizes_vary && node.is<MatMul>() ? 1 : kMostUnrolledSteps, add_step);
+    repeat(depth, kMostUnrolledSteps, add_step);
     return totals;
   }
   const int64_t channels = contraction.channels();
@@ -261,9 +265,9 @@ Names Emitter::contract(ValueId product, const Points& points) {
 Names Emitter::concat(const Node& node, const Points& points) {
   const int axis = node.as<Concat>()->axis;
   Names names(points.size(), literal(node.type, 0.0));
-  int64_t start = 0;
+  Extent start = 0;
   for (const ValueId part : node.inputs) {
-    const int64_t extent = graph_[part].shape[axis];
+    const Extent extent = graph_[part].shape[axis];
     std::vector<Condition> conditions;
     Points sources = points;
     for (auto& [position, guard] : sources) {
@@ -281,7 +285,7 @@ Names Emitter::concat(const Node& node, const Points& points) {
 }
 
 Names Emitter::gather(const Node& node, const Points& points) {
-  const Shape& extents = graph_[node.inputs[0]].shape;
+  const Extents& extents = graph_[node.inputs[0]].shape;
   Points sources = points;
   for (Point& source : sources) source.position.clear();
   for (size_t axis = 0, operand = 1; axis < extents.size(); ++axis) {
@@ -339,8 +343,8 @@ void Emitter::write(const Names& names, const std::vector<Index>& offsets, const
   }
 }
 
-void Emitter::repeat(int64_t count, int64_t most_unrolled, const std::function<void(const Index&)>& body) {
-  if (count <= most_unrolled) {
+void Emitter::repeat(Extent count, int64_t most_unrolled, const std::function<void(const Index&)>& body) {
+  if (!count.is_open() && count <= most_unrolled) {
     for (int64_t step = 0; step < count; ++step) body(step);
     return;
   }

@@ -28,7 +28,7 @@ using Points = std::vector<Point>;
 using Names = std::vector<std::string>;
 
 /// The point at `position`, guarded by `guard` and by lying inside `shape`.
-Point point_inside(Coordinates position, const Shape& shape, const Condition& guard = {});
+Point point_inside(Coordinates position, const Extents& shape, const Condition& guard = {});
 
 /// The part of memory that generated code reads or writes, in terms of its variables.
 struct Access {
@@ -68,9 +68,9 @@ class Emitter {
   /// Writes the root's storage from `offset` on, with zeros for the points whose guard fails: its padding.
   void store_padded(const Points& points, const Index& offset);
 
-  /// Runs `body` for each step below `count`: written out, so that values are shared, if that is at most
-  /// `most_unrolled` times, and else in a loop.
-  void repeat(int64_t count, int64_t most_unrolled, const std::function<void(const Index&)>& body);
+  /// Runs `body` for each step below `count`: written out, so that values are shared, if that is fixed and at
+  /// most `most_unrolled` times, and else in a loop.
+  void repeat(Extent count, int64_t most_unrolled, const std::function<void(const Index&)>& body);
   /// Declares a running total for each of `count` points.
   Names start_totals(DataType type, Scalar start, size_t count);
 

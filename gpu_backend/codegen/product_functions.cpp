@@ -22,14 +22,14 @@ bool is_stored_as_halves(const Graph& graph, ValueId value) {
 /// Writes one of the three functions. Each takes a batch, one index that counts elements and one that counts vectors.
 class FunctionWriter {
  public:
-  FunctionWriter(const Graph& graph, const Region& region, int64_t batches) : graph_(graph), emitter_(graph, region) {
+  FunctionWriter(const Graph& graph, const Region& region, Extent batches) : graph_(graph), emitter_(graph, region) {
     batch_ = parameter("batch", batches);
   }
 
   Emitter& emitter() { return emitter_; }
   const Index& batch() const { return batch_; }
 
-  Index parameter(const std::string& name, int64_t extent) {
+  Index parameter(const std::string& name, Extent extent) {
     parameters_ += fmt::format("INDEX {}, ", name);
     return emitter_.source().variable(name, extent);
   }
@@ -62,8 +62,8 @@ class FunctionWriter {
 };
 
 /// The bound on `index`, put so that all the elements of an aligned vector have the same one where they can.
-Bound below(const Index& index, int64_t extent, int width) {
-  return extent % width == 0 ? Bound{index / width, extent / width} : Bound{index, extent};
+Bound below(const Index& index, Extent extent, int width) {
+  return surely_multiple(extent, width) ? Bound{index / width, extent / width} : Bound{index, extent};
 }
 
 }  // namespace
@@ -71,15 +71,11 @@ Bound below(const Index& index, int64_t extent, int width) {
 Snippet product_functions(const Graph& graph, const Region& region, const ProductVectors& vectors) {
   const ValueId product = region.products[0];
   const Contraction problem(graph, product);
-  // With a tile to spare every guard stays, so the code is the same whatever an extent's remainder.
-  const auto reach = [&](int64_t extent, int tile) {
-    return round_up(extent, tile) + (region.sizes_vary && extent > 1 ? tile : 0);
-  };
-  const int64_t rows = reach(problem.rows(), vectors.most_rows);
-  const int64_t columns = reach(problem.columns(), vectors.most_columns);
+  const Extent rows = round_up(problem.rows(), vectors.most_rows);
+  const Extent columns = round_up(problem.columns(), vectors.most_columns);
   const auto [left, right] = std::pair(graph[product].inputs[0], graph[product].inputs[1]);
   const int packed = has_bytes(graph, product) && vectors.packs_bytes ? kBytesInWord : 1;
-  const int64_t depth = reach(ceil_div(problem.depth(), packed), vectors.most_steps);
+  const Extent depth = round_up(ceil_div(problem.depth(), packed), vectors.most_steps);
   Snippet snippet = snippet_with_operands(graph, region);
   snippet.define_size("BATCHES", problem.batches());
   snippet.define_size("ROWS", problem.rows());
@@ -153,7 +149,7 @@ bool has_product_functions(const Graph& graph, const Region& region) {
          Contraction(graph, product).depth() > 0;
 }
 
-int64_t packed_depth(const Graph& graph, ValueId product) {
+Extent packed_depth(const Graph& graph, ValueId product) {
   return ceil_div(Contraction(graph, product).depth(), has_bytes(graph, product) ? kBytesInWord : 1);
 }
 

@@ -35,7 +35,7 @@ Snippet product_functions(const Graph& graph, const Region& region, const Produc
 bool has_product_functions(const Graph& graph, const Region& region);
 
 /// The DEPTH of a product whose bytes are packed.
-int64_t packed_depth(const Graph& graph, ValueId product);
+Extent packed_depth(const Graph& graph, ValueId product);
 
 /// Weights in panels of `columns`, each with its steps in the order of the sum, and with `steps` of those side by side.
 /// 16 columns and 4 steps give os_is_yx_osv16_isv4.

@@ -10,10 +10,20 @@
 namespace infer {
 namespace {
 
-Routine finish(const Graph& graph, const Region& region, Emitter& emitter, int64_t items, int lanes) {
-  Routine routine{snippet_with_operands(graph, region), items, lanes, emitter.accesses()};
+/// Work on constants runs once, and unless it is large takes longer to build than to run.
+bool shares_code(const Graph& graph, const Region& region) {
+  constexpr int64_t kMostElements = 1 << 22;
+  constexpr size_t kMostInputs = 32;
+  const Node& root = graph[region.root];
+  return root.is_constant && element_count(root.shape) <= kMostElements && region.inputs.size() <= kMostInputs;
+}
+
+Routine finish(const Graph& graph, const Region& region, Emitter& emitter, Extent items, int lanes) {
+  Routine routine{snippet_with_operands(graph, region), items, lanes, emitter.accesses(),
+                  emitter.source().takes_numbers()};
   routine.snippet.definitions["INDEX"] = emitter.source().index_type();
   routine.snippet.define("LANES", lanes);
+  for (const uint32_t number : emitter.source().numbers()) routine.snippet.add_number(number);
   routine.snippet.text =
       fmt::format("INLINE void OWN(item)(INDEX item, uint lane, __local float* scratch, PARAMETERS) {{\n{}}}\n",
                   emitter.source().text());
@@ -23,8 +33,8 @@ Routine finish(const Graph& graph, const Region& region, Emitter& emitter, int64
 /// How many of a value's stored elements, up to 16 bytes of them, differ only along its innermost axis.
 int64_t run_length(const Node& node) {
   const Layout& layout = node.storage.layout;
-  const int64_t size = layout.size(node.shape);
-  int64_t length = std::gcd(size, std::min<int64_t>(is_byte(node.type) ? 16 : 8, 16 / size_of(node.storage.type)));
+  const Extent size = layout.size(node.shape);
+  int64_t length = common_factor(size, std::min<int64_t>(is_byte(node.type) ? 16 : 8, 16 / size_of(node.storage.type)));
   for (; length > 1; length /= 2) {
     const Index start = Index::variable(0, size / length) * length;
     const Coordinates first = layout.position(node.shape, start);
@@ -58,15 +68,16 @@ class RowWriter {
                      : FunctionAccuracy::Full) {}
 
   Routine write() {
+    if (shares_code(graph_, region_)) emitter_.source().take_numbers_as_arguments();
     const Node& root = graph_[region_.root];
     const bool stores_rows = root.shape != first_.shape;
     const bool is_along_rows = stores_rows || rows_are_contiguous();
     const Node& rows = stores_rows ? first_ : root;
     const int64_t side_by_side = is_along_rows ? 1 : run_length(rows);
-    const int64_t items = rows.storage.layout.size(rows.shape) / side_by_side;
+    const Extent items = rows.storage.layout.size(rows.shape) / side_by_side;
     const Index start = emitter_.source().variable("item", items) * side_by_side;
     lane_ = emitter_.source().variable("lane", lanes_);
-    run_ = is_along_rows ? std::gcd<int64_t>(extents_.back(), 8) : 1;
+    run_ = is_along_rows ? int64_t{common_factor(extents_.back(), 8)} : 1;
     rows_ = stored_points(rows, start, side_by_side);
 
     for (const ValueId reduction : region_.reductions) reduce(reduction);
@@ -83,23 +94,26 @@ class RowWriter {
  private:
   /// Whether a step along a row is a step in memory, as far as the first reduction's operand shows.
   bool rows_are_contiguous() const {
-    const Shape& shape = graph_[first_.inputs[0]].shape;
+    const Extents& shape = graph_[first_.inputs[0]].shape;
     ValueId operand = first_.inputs[0];
     while (!graph_[operand].is_stored && graph_[operand].is<Map>() &&
-           graph_[graph_[operand].inputs[0]].shape == shape) {
+           surely_same_shape(graph_[graph_[operand].inputs[0]].shape, shape)) {
       operand = graph_[operand].inputs[0];
     }
     const std::optional<Element> element = stored_element(graph_, operand, coordinates_of(shape));
     const auto strides = element ? element->offset.strides(static_cast<int>(shape.size())) : std::nullopt;
     const int axis = first_.as<Reduce>()->axes.back();
-    return strides ? (*strides)[axis] == 1 : axis + 1 == std::ssize(shape);
+    return strides ? surely_equal((*strides)[axis], 1) : axis + 1 == std::ssize(shape);
   }
 
   /// Calls `body` with each piece of the rows that this lane owns, row by row, and the condition that it exists.
   void each_piece(const std::function<void(const Points&, const Condition&)>& body) {
-    const int64_t runs = element_count(extents_) / run_;
-    const int64_t most_held = region_.sizes_vary ? 0 : kMostHeldElements;
-    emitter_.repeat(ceil_div(runs, lanes_), most_held / (run_ * std::ssize(rows_)), [&](const Index& step) {
+    const Extent runs = element_count(extents_) / run_;
+    const int64_t most_held = kMostHeldElements / (run_ * std::ssize(rows_));
+    Extent steps = ceil_div(runs, lanes_);
+    // Lanes that share an open row hold as much as the longest one would give them.
+    if (lanes_ > 1 && steps.range().high <= most_held) steps = steps.range().high;
+    emitter_.repeat(steps, most_held, [&](const Index& step) {
       const Index run = step * lanes_ + lane_;
       const Condition exists = conjunction({{run, runs}}, {});
       Points points;
@@ -148,7 +162,7 @@ class RowWriter {
   const Graph& graph_;
   const Region& region_;
   const Node& first_;
-  Shape extents_;
+  Extents extents_;
   int lanes_;
   Exchange exchange_;
   Emitter emitter_;
@@ -162,28 +176,29 @@ class RowWriter {
 Routine elementwise_routine(const Graph& graph, const Region& region) {
   const Node& root = graph[region.root];
   const int64_t length = run_length(root);
-  const int64_t items = root.storage.layout.size(root.shape) / length;
+  const Extent items = root.storage.layout.size(root.shape) / length;
   Emitter emitter(graph, region);
+  if (shares_code(graph, region)) emitter.source().take_numbers_as_arguments();
   const Index start = emitter.source().variable("item", items) * length;
   emitter.store_padded(stored_points(root, start, length), start);
   return finish(graph, region, emitter, items, 1);
 }
 
-std::optional<int64_t> stride_of_reading(const Graph& graph, const Region& region) {
+std::optional<Extent> stride_of_reading(const Graph& graph, const Region& region) {
   const Node& root = graph[region.root];
   if (!region.products.empty() || !region.reductions.empty() || root.is_constant) return std::nullopt;
   const Layout& layout = root.storage.layout;
   // Another order has to save a good part of the reads.
   double least = 0.9 * traffic(graph, walks_of(graph, region, layout).inputs);
-  std::optional<int64_t> best;
+  std::optional<Extent> best;
   for (int axis = 0; axis < root.rank(); ++axis) {
-    if (root.shape[axis] < 2) continue;
+    if (root.shape[axis].typical() < 2) continue;
     Coordinates neighbour(root.rank());
     neighbour[axis] = 1;
-    const int64_t stride = layout.offset(root.shape, neighbour).constant_part();
+    const Extent stride = layout.offset(root.shape, neighbour).constant_part();
     const double bytes = traffic(graph, walks_of(graph, region, Layout::innermost(root.rank(), axis)).inputs);
-    if (bytes < least && stride >= kRunLength && stride % run_length(root) == 0 &&
-        layout.size(root.shape) % stride == 0) {
+    if (bytes < least && stride.typical() >= kRunLength && surely_multiple(stride, run_length(root)) &&
+        surely_multiple(layout.size(root.shape), stride)) {
       least = bytes;
       best = stride;
     }
@@ -191,13 +206,13 @@ std::optional<int64_t> stride_of_reading(const Graph& graph, const Region& regio
   return best;
 }
 
-Routine transposing_routine(const Graph& graph, const Region& region, int64_t stride) {
+Routine transposing_routine(const Graph& graph, const Region& region, Extent stride) {
   const Node& root = graph[region.root];
   const int64_t length = run_length(root);
-  const int64_t rows = root.storage.layout.size(root.shape) / stride;
+  const Extent rows = root.storage.layout.size(root.shape) / stride;
   const int64_t height = length == 1 ? 8 : 4;
-  const Shape blocks{ceil_div(rows, height), stride / length};
-  const Layout patches({{0}, {1}, {0, 16}, {1, std::min<int64_t>(blocks[1], 8)}});
+  const Extents blocks{ceil_div(rows, height), stride / length};
+  const Layout patches({{0}, {1}, {0, 16}, {1, std::min<int64_t>(blocks[1].range().high, 8)}});
 
   Emitter emitter(graph, region);
   SourceWriter& source = emitter.source();
@@ -219,9 +234,9 @@ Routine transposing_routine(const Graph& graph, const Region& region, int64_t st
 }
 
 Routine strip_routine(const Graph& graph, const Region& region, int64_t pixels, int64_t channels) {
-  Shape counts = graph[region.root].shape;
+  Extents counts = graph[region.root].shape;
   counts[1] /= channels;
-  counts.back() /= pixels;
+  counts.back() = ceil_div(counts.back(), pixels);
   const Layout order = Layout::innermost(static_cast<int>(counts.size()), 1);
   Emitter emitter(graph, region);
   const Coordinates strip = order.position(counts, emitter.source().variable("item", element_count(counts)));
@@ -230,7 +245,7 @@ Routine strip_routine(const Graph& graph, const Region& region, int64_t pixels, 
     Coordinates position = strip;
     position[1] = position[1] * channels + element % channels;
     position.back() = position.back() * pixels + element / channels;
-    points.push_back({std::move(position)});
+    points.push_back(point_inside(std::move(position), graph[region.root].shape));
   }
   emitter.store(points);
   return finish(graph, region, emitter, element_count(counts), 1);
@@ -247,10 +262,11 @@ bool reduces_floats(const Graph& graph, const Region& region) {
 
 bool suits_elementwise(const Graph& graph, const Region& region) {
   constexpr int64_t kLongestShortRow = 32;
-  return row_length(graph, region) <= kLongestShortRow && graph[region.root].shape == graph[region.reductions[0]].shape;
+  return row_length(graph, region).typical() <= kLongestShortRow &&
+         graph[region.root].shape == graph[region.reductions[0]].shape;
 }
 
-int64_t row_length(const Graph& graph, const Region& region) {
+Extent row_length(const Graph& graph, const Region& region) {
   const Node& first = graph[region.reductions[0]];
   return element_count(reduced_extents(*first.as<Reduce>(), graph[first.inputs[0]].shape));
 }

@@ -15,9 +15,11 @@ namespace infer {
 /// A kernel of its own can call it, and so can a tile of a shared launch.
 struct Routine {
   Snippet snippet;
-  int64_t items = 0;
+  Extent items = 0;
   int lanes = 1;
   std::vector<Access> accesses;  ///< Variable 0 is the item.
+  /// It takes its numbers as arguments, and so serves other layers too.
+  bool shares_code = false;
 };
 
 /// An item is a few neighbouring elements of the root, computed by one work-item. This suits any region.
@@ -25,12 +27,13 @@ Routine elementwise_routine(const Graph& graph, const Region& region);
 
 /// The distance in the root's storage between elements that lie side by side in the inputs. Nothing, if they do so in
 /// the root too, or the region does more than maps and moves.
-std::optional<int64_t> stride_of_reading(const Graph& graph, const Region& region);
+std::optional<Extent> stride_of_reading(const Graph& graph, const Region& region);
 /// An item is a few runs of the root, `stride` apart. Neighbouring items make a patch, whole runs of which are read and
 /// written.
-Routine transposing_routine(const Graph& graph, const Region& region, int64_t stride);
+Routine transposing_routine(const Graph& graph, const Region& region, Extent stride);
 
-/// An item is `pixels` neighbours along the last axis of an image by `channels` of them, which divide those extents.
+/// An item is `pixels` neighbours along the last axis of an image by `channels` of them, which divide those extents
+/// unless they are open.
 /// Where the pixels' windows overlap, they share their loads.
 Routine strip_routine(const Graph& graph, const Region& region, int64_t pixels, int64_t channels);
 
@@ -50,7 +53,7 @@ bool reduces_floats(const Graph& graph, const Region& region);
 /// Whether such a region is better off with `elementwise_routine`, as pooling is: short rows, each read once.
 bool suits_elementwise(const Graph& graph, const Region& region);
 /// The number of elements in one of those rows.
-int64_t row_length(const Graph& graph, const Region& region);
+Extent row_length(const Graph& graph, const Region& region);
 /// An item is a row, or a few side by side. Each reduction runs once for it, however often its result is read.
 Routine row_routine(const Graph& graph, const Region& region, int lanes, Exchange exchange);
 

@@ -2,20 +2,47 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <stdexcept>
+
 #include "embedded/prelude.hpp"
 #include "embedded/scalar.hpp"
 #include "gpu_backend/codegen/scalar.hpp"
+#include "graph/analysis/open_extents.hpp"
+#include "graph/sizes/symbols.hpp"
 
 namespace infer {
+namespace {
 
-void Snippet::define(const std::string& name, int64_t value) {
-  definitions[name] = std::to_string(value);
-  sizes.erase(name);
+void add_operand(Snippet& snippet, const std::string& name) {
+  snippet.definitions["PARAMETERS"] += ", uint " + name;
+  snippet.definitions["KERNEL_PARAMETERS"] += ", uint " + name;
+  snippet.definitions["ARGUMENTS"] += ", " + name;
 }
 
-void Snippet::define_size(const std::string& name, int64_t value) {
-  define(name, value);
-  sizes.insert(name);
+}  // namespace
+
+void Snippet::define(const std::string& name, int64_t value) { definitions[name] = std::to_string(value); }
+
+void Snippet::define_size(const std::string& name, Extent value) {
+  definitions[name] = value.is_open() ? formula_in_kernel(value, symbols, "INDEX") : std::to_string(value);
+}
+
+std::string Snippet::add_number(uint32_t bits) {
+  std::string name = fmt::format("number{}", numbers.size());
+  numbers.push_back(bits);
+  add_operand(*this, name);
+  return name;
+}
+
+std::string formula_in_kernel(Extent extent, const std::vector<int>& symbols, std::string_view type) {
+  const auto name_of_symbol = [&](int symbol) {
+    const auto place = std::ranges::find(symbols, symbol);
+    if (place == symbols.end()) throw std::logic_error("a kernel needs a symbol that its region does not have");
+    return type == "uint" ? fmt::format("size{}", place - symbols.begin())
+                          : fmt::format("({})size{}", type, place - symbols.begin());
+  };
+  return Symbols::format(extent, {name_of_symbol, [](int64_t number) { return fmt::format("{}u", number); }});
 }
 
 int SnippetSet::add(const Snippet& snippet) {
@@ -45,7 +72,7 @@ std::vector<Pointer> pointers_of(const Graph& graph, const Region& region) {
 }
 
 Snippet snippet_with_operands(const Graph& graph, const Region& region) {
-  Snippet snippet;
+  Snippet snippet{.symbols = symbols_of(graph, region)};
   auto& definitions = snippet.definitions;
   for (const auto& [type, name] : pointers_of(graph, region)) {
     definitions["PARAMETERS"] += fmt::format("{} restrict {}, ", type, name);
@@ -56,6 +83,7 @@ Snippet snippet_with_operands(const Graph& graph, const Region& region) {
   definitions["PARAMETERS"] += "__global uint* status";
   definitions["ARGUMENTS"] += "status";
   definitions["KERNEL_PARAMETERS"] += "__global uint* status";
+  for (size_t place = 0; place < snippet.symbols.size(); ++place) add_operand(snippet, fmt::format("size{}", place));
   return snippet;
 }
 

@@ -1,34 +1,57 @@
 #include "gpu_backend/codegen/source_writer.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <utility>
+
+#include "gpu_backend/codegen/scalar.hpp"
+#include "gpu_backend/codegen/snippet.hpp"
 
 namespace infer {
 
-Index SourceWriter::variable(std::string name, int64_t extent) {
+Index SourceWriter::variable(std::string name, Extent extent) {
   variables_.push_back(std::move(name));
   return Index::variable(static_cast<int>(variables_.size()) - 1, extent);
 }
 
-std::string SourceWriter::format(const Index& index) const {
+std::string SourceWriter::format(const Index& index) {
   return index.format({.variable = [&](int number) { return variables_.at(number); },
-                       .number = [&](int64_t value) { return format_extent(value); }});
+                       .number = [&](Extent value) { return format_extent(value); }});
 }
 
-std::string SourceWriter::format_signed(const Index& index) const {
+std::string SourceWriter::format_signed(const Index& index) {
   return fmt::format("({})({})", is_wide_ ? "long" : "int", format(index));
 }
 
-std::string SourceWriter::format(const Condition& condition) const {
+std::string SourceWriter::format(const Condition& condition) {
   std::string text;
   for (const auto& [index, extent] : condition) {
     // A negative index wraps round, so one comparison tests both ends.
-    text += fmt::format("{}{} < {}", text.empty() ? "" : " && ", format(index), format_extent(extent));
+    text += (text.empty() ? "" : " && ") + format(index);
+    text += " < " + format_extent(extent);
   }
   return text.empty() ? "true" : text;
 }
 
-std::string SourceWriter::format_extent(int64_t extent) const {
-  return fmt::format("{}{}", extent, is_wide_ ? "ul" : "u");
+std::string SourceWriter::format_extent(Extent extent) {
+  if (extent.is_open()) return formula_in_kernel(extent, symbols_, index_type());
+  // Small numbers are the sizes of windows, vectors and blocks, which decide how memory is read.
+  constexpr int64_t kLargestKept = 16;
+  const std::optional<std::string> name = extent > kLargestKept ? argument(extent) : std::nullopt;
+  return name.value_or(fmt::format("{}{}", extent, is_wide_ ? "ul" : "u"));
+}
+
+std::string SourceWriter::format_literal(DataType type, Scalar value) {
+  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(to_double(value)));
+  const std::optional<std::string> name = type == DataType::F32 ? argument(bits) : std::nullopt;
+  return name ? fmt::format("as_float({})", *name) : literal(type, value);
+}
+
+std::optional<std::string> SourceWriter::argument(uint32_t bits) {
+  const auto place = std::ranges::find(numbers_, bits) - numbers_.begin();
+  if (!takes_numbers_ || place == kMostNumberArguments) return std::nullopt;
+  if (place == std::ssize(numbers_)) numbers_.push_back(bits);
+  return fmt::format("number{}", place);
 }
 
 std::string SourceWriter::fresh_name(std::string_view stem) { return fmt::format("{}{}", stem, names_++); }
@@ -44,7 +67,7 @@ void SourceWriter::open(std::string_view header) {
   ++depth_;
 }
 
-Index SourceWriter::open_loop(int64_t count) {
+Index SourceWriter::open_loop(Extent count) {
   const std::string counter = fresh_name("step");
   open(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", index_type(), counter, format_extent(count)));
   return variable(counter, count);

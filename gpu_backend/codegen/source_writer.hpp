@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "graph/data/data_type.hpp"
 #include "graph/index/coordinates.hpp"
 
 namespace infer {
@@ -14,18 +17,27 @@ namespace infer {
 class SourceWriter {
  public:
   /// Indices are unsigned, which divides fastest, and have 32 bits unless `needs_wide_indices`.
-  explicit SourceWriter(bool needs_wide_indices) : is_wide_(needs_wide_indices) {}
+  /// Open extents are written in terms of `symbols`: see Snippet.
+  SourceWriter(bool needs_wide_indices, std::vector<int> symbols)
+      : is_wide_(needs_wide_indices), symbols_(std::move(symbols)) {}
+
+  /// From now on, all but small numbers are arguments, so that kernels which differ only in those are one.
+  void take_numbers_as_arguments() { takes_numbers_ = !is_wide_; }
+  bool takes_numbers() const { return takes_numbers_; }
+  /// See Snippet::numbers.
+  const std::vector<uint32_t>& numbers() const { return numbers_; }
 
   std::string_view index_type() const { return is_wide_ ? "ulong" : "uint"; }
 
   /// Lets index expressions use a C variable that runs from 0 up to `extent`. Variables are numbered in this order.
-  Index variable(std::string name, int64_t extent);
-  std::string format(const Index& index) const;
+  Index variable(std::string name, Extent extent);
+  std::string format(const Index& index);
   /// With the sign that `format` loses.
-  std::string format_signed(const Index& index) const;
-  std::string format(const Condition& condition) const;
+  std::string format_signed(const Index& index);
+  std::string format(const Condition& condition);
   /// Every size in a kernel is printed here.
-  std::string format_extent(int64_t extent) const;
+  std::string format_extent(Extent extent);
+  std::string format_literal(DataType type, Scalar value);
 
   template <class... Arguments>
   void line(fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {
@@ -37,7 +49,7 @@ class SourceWriter {
 
   void open(std::string_view header);
   /// Opens a loop, and returns its counter.
-  Index open_loop(int64_t count);
+  Index open_loop(Extent count);
   void close();
   int depth() const { return depth_; }
 
@@ -45,8 +57,13 @@ class SourceWriter {
 
  private:
   void append(std::string_view line);
+  /// The name of the argument with these bits, if there can be one.
+  std::optional<std::string> argument(uint32_t bits);
 
   bool is_wide_;
+  std::vector<int> symbols_;
+  bool takes_numbers_ = false;
+  std::vector<uint32_t> numbers_;
   std::vector<std::string> variables_;
   std::string text_;
   int depth_ = 1;

@@ -11,9 +11,8 @@ namespace infer {
 /// What a KernelFailure calls their program.
 inline constexpr const char* kTileMachineName = "wgmma";
 
-/// That program is built for one set of sizes.
 inline bool has_tile_machine(const DeviceInfo& device, const KernelOptions& options) {
-  return device.cuda_capability == 90 && !options.portable && !options.sizes_vary;
+  return device.cuda_capability == 90 && !options.portable;
 }
 
 /// Implicit GEMM on the tensor cores, fed by the copy engine.

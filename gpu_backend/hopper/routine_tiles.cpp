@@ -38,7 +38,7 @@ TileLayer as_tiles(const Problem& problem, Routine routine) {
   take_pointers_from_layer(layer.snippet, problem.graph, problem.region);
   layer.snippet.text += kRoutineTileSource;
   for (int64_t first = 0; first < routine.items; first += size) {
-    const int64_t end = std::min(first + size, routine.items);
+    const int64_t end = std::min<int64_t>(first + size, routine.items);
     Tile& tile = layer.tiles.emplace_back();
     tile.record = {.x = static_cast<int32_t>(first), .y = static_cast<int32_t>(end)};
     add_accesses(tile.footprint, problem.graph, routine.accesses, std::array{Range{first, end - 1}});

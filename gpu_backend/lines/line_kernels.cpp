@@ -52,7 +52,7 @@ class LineWriter {
   }
 
   GridKernel scatter(const Scatter& parameters) && {
-    const Shape& updates = problem_.graph[root_.inputs[2]].shape;
+    const Extents& updates = problem_.graph[root_.inputs[2]].shape;
     define_operand(1, updates);
     define_operand(2, updates);
     define_fold(parameters.function);
@@ -60,8 +60,8 @@ class LineWriter {
     if (parameters.is_sorted) return sorted_scatter(updates[axis_]);
     // Every lane reads all of its line's indices, so there are only as many as fill the device.
     const int64_t size = lanes(128);
-    const int64_t shares =
-        std::clamp<int64_t>(is_shared_ ? problem_.device.compute_units * size / lines_ : 1, 1, length_);
+    const int64_t shares = std::clamp<int64_t>(is_shared_ ? problem_.device.compute_units * size / lines_.typical() : 1,
+                                               1, length_.typical());
     snippet_.define_size("LANES", shares);
     return finish(kScatterSource, shares, size);
   }
@@ -69,14 +69,14 @@ class LineWriter {
   GridKernel cumulative(const Cumulative& parameters) && {
     define_fold(parameters.function);
     snippet_.definitions["IDENTITY"] = literal(root_.type, identity_of({parameters.function}, root_.type));
-    const int64_t size = lanes(std::min<int64_t>(length_, 256));
+    const int64_t size = lanes(std::min<int64_t>(length_.typical(), 256));
     snippet_.define("LANES", size);
     return finish(kCumulativeSource, size, size);
   }
 
   GridKernel sort(const Sort& parameters) && {
     snippet_.define("DESCENDING", parameters.descending ? 1 : 0);
-    const int64_t size = lanes(std::min<int64_t>(length_, 512));
+    const int64_t size = lanes(std::min<int64_t>(length_.typical(), 512));
     snippet_.define("LANES", size);
     snippet_.define("CHUNK", kSortChunk);
     int64_t chunks = 1;
@@ -89,9 +89,10 @@ class LineWriter {
   }
 
  private:
-  GridKernel sorted_scatter(int64_t updates) {
+  GridKernel sorted_scatter(Extent updates) {
     const int64_t size = lanes(128);
-    const int64_t shares = std::clamp<int64_t>(problem_.device.compute_units * size * 8 / lines_, 1, kScatterSlice);
+    const int64_t shares =
+        std::clamp<int64_t>(problem_.device.compute_units * size * 8 / lines_.typical(), 1, kScatterSlice);
     snippet_.define_size("LANES", shares);
     snippet_.define("SLICE", kScatterSlice);
     GridKernel kernel = finish(kSortedScatterSource, shares, size);
@@ -105,10 +106,10 @@ class LineWriter {
   }
 
   /// The operand broadcasts to `shape`.
-  void define_operand(size_t which, Shape shape) {
+  void define_operand(size_t which, Extents shape) {
     const Node& operand = problem_.graph[root_.inputs[which]];
     Emitter emitter(problem_.graph, problem_.region);
-    const int64_t length = std::exchange(shape[axis_], 1);
+    const Extent length = std::exchange(shape[axis_], 1);
     Coordinates position = unflatten(emitter.source().variable("line", lines_), shape);
     position[axis_] = emitter.source().variable("place", length);
     const Names names =
@@ -135,8 +136,8 @@ class LineWriter {
   bool is_shared_;  ///< Whether a line has many lanes, or one.
   const Node& root_;
   int axis_;
-  int64_t length_;
-  int64_t lines_;
+  Extent length_;
+  Extent lines_;
   Snippet snippet_;
 };
 
@@ -153,7 +154,8 @@ Kernel generate(const Problem& problem) {
 bool has_many_updates(const Graph& graph, ValueId scatter, const DeviceInfo& device) {
   // A CPU gives each line one lane, which goes through the updates once.
   const Node& updates = graph[graph[scatter].inputs[2]];
-  return device.kind != DeviceInfo::Kind::Cpu && updates.shape[graph[scatter].as<Scatter>()->axis] > kSortChunk / 2;
+  return device.kind != DeviceInfo::Kind::Cpu &&
+         updates.shape[graph[scatter].as<Scatter>()->axis].typical() > kSortChunk / 2;
 }
 
 std::vector<Configuration> line_kernels(const Problem& problem) {

@@ -31,12 +31,12 @@ std::vector<Configuration> matrix_vector(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
   const ValueId product = region.products[0];
   const Contraction contraction(graph, product);
-  if (contraction.rows() > kMostRows) return {};
+  if (contraction.rows().is_open() || contraction.rows() > kMostRows) return {};
 
   std::vector<Configuration> configurations;
   for (const int lanes : {64, 16, kMostRows}) {
     const int64_t local_bytes = contraction.rows() * lanes * kPanelColumns * size_of(DataType::F32);
-    const bool has_idle_lanes = lanes > kMostRows && 4 * lanes > packed_depth(graph, product);
+    const bool has_idle_lanes = lanes > kMostRows && 4 * lanes > packed_depth(graph, product).typical();
     if (has_idle_lanes || 4 * lanes > device.largest_work_group || local_bytes > device.local_memory_bytes) continue;
     configurations.push_back(
         {.name = fmt::format("matrix-vector {}", lanes),

@@ -75,7 +75,7 @@ __kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16))) 
 
   FACTORS(8) left[TILE_ROWS][TILE_DEPTH / 8];
   SUMS(16) right[TILE_DEPTH / STEPS_IN_WORD];
-  SUMS(16) sums[MOST_PANELS][TILE_ROWS];
+  SUMS(16) sums[TILE_PANELS][TILE_ROWS];
 #pragma unroll 1
   for (uint panel = 0; panel < panels; ++panel) {
 #pragma unroll 1

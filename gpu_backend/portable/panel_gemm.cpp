@@ -30,18 +30,19 @@ int even_part(int64_t extent, int64_t most, int64_t multiple) {
 
 GridKernel generate(const Problem& problem, Limits limits) {
   const Contraction contraction(problem.graph, problem.region.products[0]);
-  // A tile's size is part of the code, so it is fitted only to extents that stay.
-  const auto part = [&](int64_t extent, int64_t most, int64_t multiple) {
-    return even_part(problem.region.sizes_vary && extent > 1 ? most : extent, most, multiple);
+  // A tile's size is part of the code, so for an open extent it is that of the greatest value, or the limit.
+  const auto part = [&](Extent extent, int64_t most, int64_t multiple) {
+    return even_part(extent.is_open() ? std::min(extent.range().high, most) : int64_t{extent}, most, multiple);
   };
   const int strip = part(contraction.rows(), kMostStripRows, 1);
   const int rows = part(contraction.rows(), limits.rows, strip);
   const int steps_in_word = is_float(problem.graph[problem.region.products[0]].type) ? 1 : 2;
   const int depth = part(contraction.depth(), kMostWords * steps_in_word, 8);
-  const int64_t row_tiles = contraction.batches() * ceil_div(contraction.rows(), rows);
+  const Extent row_tiles = contraction.batches() * ceil_div(contraction.rows(), rows);
   // Wide tiles copy the left operand least often, but each core needs a few.
-  const int64_t share = ceil_div(contraction.columns(), ceil_div(2 * problem.device.compute_units, row_tiles));
-  const int columns = even_part(contraction.columns(), std::min<int64_t>(limits.columns, share), kPanelColumns);
+  const int64_t all_columns = contraction.columns().typical();
+  const int64_t share = ceil_div(all_columns, ceil_div(2 * problem.device.compute_units, row_tiles.typical()));
+  const int columns = even_part(all_columns, std::min<int64_t>(limits.columns, share), kPanelColumns);
 
   // The skeleton stops at the last strip, panel and vector that hold anything, so no index runs past those.
   Snippet snippet = product_functions(problem.graph, problem.region,
@@ -54,8 +55,7 @@ GridKernel generate(const Problem& problem, Limits limits) {
                                        .packs_bytes = false});
   snippet.define("STRIP_ROWS", strip);
   snippet.define("TILE_ROWS", rows);
-  snippet.define("MOST_PANELS", (problem.region.sizes_vary ? limits.columns : columns) / kPanelColumns);
-  snippet.define_size("TILE_PANELS", columns / kPanelColumns);
+  snippet.define("TILE_PANELS", columns / kPanelColumns);
   snippet.define("TILE_DEPTH", depth);
   snippet.define("STEPS_IN_WORD", steps_in_word);
   snippet.text += kPanelGemmSource;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 #include "embedded/routine_kernel.hpp"
 #include "gpu_backend/codegen/product_functions.hpp"
@@ -35,15 +34,16 @@ bool is_depthwise(const Contraction& contraction) {
   return contraction.columns() < 8 && contraction.depth() <= kMostUnrolledSteps;
 }
 
-/// A configuration for each length of strip that divides a row of the result.
+/// A configuration for each length of strip that divides a row of the result, or fits in an open one.
 std::vector<Configuration> strips(const Problem& problem, std::string_view family, int64_t channels,
                                   const Storage& weights, const std::vector<int64_t>& lengths) {
-  const Shape& shape = problem.graph[problem.region.root].shape;
+  const Extents& shape = problem.graph[problem.region.root].shape;
   // A GPU needs its work-items more than it needs to save loads.
   const int64_t fewest_items = problem.device.kind == DeviceInfo::Kind::Cpu ? 1 : problem.device.compute_units * 256;
   std::vector<Configuration> configurations;
   for (const int64_t pixels : lengths) {
-    if (shape.back() % pixels != 0 || (pixels > 1 && element_count(shape) < fewest_items * pixels * channels)) continue;
+    const bool fits = shape.back().is_open() ? pixels <= shape.back().typical() : shape.back() % pixels == 0;
+    if (!fits || (pixels > 1 && element_count(shape).typical() < fewest_items * pixels * channels)) continue;
     configurations.push_back(
         {.name = fmt::format("{} {}", family, pixels), .weights = weights, .generate = [=](const Problem& ready) {
            return launch_alone(strip_routine(ready.graph, ready.region, pixels, channels),
@@ -57,6 +57,7 @@ std::vector<Configuration> strips(const Problem& problem, std::string_view famil
 
 GridKernel launch_alone(Routine routine, int64_t size) {
   routine.snippet.define_size("ITEMS", routine.items);
+  if (routine.shares_code) routine.snippet.definitions["ITEMS"] = routine.snippet.add_number(routine.items);
   routine.snippet.define("GROUP_SIZE", size);
   routine.snippet.definitions.try_emplace("SCRATCH", "LANES");
   routine.snippet.text += kRoutineKernelSource;
@@ -66,7 +67,7 @@ GridKernel launch_alone(Routine routine, int64_t size) {
 std::vector<Configuration> depthwise_kernels(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
   if (!is_convolution(graph, region) || !is_depthwise(Contraction(graph, region.products[0]))) return {};
-  return strips(problem, "depthwise", std::gcd<int64_t>(graph[region.root].shape[1], 8),
+  return strips(problem, "depthwise", common_factor(graph[region.root].shape[1], 8),
                 weights_by_step(graph, region.products[0], 8), {4, 7, 5, 3, 2});
 }
 
@@ -94,12 +95,11 @@ std::vector<Configuration> direct_kernels(const Problem& problem) {
 }
 
 std::vector<Configuration> transposing_kernel(const Problem& problem) {
-  if (problem.options.sizes_vary) return {};
-  const std::optional<int64_t> stride = stride_of_reading(problem.graph, problem.region);
+  const std::optional<Extent> stride = stride_of_reading(problem.graph, problem.region);
   if (!stride) return {};
   // The plain kernel has more work-items, and its scattered reads cost little while the tensor fits in the caches.
   const bool is_small =
-      element_count(problem.graph[problem.region.root].shape) < problem.device.compute_units * (32 << 10);
+      element_count(problem.graph[problem.region.root].shape).typical() < problem.device.compute_units * (32 << 10);
   return {{.name = "transposing", .is_long_shot = is_small, .generate = [stride](const Problem& ready) {
              return launch_alone(transposing_routine(ready.graph, ready.region, *stride),
                                  group_size(ready.device, 128));
@@ -112,7 +112,7 @@ std::vector<Configuration> row_kernels(const Problem& problem) {
   const Configuration alone = rows(1, Exchange::LocalMemory);
   if (!reduces_floats(graph, region)) return {alone};
 
-  const int64_t length = row_length(graph, region);
+  const int64_t length = row_length(graph, region).typical();
   const auto lanes = static_cast<int>(group_size(device, std::clamp<int64_t>(length / 8, 32, 256)));
   const Configuration group = rows(lanes, Exchange::LocalMemory);
   if (device.kind == DeviceInfo::Kind::Cpu) return {alone, group};

@@ -21,7 +21,7 @@ GridKernel generate(const Problem& problem, int rows) {
       {.steps = 2, .columns = 2, .results = 2, .most_rows = rows, .most_columns = kSpan, .most_steps = kSpan});
   snippet.define("TILE_ROWS", rows);
   snippet.text += kSubGroupGemmSource;
-  const int64_t tiles =
+  const Extent tiles =
       contraction.batches() * ceil_div(contraction.rows(), rows) * ceil_div(contraction.columns(), kSpan);
   return {std::move(snippet), tiles, kLanes};
 }

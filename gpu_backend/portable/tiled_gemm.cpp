@@ -22,7 +22,7 @@ struct GemmTiling {
 
   int64_t group_size() const { return rows / 4 / row_blocks * (columns / 4 / column_blocks); }
   int64_t local_bytes() const { return int64_t{keeps_halves ? 2 : 4} * depth * (rows + columns + 4); }
-  int64_t tiles(const Contraction& problem) const {
+  Extent tiles(const Contraction& problem) const {
     return problem.batches() * ceil_div(problem.rows(), rows) * ceil_div(problem.columns(), columns);
   }
 };
@@ -35,7 +35,7 @@ constexpr std::array kTilings{
 };
 
 double estimated_time(const GemmTiling& tiling, const Contraction& problem, const DeviceInfo& device) {
-  const int64_t waves = ceil_div(tiling.tiles(problem), device.compute_units);
+  const int64_t waves = ceil_div(tiling.tiles(problem).typical(), device.compute_units);
   return static_cast<double>(waves * tiling.rows * tiling.columns) / tiling.efficiency;
 }
 
@@ -60,7 +60,7 @@ GridKernel generate(const Problem& problem, const GemmTiling& tiling) {
   snippet.define("ROW_BLOCKS", tiling.row_blocks);
   snippet.define("COLUMN_BLOCKS", tiling.column_blocks);
   snippet.text += kTiledGemmSource;
-  const int64_t tiles = tiling.tiles(Contraction(problem.graph, problem.region.products[0]));
+  const Extent tiles = tiling.tiles(Contraction(problem.graph, problem.region.products[0]));
   return {std::move(snippet), tiles, tiling.group_size()};
 }
 
@@ -71,8 +71,8 @@ int64_t tiled_gemm_parts(const Graph& graph, ValueId product, const DeviceInfo& 
   const Contraction problem(graph, product);
   const bool has_one_batch = node.is<Conv>() ? problem.batches() == 1 : graph[node.inputs[1]].rank() == 2;
   // The matrix-vector family splits a few rows by itself.
-  if (device.kind == DeviceInfo::Kind::Cpu || node.is_constant || !has_one_batch || problem.rows() <= 8 ||
-      problem.columns() < 8 || (node.type != DataType::F32 && node.type != DataType::I32)) {
+  if (device.kind == DeviceInfo::Kind::Cpu || node.is_constant || !has_one_batch || problem.rows().typical() <= 8 ||
+      problem.columns().typical() < 8 || (node.type != DataType::F32 && node.type != DataType::I32)) {
     return 1;
   }
   // It takes three large tiles to keep one of NVIDIA's multiprocessors busy. Other makers count smaller units.
@@ -84,8 +84,9 @@ int64_t tiled_gemm_parts(const Graph& graph, ValueId product, const DeviceInfo& 
   constexpr int64_t kLeastDepth = 256;
   int64_t parts = 1;
   for (int64_t more = 2; more <= kMostParts; more *= 2) {
-    if (element_count(node.shape) * more <= enough_results && packed_depth(graph, product) / more >= kLeastDepth &&
-        problem.channels() % (more * 16) == 0) {
+    if (element_count(node.shape).typical() * more <= enough_results &&
+        packed_depth(graph, product).typical() / more >= kLeastDepth &&
+        surely_multiple(problem.channels(), more * 16)) {
       parts = more;
     }
   }
@@ -97,7 +98,7 @@ std::vector<Configuration> tiled_gemm(const Problem& problem) {
   if (!has_product_functions(graph, region)) return {};
   const Contraction contraction(graph, region.products[0]);
   // With so few columns, as in a depthwise convolution, nearly all of a tile would be waste.
-  if (contraction.columns() < 8) return {};
+  if (contraction.columns().typical() < 8) return {};
 
   std::vector tilings(kTilings.begin(), kTilings.end());
   std::ranges::stable_sort(

@@ -28,8 +28,9 @@ std::vector<std::string> keys_of(const Graph& graph, const std::vector<Step>& at
   }
   for (const Step& step : at_load) {
     SnippetSet kernel;
-    kernel.add(std::get<GridKernel>(step.kernel).snippet);
-    std::string recipe = kernel.text();
+    const Snippet& snippet = std::get<GridKernel>(step.kernel).snippet;
+    kernel.add(snippet);
+    std::string recipe = fmt::format("{}{}\n", kernel.text(), fmt::join(snippet.numbers, " "));
     for (const ValueId input : step.region.inputs) recipe += keys[input] + "\n";
     keys[step.region.root] = hash_of(recipe);
   }

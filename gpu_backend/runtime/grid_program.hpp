@@ -2,9 +2,8 @@
 
 #include <functional>
 #include <map>
-#include <string>
+#include <utility>
 
-#include "gpu_backend/codegen/lifting.hpp"
 #include "gpu_backend/runtime/context.hpp"
 #include "gpu_backend/runtime/steps.hpp"
 
@@ -12,16 +11,21 @@
 
 namespace infer {
 
-/// A grid kernel with its arguments set.
-struct GridLaunch {
-  std::string configuration;
-  cl::Kernel kernel;
-  size_t items;
-  size_t group_size;
-  size_t rounds;
-  cl::Buffer table;  ///< Of its lifted numbers, if it has any.
+/// A grid kernel with its arguments. Both setters must come before the first `enqueue`.
+class GridLaunch {
+ public:
+  /// The step outlives it.
+  GridLaunch(const Step& step, cl::Kernel kernel) : step_(&step), kernel_(std::move(kernel)) {}
 
+  void set_places(const std::function<Location(ValueId)>& locate, const cl::Buffer& status);
+  void set_sizes(SymbolValues values);
   void enqueue(const cl::CommandQueue& queue, cl::Event* event = nullptr) const;
+
+ private:
+  const Step* step_;
+  cl::Kernel kernel_;
+  size_t groups_ = 0;
+  size_t rounds_ = 0;
 };
 
 /// A kernel in a built program.
@@ -31,23 +35,18 @@ struct BuiltKernel {
 };
 
 /// The grid kernels that have been built for a model.
-struct KernelLibrary {
-  Lifter lifter;
-  std::map<Snippet, BuiltKernel> kernels;
-};
+using KernelLibrary = std::map<Snippet, BuiltKernel>;
 
 /// The grid kernels among some steps. Those that the library lacks are built as one program, and added to it.
 class GridProgram {
  public:
-  GridProgram(const Context& context, const KernelOptions& options, const Graph& graph, const Steps& steps,
-              KernelLibrary& library);
+  GridProgram(const Context& context, const KernelOptions& options, const Steps& steps, KernelLibrary& library);
 
   /// `step` is one of those that the program was made of.
-  GridLaunch bind(const Step& step, const std::function<Location(ValueId)>& locate, const cl::Buffer& status) const;
+  GridLaunch launch_of(const Step& step) const;
 
  private:
   const Context& context_;
-  std::map<const Step*, LiftedSnippet> snippets_;
   std::map<const Step*, BuiltKernel> kernels_;
 };
 

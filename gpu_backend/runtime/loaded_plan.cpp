@@ -11,12 +11,16 @@ namespace infer {
 LoadedPlan::LoadedPlan(Device device, Plan plan, LoadedParts& parts)
     : device_(std::move(device)),
       plan_(std::move(plan)),
-      program_(device_.context(), plan_.options, plan_.graph, plan_.steps, parts.kernels) {
+      program_(device_.context(), plan_.options, plan_.steps, parts.kernels) {
   const Context& context = device_.context();
   const cl::Buffer status = context.upload(std::array<std::byte, sizeof(cl_uint)>{});
   const auto locate = [&](ValueId value) { return constants_[value]; };
-  constants_.load(context, plan_.graph, plan_.steps, parts.constants,
-                  [&](const Step& step) { program_.bind(step, locate, status).enqueue(context.queue()); });
+  constants_.load(context, plan_.graph, plan_.steps, parts.constants, [&](const Step& step) {
+    GridLaunch launch = program_.launch_of(step);
+    launch.set_places(locate, status);
+    launch.set_sizes({});
+    launch.enqueue(context.queue());
+  });
   cl_uint faults = 0;
   context.queue().enqueueReadBuffer(status, CL_TRUE, 0, sizeof faults, &faults);
   if ((faults & kOverflow) != 0) throw HalfOverflow();

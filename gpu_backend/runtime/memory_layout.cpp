@@ -51,11 +51,13 @@ std::map<ValueId, Range> lifetimes_of(const Graph& graph, const std::vector<Step
 
 int64_t MemoryLayout::bytes() const { return std::reduce(buffer_bytes.begin(), buffer_bytes.end(), constant_bytes); }
 
-MemoryLayout lay_out_memory(const Graph& graph, const std::vector<Step>& steps, const DeviceInfo& device) {
+MemoryLayout lay_out_memory(const Plan& plan, const std::vector<int64_t>& room, const DeviceInfo& device) {
+  const Graph& graph = plan.graph;
+  const std::vector<Step>& steps = plan.steps.each_inference;
   const Owners owners = owners_of(steps);
   MemoryLayout layout{.buffer_bytes = {kAlignment}};
   const auto place_if_small = [&](ValueId value) {
-    const int64_t bytes = round_up(graph[value].stored_bytes(), kAlignment);
+    const int64_t bytes = round_up(room[value], kAlignment);
     int64_t& end = layout.buffer_bytes[MemoryLayout::kSmallPorts];
     if (graph[value].is_constant || layout.places.contains(value) || bytes > kMostSmallPortBytes) return;
     if (end + bytes > std::min(kMostSmallPortsBytes, device.largest_allocation)) return;
@@ -71,19 +73,19 @@ MemoryLayout lay_out_memory(const Graph& graph, const std::vector<Step>& steps, 
     for (const auto& [value, lifetime] : lifetimes) {
       if (graph[value].is_constant || graph[value].is<Input>() != of_inputs || layout.places.contains(value)) continue;
       values.push_back(value);
-      requests.push_back({graph[value].stored_bytes(), lifetime});
+      requests.push_back({room[value], lifetime});
     }
-    const MemoryPlan plan = plan_memory(requests, kAlignment, device.largest_allocation);
+    const MemoryPlan packed = plan_memory(requests, kAlignment, device.largest_allocation);
     const auto first = static_cast<int>(layout.buffer_bytes.size());
-    layout.buffer_bytes.insert(layout.buffer_bytes.end(), plan.arena_bytes.begin(), plan.arena_bytes.end());
-    for (size_t which = 0; const auto& [arena, offset] : plan.places)
+    layout.buffer_bytes.insert(layout.buffer_bytes.end(), packed.arena_bytes.begin(), packed.arena_bytes.end());
+    for (size_t which = 0; const auto& [arena, offset] : packed.places)
       layout.places[values[which++]] = {first + arena, offset};
   };
   place_the_rest(true);
   layout.first_arena = layout.buffer_bytes.size();
   place_the_rest(false);
   for (const auto& [value, lifetime] : lifetimes) {
-    if (graph[value].is_constant) layout.constant_bytes += graph[value].stored_bytes();
+    if (graph[value].is_constant) layout.constant_bytes += room[value];
   }
   for (const auto& [value, owner] : owners) layout.places[value] = layout.places.at(owner);
 

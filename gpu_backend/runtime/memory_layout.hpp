@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "gpu_backend/runtime/memory_plan.hpp"
-#include "gpu_backend/runtime/steps.hpp"
+#include "gpu_backend/runtime/plan.hpp"
 
 namespace infer {
 
@@ -25,7 +25,7 @@ struct MemoryLayout {
   int64_t bytes() const;
 };
 
-/// Throws OutOfMemory if the graph cannot fit on the device.
-MemoryLayout lay_out_memory(const Graph& graph, const std::vector<Step>& steps, const DeviceInfo& device);
+/// Gives each value its entry of `room`, in bytes. Throws OutOfMemory if that cannot fit on the device.
+MemoryLayout lay_out_memory(const Plan& plan, const std::vector<int64_t>& room, const DeviceInfo& device);
 
 }  // namespace infer

@@ -4,10 +4,12 @@
 
 namespace infer {
 
-Plan make_plan(Graph graph, const Selector& selector) {
-  Plan plan{.graph = std::move(graph), .options = selector.options()};
+Plan make_plan(Graph graph, const Selector& selector, std::shared_ptr<const Symbols> symbols) {
+  Plan plan{.symbols = std::move(symbols), .graph = std::move(graph), .options = selector.options()};
   plan.steps = generate_steps(plan.graph, selector);
-  plan.memory = lay_out_memory(plan.graph, plan.steps.each_inference, selector.device());
+  for (const Node& node : plan.graph.nodes) {
+    plan.bytes.push_back(node.is_stored || node.is<Input>() ? node.stored_bytes() : Extent());
+  }
   return plan;
 }
 

@@ -1,61 +1,93 @@
 #include "gpu_backend/runtime/run_context.hpp"
 
+#include <algorithm>
+#include <functional>
 #include <set>
 #include <utility>
 
 namespace infer {
 
-RunContext::RunContext(std::shared_ptr<const LoadedPlan> loaded, Residents residents)
+RunContext::RunContext(std::shared_ptr<const LoadedPlan> loaded, Residents residents, SymbolValues values)
     : loaded_(std::move(loaded)),
       plan_(loaded_->plan()),
       context_(loaded_->device().context()),
       residents_(std::move(residents)) {
-  bind();
+  int tile_layers = 0;
+  for (const Step& step : plan_.steps.each_inference) {
+    if (std::holds_alternative<TileLayer>(step.kernel)) {
+      launches_.emplace_back(TileLaunch{tile_layers, tile_layers + 1});
+      ++tile_layers;
+    } else {
+      launches_.emplace_back(loaded_->program().launch_of(step));
+    }
+  }
+  bind(values);
 }
 
-void RunContext::bind() {
+void RunContext::bind(SymbolValues values) {
+  if (transfer_ && std::ranges::equal(values, values_)) return;
+  values_.assign(values.begin(), values.end());
+  if (make_room()) set_places();
+  for (Launch& launch : launches_) {
+    if (auto* grid = std::get_if<GridLaunch>(&launch)) grid->set_sizes(values_);
+  }
+  transfer_.emplace(context_, status(), memory_.buffer_bytes[MemoryLayout::kSmallPorts], place(plan_.graph.inputs),
+                    place(plan_.graph.outputs));
+}
+
+bool RunContext::make_room() {
+  const std::vector<int64_t> needed = plan_.bytes.evaluated(values_);
+  if (!buffers_.empty() && std::ranges::equal(needed, room_, std::less_equal{})) return false;
+  // What has grown once will grow again, as a decoder's cache does with each token.
+  const bool has_grown = !buffers_.empty();
+  room_.resize(needed.size());
+  for (size_t value = 0; value < needed.size(); ++value) {
+    const bool may_grow = has_grown && plan_.bytes[value].is_open();
+    room_[value] = std::max(room_[value], needed[value] + (may_grow ? needed[value] / 4 : 0));
+  }
+  try {
+    allocate();
+  } catch (const OutOfMemory&) {
+    if (std::exchange(room_, needed) == needed) throw;
+    allocate();
+  }
+  return true;
+}
+
+void RunContext::allocate() {
+  // The old buffers go first, so that there is room for the new ones.
+  transfer_.reset();
+  tile_machine_.reset();
+  buffers_.clear();
+  memory_ = lay_out_memory(plan_, room_, context_.info());
+
   std::set<ValueId> elsewhere;
   for (size_t which = 0; which < residents_.size(); ++which) {
     if (residents_[which]) elsewhere.insert(plan_.graph.inputs[which].value);
   }
   std::set<int> used{MemoryLayout::kSmallPorts};
-  for (const auto& [value, place] : plan_.memory.places) {
+  for (const auto& [value, place] : memory_.places) {
     if (!elsewhere.contains(value)) used.insert(place.arena);
   }
-  for (int which = 0; const int64_t bytes : plan_.memory.buffer_bytes) {
+  for (int which = 0; const int64_t bytes : memory_.buffer_bytes) {
     buffers_.push_back(context_.allocate(used.contains(which++) ? bytes : 0));
   }
-  clear_status(context_.queue());
+}
 
+void RunContext::set_places() {
   const auto locator = [this](ValueId value) { return locate(value); };
   std::vector<TileMachine::Layer> tile_layers;
-  for (const Step& step : plan_.steps.each_inference) {
-    if (const auto* tiles = std::get_if<TileLayer>(&step.kernel)) {
-      const auto number = static_cast<int>(tile_layers.size());
-      separate_.emplace_back(TileLaunch{number, number + 1});
-      tile_layers.push_back({step.region, *tiles});
+  for (size_t which = 0; const Step& step : plan_.steps.each_inference) {
+    if (auto* grid = std::get_if<GridLaunch>(&launches_[which++])) {
+      grid->set_places(locator, status());
     } else {
-      separate_.emplace_back(loaded_->program().bind(step, locator, status()));
+      tile_layers.push_back({step.region, std::get<TileLayer>(step.kernel)});
     }
   }
   if (!tile_layers.empty()) tile_machine_.emplace(context_, tile_layers, locator, status());
-  join_launches();
-
-  transfer_.emplace(context_, status(), plan_.memory.buffer_bytes[MemoryLayout::kSmallPorts], place(plan_.graph.inputs),
-                    place(plan_.graph.outputs));
+  clear_status(context_.queue());
   // Inferences run on other queues.
   context_.queue().finish();
-}
-
-void RunContext::join_launches() {
-  for (const Launch& launch : separate_) {
-    auto* previous = joined_.empty() ? nullptr : std::get_if<TileLaunch>(&joined_.back());
-    if (const auto* tiles = std::get_if<TileLaunch>(&launch); tiles != nullptr && previous != nullptr) {
-      previous->end_layer = tiles->end_layer;
-    } else {
-      joined_.push_back(launch);
-    }
-  }
 }
 
 Location RunContext::locate(ValueId value) const {
@@ -63,7 +95,7 @@ Location RunContext::locate(ValueId value) const {
   for (size_t which = 0; which < residents_.size(); ++which) {
     if (residents_[which] && plan_.graph.inputs[which].value == value) return residents_[which]->location;
   }
-  const auto& [buffer, offset] = plan_.memory.places.at(value);
+  const auto& [buffer, offset] = memory_.places.at(value);
   return {buffers_[buffer], offset};
 }
 
@@ -71,19 +103,40 @@ std::vector<DevicePort> RunContext::place(const std::vector<Port>& ports) const 
   std::vector<DevicePort> placed;
   for (const Port& port : ports) {
     const Location location = locate(port.value);
-    placed.push_back(
-        {location, plan_.graph[port.value].type, plan_.graph[port.value].shape, location.buffer() == status()()});
+    placed.push_back({location, plan_.graph[port.value].type, plan_.graph[port.value].shape.evaluated(values_),
+                      location.buffer() == status()()});
   }
   return placed;
 }
 
 void RunContext::enqueue(const cl::CommandQueue& queue, bool shares_launches) {
-  for (const Launch& launch : shares_launches ? joined_ : separate_) enqueue(launch, queue, nullptr);
+  for (size_t first = 0; first < launches_.size();) {
+    const size_t end = end_of_launch(first, shares_launches);
+    if (const auto* tiles = std::get_if<TileLaunch>(&launches_[first])) {
+      enqueue(TileLaunch{tiles->first_layer, std::get<TileLaunch>(launches_[end - 1]).end_layer}, queue, nullptr);
+    } else {
+      enqueue(launches_[first], queue, nullptr);
+    }
+    first = end;
+  }
+}
+
+size_t RunContext::end_of_launch(size_t first, bool shares_launches) const {
+  const auto has_tiles = [&](size_t layer) { return std::holds_alternative<TileLaunch>(launches_[layer]); };
+  size_t end = first + 1;
+  while (shares_launches && has_tiles(first) && end < launches_.size() && has_tiles(end)) ++end;
+  return end;
+}
+
+int64_t RunContext::launches(bool shares_launches) const {
+  int64_t count = 0;
+  for (size_t first = 0; first < launches_.size(); first = end_of_launch(first, shares_launches)) ++count;
+  return count;
 }
 
 std::vector<cl::Event> RunContext::enqueue_with_events(const cl::CommandQueue& queue) {
-  std::vector<cl::Event> events(separate_.size());
-  for (size_t which = 0; which < events.size(); ++which) enqueue(separate_[which], queue, &events[which]);
+  std::vector<cl::Event> events(launches_.size());
+  for (size_t which = 0; which < events.size(); ++which) enqueue(launches_[which], queue, &events[which]);
   return events;
 }
 
@@ -100,13 +153,13 @@ void RunContext::clear_status(const cl::CommandQueue& queue) const {
 }
 
 void RunContext::poison(const cl::CommandQueue& queue) const {
-  for (const cl::Buffer& arena : std::span(buffers_).subspan(plan_.memory.first_arena)) {
+  for (const cl::Buffer& arena : std::span(buffers_).subspan(memory_.first_arena)) {
     queue.enqueueFillBuffer(arena, cl_uchar{0xFF}, 0, arena.getInfo<CL_MEM_SIZE>());
   }
 }
 
 int64_t RunContext::device_bytes() const {
-  return plan_.memory.bytes() + (tile_machine_ ? tile_machine_->device_bytes() : 0);
+  return memory_.bytes() + (tile_machine_ ? tile_machine_->device_bytes() : 0);
 }
 
 }  // namespace infer

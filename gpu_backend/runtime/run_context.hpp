@@ -7,6 +7,7 @@
 
 #include "gpu_backend/hopper/machine/tile_machine.hpp"
 #include "gpu_backend/runtime/loaded_plan.hpp"
+#include "gpu_backend/runtime/memory_layout.hpp"
 #include "gpu_backend/runtime/placement.hpp"
 #include "gpu_backend/runtime/transfer.hpp"
 
@@ -19,7 +20,11 @@ class RunContext {
   /// For each input, where it lies if it is resident, and else null. Empty if none is.
   using Residents = std::vector<std::shared_ptr<const Placement>>;
 
-  RunContext(std::shared_ptr<const LoadedPlan> loaded, Residents residents);
+  RunContext(std::shared_ptr<const LoadedPlan> loaded, Residents residents, SymbolValues values);
+
+  /// Makes it ready for these sizes, which must pass the plan's guards. Its memory only ever grows. After a failure it
+  /// is of no use.
+  void bind(SymbolValues values);
 
   const Residents& residents() const { return residents_; }
   Transfer& transfer() { return *transfer_; }
@@ -32,7 +37,7 @@ class RunContext {
   /// Fills the arenas with NaNs.
   void poison(const cl::CommandQueue& queue) const;
 
-  int64_t launches(bool shares_launches) const { return std::ssize(shares_launches ? joined_ : separate_); }
+  int64_t launches(bool shares_launches) const;
   /// With those of the constants.
   int64_t device_bytes() const;
 
@@ -43,9 +48,12 @@ class RunContext {
   };
   using Launch = std::variant<GridLaunch, TileLaunch>;
 
-  /// Makes all that depends on sizes or addresses.
-  void bind();
-  void join_launches();
+  /// Says whether the values have moved.
+  bool make_room();
+  void allocate();
+  void set_places();
+  /// The layer after the last one of the launch that starts at `first`.
+  size_t end_of_launch(size_t first, bool shares_launches) const;
   Location locate(ValueId value) const;
   std::vector<DevicePort> place(const std::vector<Port>& ports) const;
   const cl::Buffer& status() const { return buffers_[MemoryLayout::kSmallPorts]; }
@@ -55,10 +63,12 @@ class RunContext {
   const Plan& plan_;
   Context& context_;
   Residents residents_;
+  std::vector<int64_t> values_;  ///< Of the symbols.
+  std::vector<int64_t> room_;    ///< The bytes that `memory_` gives each value.
+  MemoryLayout memory_;
   std::vector<cl::Buffer> buffers_;
   std::optional<TileMachine> tile_machine_;
-  std::vector<Launch> separate_;  ///< One for each layer.
-  std::vector<Launch> joined_;
+  std::vector<Launch> launches_;  ///< One for each layer.
   std::optional<Transfer> transfer_;
 };
 

@@ -34,7 +34,6 @@ Steps generate_steps(const Graph& graph, const Selector& selector) {
 
   Steps steps;
   for (Region& region : regions) {
-    region.sizes_vary = selector.options().sizes_vary;
     const Node& root = graph[region.root];
     if (element_count(root.shape) == 0) continue;
     const auto is_double = [&](ValueId value) { return graph[value].type == DataType::F64; };

@@ -12,11 +12,10 @@ namespace infer {
 /// Regions are not kept in the graph. They follow from Node::is_stored, so a pass cannot leave them stale.
 struct Region {
   ValueId root;
-  bool sizes_vary = false;     ///< Its kernel is to serve other extents too, and so depend on them as little as it can.
-  bool checks_halves = false;  ///< It narrows its root to halves, and must report a value that is too large for one.
-  std::vector<ValueId> members;        ///< Ascending, so the root is last. A member may be in other regions too.
-  std::vector<ValueId> inputs;         ///< The stored values that it reads, in order of first use.
-  std::vector<ValueId> products;       ///< The members that are a Conv or a MatMul.
+  bool checks_halves = false;     ///< It narrows its root to halves, and must report a value that is too large for one.
+  std::vector<ValueId> members;   ///< Ascending, so the root is last. A member may be in other regions too.
+  std::vector<ValueId> inputs;    ///< The stored values that it reads, in order of first use.
+  std::vector<ValueId> products;  ///< The members that are a Conv or a MatMul.
   std::vector<ValueId> reductions;     ///< The members that are a Reduce.
   std::optional<ValueId> overwritten;  ///< The input whose memory the root takes, if any: see `can_overwrite`.
 };

@@ -64,7 +64,13 @@ Coordinates unflatten(const Index& offset, const Extents& shape) {
   if (element_count(shape) == 0) return position;
   Extent stride = 1;
   for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
-    position[axis] = axis == 0 ? offset / stride : offset / stride % shape[axis];
+    // A remainder by an open extent is slow, so where all the axes before it are 1, it is the one that overflows.
+    const auto is_one = [](Extent extent) { return surely_equal(extent, 1); };
+    if (shape[axis].is_open() ? std::ranges::all_of(std::span(shape).first(axis), is_one) : axis == 0) {
+      position[axis] = offset / stride;
+      break;
+    }
+    position[axis] = offset / stride % shape[axis];
   }
   return position;
 }

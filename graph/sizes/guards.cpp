@@ -114,7 +114,7 @@ void Symbols::learn(const Guard& guard) {
   if (const auto [low, high] = range_of(core); low == high && !sole_unknown(core.polynomial)) {
     if (const Polynomial zero = core.polynomial - Polynomial(low); !define_symbol(zero)) align_symbols(zero);
   }
-  if (has_fewer_unknowns_ && purpose_ == Purpose::Plan) throw FewerUnknowns();
+  if (has_fewer_unknowns_ && throws_) throw FewerUnknowns();
 }
 
 void Symbols::narrow(Extent extent, Range range) {
@@ -130,7 +130,7 @@ void Symbols::narrow(Extent extent, Range range) {
   if (!number) return;
   Unknown& unknown = unknowns_[*number];
   unknown.learned = overlap(range_of_unknown(*number), learned);
-  has_fewer_unknowns_ |= unknown.learned.low == unknown.learned.high;
+  has_fewer_unknowns_ |= unknown.symbol && unknown.learned.low == unknown.learned.high;
   if (!unknown.symbol && !unknown.denominator.is_open()) {
     const int64_t divisor = unknown.denominator;
     const Range starts = scaled_range(unknown.learned, divisor, 0);

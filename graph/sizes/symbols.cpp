@@ -66,14 +66,18 @@ Polynomial Symbols::symbol(int number) {
 
 Extent Symbols::add(int64_t example) {
   constexpr Range kOpen{2, kLargestSymbol};
+  if (!kOpen.contains(example)) return add_fixed(example);
   examples_.push_back(example);
-  const Extent extent = extent_of(symbol(static_cast<int>(examples_.size()) - 1));
-  if (!kOpen.contains(example)) {
-    guards_.push_back({extent, {extent.example_, extent.example_}});
-    return example;
-  }
+  const Extent extent = extent_of(symbol(static_cast<int>(size()) - 1));
   learn({extent, kOpen});
   return extent;
+}
+
+Extent Symbols::add_fixed(int64_t example) {
+  examples_.push_back(example);
+  const Extent extent = extent_of(symbol(static_cast<int>(size()) - 1));
+  guards_.push_back({extent, {extent.example_, extent.example_}});
+  return example;
 }
 
 Extent Symbols::adopt(Extent foreign) {
@@ -222,7 +226,7 @@ int64_t Symbols::typical(const Formula& formula) {
     const Unknown& unknown = unknowns_[number];
     const Range range = range_of_unknown(number);
     // That is about the middle of a size class, by ratio.
-    if (unknown.symbol) return within(3 * range.low, range);
+    if (unknown.symbol) return within(3 * range.low + 2, range);
     return within(unknown.numerator.typical() / std::max<int64_t>(unknown.denominator.typical(), 1), range);
   });
   return within(value, range_of(formula));

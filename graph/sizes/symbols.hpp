@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -45,7 +46,7 @@ struct Guard {
 
 bool all_hold(const std::vector<Guard>& guards, SymbolValues values);
 
-/// Thrown by a plan's symbols when a guard shows that there are fewer unknowns than it seemed: a symbol is pinned, say.
+/// Thrown on request when a guard shows that a symbol is pinned, follows from others, or is a multiple of 8 or more.
 /// What was being made would be simpler if it began again, from symbols that adopt these.
 struct FewerUnknowns {};
 
@@ -57,8 +58,7 @@ class Symbols {
  public:
   enum class Purpose {
     Import,
-    /// Each symbol is confined to its example's size class, and FewerUnknowns may be thrown.
-    Plan,
+    Plan,  ///< Each symbol is confined to its example's size class.
   };
 
   explicit Symbols(Purpose purpose = Purpose::Import, std::vector<int64_t> examples = {})
@@ -69,11 +69,15 @@ class Symbols {
   /// The next symbol. It is fixed by a guard, unless its example is from 2 up to a billion: an axis of 1 broadcasts,
   /// one of 0 has no elements, and in the arguments of operators other numbers have other meanings.
   Extent add(int64_t example);
+  /// The next symbol, for a size that is never to be open.
+  Extent add_fixed(int64_t example);
+  size_t size() const { return examples_.size(); }
   /// The same size in these symbols, simplified by all that its own had learned. Symbols keep their numbers.
   Extent adopt(Extent foreign);
 
   /// In the order in which they must be tested.
   const std::vector<Guard>& guards() const { return guards_; }
+  void throw_on_fewer_unknowns() { throws_ = true; }
   /// From now on its extents can only be evaluated. Any other use is a std::logic_error, since it would be answered
   /// for the example.
   void freeze() { is_frozen_ = true; }
@@ -148,7 +152,14 @@ class Symbols {
   std::set<std::pair<const Formula*, Range>> exclusions_;  ///< The guards that are outside a range.
   int lessons_ = 0;                                        ///< How often a range has narrowed.
   bool has_fewer_unknowns_ = false;
+  bool throws_ = false;
   bool is_frozen_ = false;
+};
+
+/// Symbols, and their values in one run. Without any, all extents are fixed.
+struct Binding {
+  std::shared_ptr<const Symbols> symbols;
+  std::vector<int64_t> values;
 };
 
 /// The size class of a symbol's value: 2 to 16, 17 to 128, and so on by factors of 8. A plan serves one class.

@@ -69,7 +69,7 @@ std::vector<Layout> candidate_layouts(Graph& graph, const Region& region, std::s
   if (own.operand || region.products.size() > 1) return layouts;
   const Node& root = graph[region.root];
   for (int axis = root.rank(); axis-- > 0;) {
-    if (root.shape[axis] >= kRunLength) add(Layout::innermost(root.rank(), axis));
+    if (root.shape[axis].typical() >= kRunLength) add(Layout::innermost(root.rank(), axis));
   }
   return layouts;
 }

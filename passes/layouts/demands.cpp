@@ -36,7 +36,7 @@ class DemandList {
   void add_wish(ValueId product, size_t which, int axis) {
     const Node& node = operand(product, which);
     // No layout makes vectors of a few channels, and weights have a pass of their own.
-    if (node.is_constant || node.shape[axis] < kRunLength) return;
+    if (node.is_constant || node.shape[axis].typical() < kRunLength) return;
     add({product, which, axis, false}, {node.storage.type, Layout::innermost(node.rank(), axis)});
   }
 
@@ -55,7 +55,7 @@ class DemandList {
 };
 
 bool can_copy_in_boxes(const Graph& graph, const Demand& demand, int inner_axis) {
-  const Shape& shape = graph[demand.value].shape;
+  const Extents& shape = graph[demand.value].shape;
   const std::optional<Element> element = stored_element(graph, demand.value, coordinates_of(shape));
   return element && graph[element->value].storage.type == demand.storage.type &&
          copy_strides(graph, *element, shape, inner_axis);

@@ -18,10 +18,10 @@ std::string timed_picture(Engine& engine, const NamedTensors& inputs) {
   std::string text;
   for (const StagePlan* plan : engine.plans()) {
     const std::vector<LayerProfile> profile = plan->executable.profile(kProfiledRuns);
+    const Graph graph = plan->executable.graph();
     std::map<ValueId, double> milliseconds;
-    for (size_t which = 0; const ValueId root : layers_of(plan->executable.graph()))
-      milliseconds[root] = profile.at(which++).ms;
-    text += to_dot(plan->executable.graph(), milliseconds);
+    for (size_t which = 0; const ValueId root : layers_of(graph)) milliseconds[root] = profile.at(which++).ms;
+    text += to_dot(graph, milliseconds);
   }
   return text;
 }

@@ -98,6 +98,7 @@ Tuning Tuner::run_round() {
 
 Engine Tuner::engine_with(const Tuning& changes) const {
   EngineOptions options = options_;
+  options.fixes_sizes = true;
   for (const auto& [problem, name] : changes) options.kernels.tuning[problem] = name;
   return {model_, device_, options};
 }

@@ -45,6 +45,18 @@ bool repeat(const OnnxNode& node, const Iteration& iteration, Extent first, Exte
   return true;
 }
 
+/// Whether both hold only tensors, of the same ranks but not all of the same shapes.
+bool has_grown(const Items& state, const Items& earlier) {
+  const auto is_comparable = [](const Item& now, const Item& before) {
+    return std::holds_alternative<Value>(now) && std::holds_alternative<Value>(before) &&
+           as_tensor(now).rank() == as_tensor(before).rank();
+  };
+  const auto has_same_shape = [](const Item& now, const Item& before) {
+    return surely_same_shape(as_tensor(now).shape(), as_tensor(before).shape());
+  };
+  return std::ranges::equal(state, earlier, is_comparable) && !std::ranges::equal(state, earlier, has_same_shape);
+}
+
 }  // namespace
 
 IterationResult iterate(const OnnxNode& node, const Iteration& iteration) {
@@ -53,13 +65,23 @@ IterationResult iterate(const OnnxNode& node, const Iteration& iteration) {
   const auto goes_on = [&] {
     return done < iteration.steps && (!iteration.has_condition || holds(node, as_tensor(result.state[0])));
   };
+  const bool is_long = !node.should_unroll(iteration.steps);
+  Items earlier = result.state;
   const auto unroll_until = [&](Extent end) {
-    for (; done < end && goes_on(); ++done) take_step(iteration, node.builder().size(DataType::I64, done), result);
+    for (; done < end && goes_on(); ++done) {
+      Extent counter = done;
+      if (is_long && has_grown(result.state, earlier)) {
+        std::ranges::copy(node.reopened(tensors_of(result.state), tensors_of(earlier)), result.state.begin());
+        counter = node.reopened(done);
+      }
+      earlier = result.state;
+      take_step(iteration, node.builder().size(DataType::I64, counter), result);
+    }
   };
 
   // The first step is often unlike the rest: it may start from constants, or from other shapes.
   unroll_until(1);
-  if (done == 1 && !node.should_unroll(iteration.steps) && goes_on()) {
+  if (done == 1 && is_long && goes_on()) {
     // A condition is tested after each round.
     for (const int64_t steps : {iteration.has_condition ? 1 : kStepsInRound, int64_t{1}}) {
       const Extent rounds = (iteration.steps - done) / steps;

@@ -1,0 +1,75 @@
+#include "engine/stage_plans.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/builder/adoption.hpp"
+
+namespace infer {
+
+StagePlans::StagePlans(Graph graph, SymbolValues values, std::vector<Guard>& guards)
+    : symbols_(Symbols::Purpose::Import, {values.begin(), values.end()}), graph_(adopted(std::move(graph), symbols_)) {
+  guards.insert(guards.end(), symbols_.guards().begin(), symbols_.guards().end());
+  symbols_.freeze();
+}
+
+std::optional<Executable> StagePlans::find(SymbolValues values) {
+  const std::scoped_lock lock(mutex_);
+  const auto plan = std::ranges::find_if(plans_, [&](const GuardedPlan& one) { return all_hold(one.guards, values); });
+  if (plan == plans_.end()) return std::nullopt;
+  plans_.splice(plans_.begin(), plans_, plan);
+  return plan->executable.at(values);
+}
+
+StagePlans::GuardedPlan StagePlans::compiled(SymbolValues values, const Compiler& compile) const {
+  std::vector<std::shared_ptr<Symbols>> attempts;
+  std::vector<Guard> guards;
+  // Each attempt but the last pins a symbol, or finds that it follows from others.
+  for (Graph graph = graph_;;) {
+    const Binding binding{attempts.emplace_back(std::make_shared<Symbols>(Symbols::Purpose::Plan,
+                                                                          std::vector(values.begin(), values.end()))),
+                          {values.begin(), values.end()}};
+    Symbols& symbols = *attempts.back();
+    graph = adopted(std::move(graph), symbols);
+    symbols.throw_on_fewer_unknowns();
+    std::optional<Executable> executable;
+    try {
+      executable = compile(graph, binding);
+    } catch (const FewerUnknowns&) {  // NOLINT(bugprone-empty-catch): the next attempt starts from what is known now.
+    }
+    guards.insert(guards.end(), symbols.guards().begin(), symbols.guards().end());
+    symbols.freeze();
+    if (executable) return {std::move(attempts), std::move(guards), std::move(*executable)};
+  }
+}
+
+Executable StagePlans::add(SymbolValues values, const Compiler& compile, int64_t most_bytes) {
+  constexpr size_t kMostPlans = 64;
+  GuardedPlan plan = compiled(values, compile);
+  const std::scoped_lock lock(mutex_);
+  plans_.push_front(std::move(plan));
+  auto end = plans_.begin();
+  int64_t bytes = 0;
+  for (size_t count = 0; end != plans_.end() && count < kMostPlans; ++end, ++count) {
+    bytes += end->executable.own_bytes();
+    if (count > 0 && bytes > most_bytes) break;
+  }
+  plans_.erase(end, plans_.end());
+  return plans_.front().executable;
+}
+
+int64_t StagePlans::own_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  int64_t bytes = 0;
+  for (const GuardedPlan& plan : plans_) bytes += plan.executable.own_bytes();
+  return bytes;
+}
+
+bool StagePlans::make_room() {
+  const std::scoped_lock lock(mutex_);
+  if (plans_.size() <= 1) return false;
+  plans_.erase(std::next(plans_.begin()), plans_.end());
+  return true;
+}
+
+}  // namespace infer

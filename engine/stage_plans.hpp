@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "gpu_backend/executable.hpp"
+#include "graph/sizes/symbols.hpp"
+
+namespace infer {
+
+/// One stage's graph as it was imported, and the plans that have been made of it. Each plan serves the sizes that pass
+/// its guards, and no sizes pass those of two.
+class StagePlans {
+ public:
+  /// Runs the passes on a graph of these symbols, and makes it ready.
+  using Compiler = std::function<Executable(const Graph&, const Binding&)>;
+
+  /// Keeps only what the import has learned so far, and adds to `guards` any that this rests on.
+  StagePlans(Graph graph, SymbolValues values, std::vector<Guard>& guards);
+
+  /// Its open extents can only be evaluated.
+  const Graph& graph() const { return graph_; }
+
+  std::optional<Executable> find(SymbolValues values);
+  /// Makes the plan for these values. Older ones are dropped once they hold more than `most_bytes` on the device.
+  Executable add(SymbolValues values, const Compiler& compile, int64_t most_bytes);
+
+  /// See Executable::own_bytes.
+  int64_t own_bytes() const;
+  /// Drops all plans but the one that was used last. False if there were none.
+  bool make_room();
+
+ private:
+  struct GuardedPlan {
+    std::vector<std::shared_ptr<Symbols>> attempts;  ///< Those of its guards.
+    std::vector<Guard> guards;
+    Executable executable;
+  };
+
+  GuardedPlan compiled(SymbolValues values, const Compiler& compile) const;
+
+  Symbols symbols_;
+  Graph graph_;
+  mutable std::mutex mutex_;
+  std::list<GuardedPlan> plans_;  ///< The most recently used comes first.
+};
+
+}  // namespace infer
