@@ -1,19 +1,60 @@
 #include "engine/build.hpp"
 
-#include <algorithm>
+#include <array>
+#include <exception>
+#include <set>
 
 namespace infer {
+namespace {
 
-void build_ahead(const Engine& engine, const Declarations& inputs) {
-  NamedTensors tensors;
-  for (const PortDeclaration& input : required_inputs(inputs)) {
+// One size from each class. The longer ones are multiples of 32, as networks that halve their images ask for.
+constexpr std::array<int64_t, 3> kBatches{1, 2, 17};
+constexpr std::array<int64_t, 4> kLengths{1, 16, 64, 160};
+
+/// An open first axis is the batch, and every other open axis has the length.
+std::vector<Shape> shapes_for(const Declarations& inputs, int64_t batch, int64_t length) {
+  std::vector<Shape> shapes;
+  for (const PortDeclaration& input : inputs) {
     if (!input.shape) throw UsageError("input {} has no rank to build for", describe(input));
-    Shape shape;
-    for (const Dimension& dimension : *input.shape) shape.push_back(dimension.extent.value_or(1));
+    Shape& shape = shapes.emplace_back();
+    for (const Dimension& dimension : *input.shape) {
+      shape.push_back(dimension.extent.value_or(shape.empty() && input.shape->size() > 1 ? batch : length));
+    }
+  }
+  return shapes;
+}
+
+NamedTensors zeros_of_shapes(const Declarations& inputs, const std::vector<Shape>& shapes) {
+  NamedTensors tensors;
+  for (const PortDeclaration& input : inputs) {
+    const Shape& shape = shapes[tensors.size()];
     const std::vector<std::byte> zeros(element_count(shape) * size_of(input.type));
     tensors.push_back({input.name, Tensor::from_bytes(input.type, shape, zeros)});
   }
-  engine.run(tensors);
+  return tensors;
+}
+
+}  // namespace
+
+void build_ahead(const Engine& engine, const Declarations& inputs) {
+  const Declarations required = required_inputs(inputs);
+  std::set<std::vector<Shape>> tried;
+  std::exception_ptr failure;
+  bool has_built = false;
+  for (const int64_t batch : kBatches) {
+    for (const int64_t length : kLengths) {
+      const auto [shapes, is_new] = tried.insert(shapes_for(required, batch, length));
+      if (!is_new) continue;
+      try {
+        engine.run(zeros_of_shapes(required, *shapes));
+        has_built = true;
+      } catch (const ModelError&) {
+        // Few models take every size: an image may be too small for its windows.
+        failure = std::current_exception();
+      }
+    }
+  }
+  if (!has_built) std::rethrow_exception(failure);
 }
 
 }  // namespace infer

@@ -110,6 +110,10 @@ class Stages::Run : public Staging {
     }
   }
 
+  ~Run() override {
+    if (symbols_) symbols_->freeze();
+  }
+
   const Path& path() const { return path_; }
   std::vector<StagePlan> take_plans() { return std::move(plans_); }
 

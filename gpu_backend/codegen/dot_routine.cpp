@@ -202,6 +202,8 @@ bool suits_dots(const Graph& graph, const Region& region) {
   const Node& weights = graph[product.inputs[1]];
   if (!product.is<MatMul>() || !is_float(product.type) || !weights.is_constant || weights.rank() != 2) return false;
   const Contraction problem(graph, region.products[0]);
+  // Only packed weights are worth a plan for each few rows.
+  if (problem.rows().is_open() && !packed_weights(graph, region.products[0])) return false;
   return problem.rows() > 0 && problem.rows() <= kMostDotRows && problem.columns() > 0;
 }
 

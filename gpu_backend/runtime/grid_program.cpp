@@ -73,14 +73,17 @@ void GridLaunch::enqueue(const cl::CommandQueue& queue, cl::Event* event) const 
 GridProgram::GridProgram(const Context& context, const KernelOptions& options, const Steps& steps,
                          KernelLibrary& library)
     : context_(context) {
-  SnippetSet missing;
+  // A program of only the missing kernels would differ with what ran before, and so would seldom be found in the cache.
+  SnippetSet all;
+  bool is_built = true;
   for_grid_kernels(steps, [&](const Step& /*step*/, const GridKernel& kernel) {
-    if (!library.contains(kernel.snippet)) missing.add(kernel.snippet);
+    all.add(kernel.snippet);
+    is_built = is_built && library.contains(kernel.snippet);
   });
   const std::string start = prelude(has_ptx(context.info(), options));
   try {
-    const cl::Program program = missing.size() == 0 ? cl::Program() : context.build(start + missing.text());
-    for (const auto& [snippet, number] : missing.numbers()) library.emplace(snippet, BuiltKernel{program, number});
+    const cl::Program program = is_built ? cl::Program() : context.build(start + all.text());
+    for (const auto& [snippet, number] : all.numbers()) library.emplace(snippet, BuiltKernel{program, number});
   } catch (const DeviceError&) {
     blame_configuration(context, start, steps);
     throw;

@@ -37,7 +37,7 @@ struct BuiltKernel {
 /// The grid kernels that have been built for a model.
 using KernelLibrary = std::map<Snippet, BuiltKernel>;
 
-/// The grid kernels among some steps. Those that the library lacks are built as one program, and added to it.
+/// The grid kernels among some steps. Unless the library has them all, they are built as one program and added to it.
 class GridProgram {
  public:
   GridProgram(const Context& context, const KernelOptions& options, const Steps& steps, KernelLibrary& library);

@@ -15,6 +15,14 @@ def normal(*shape):
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
+def save_run(number, inputs, outputs):
+    folder = Path(f"test_data_set_{number:04}")
+    folder.mkdir(exist_ok=True)
+    for kind, arrays in (("input", inputs), ("output", outputs)):
+        for place, array in enumerate(arrays):
+            onnx.save_tensor(onnx.numpy_helper.from_array(array), folder / f"{kind}_{place}.pb")
+
+
 @pytest.fixture
 def trace(infer):
     """Checks model.onnx against ONNX Runtime for each list of inputs in turn, and gives what the driver did."""
@@ -23,11 +31,7 @@ def trace(infer):
         session = onnxruntime.InferenceSession("model.onnx")
         for number, inputs in enumerate(runs):
             outputs = session.run(None, {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)})
-            folder = Path(f"test_data_set_{number:03}")
-            folder.mkdir(exist_ok=True)
-            for kind, arrays in (("input", inputs), ("output", outputs)):
-                for place, array in enumerate(arrays):
-                    onnx.save_tensor(onnx.numpy_helper.from_array(array), folder / f"{kind}_{place}.pb")
+            save_run(number, inputs, outputs)
         errors = infer("test", ".", "--no-cache", *flags, OPENCL_LAYERS=LAYER, FAULT_TRACE="1").stderr
         assert "warning" not in errors
         return errors.splitlines()
@@ -35,29 +39,86 @@ def trace(infer):
     return run
 
 
-def runs_that_built(lines):
-    """Needs a model whose one output has 28 bytes. They are read behind 256 for the status, which shows a run's end."""
-    ends = np.cumsum([line == "read 284" for line in lines])
-    return {int(end) for end, line in zip(ends, lines, strict=True) if line.startswith("source ")}
+def builds(lines):
+    return sum(line.startswith("source ") for line in lines)
 
 
-def assert_builds_settle(trace, inputs_for, warm_up, later, *flags):
-    built = runs_that_built(trace([inputs_for(size) for size in (*warm_up, *later)], *flags))
-    assert 0 in built
-    assert max(built) < len(warm_up)
+def buffer_sizes(lines):
+    return [int(line.split()[1]) for line in lines if line.startswith("buffer ")]
 
 
-@pytest.mark.parametrize("kernel", ["panels", "gemm"])
-def test_a_longer_sequence_builds_nothing(model, trace, kernel):
-    model(
-        """(float[N, 16] x) => (float[7] y) {
-            queries = MatMul(x, weights)  keys = Transpose(x)  scores = MatMul(queries, keys)
-            shares = Softmax(scores)  mixed = MatMul(shares, x)  mean = ReduceMean<axes=[0], keepdims=0>(mixed)
-            y = MatMul(mean, head) }""",
+@pytest.fixture
+def encoder(model):
+    """Attention as exporters write it, with arithmetic on the shape and a slice of a table of positions."""
+    return model(
+        """(float[B, N, 16] x) => (float[B, 16] y) {
+            shape = Shape(x)  length = Slice(shape, one, two)  leading = Slice(shape, zero, two)
+            places = Slice(table, zero, length)  placed = Add(x, places)
+            apart = Concat<axis=0>(leading, heads)  projected = MatMul(placed, weights)  split = Reshape(projected, apart)
+            queries = Transpose<perm=[0, 2, 1, 3]>(split)  keys = Transpose<perm=[0, 2, 3, 1]>(split)
+            scores = MatMul(queries, keys)  shares = Softmax(scores)  mixed = MatMul(shares, queries)
+            back = Transpose<perm=[0, 2, 1, 3]>(mixed)  joined = Reshape(back, shape)
+            y = ReduceMean<axes=[1], keepdims=0>(joined) }""",
+        zero=[0],
+        one=[1],
+        two=[2],
+        heads=[2, -1],
+        table=normal(512, 16),
         weights=normal(16, 16) / 16,
-        head=normal(16, 7),
     )
-    assert_builds_settle(trace, lambda size: [normal(size, 16)], (35, 37, 77, 79), (43, 53, 71, 47), "--kernel", kernel)
+
+
+def test_all_lengths_take_a_build_for_each_size_class(encoder, trace):
+    lengths = (40, 2, 1, 129, 16, 8, 17, 128, 512, 3, 32, 64, 200)
+    assert builds(trace([[normal(1, length, 16)] for length in lengths])) == 4
+
+
+def test_a_thousand_shapes_take_one_build_and_a_few_buffers(encoder, trace):
+    shapes = [(batch, length) for length in range(17, 84) for batch in range(2, 17)]
+    lines = trace([[normal(batch, length, 16)] for batch, length in shapes], "--kernel", "gemm")
+    assert len(shapes) > 1000
+    assert builds(lines) == 1
+    assert len(buffer_sizes(lines)) < 100
+
+
+def test_results_have_the_same_bits_whatever_ran_before(encoder, infer):
+    inputs = [normal(1, length, 16) for length in (100, 17, 64)]
+    for number, x in enumerate(inputs):
+        np.save("x.npy", x)
+        save_run(number, [x], [infer.values(encoder, "x.npy")])
+    infer("test", ".", "--rtol", 0, "--atol", 0)
+
+
+def test_a_growing_cache_builds_nothing(model, trace):
+    model(
+        """(float[1, 16] x, float[past, 16] cache, float[total] mask) => (float[1, 16] y, float[total, 16] present) {
+            shape = Shape(cache)  count = Gather(shape, zero)  end = Add(count, one)  place = Range(count, end, one)
+            position = Gather(table, place)  placed = Add(x, position)  present = Concat<axis=0>(cache, placed)
+            scores = Gemm<transB=1>(placed, present)  masked = Add(scores, mask)  shares = Softmax(masked)
+            y = MatMul(shares, present) }""",
+        zero=0,
+        one=1,
+        table=normal(128, 16),
+    )
+    assert builds(trace([[normal(1, 16), normal(past, 16), normal(past + 1)] for past in range(17, 128)])) == 1
+
+
+def test_other_image_sizes_build_nothing(model, trace):
+    """Windows, padding that follows parity, and both kinds of resizing."""
+    model(
+        """(float[N, 3, H, W] x) => (float[N, 8, H, W] y, float[N, 8, A, B] repeated, float[N, 8, 1, 1] mean) {
+            half = Conv<strides=[2, 2], auto_pad="SAME_UPPER">(x, stem)
+            spread = Conv<group=8, pads=[1, 1, 1, 1]>(half, depthwise)
+            pooled = AveragePool<kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]>(spread)
+            repeated = Resize<mode="nearest">(pooled, "", twice)  mean = GlobalAveragePool(pooled)
+            before = Shape<end=2>(pooled)  after = Shape<start=2>(x)  sizes = Concat<axis=0>(before, after)
+            y = Resize<mode="linear">(pooled, "", "", sizes) }""",
+        stem=normal(8, 3, 3, 3),
+        depthwise=normal(8, 1, 3, 3),
+        twice=np.float32([1, 1, 2, 2]),
+    )
+    shapes = ((2, 20, 32), (3, 33, 17), (5, 47, 50), (2, 64, 64))
+    assert builds(trace([[normal(batch, 3, *size)] for batch, *size in shapes], "--atol", 1e-4)) == 1
 
 
 def test_a_new_number_of_detections_builds_nothing(model, trace):
@@ -72,11 +133,9 @@ def test_a_new_number_of_detections_builds_nothing(model, trace):
         table=normal(99, 7),
     )
     boxes = (np.arange(99).reshape(1, 99, 1) * 2 + [0, 0, 1, 1]).astype(np.float32)
-
-    def inputs_for(count):
-        return boxes, np.linspace(1, 2, 99, dtype=np.float32).reshape(1, 1, 99) * (np.arange(99) < count)
-
-    assert_builds_settle(trace, inputs_for, (33, 35, 37), (39, 55, 41, 97))
+    scores = np.linspace(1, 2, 99, dtype=np.float32).reshape(1, 1, 99)
+    # One stage comes before the host's work, and one after.
+    assert builds(trace([[boxes, scores * (np.arange(99) < count)] for count in (33, 35, 64, 17, 97)])) == 2
 
 
 def test_a_longer_recurrence_builds_nothing(model, trace):
@@ -85,18 +144,26 @@ def test_a_longer_recurrence_builds_nothing(model, trace):
         weights=normal(1, 21, 3),
         recurrence=normal(1, 21, 7) / 3,
     )
-    lines = trace([[normal(size, 1, 3)] for size in (3, 19, 21, 23)])
-    more = trace([[normal(size, 1, 3)] for size in (3, 19, 21, 23, 55, 301)])
-    assert sum(line.startswith("source ") for line in more) == sum(line.startswith("source ") for line in lines)
+    first = builds(trace([[normal(19, 1, 3)]]))
+    assert builds(trace([[normal(size, 1, 3)] for size in (19, 21, 55, 127)])) == first
+
+
+def test_a_loop_whose_state_grows_stops_building(model, trace):
+    model(
+        """(float[20] x, int64 steps) => (float[N] y) <bool go = {1}> {
+            y = Loop<body = step (int64 i, bool c, float[A] a) => (bool more, float[B] b) {
+                more = Identity(c)  mean = ReduceMean(a)  count = Cast<to=1>(i)  next = Add(mean, count)
+                b = Concat<axis=0>(a, next) }>(steps, go, x) }"""
+    )
+    assert builds(trace([[normal(20), np.array(steps)] for steps in (30, 70)])) <= 4
 
 
 def test_weights_reach_the_device_once(model, trace):
     weights = normal(200, 160)
     model("(float[N, 200] x) => (float[N, 160] y) { y = MatMul(x, weights) }", weights=weights)
-    lines = trace([[normal(size, 200)] for size in (9, 10, 11, 12)])
-    sizes = [int(line.split()[1]) for line in lines if line.startswith("buffer ")]
+    lines = trace([[normal(size, 200)] for size in (9, 10, 1, 20)])
     # As they are in the file, and reordered.
-    assert sum(size >= weights.nbytes for size in sizes) == 2
+    assert sum(size >= weights.nbytes for size in buffer_sizes(lines)) == 2
 
 
 def test_constants_that_follow_the_shape_are_not_mistaken_for_each_other(model, trace):
