@@ -2,8 +2,10 @@
 
 #include <onnx/onnx-data_pb.h>
 
+#include <algorithm>
 #include <utility>
 
+#include "graph/data/strings.hpp"
 #include "graph/error.hpp"
 #include "importer/format/tensor_message.hpp"
 
@@ -33,6 +35,36 @@ std::vector<Tensor> decode(const onnx::SequenceProto& message, const std::shared
   return tensors;
 }
 
+/// The keys, and then the values.
+std::vector<Tensor> decode(const onnx::MapProto& message, const std::shared_ptr<const void>& owner) {
+  const std::vector<Tensor> values = decode(message.values(), owner);
+  const Shape shape{std::ssize(values)};
+  if (message.keys_size() + message.string_keys_size() != shape[0] ||
+      std::ranges::any_of(values, [](const Tensor& value) { return value.size() != 1; })) {
+    throw UsageError("a map needs one element for each key");
+  }
+  return {message.key_type() == onnx::TensorProto::STRING
+              ? string_tensor(shape, {message.string_keys().begin(), message.string_keys().end()})
+              : Tensor::of_integers(shape, {message.keys().begin(), message.keys().end()}),
+          Tensor::generate(values.empty() ? DataType::F32 : values[0].type(), shape,
+                           [&](int64_t at) { return values[at].at(0); })};
+}
+
+/// A row for each map, and a column for each of `keys`.
+Tensor decode_rows(const onnx::SequenceProto& message, const Tensor& keys, const std::shared_ptr<const void>& owner) {
+  std::vector<float> cells;
+  for (const onnx::MapProto& row : message.map_values()) {
+    const std::vector<Tensor> pairs = decode(row, owner);
+    const std::vector<int64_t> own = pairs[0].integers();
+    for (const int64_t key : keys.integers()) {
+      const auto found = std::ranges::find(own, key);
+      if (found == own.end()) throw UsageError("a map lacks one of the model's keys");
+      cells.push_back(static_cast<float>(to_double(pairs[1].at(found - own.begin()))));
+    }
+  }
+  return Tensor::of_floats({message.map_values_size(), keys.size()}, cells);
+}
+
 onnx::SequenceProto encode_sequence(std::span<const Tensor> tensors, const std::string& name) {
   onnx::SequenceProto message;
   message.set_name(name);
@@ -60,6 +92,15 @@ std::vector<Tensor> read_port_proto(std::span<const std::byte> bytes, const Port
     const auto message = parse<onnx::OptionalProto>(bytes);
     if (message->has_tensor_value()) return {decode(message->tensor_value(), message)};
     return decode(message->sequence_value(), message);
+  }
+  if (port.key_type) {
+    const auto message = parse<onnx::MapProto>(bytes);
+    return decode(*message, message);
+  }
+  // Maps that we wrote ourselves are one tensor already.
+  if (const auto message = port.map_keys ? parse<onnx::SequenceProto>(bytes) : nullptr;
+      message != nullptr && message->elem_type() == onnx::SequenceProto::MAP) {
+    return {decode_rows(*message, *port.map_keys, message)};
   }
   if (!port.is_sequence) return {read_tensor_proto(bytes)};
   const auto message = parse<onnx::SequenceProto>(bytes);

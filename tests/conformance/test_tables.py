@@ -166,7 +166,17 @@ def test_a_map_is_its_keys_and_then_its_values(tmp_path):
         c = ai.onnx.ml.CastMap<cast_to="TO_INT64", map_form="SPARSE", max_map=6>(x) }""", 21)  # fmt: skip
     onnx.save(model, tmp_path / "model.onnx")
     save_data_set(tmp_path / "test_data_set_0", [], onnx_runtime(model, {"x": {4: 2.5, 1: -3.0}}))
-    pair = onnx.numpy_helper.from_list([np.array([4, 1]), np.array([2.5, -3], np.float32)])
-    (tmp_path / "test_data_set_0/input_0.pb").write_bytes(pair.SerializeToString())
+    pairs = onnx.numpy_helper.from_dict({4: np.float32(2.5), 1: np.float32(-3)})
+    (tmp_path / "test_data_set_0/input_0.pb").write_bytes(pairs.SerializeToString())
+    [report] = run_cases([tmp_path])
+    assert report["passed"], json.dumps(report)
+
+
+def test_a_sequence_of_maps_is_compared_by_its_keys(tmp_path):
+    model, inputs = model_of([node("ZipMap", "y", classlabels_int64s=[7, 3])], np.float32([[1, 2], [3, 4]]))
+    onnx.save(model, tmp_path / "model.onnx")
+    save_data_set(tmp_path / "test_data_set_0", inputs.values(), [])
+    maps = onnx.numpy_helper.from_list([{3: three, 7: seven} for seven, three in inputs["x"]])
+    (tmp_path / "test_data_set_0/output_0.pb").write_bytes(maps.SerializeToString())
     [report] = run_cases([tmp_path])
     assert report["passed"], json.dumps(report)
