@@ -52,6 +52,11 @@ class SampleTracker {
       require(first->axis != axis, Independence::Refuted);
       return first;
     };
+    const auto by_rows = [&] {
+      const auto is_shared = [&](ValueId input) { return !places_[input]; };
+      require(first && first->axis == 0 && std::ranges::all_of(std::span(node.inputs).subspan(1), is_shared));
+      return first;
+    };
     const auto elementwise = [&] { return joined(node, node.inputs, {}); };
     return std::visit(Overloaded{
                           [&](const Map&) { return elementwise(); },
@@ -64,10 +69,8 @@ class SampleTracker {
                           [&](const MatMul&) { return multiplied(node); },
                           [&](const Cumulative& cumulative) { return along(cumulative.axis); },
                           [&](const Sort& sort) { return along(sort.axis); },
-                          [&](const Conv&) {
-                            require(first && first->axis == 0 && !places_[node.inputs[1]]);
-                            return first;
-                          },
+                          [&](const Conv&) { return by_rows(); },
+                          [&](const Forest&) { return by_rows(); },
                           [&](const Scatter& scatter) {
                             const Place place = elementwise();
                             require(place && place->axis != scatter.axis &&

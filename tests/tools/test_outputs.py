@@ -130,6 +130,13 @@ def test_expect(infer, negate):
     assert "3x2 was expected" in infer(negate, "x.npy", "--expect", "y.npy", status=1).stdout
 
 
+def test_a_large_u64_is_not_negative(infer, model):
+    path = model("(uint64[1] x) => (uint64[1] y) { y = Identity(x) }")
+    np.save("x.npy", np.uint64([10**19]))
+    np.save("y.npy", np.uint64([12 * 10**18]))
+    assert "is 1e+19, but 1.2e+19 was expected" in infer(path, "x.npy", "--expect", "y.npy", status=1).stdout
+
+
 def test_sequences(infer, model):
     path = model("(seq(float[3]) rows) => (seq(float[3]) y) { y = SequenceErase(rows) }")
     Path("rows.pb").write_bytes(onnx.numpy_helper.from_list([X[0], X[1], X[0]]).SerializeToString())

@@ -24,15 +24,21 @@ DefaultTolerance default_tolerance(Precision precision, DataType type) {
                                                            : DefaultTolerance{1e-2, 8e-3};
 }
 
-double error_between(Scalar actual, Scalar expected) {
-  if (actual == expected) return 0;
-  const double first = to_double(actual);
-  const double second = to_double(expected);
+/// A Scalar has only the bits of a u64.
+double real_at(const Tensor& tensor, int64_t offset) {
+  const Scalar element = tensor.at(offset);
+  return tensor.type() == DataType::U64 ? static_cast<double>(static_cast<uint64_t>(to_integer(element)))
+                                        : to_double(element);
+}
+
+double error_between(const Tensor& actual, const Tensor& expected, int64_t offset) {
+  const double first = real_at(actual, offset);
+  const double second = real_at(expected, offset);
   // Integers that differ can round to the same double.
-  if (std::holds_alternative<int64_t>(actual) && std::holds_alternative<int64_t>(expected)) {
-    return std::max(1.0, std::abs(first - second));
+  if (!is_float(actual.type()) && !is_float(expected.type())) {
+    return first == second && actual.at(offset) == expected.at(offset) ? 0 : std::max(1.0, std::abs(first - second));
   }
-  if (std::isnan(first) && std::isnan(second)) return 0;
+  if (first == second || (std::isnan(first) && std::isnan(second))) return 0;
   return std::isnan(first - second) ? std::numeric_limits<double>::infinity() : std::abs(first - second);
 }
 
@@ -51,9 +57,8 @@ double Energy::signal_to_noise_db() const {
 Energy energy_of(const Tensor& actual, const Tensor& expected) {
   Energy energy;
   for (int64_t offset = 0; offset < expected.size(); ++offset) {
-    const Scalar wanted = expected.at(offset);
-    if (std::isfinite(to_double(wanted))) energy.signal += std::pow(to_double(wanted), 2);
-    energy.noise += std::pow(error_between(actual.at(offset), wanted), 2);
+    if (const double wanted = real_at(expected, offset); std::isfinite(wanted)) energy.signal += std::pow(wanted, 2);
+    energy.noise += std::pow(error_between(actual, expected, offset), 2);
   }
   return energy;
 }
@@ -67,7 +72,8 @@ Comparison compare(const NamedTensor& actual, const Tensor& expected, const Tole
     return result;
   }
 
-  for (const double value : expected.doubles()) {
+  for (int64_t offset = 0; offset < expected.size(); ++offset) {
+    const double value = real_at(expected, offset);
     if (std::isfinite(value)) result.largest_value = std::max(result.largest_value, std::abs(value));
   }
   const DefaultTolerance usual = default_tolerance(tolerance.precision, tensor.type());
@@ -80,15 +86,15 @@ Comparison compare(const NamedTensor& actual, const Tensor& expected, const Tole
 
   std::pair worst{false, -1.0};
   for (int64_t offset = 0; offset < tensor.size(); ++offset) {
-    const double wanted = to_double(expected.at(offset));
-    const double error = error_between(tensor.at(offset), expected.at(offset));
+    const double wanted = real_at(expected, offset);
+    const double error = error_between(tensor, expected, offset);
     const bool is_mismatch = std::isinf(error) || (!goes_by_noise && error > absolute + relative * std::abs(wanted));
     result.mismatches += is_mismatch ? 1 : 0;
     result.largest_error = std::max(result.largest_error, error);
     if (std::pair(is_mismatch, error) <= worst) continue;
     worst = {is_mismatch, error};
     result.worst_offset = offset;
-    result.worst_actual = to_double(tensor.at(offset));
+    result.worst_actual = real_at(tensor, offset);
     result.worst_expected = wanted;
   }
   return result;

@@ -68,7 +68,7 @@ std::vector<Argument> resolve(const std::vector<std::string>& files, const std::
 std::vector<Comparison> compare_with_file(const NamedTensors& outputs, const PortDeclaration& port,
                                           const fs::path& file, const Tolerance& tolerance) {
   const std::vector<Tensor> actual = tensors_named(outputs, port.name);
-  const bool is_plain = !port.is_sequence && !port.is_optional && actual.size() == 1;
+  const bool is_plain = !port.is_sequence && !port.is_optional && !port.map_keys && actual.size() == 1;
   const PortDeclaration exact = is_plain ? declaration_of(port.name, actual[0].type(), actual[0].shape()) : port;
   const std::vector<Tensor> expected = decode_arrays({file, exact}, exact, "output");
   if (actual.size() != expected.size()) {
