@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from test_command_line import commands
 SOURCE = Path(__file__).resolve().parents[2]
 PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
 # A line of a code block, or a table's cell that names a model.
-EXAMPLE = re.compile(r"^(?: {2,}|(?=infer ))(?:\$ )?(infer \S+ ?.*)$|\| `(infer [^`]*\.onnx[^`]*)`", re.MULTILINE)
+EXAMPLE = re.compile(r"^ {4,}(?:\$ )?(infer \S+ ?.*)$|\| `(infer [^`]*\.onnx[^`]*)`", re.MULTILINE)
 # Timing is cut short, and "model.onnx" stands for whichever model suits the inputs.
 PRELUDE = r"""
 set -o pipefail
@@ -28,7 +29,8 @@ infer() {
 
 
 def run_examples(infer, text):
-    examples = [block or cell for block, cell in EXAMPLE.findall(text)]
+    # Language models need the Python package, whose tests run these commands.
+    examples = [block or cell for block, cell in EXAMPLE.findall(text) if "smollm2/" not in block]
     environment = infer.environment | {"INFER": infer.path, "DIGITS": str(SOURCE / "models/digits")}
     for example in examples:
         result = subprocess.run(
@@ -49,4 +51,4 @@ def test_the_docs(infer):
 
 def test_the_help(infer):
     helps = [infer("help", command).stdout.partition("Examples:")[2] for command in commands(infer)]
-    assert len(run_examples(infer, "".join(helps).replace("--device gpu", "--device cpu"))) > 20
+    assert len(run_examples(infer, textwrap.indent("".join(helps), "  ").replace("--device gpu", "--device cpu"))) > 20
