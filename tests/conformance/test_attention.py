@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from conftest import normal, single
+from conftest import normal, onnx_runtime, single
 
 HEADS, SHARED, SIZE = 4, 2, 16
 ANGLES = np.arange(32)[:, None] * 10000.0 ** -np.linspace(0, 1, SIZE // 2, endpoint=False)
@@ -40,6 +40,20 @@ def test_group_query_attention(check_models):
             "both ways": group_query(4, None, [4], causal=0),
         }
     )
+
+
+def test_group_query_attention_normalizes_heads_and_shows_its_weights(check_models):
+    plain, inputs = group_query(3, 4, [7], more=TABLES, qk_output=2)
+    fused, weights = group_query(3, 4, [7], more=TABLES | {"q_norm": normal(SIZE), "k_norm": normal(SIZE)}, qk_output=2)
+    for model in (plain, fused):
+        model.graph.node[0].output.append("shares")
+        model.graph.output.add(name="shares")
+    normalized = dict(inputs)
+    for name in "qk":
+        heads = inputs[name].reshape(3, -1, SIZE)
+        heads = heads / np.sqrt((heads**2).mean(2, keepdims=True) + 1e-6) * weights[f"{name}_norm"]
+        normalized[name] = heads.reshape(inputs[name].shape)
+    check_models({"norms": (fused, weights | inputs, *onnx_runtime(plain, normalized))})
 
 
 def test_group_query_attention_in_halves(check_models):

@@ -9,8 +9,20 @@ from conftest import normal, single
 MICROSOFT = {
     "FusedConv": """(float[1,2,5,5] x, float[3,2,3,3] w, float[3] b, float[1,3,3,3] z) => (float[] y) {
         y = com.microsoft.FusedConv<activation="HardSigmoid", activation_params=[0.3, 0.4]>(x, w, b, z) }""",
-    "FusedGemm": """(float[2,3] x, float[4,3] w) => (float[] y) {
-        y = com.microsoft.FusedGemm<transB=1, activation="LeakyRelu", activation_alpha=0.2>(x, w) }""",
+    "FusedGemm": """(float[2,3] x, float[4,3] w) => (float[] y, float[] z) {
+        y = com.microsoft.FusedGemm<transB=1, activation="LeakyRelu", activation_alpha=0.2>(x, w)
+        z = com.microsoft.FusedGemm<transB=1, activation="Selu", activation_alpha=2.0, activation_gamma=3.0>(x, w) }""",
+    "bytes with their channels last": """(uint8[1,4,3,2] x, uint8[3,2,2,2] w, uint8[2,5] m, float[5] c)
+        => (uint8[] a, uint8[] b, uint8[] d, float[] e) <float s = {0.7}, float t = {0.13}, uint8 z = {1},
+        uint8 middle = {100}, bool[2] mask = {1, 0}> {
+        a = com.microsoft.QLinearConv<channels_last=1, pads=[1,0,0,1]>(x, s, z, w, s, z, t, middle)
+        b = com.microsoft.NhwcMaxPool<kernel_shape=[2,2], strides=[2,2], ceil_mode=1>(x)
+        d = com.microsoft.QLinearWhere(mask, x, s, z, x, t, z, t, middle)
+        e = com.microsoft.MatMulIntegerToFloat(x, m, s, t, z, z, c) }""",
+    "QEmbedLayerNormalization": """(int32[2,3] ids, uint8[3,8] words, uint8[5,8] places, uint8[8] g, uint8[8] b)
+        => (float[] y, int32[] n) <float s = {0.7}, float t = {0.3}, uint8 z = {1}, uint8 u = {0}> {
+        y, n = com.microsoft.QEmbedLayerNormalization(ids, , words, places, , g, b, , s, t, , t, s, z, u, , z, u) }""",
+    "CDist": """(float[3,4] a, float[2,4] b) => (float[] y) { y = com.microsoft.CDist<metric="euclidean">(a, b) }""",
     "FusedMatMul": """(float[3,2,4] a, float[2,5,3] b) => (float[] y) {
         y = com.microsoft.FusedMatMul<transBatchA=1, transA=1, transB=1, alpha=0.5>(a, b) }""",
     "Gelu": """(float[2,5] x, float[5] bias) => (float[] a, float[] b, float[] c, float[] d) {
@@ -50,7 +62,7 @@ STANDARD = {
         y = ConvTranspose<group=2, strides=[2,3], dilations=[2,1], pads=[1,0,0,2], output_padding=[1,0]>(x, w, b)
         z = ConvTranspose<group=2, strides=[2,2], auto_pad="SAME_LOWER">(x, w) }""",
     "pools": """(float[2,3,7,6] x) => (float[] a, int64[] places, float[] b, float[] c)
-        <float[2,5] regions = {0, 1, 1, 4, 5, 1, 0, 2, 9, 3}> {
+        <float[2,5] regions = {0, 1, 1, 4, 5, 1, -1.5, 2, 9, 3}> {
         a, places = MaxPool<kernel_shape=[3,2], strides=[2,2], pads=[1,0,1,1]>(x)  b = GlobalLpPool<p=3>(x)
         c = MaxRoiPool<pooled_shape=[2,3]>(x, regions) }""",
     "RoiAlign": """(float[2,2,9,8] x) => (float[] y)
@@ -97,6 +109,26 @@ def test_weights_of_four_bits(check, zero_points):
         y = com.microsoft.MatMulNBits<K=40, N=3, bits=4, block_size=16>(x, w, scales, {zero_points or '""'}) }}"""
     codes = np.random.default_rng(0).integers(0, 256, 72)
     check(graph, {"w": codes.reshape(3, 3, 8), "zeros": codes[:6]}, constants="w scales zeros")
+
+
+def test_fusions_equal_their_parts(check):
+    """ONNX Runtime has no kernels for these on a CPU, so the model takes the differences itself."""
+    graph = """(float[2,2,2,4] x, float[4] g, float[4] b, float[2,4] skip, float[4,4] w)
+        => (float norm, float gelu, float shares, float added, float convolved)
+        <int64[2] inner = {1, 2}, int64[4] square = {4, 4, 1, 1}> {
+        y, total = com.microsoft.SkipGroupNorm<groups=2, activation=0>(x, g, b, skip, b)
+        spread = Unsqueeze(skip, inner)  whole = Sum(x, spread, b)  first = Transpose<perm=[0,3,1,2]>(whole)
+        normal = GroupNormalization<num_groups=2>(first, g, b)  last = Transpose<perm=[0,2,3,1]>(normal)
+        norm = local.Gap(y, last)  joined = com.microsoft.BiasAdd(x, b, spread)  added = local.Gap(joined, total)
+        fused = com.microsoft.GemmFastGelu(x, w, b)  product = MatMul(x, w)  biased = Add(product, b)
+        apart = Gelu<approximate="tanh">(biased)  gelu = local.Gap(fused, apart)
+        p = com.microsoft.BiasSoftmax<axis=3, is_inner_broadcast=0>(product, b)  q = Softmax(biased)
+        shares = local.Gap(p, q)  turned = Transpose(w)  filters = Reshape(turned, square)
+        c = com.microsoft.NhwcFusedConv<activation="Relu">(x, filters, b)  r = Relu(biased)
+        convolved = local.Gap(c, r) }
+        <domain: "local", opset_import: ["" : 21]>
+        Gap (a, b) => (gap) { d = Sub(a, b)  gap = ReduceL2<keepdims=0>(d) }"""
+    check(graph, expected=[0] * 5, flags=["--atol", "1e-4"])
 
 
 def test_gathers_from_quantized_blocks(check_models):

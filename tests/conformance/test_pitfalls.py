@@ -209,3 +209,11 @@ def test_reductions_of_integers_are_exact_without_doubles(check):
     x = [[0, 0], [300_000_000, -400_000_000], [999_999_999, 44_721], [1, 1]]
     w = [[2_000_000_001, 2_000_000_001], [-5, -5], [3, -900]]
     check(graph, {"x": x, "w": w}, expected=[[0, 500_000_000, 999_999_999, 1], [2_000_000_001, -4, 3]])
+
+
+def test_corners_align_when_a_scale_gives_a_fractional_size(check):
+    graph = """(float[1,1,5,3] x) => (float[] y, float[] z) <float[4] scales = {1, 1, 0.5, 1.5},
+        float[8] region = {0, 0, 0.1, 0.2, 1, 1, 0.9, 0.7}> {
+        y = Resize<mode="linear", coordinate_transformation_mode="align_corners">(x, , scales)
+        z = Resize<mode="linear", coordinate_transformation_mode="tf_crop_and_resize">(x, region, scales) }"""
+    check(graph, opset=18)

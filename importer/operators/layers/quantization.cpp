@@ -176,10 +176,6 @@ Value quantized_where(const OnnxNode& node) {
   return requantize(node, chosen / scale(node, 7), 8, node.input(1).type());
 }
 
-Value quantized_mean(const OnnxNode& node) {
-  return quantized_output(node, as_tensor(node.lower_as("ReduceMean", {real_input(node, 0)})[0]), 3);
-}
-
 Items quantized_embedding(const OnnxNode& node) {
   // Five tables and vectors, then the mask, then a scale for each of the five, and then a zero point.
   Items inputs = node.items();
@@ -227,7 +223,6 @@ OperatorTable quantization_operators() {
       {"com.microsoft.QLinearGlobalAveragePool", quantized_global_average, {5, "channels_last"}},
       {"com.microsoft.QLinearLeakyRelu", quantized_leaky_relu, {5, "alpha"}},
       {"com.microsoft.QLinearMul", quantized_binary<Function::Multiply>, {8}},
-      {"com.microsoft.QLinearReduceMean", quantized_mean, {5, "axes keepdims"}},
       {"com.microsoft.QLinearSigmoid",
        [](const OnnxNode& node) { return quantized_output(node, sigmoid(real_input(node, 0)), 3); },
        {5}},

@@ -10,6 +10,9 @@
 namespace infer {
 namespace {
 
+constexpr double kSeluAlpha = 1.67326319217681884765625;
+constexpr double kSeluGamma = 1.05070102214813232421875;
+
 Value expm1(Value x) { return map(Function::Expm1, {x}); }
 Value relu(Value x) { return maximum(x, 0); }
 Value leaky_relu(Value x, Operand slope) { return where(less(x, 0), x * slope, x); }
@@ -52,8 +55,7 @@ Value parametric_relu(const OnnxNode& node) {
 }
 
 Value selu(const OnnxNode& node) {
-  return elu(node.input(0), node.real("alpha", 1.67326319217681884765625)) *
-         node.real("gamma", 1.05070102214813232421875);
+  return elu(node.input(0), node.real("alpha", kSeluAlpha)) * node.real("gamma", kSeluGamma);
 }
 
 Value celu(const OnnxNode& node) {
@@ -97,6 +99,7 @@ Value activate(std::string_view name, Value x, std::span<const double>& alphas, 
   if (is("LeakyRelu")) return leaky_relu(x, next(alphas, 0.01));
   if (is("ThresholdedRelu")) return thresholded_relu(x, next(alphas, 1));
   if (is("Elu")) return elu(x, next(alphas, 1));
+  if (is("Selu")) return elu(x, next(alphas, kSeluAlpha)) * next(betas, kSeluGamma);
   if (is("Affine")) return x * next(alphas, 1) + next(betas, 0);
   if (is("ScaledTanh")) return tanh(x * next(betas, 1)) * next(alphas, 1);
   if (is("HardSigmoid")) return hard_sigmoid(x, next(alphas, 0.2), next(betas, 0.5));

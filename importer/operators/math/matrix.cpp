@@ -27,7 +27,7 @@ Value fused_gemm(const OnnxNode& node) {
     return node.has(name) ? std::vector{node.real(name)} : std::vector<double>{};
   };
   const std::vector<double> alpha = parameter("activation_alpha");
-  const std::vector<double> beta = parameter("activation_beta");
+  const std::vector<double> beta = parameter(node.has("activation_gamma") ? "activation_gamma" : "activation_beta");
   std::span<const double> alphas = alpha;
   std::span<const double> betas = beta;
   return activate(node.text("activation"), gemm(node), alphas, betas);

@@ -28,6 +28,7 @@ struct Scaling {
 struct Method {
   explicit Method(const OnnxNode& node)
       : is_legacy(node.opset() < 11),
+        shrinks_unrounded(node.opset() >= 19),
         mode(node.choice("mode")),
         transform(is_legacy ? "asymmetric" : node.choice("coordinate_transformation_mode")),
         rounding(node.choice("nearest_mode")),
@@ -41,10 +42,13 @@ struct Method {
     const auto from = static_cast<double>(axis.from);
     const auto to = static_cast<double>(axis.to);
     if (transform == "tf_crop_and_resize")
-      return (from - 1) * std::lerp(axis.start, axis.end, axis.to > 1 ? x / (axis.exact - 1) : 0.5);
+      return (from - 1) * std::lerp(axis.start, axis.end, axis.to > 1 ? x / (to - 1) : 0.5);
     if (transform == "asymmetric") return x * from / axis.exact;
     if (transform == "tf_half_pixel_for_nn") return (x + 0.5) * from / axis.exact;
-    if (transform == "align_corners") return axis.to > 1 ? x * (from - 1) / (axis.exact - 1) : 0;
+    if (transform == "align_corners") {
+      const double last = (shrinks_unrounded && axis.to < axis.from ? axis.exact : to) - 1;
+      return axis.to > 1 ? x * (from - 1) / last : 0;
+    }
     if (transform == "pytorch_half_pixel" && axis.to == 1) return 0;
     const double centring = transform == "half_pixel_symmetric" ? from / 2 * (1 - to / axis.exact) : 0;
     return (x + 0.5) * from / axis.exact - 0.5 + centring;
@@ -87,6 +91,8 @@ struct Method {
   }
 
   bool is_legacy;
+  /// ONNX's conformance suite has opset 19 shrink towards a corner that lies before the size was rounded.
+  bool shrinks_unrounded;
   std::string_view mode;
   std::string_view transform;
   std::string_view rounding;

@@ -189,7 +189,9 @@ Value roi_align(const OnnxNode& node) {
 
 Value max_roi_pool(const OnnxNode& node) {
   const Value regions = node.input(1, 2);
-  const Value corners = append_axes(floor(regions * node.real("spatial_scale", 1) + 0.5), 4);
+  // Halves round away from zero.
+  const Value exact = append_axes(regions * node.real("spatial_scale", 1), 4);
+  const Value corners = where(less(exact, 0), ceil(exact - 0.5), floor(exact + 0.5));
   Value y = take(node.input(0, 4), 0, cast(pick(regions, 1, 0), DataType::I64));
   // Each round pools the last axis and puts its bins in front of the other.
   for (const int axis : {1, 0}) {
