@@ -3,6 +3,10 @@ find_package(Threads REQUIRED)
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
 infer_component()
+if(INFER_SANITIZE)
+  # No fuzzer reaches it.
+  target_compile_options(infer_engine PRIVATE -fno-sanitize=fuzzer-no-link)
+endif()
 target_include_directories(infer_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${DLPACK_INCLUDE_DIR})
 target_link_libraries(infer_engine
   PUBLIC infer_graph infer_importer infer_passes infer_gpu_backend
@@ -10,6 +14,10 @@ target_link_libraries(infer_engine
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS INFER_VERSION="${PROJECT_VERSION}")
 # For a module that carries the C interface within itself.
 add_library(infer::static ALIAS infer_engine)
+
+if(INFER_SANITIZE)
+  return()
+endif()
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/c_api/exports.map)
 add_library(infer_library SHARED $<TARGET_OBJECTS:infer_engine>)

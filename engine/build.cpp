@@ -24,29 +24,33 @@ std::vector<Shape> shapes_for(const Declarations& inputs, int64_t batch, int64_t
   return shapes;
 }
 
-NamedTensors zeros_of_shapes(const Declarations& inputs, const std::vector<Shape>& shapes) {
+/// The sample's tensors where they have these shapes, and else zeros of their types.
+NamedTensors tensors_of_shapes(const Declarations& inputs, const std::vector<Shape>& shapes,
+                               const NamedTensors& sample) {
   NamedTensors tensors;
   for (const PortDeclaration& input : inputs) {
     const Shape& shape = shapes[tensors.size()];
-    const std::vector<std::byte> zeros(element_count(shape) * size_of(input.type));
-    tensors.push_back({input.name, Tensor::from_bytes(input.type, shape, zeros)});
+    const std::vector<Tensor> given = tensors_named(sample, input.name);
+    const bool is_given = !given.empty() && given[0].shape() == shape;
+    tensors.push_back({input.name, is_given ? given[0] : zeros(given.empty() ? input.type : given[0].type(), shape)});
   }
   return tensors;
 }
 
 }  // namespace
 
-void build_ahead(const Engine& engine, const Declarations& inputs) {
+void build_ahead(const Engine& engine, const Declarations& inputs, const NamedTensors& sample) {
   const Declarations required = required_inputs(inputs);
   std::set<std::vector<Shape>> tried;
   std::exception_ptr failure;
-  bool has_built = false;
+  bool has_built = !sample.empty();
+  if (has_built) engine.run(sample);
   for (const int64_t batch : kBatches) {
     for (const int64_t length : kLengths) {
       const auto [shapes, is_new] = tried.insert(shapes_for(required, batch, length));
       if (!is_new) continue;
       try {
-        engine.run(zeros_of_shapes(required, *shapes));
+        engine.run(tensors_of_shapes(required, *shapes, sample));
         has_built = true;
       } catch (const ModelError&) {
         // Few models take every size: an image may be too small for its windows.

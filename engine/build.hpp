@@ -5,7 +5,8 @@
 
 namespace infer {
 
-/// Builds what runs on inputs of these declarations will need, which also fills the cache.
-void build_ahead(const Engine& engine, const Declarations& inputs);
+/// Builds what runs on inputs of these declarations will need, which also fills the cache. A `sample` of such
+/// inputs, if there is one, gives the values and types to start from.
+void build_ahead(const Engine& engine, const Declarations& inputs, const NamedTensors& sample = {});
 
 }  // namespace infer

@@ -105,6 +105,11 @@ EngineOptions engine_options(const Model& model, const Settings& settings, Range
                         .outputs = settings.outputs,
                         .most_nodes = settings.most_nodes,
                         .log = settings.log};
+  options.detection = settings.detection;
+  if (options.detection) {
+    options.detection->metadata = model.metadata().properties;
+    options.detection->labels = labels_in(model.metadata().properties);
+  }
   if (const auto file = tuning_file(settings); file && is_present(*file)) {
     const DeviceInfo device = choose_device(list_devices(), settings.device);
     options.kernels.tuning = read_tuning(*file, device, settings.portable, settings.log);
@@ -112,7 +117,7 @@ EngineOptions engine_options(const Model& model, const Settings& settings, Range
   return options;
 }
 
-Engine open_engine(const Model& model, const Settings& settings) {
+Engine open_engine(const Model& model, const Settings& settings, const std::function<void(EngineOptions&)>& adjust) {
   model.require_support();
   for (const std::string& warning : model.warnings()) settings.log(Severity::Warning, warning);
   for (const std::string& name : settings.outputs) {
@@ -120,6 +125,7 @@ Engine open_engine(const Model& model, const Settings& settings) {
   }
   std::optional<CalibrationTable> table = table_for(model, settings);
   EngineOptions options = engine_options(model, settings, table ? ranges_in(std::move(*table)) : Ranges());
+  if (adjust) adjust(options);
   return {model, Device::shared(choose_device(list_devices(), settings.device), settings.cache_folder),
           std::move(options)};
 }

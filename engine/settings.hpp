@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +26,8 @@ struct Settings {
   bool portable = false;
   int64_t most_nodes = kDefaultMostNodes;
   Log log = log_nothing;
+  /// Its metadata and labels come from the model.
+  std::optional<Detection> detection;
 };
 
 /// With the defaults that INFER_PRECISION, INFER_DEVICE and INFER_CACHE_DIR give.
@@ -44,6 +47,8 @@ Ranges ranges_in(CalibrationTable table);
 
 EngineOptions engine_options(const Model& model, const Settings& settings, Ranges ranges);
 /// Reads the files that the settings name, and opens their device. An unsupported model is a ModelError.
-Engine open_engine(const Model& model, const Settings& settings);
+/// `adjust` has the last word on the options.
+Engine open_engine(const Model& model, const Settings& settings,
+                   const std::function<void(EngineOptions&)>& adjust = {});
 
 }  // namespace infer

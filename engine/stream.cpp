@@ -108,7 +108,7 @@ Tensor Stream::zeros_for(const Carry& carry, const NamedTensors& given) const {
       shape.push_back(std::exchange(batch, std::nullopt).value_or(stays || name.empty() ? 1 : 0));
     }
   }
-  return Tensor::from_bytes(input.type, shape, std::vector<std::byte>(element_count(shape) * size_of(input.type)));
+  return zeros(input.type, shape);
 }
 
 }  // namespace infer

@@ -2,6 +2,10 @@ find_package(OpenCL REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 infer_component()
+if(INFER_SANITIZE)
+  # No fuzzer reaches it.
+  target_compile_options(infer_gpu_backend PRIVATE -fno-sanitize=fuzzer-no-link)
+endif()
 target_link_libraries(infer_gpu_backend PUBLIC infer_graph PRIVATE OpenCL::OpenCL ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
 
 # Each some_name.cl becomes the string kSomeNameSource in "embedded/some_name.hpp".

@@ -55,11 +55,13 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
         *idle_.emplace_back(std::make_unique<RunContext>(loaded_, RunContext::Residents(), values));
     launches_ = {first.launches(false), first.launches(true)};
     device_bytes_ = first.device_bytes();
+    constant_bytes_ = first.constant_bytes();
   }
 
   const LoadedPlan& loaded() const { return *loaded_; }
   int64_t launches() const { return launches_.at(shares_launches_ ? 1 : 0); }
   int64_t device_bytes() const { return device_bytes_; }
+  int64_t constant_bytes() const { return constant_bytes_; }
 
   std::vector<AnyTensor> run(std::span<const AnyTensor> inputs, const std::vector<bool>& stays, SymbolValues values) {
     // The turn comes first, since it also bounds the run contexts.
@@ -174,6 +176,7 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
   std::atomic<bool> shares_launches_;
   std::array<int64_t, 2> launches_{};  ///< Separate, and shared.
   std::atomic<int64_t> device_bytes_ = 0;
+  int64_t constant_bytes_ = 0;
   std::mutex mutex_;
   std::vector<std::unique_ptr<RunContext>> idle_;
 };
@@ -224,6 +227,7 @@ std::vector<LayerProfile> Executable::profile(int runs) const {
 
 int64_t Executable::launches() const { return implementation_->launches(); }
 int64_t Executable::device_bytes() const { return implementation_->device_bytes(); }
+int64_t Executable::constant_bytes() const { return implementation_->constant_bytes(); }
 int64_t Executable::own_bytes() const {
   return device_bytes() - implementation_->loaded().constants().borrowed_bytes();
 }

@@ -75,6 +75,7 @@ class Executable {
   int64_t launches() const;
   /// The device memory that the largest inference so far has needed: constants, working memory, inputs and outputs.
   int64_t device_bytes() const;
+  int64_t constant_bytes() const;
   /// The part of that which is its own: all but the constants that an earlier executable had put there.
   int64_t own_bytes() const;
 

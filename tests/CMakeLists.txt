@@ -42,7 +42,7 @@ endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 if(INFER_SANITIZE)
-  list(FILTER suites INCLUDE REGEX "/(graph|importer|passes|fuzz)/CMakeLists.txt$")
+  list(FILTER suites INCLUDE REGEX "/(graph|importer|passes|engine|fuzz)/CMakeLists.txt$")
 endif()
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)

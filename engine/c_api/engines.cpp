@@ -55,6 +55,14 @@ struct infer_stream {
 namespace infer {
 namespace {
 
+Declarations outputs_of(const Engine& engine) {
+  Declarations outputs = chosen_outputs(engine.model(), engine.options().outputs);
+  if (engine.options().detection) {
+    outputs.push_back({std::string(kDetectionsOutput), DataType::F32, std::vector<Dimension>{{}, {}, {.extent = 6}}});
+  }
+  return outputs;
+}
+
 std::vector<std::string> given_names(const OpenEngine& open, const GivenTensors& given,
                                      const std::vector<std::string>& carried) {
   std::vector<std::string> names;
@@ -147,12 +155,12 @@ infer_status infer_engine_create(const infer_model* model, const infer_options* 
     const infer::StringScope scope;
     const infer::Settings settings = infer::settings_in(options);
     const infer::Engine opened = infer::open_engine(infer::required(model, "model")->model, settings);
-    return infer_engine{std::make_shared<const infer::OpenEngine>(
-        infer::OpenEngine{opened,
-                          model->model.inputs(),
-                          infer::port_handles(infer::chosen_outputs(model->model, settings.outputs)),
-                          {opened.device().info()},
-                          model->strings})};
+    return infer_engine{
+        std::make_shared<const infer::OpenEngine>(infer::OpenEngine{opened,
+                                                                    model->model.inputs(),
+                                                                    infer::port_handles(infer::outputs_of(opened)),
+                                                                    {opened.device().info()},
+                                                                    model->strings})};
   });
 }
 

@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "engine/c_api/boundary.hpp"
 #include "engine/c_api/handles.hpp"
+#include "engine/files/words.hpp"
 
 namespace {
 
@@ -50,6 +53,20 @@ infer_status infer_options_set_max_nodes(infer_options* options, int64_t count) 
   return changing(options, [&](auto& settings) {
     if (count < 1) throw infer::UsageError("`max_nodes` needs a number above 0, not {}", count);
     settings.most_nodes = count;
+  });
+}
+
+infer_status infer_options_set_detection(infer_options* options, double confidence, double iou, const char* head) {
+  return changing(options, [&](auto& settings) {
+    if (!(confidence >= 0 && confidence <= 1 && iou >= 0 && iou <= 1)) {
+      throw infer::UsageError("the confidence and the overlap must be from 0 to 1, not {} and {}", confidence, iou);
+    }
+    const std::vector<std::string> heads = infer::head_names();
+    if (head != nullptr && std::ranges::count(heads, head) == 0) {
+      throw infer::UsageError("`head` takes one of {}, not \"{}\"", infer::quoted_list(heads), head);
+    }
+    settings.detection =
+        infer::Detection{.confidence = confidence, .overlap = iou, .head = head != nullptr ? head : ""};
   });
 }
 

@@ -40,6 +40,7 @@ class RunContext {
   int64_t launches(bool shares_launches) const;
   /// With those of the constants.
   int64_t device_bytes() const;
+  int64_t constant_bytes() const { return memory_.constant_bytes; }
 
  private:
   struct TileLaunch {

@@ -169,6 +169,11 @@ infer_status infer_options_set_cache_dir(infer_options* options, const char* pat
 infer_status infer_options_set_portable(infer_options* options, bool portable);
 /** The most nodes that the model may have once its loops are unrolled, and the most rounds of a loop: 250,000. */
 infer_status infer_options_set_max_nodes(infer_options* options, int64_t count);
+/** For a detector: adds a last output "detections" of [images, rows, 6]. A row is a box's left, top, right and bottom
+ * in the input's pixels, its score and its class. The best come first, and zeros follow the last. A box needs a score
+ * above `confidence`, and no better one of its class may overlap it by more than `iou`. `head` may be null, or else
+ * name the outputs' layout as the command's flag does. */
+infer_status infer_options_set_detection(infer_options* options, double confidence, double iou, const char* head);
 /** Without a log, the library says nothing. `context` must last as long as the engine and what is made from it. */
 infer_status infer_options_set_log(infer_options* options, infer_log log, void* context);
 
@@ -238,6 +243,43 @@ infer_status infer_stream_run(infer_stream* stream, const char* const* names, co
                               infer_result** result);
 /** Forgets the state. */
 void infer_stream_reset(infer_stream* stream);
+
+/* Generators: the token loop of a language model, with its cache on the device */
+
+typedef struct infer_generator infer_generator;
+
+/** Takes a folder as optimum or onnxruntime-genai's builder exports it, or a decoder's file in one. `options` may be
+ * null, and name no outputs. */
+infer_status infer_generator_open(const char* folder, const infer_options* options, infer_generator** generator);
+void infer_generator_free(infer_generator* generator);
+
+const infer_device* infer_generator_device(const infer_generator* generator);
+const char* infer_generator_precision(const infer_generator* generator);
+/** The most tokens that the model reads. */
+int64_t infer_generator_context_length(const infer_generator* generator);
+/** If so, a prompt is the encoder's input, and the decoder starts by itself. */
+bool infer_generator_is_encoder_decoder(const infer_generator* generator);
+/** The stop tokens that the folder names. */
+size_t infer_generator_stop_count(const infer_generator* generator);
+int64_t infer_generator_stop_token(const infer_generator* generator, size_t index);
+/** The device memory of the last step: its weights, and all of it. */
+int64_t infer_generator_weight_bytes(const infer_generator* generator);
+int64_t infer_generator_device_bytes(const infer_generator* generator);
+
+/** A temperature of 0, the default, takes the likeliest token. Otherwise one is drawn from the `top_k` likeliest, or
+ * from all if that is 0, and among those from the fewest that make up `top_p` of the probability. */
+infer_status infer_generator_set_sampling(infer_generator* generator, double temperature, int64_t top_k, double top_p,
+                                          uint64_t seed);
+/** Replaces the folder's stop tokens. */
+infer_status infer_generator_set_stop(infer_generator* generator, const int64_t* tokens, size_t count);
+
+/** Reads `batch` prompts, which lie one after another in `ids`. It skips what the cache still holds of them, so for a
+ * new turn, give the whole conversation. With -1 for `max_new_tokens`, only a stop token or the context ends one. */
+infer_status infer_generator_start(infer_generator* generator, const int64_t* ids, const size_t* lengths, size_t batch,
+                                   int64_t max_new_tokens);
+/** Writes a token for each prompt: a stop token too, and -1 after its end. Once all have ended, it writes none and sets
+ * `done`. To cancel, stop calling it. */
+infer_status infer_generator_next(infer_generator* generator, int64_t* tokens, bool* done);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -1,6 +1,7 @@
 """Each way of installing gives a program that classifies the sample digit from outside the checkout."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -30,7 +31,7 @@ def check(infer):
         report = json.loads(run(Path(prefix, "bin/infer"), share / "digits.onnx", share / "seven.bin", *flags))
         assert report["outputs"][0]["top"][0]["index"] == 7
         assert Path(prefix, "share/doc/infer/LICENSE").exists()
-        assert not list(Path(prefix).rglob("*.hpp"))
+        assert [header.name for header in Path(prefix).rglob("*.hpp")] == ["infer.hpp"]
 
     return check_prefix
 
@@ -40,6 +41,23 @@ def test_archive(build, check, folder):
     [archive] = folder.glob("*.tar.gz")
     run("tar", "xf", archive)
     check(archive.name.removesuffix(".tar.gz"))
+
+
+def test_programs_build_against_the_installed_library(infer, build, folder, monkeypatch):
+    run("cmake", "--install", build, "--prefix", folder / "first")
+    prefix = Path("first").rename("moved").resolve()
+    [library] = prefix.rglob("libinfer.so")
+    assert all(name.startswith("infer_") for name in run("nm", "-D", "--defined-only", "-j", library).split())
+
+    run("cmake", "-S", SOURCE / "examples", "-B", "examples", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "examples")
+    monkeypatch.setenv("PKG_CONFIG_PATH", str(library.parent / "pkgconfig"))
+    flags = [*run("pkg-config", "--cflags", "--libs", "infer").split(), f"-Wl,-rpath,{library.parent}"]
+    run("cc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", SOURCE / "examples/classify.c", *flags, "-o", "c")
+
+    monkeypatch.setenv("INFER_CACHE_DIR", os.fspath(infer.environment["INFER_CACHE_DIR"]))
+    for program in ("examples/classify_c", "examples/classify_cpp", "./c"):
+        assert run(program, prefix / "share/infer/digits.onnx", prefix / "share/infer/seven.bin") == "7\n"
 
 
 @pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="needs Debian's packaging tools")

@@ -163,6 +163,14 @@ Command bench(Options& options) {
           bench_command};
 }
 
+Command build(Options& options) {
+  return {"build",
+          "Build a model's kernels ahead, so that no run has to",
+          {"infer build model.onnx --precision f16", "infer build model.onnx --batch 1 --cache-dir deploy/cache"},
+          model_flags(options, {{"Report", {json(options)}}}),
+          build_command};
+}
+
 Command tune(Options& options) {
   const FlagGroup search{
       "Search",
@@ -265,6 +273,7 @@ std::vector<Command> commands_for(Options& options) {
   return {
       run(options),
       bench(options),
+      build(options),
       tune(options),
       {"inspect",
        "List a model's inputs, outputs and operators, and any that are unsupported",

@@ -7,6 +7,7 @@ namespace infer {
 
 Status run_command(const Options& options);
 Status bench_command(const Options& options);
+Status build_command(const Options& options);
 Status tune_command(const Options& options);
 Status dot_command(const Options& options);
 Status calibrate_command(const Options& options);

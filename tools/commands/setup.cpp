@@ -13,6 +13,7 @@ namespace infer {
 namespace {
 
 void print_log(Severity severity, std::string_view message) {
+  if (severity == Severity::Progress) print_progress(message);
   if (severity == Severity::Note) print_note(message);
   if (severity == Severity::Warning) print_status("warning", message);
 }
@@ -54,9 +55,10 @@ Model open_model(const std::filesystem::path& path) {
 Device open_device(const Options& options) {
   const DeviceInfo info = choose_device(list_devices(), options.device);
   print_status("device", info.name);
-  return {info, settings_of(options).cache_folder};
+  return {info, cache_folder(options)};
 }
 
+std::optional<std::filesystem::path> cache_folder(const Options& options) { return settings_of(options).cache_folder; }
 std::optional<std::filesystem::path> tuning_file(const Options& options) { return tuning_file(settings_of(options)); }
 
 EngineOptions engine_options(const Model& model, const Options& options) {

@@ -14,6 +14,7 @@ Model open_model(const std::filesystem::path& path);
 /// Names the device on stderr.
 Device open_device(const Options& options);
 
+std::optional<std::filesystem::path> cache_folder(const Options& options);
 /// Nothing without a cache folder.
 std::optional<std::filesystem::path> tuning_file(const Options& options);
 

@@ -168,6 +168,10 @@ std::string to_json(const Timeline& report) {
   return line_of({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
 }
 
+std::string to_json(const BuildReport& report) {
+  return line_of({{"device", report.device}, {"cache_dir", report.folder.string()}, {"build_ms", report.ms}});
+}
+
 std::string to_json(const TuneReport& report) {
   return line_of({{"device", report.device},
                   {"file", report.file.string()},

@@ -73,6 +73,12 @@ struct Timeline {
   std::vector<LayerProfile> layers;
 };
 
+struct BuildReport {
+  std::string device;
+  std::filesystem::path folder;
+  double ms = 0;
+};
+
 struct TuneReport {
   std::string device;
   std::filesystem::path file;
@@ -172,6 +178,7 @@ std::string to_text(const Comparison& result);
 std::string to_text(const RunReport& report);
 std::string to_text(const TableReport& report);
 std::string to_text(const BenchReport& report);
+std::string to_text(const BuildReport& report);
 std::string to_text(const TuneReport& report);
 std::string to_text(const CalibrateReport& report);
 std::string to_text(const VerifyReport& report);
@@ -188,6 +195,7 @@ std::string to_json(const TableReport& report);
 std::string to_json(const FailedSample& report);
 std::string to_json(const BenchReport& report);
 std::string to_json(const Timeline& report);
+std::string to_json(const BuildReport& report);
 std::string to_json(const TuneReport& report);
 std::string to_json(const CalibrateReport& report);
 std::string to_json(const VerifyReport& report);

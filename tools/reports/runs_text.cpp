@@ -129,6 +129,11 @@ std::string to_text(const BenchReport& report) {
   return report.comparisons.empty() ? text : text + "\n" + verdicts_on(report.comparisons);
 }
 
+std::string to_text(const BuildReport& report) {
+  return fmt::format("Built in {:.1f} s. Later runs take the kernels from {}.\n", report.ms / 1000,
+                     report.folder.string());
+}
+
 std::string to_text(const TuneReport& report) {
   std::string text =
       fmt::format("Tried {} for {}.\n", counted(report.tried, "candidate"), counted(report.problems, "problem"));

@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <chrono>
+#include <condition_variable>
 #include <cstdio>
 #include <mutex>
 #include <set>
 #include <string>
 #include <system_error>
+#include <thread>
 
 #include "graph/error.hpp"
 
@@ -50,6 +53,41 @@ std::string with_flags(std::string message) {
   return message;
 }
 
+/// Counts the seconds on a thread of its own, since a driver's build cannot be interrupted.
+class ProgressClock {
+ public:
+  void show(std::string_view message) {
+    const std::scoped_lock lock(mutex_);
+    thread_ = {};
+    show_bar("");
+    // Short builds that follow each other are one long wait.
+    if (!is_running_ && Clock::now() - last_end_ > kPatience) start_ = Clock::now();
+    is_running_ = !message.empty();
+    last_end_ = Clock::now();
+    if (is_running_) thread_ = std::jthread(tick, std::string(message), start_);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::seconds kPatience{1};
+
+  static void tick(const std::stop_token& stop, const std::string& message, Clock::time_point start) {
+    std::mutex unshared;
+    std::unique_lock lock(unshared);
+    for (std::condition_variable_any alarm; !stop.stop_requested();) {
+      const auto waited = std::chrono::floor<std::chrono::seconds>(Clock::now() - start);
+      if (waited >= kPatience) show_bar(fmt::format("{} ({} s)", message, waited.count()));
+      alarm.wait_until(lock, stop, start + waited + std::chrono::seconds(1), [] { return false; });
+    }
+  }
+
+  std::mutex mutex_;
+  bool is_running_ = false;
+  Clock::time_point start_;
+  Clock::time_point last_end_;
+  std::jthread thread_;
+};
+
 }  // namespace
 
 void print_result(std::string_view text) {
@@ -76,6 +114,11 @@ void print_note(std::string_view message) {
   static std::set<std::string> said;
   const std::scoped_lock lock(mutex);
   if (said.emplace(message).second) print_status("note", message);
+}
+
+void print_progress(std::string_view message) {
+  static ProgressClock clock;
+  if (isatty(STDERR_FILENO) != 0) clock.show(message);
 }
 
 ProgressBar::~ProgressBar() { show_bar(""); }

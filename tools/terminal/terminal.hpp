@@ -17,6 +17,10 @@ void print_note(std::string_view message);
 inline void print_warning(std::string_view message) { print_status("warning", message); }
 inline void print_error(std::string_view message) { print_status("error", message); }
 
+/// Once work has gone on for a second, shows this on the last line of stderr with the time so far, if that is a
+/// terminal. An empty message ends it.
+void print_progress(std::string_view message);
+
 /// A bar on the last line of stderr, if that is a terminal. Whatever else is printed takes its place until it advances.
 class ProgressBar {
  public:

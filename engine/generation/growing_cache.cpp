@@ -1,0 +1,153 @@
+// A cache of exactly the tokens so far, as the graph was exported to have it: each step's outputs stay on the device
+// and are the next one's inputs. The items of a batch run one after another, so that none needs padding.
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "engine/files/words.hpp"
+#include "engine/generation/decoder_ports.hpp"
+#include "engine/generation/decoding.hpp"
+
+namespace infer {
+namespace {
+
+void keep_last_logits(EngineOptions& options) {
+  options.amend = [](ImportRequest& request) {
+    request.conclude = [](const std::string& name, Value output) {
+      return name == DecoderPorts::kLogits ? last_logits(output) : output;
+    };
+  };
+}
+
+Tensor ones_for(const PortDeclaration& mask, int64_t count) { return integers_for(mask, {1, count}, Tokens(count, 1)); }
+
+/// One of a folder's decoders.
+struct StepGraph {
+  DecoderPorts ports;
+  Engine engine;
+  std::vector<std::string> outputs;
+
+  StepGraph(const Model& model, const Settings& settings)
+      : ports(model), engine(open_engine(model, settings, keep_last_logits)), outputs(names_of(model.outputs())) {}
+};
+
+class GrowingCache : public Decoding {
+ public:
+  GrowingCache(const Model& decoder, LanguageFolder folder, const Settings& settings)
+      : folder_(std::move(folder)), later_(decoder, settings) {
+    if (folder_.first_decoder) first_.emplace(Model(*folder_.first_decoder), settings);
+    if (folder_.encoder) encoder_ = open_engine(Model(*folder_.encoder), settings);
+    if (encoder_ && !folder_.start_token) throw UsageError("the configuration gives no decoder_start_token_id");
+    if (!encoder_ && (later_.ports.encoder_mask || later_.ports.encoder_states)) {
+      throw UsageError("the decoder needs an encoder, but its folder has no encoder_model.onnx");
+    }
+  }
+
+  Tokens start(const std::vector<Tokens>& prompts, int64_t /*steps*/) override {
+    items_.resize(prompts.size());
+    Tokens first;
+    for (size_t which = 0; const Tokens& prompt : prompts) {
+      Item& item = items_[which++];
+      // These graphs may take several tokens only without a past.
+      const bool can_go_on = !encoder_ && !first_ && !later_.ports.has_cache && item.fed < std::ssize(prompt) &&
+                             std::equal(item.tokens.begin(), item.tokens.begin() + item.fed, prompt.begin());
+      if (!can_go_on) item = {};
+      if (encoder_) item.encoded = encode(prompt);
+      if (!encoder_) item.tokens.assign(prompt.begin(), prompt.end() - 1);
+      first.push_back(encoder_ ? folder_.start_token.value() : prompt.back());
+    }
+    return first;
+  }
+
+  Tokens step(const Tokens& tokens, const Choose& choose) override {
+    Tokens chosen(tokens.size(), kNoToken);
+    for (int64_t which = 0; which < std::ssize(tokens); ++which) {
+      if (tokens[which] == kNoToken) continue;
+      Item& item = items_[which];
+      item.tokens.push_back(tokens[which]);
+      const StepGraph& graph = item.fed == 0 && first_ ? *first_ : later_;
+      const AnyTensors outputs = graph.engine.run(inputs_for(graph.ports, item), graph.outputs);
+      const auto output = [&](const std::string& name) {
+        const auto found = std::ranges::find(outputs, name, &AnyNamedTensor::name);
+        if (found == outputs.end()) throw ModelError("the decoder has no output \"{}\"", name);
+        return found->tensor;
+      };
+      std::map<std::string, AnyTensor> caches = item.caches;
+      for (const CachePort& cache : later_.ports.caches) {
+        if (item.fed == 0 || !cache.is_of_encoder) caches.insert_or_assign(cache.input.name, output(cache.output));
+      }
+      item.caches = std::move(caches);
+      // A graph that was exported without a cache reads all the tokens every time.
+      item.fed = item.caches.empty() ? 0 : std::ssize(item.tokens);
+      chosen[which] = choose(std::get<DeviceTensor>(output(DecoderPorts::kLogits)), which).at(0);
+    }
+    return chosen;
+  }
+
+  const Engine& engine() const override { return later_.engine; }
+
+ private:
+  struct Item {
+    Tokens tokens;
+    int64_t fed = 0;  ///< How many of them the caches hold.
+    std::map<std::string, AnyTensor> caches;
+    std::optional<AnyTensor> encoded;
+  };
+
+  AnyTensor encode(const Tokens& prompt) const {
+    const Model& model = encoder_.value().model();
+    AnyTensors inputs;
+    for (const PortDeclaration& input : required_inputs(model.inputs())) {
+      if (input.name != "input_ids" && input.name != "attention_mask") {
+        throw ModelError("the encoder has the input {}, which a token loop cannot give", describe(input));
+      }
+      const int64_t count = std::ssize(prompt);
+      inputs.push_back(
+          {input.name, input.name == "input_ids" ? integers_for(input, {1, count}, prompt) : ones_for(input, count)});
+    }
+    return encoder_->run(inputs, names_of(model.outputs())).at(0).tensor;
+  }
+
+  AnyTensors inputs_for(const DecoderPorts& ports, const Item& item) const {
+    const Tokens fresh(item.tokens.begin() + item.fed, item.tokens.end());
+    const int64_t count = std::ssize(fresh);
+    Tokens positions(count);
+    std::iota(positions.begin(), positions.end(), item.fed);
+
+    AnyTensors inputs{{ports.ids.name, integers_for(ports.ids, {1, count}, fresh)}};
+    const auto give = [&](const std::optional<PortDeclaration>& port, const Shape& shape, const Tokens& values) {
+      if (port) inputs.push_back({port->name, integers_for(*port, shape, values)});
+    };
+    give(ports.positions, {1, count}, positions);
+    give(ports.cache_positions, {count}, positions);
+    give(ports.has_cache, {1}, {item.fed > 0 ? 1 : 0});
+    give(ports.logits_to_keep, {}, {1});
+    if (const auto& port = ports.mask) inputs.push_back({port->name, ones_for(*port, std::ssize(item.tokens))});
+    if (const auto& port = ports.encoder_states) inputs.push_back({port->name, item.encoded.value()});
+    if (const auto& port = ports.encoder_mask)
+      inputs.push_back({port->name, ones_for(*port, shape_of(item.encoded.value()).at(1))});
+    for (const CachePort& cache : ports.caches) {
+      const PortDeclaration& port = cache.input;
+      inputs.push_back(
+          {port.name, item.fed > 0 ? item.caches.at(port.name) : zeros(port.type, cache_shape(cache, 1, 0, folder_))});
+    }
+    return inputs;
+  }
+
+  LanguageFolder folder_;
+  StepGraph later_;
+  std::optional<StepGraph> first_;
+  std::optional<Engine> encoder_;
+  std::vector<Item> items_;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoding> with_growing_cache(const Model& decoder, const LanguageFolder& folder,
+                                             const Settings& settings) {
+  return std::make_unique<GrowingCache>(decoder, folder, settings);
+}
+
+}  // namespace infer

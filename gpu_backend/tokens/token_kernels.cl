@@ -1,0 +1,128 @@
+// Between two steps of a language model: new rows join the cache, and the next token is chosen.
+
+// In units of two bytes. A work-group copies one head's rows.
+typedef struct {
+  ulong from;
+  ulong to;
+  ulong from_stride;
+  ulong to_stride;
+  ulong count;
+  ulong heads;
+} Block;
+
+__kernel void copy_rows(__global const ushort* from, __global ushort* to, __global const Block* blocks, uint first) {
+  const Block block = blocks[first + get_group_id(1)];
+  const ulong head = get_group_id(0);
+  if (head >= block.heads) return;
+  from += block.from + head * block.from_stride;
+  to += block.to + head * block.to_stride;
+  for (ulong at = get_local_id(0); at < block.count; at += get_local_size(0)) to[at] = from[at];
+}
+
+// A score and its token, or a count and a mass.
+typedef struct {
+  float first;
+  float second;
+} Pair;
+
+// Over the work-group, whose size is a power of two: the sums, or else the greatest score and its lowest token.
+static Pair combined(Pair own, bool sums, __local Pair* scratch) {
+  const uint lane = get_local_id(0);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  scratch[lane] = own;
+  for (uint reach = get_local_size(0) / 2; reach > 0; reach /= 2) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (lane < reach) {
+      const Pair one = scratch[lane];
+      const Pair other = scratch[lane + reach];
+      const Pair sum = {one.first + other.first, one.second + other.second};
+      const bool loses = other.first > one.first || (other.first == one.first && other.second < one.second);
+      scratch[lane] = sums ? sum : loses ? other : one;
+    }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  return scratch[0];
+}
+
+// The mixing step of SplitMix64.
+static ulong mixed(ulong bits) {
+  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ul;
+  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBul;
+  return bits ^ (bits >> 31);
+}
+
+// The greatest of scores with such noise added is a draw from their softmax.
+static float gumbel_noise(ulong key, uint token) {
+  const float uniform = ((float)(mixed(key + (token + 1) * 0x9E3779B97F4A7C15ul) >> 41) + 0.5f) * 0x1p-23f;
+  return -log(-log(uniform));
+}
+
+typedef struct {
+  __global const float* logits;
+  uint count;
+  float greatest;
+  float sharpness;  // One over the temperature.
+} Row;
+
+static float score_of(Row row, uint token) { return (row.logits[token] - row.greatest) * row.sharpness; }
+
+// How many tokens score at least `least`, and their mass.
+static Pair tally(Row row, float least, __local Pair* scratch) {
+  Pair own = {0, 0};
+  for (uint token = get_local_id(0); token < row.count; token += get_local_size(0)) {
+    const float score = score_of(row, token);
+    own.first += score >= least ? 1 : 0;
+    own.second += score >= least ? exp(score) : 0;
+  }
+  return combined(own, true, scratch);
+}
+
+// The least score of the fewest tokens that reach a count, or a share of the mass above `low`. It bisects, and so
+// needs no sort.
+static float cut_off(Row row, float low, float count, float share, __local Pair* scratch) {
+  const Pair all = tally(row, low, scratch);
+  float high = 1;
+  float in_low = all.first;
+  float in_high = 0;
+  for (int round = 0; round < 40 && in_low > in_high + 1; ++round) {
+    const float middle = (low + high) / 2;
+    const Pair kept = tally(row, middle, scratch);
+    const bool is_enough = kept.first >= max(count, 1.0f) && kept.second >= share * all.second;
+    low = is_enough ? middle : low;
+    in_low = is_enough ? kept.first : in_low;
+    high = is_enough ? high : middle;
+    in_high = is_enough ? in_high : kept.first;
+  }
+  return low;
+}
+
+// A work-group a row. A float holds the number of any token exactly.
+__kernel void choose_tokens(__global const float* logits, ulong start, uint count, float sharpness, float top_k,
+                            float top_p, ulong seed, ulong step, ulong first_item, __global int* chosen,
+                            __local Pair* scratch) {
+  Row row = {logits + start + get_group_id(0) * count, count, 0, sharpness};
+  Pair best = {-INFINITY, 0};
+  for (uint token = get_local_id(0); token < count; token += get_local_size(0)) {
+    const Pair one = {isnan(row.logits[token]) ? INFINITY : row.logits[token], token};
+    if (one.first > best.first) best = one;
+  }
+  best = combined(best, false, scratch);
+  row.greatest = best.first;
+
+  if (sharpness > 0) {
+    // No noise makes up for more than this.
+    float least = -32;
+    for (int filter = top_k > 0 ? 0 : 1; filter < (top_p < 1 ? 2 : 1); ++filter) {
+      least = cut_off(row, least, filter == 0 ? top_k : 0, filter == 0 ? 0 : top_p, scratch);
+    }
+    const ulong key = mixed(mixed(mixed(seed) + step) + first_item + get_group_id(0));
+    best.first = -INFINITY;
+    for (uint token = get_local_id(0); token < count; token += get_local_size(0)) {
+      if (score_of(row, token) < least) continue;
+      const Pair one = {score_of(row, token) + gumbel_noise(key, token), token};
+      if (one.first > best.first) best = one;
+    }
+    best = combined(best, false, scratch);
+  }
+  if (get_local_id(0) == 0) chosen[get_group_id(0)] = isfinite(row.greatest) ? (int)best.second : -1;
+}
