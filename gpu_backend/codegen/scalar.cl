@@ -1,4 +1,4 @@
-// The scalar functions that OpenCL C lacks.
+// The scalar functions that OpenCL C lacks, or is slow at.
 
 // A negative exponent gives the reciprocal, truncated.
 INLINE long integer_power(long base, long exponent) {
@@ -11,8 +11,31 @@ INLINE long integer_power(long base, long exponent) {
   return power;
 }
 
-// Rounds to even and saturates, to at most 16 bits. Floats near 1.5 * 2^23 are whole numbers, so the sum does the rounding,
-// without the branches that convert_int_rte has on a CPU.
+// A CPU's library takes erf one element at a time, through branches. This becomes vector code, and is within four units
+// in the last place. The polynomials are least-squares fits: of erf(x) / x below 1, and of erfc(x)^(-1/8) from there
+// on.
+INLINE float float_erf(float value) {
+#if HAS_PTX
+  return erf(value);
+#else
+  const float square = value * value;
+  float small = -0.000801885908f + square * 7.88250036e-05f;
+  small = 0.112835974f + square * (-0.0268543288f + square * (0.00518931262f + square * small));
+  small = 1.12837911f + square * (-0.37612626f + square * small);
+
+  const float past = (square > 16 ? 4 : fabs(value)) - 1;
+  float root = 0.00296508218f + past * (-0.000823419949f + past * 0.000228339442f);
+  root = 0.057454817f + past * (0.0168632288f + past * (0.00155092834f + past * root));
+  root = 1.26011217f + past * (0.415671349f + past * (0.201421767f + past * root));
+  root *= root;
+  root *= root;
+  const float large = 1 - 1 / (root * root);
+  return (square < 1 ? small : large) * (square < 1 ? value : value < 0 ? -1 : 1);
+#endif
+}
+
+// Rounds to even and saturates, to at most 16 bits. Floats near 1.5 * 2^23 are whole numbers, so the sum does the
+// rounding, without the branches that convert_int_rte has on a CPU.
 INLINE int quantize(float value, float lowest, float highest) {
   const float bounded = value > highest ? highest : value >= lowest ? value : value < lowest ? lowest : 0;
   return as_int(bounded + 0x1.8p23f) - as_int(0x1.8p23f);

@@ -21,6 +21,7 @@ std::string float_pattern(Function function, DataType type) {
     case Function::Abs: return "fabs({0})";
     case Function::Round: return "rint({0})";
     case Function::Sigmoid: return "1 / (1 + exp(-{0}))";
+    case Function::Erf: return is_double ? "erf({0})" : "float_erf({0})";
     case Function::Divide: return "{0} / {1}";
     case Function::Remainder: return "fmod({0}, {1})";
     case Function::Power: return "pow({0}, {1})";

@@ -73,27 +73,34 @@ void GridLaunch::enqueue(const cl::CommandQueue& queue, cl::Event* event) const 
 GridProgram::GridProgram(const Context& context, const KernelOptions& options, const Steps& steps,
                          KernelLibrary& library)
     : context_(context) {
+  std::erase_if(library, [](const auto& entry) { return entry.second.expired(); });
   // A program of only the missing kernels would differ with what ran before, and so would seldom be found in the cache.
   SnippetSet all;
   bool is_built = true;
-  for_grid_kernels(steps, [&](const Step& /*step*/, const GridKernel& kernel) {
+  for_grid_kernels(steps, [&](const Step& step, const GridKernel& kernel) {
     all.add(kernel.snippet);
-    is_built = is_built && library.contains(kernel.snippet);
+    if (const auto known = library.find(kernel.snippet); known != library.end()) kernels_[&step] = known->second.lock();
+    is_built = is_built && kernels_[&step] != nullptr;
   });
+  if (is_built) return;
   const std::string start = prelude(has_ptx(context.info(), options));
   try {
-    const cl::Program program = is_built ? cl::Program() : context.build(start + all.text());
-    for (const auto& [snippet, number] : all.numbers()) library.emplace(snippet, BuiltKernel{program, number});
+    const cl::Program program = context.build(start + all.text());
+    std::vector<std::shared_ptr<const BuiltKernel>> built(all.size());
+    for (const auto& [snippet, number] : all.numbers()) {
+      library[snippet] = built[number] = std::make_shared<const BuiltKernel>(BuiltKernel{program, number});
+    }
+    for_grid_kernels(steps, [&](const Step& step, const GridKernel& kernel) {
+      kernels_[&step] = built[all.numbers().at(kernel.snippet)];
+    });
   } catch (const DeviceError&) {
     blame_configuration(context, start, steps);
     throw;
   }
-  for_grid_kernels(
-      steps, [&](const Step& step, const GridKernel& kernel) { kernels_.emplace(&step, library.at(kernel.snippet)); });
 }
 
 GridLaunch GridProgram::launch_of(const Step& step) const {
-  const auto& [program, number] = kernels_.at(&step);
+  const auto& [program, number] = *kernels_.at(&step);
   const cl::Kernel kernel(program, fmt::format("run_{}", number).c_str());
   const auto size = static_cast<size_t>(std::get<GridKernel>(step.kernel).group_size);
   // NVIDIA's drivers can report less than they launch, so there the launch itself decides.

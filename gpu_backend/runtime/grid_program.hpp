@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <utility>
 
 #include "gpu_backend/runtime/context.hpp"
@@ -34,8 +35,8 @@ struct BuiltKernel {
   int number;
 };
 
-/// The grid kernels that have been built for a model.
-using KernelLibrary = std::map<Snippet, BuiltKernel>;
+/// The grid kernels that have been built for a model, and that some plan still has.
+using KernelLibrary = std::map<Snippet, std::weak_ptr<const BuiltKernel>>;
 
 /// The grid kernels among some steps. Unless the library has them all, they are built as one program and added to it.
 class GridProgram {
@@ -47,7 +48,7 @@ class GridProgram {
 
  private:
   const Context& context_;
-  std::map<const Step*, BuiltKernel> kernels_;
+  std::map<const Step*, std::shared_ptr<const BuiltKernel>> kernels_;
 };
 
 }  // namespace infer

@@ -1,5 +1,7 @@
 """Faults that other engines have shipped. The expected values follow from the specification."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -217,3 +219,13 @@ def test_corners_align_when_a_scale_gives_a_fractional_size(check):
         y = Resize<mode="linear", coordinate_transformation_mode="align_corners">(x, , scales)
         z = Resize<mode="linear", coordinate_transformation_mode="tf_crop_and_resize">(x, region, scales) }"""
     check(graph, opset=18)
+
+
+def test_erf_is_as_close_as_a_float_allows(check):
+    x = np.float32([*np.linspace(-6, 6, 995), 1e-20, 1e30, np.inf, -np.inf, np.nan])
+    check(
+        "(float[1000] x) => (float[1000] y) { y = Erf(x) }",
+        {"x": x},
+        expected=[[math.erf(number) for number in x]],
+        flags=("--rtol", "1e-6", "--atol", "0"),
+    )

@@ -39,17 +39,28 @@ def add_case(joined, case, data_set):
             declared.append(onnx.helper.make_value_info(f"{case.name}/{port.name}", port.type))
 
 
-@pytest.mark.parametrize("cases", BATCHES, ids=lambda cases: cases[0].name)
-def test_cases_pass(cases, tmp_path):
+def check_cases(cases, tmp_path, *, are_sizes_open=False):
     joined = onnx.helper.make_model(onnx.GraphProto())
     data_set = tmp_path / "test_data_set_0"
     data_set.mkdir()
     for case in cases:
         add_case(joined, case, data_set)
+    for port in joined.graph.input if are_sizes_open else []:
+        for dimension in port.type.tensor_type.shape.dim:
+            dimension.Clear()
     onnx.save(joined, tmp_path / "model.onnx")
     [report] = run_cases([tmp_path], *TOLERANCES)
     wrong = [comparison for comparison in report["comparisons"] if not comparison["passed"]]
     assert report["passed"], report.get("error", wrong)
+
+
+@pytest.mark.parametrize("cases", BATCHES, ids=lambda cases: cases[0].name)
+def test_cases_pass(cases, tmp_path):
+    check_cases(cases, tmp_path)
+
+
+def test_cases_pass_with_every_dimension_open(tmp_path):
+    check_cases(PASSING[::48], tmp_path, are_sizes_open=True)
 
 
 def test_the_expected_failures_still_fail():

@@ -54,7 +54,8 @@ def encoder(model):
         """(float[B, N, 16] x) => (float[B, 16] y) {
             shape = Shape(x)  length = Slice(shape, one, two)  leading = Slice(shape, zero, two)
             places = Slice(table, zero, length)  placed = Add(x, places)
-            apart = Concat<axis=0>(leading, heads)  projected = MatMul(placed, weights)  split = Reshape(projected, apart)
+            apart = Concat<axis=0>(leading, heads)  projected = MatMul(placed, weights)
+            split = Reshape(projected, apart)
             queries = Transpose<perm=[0, 2, 1, 3]>(split)  keys = Transpose<perm=[0, 2, 3, 1]>(split)
             scores = MatMul(queries, keys)  shares = Softmax(scores)  mixed = MatMul(shares, queries)
             back = Transpose<perm=[0, 2, 1, 3]>(mixed)  joined = Reshape(back, shape)

@@ -41,6 +41,13 @@ def test_runs_follow_the_tuning_for_their_device_and_problem(kernel):
 
 
 @pytest.mark.usefixtures("sample")
+def test_the_tuning_holds_for_its_shape_where_the_model_leaves_that_open(model, kernel):
+    model("(float[N, 16, H, W] x) => (float[N, 16, A, B] y) { y = Conv(x, w) }", w=np.ones((16, 16, 3, 3), np.float32))
+    assert kernel("--shape", "x=1x16x6x6") == "plain"
+    assert kernel("--shape", "x=1x16x6x7") != "plain"
+
+
+@pytest.mark.usefixtures("sample")
 def test_later_runs_take_what_tuning_found(infer, convolution, kernel):
     report = infer.json("tune", convolution, "--cache-dir", "cache")
     assert (report["problems"], report["untried"]) == (1, 0)
