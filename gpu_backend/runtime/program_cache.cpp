@@ -7,9 +7,9 @@
 #include <fstream>
 #include <iterator>
 #include <map>
-#include <random>
 
 #include "gpu_backend/runtime/hash.hpp"
+#include "graph/output_file.hpp"
 
 namespace infer {
 namespace {
@@ -46,14 +46,13 @@ std::optional<std::string> ProgramCache::find(std::string_view key) const {
 void ProgramCache::store(std::string_view key, std::string_view binary) const {
   if (!folder_) return;
   const std::filesystem::path path = *folder_ / "programs" / hash_of(key);
-  const std::filesystem::path draft = fmt::format("{}.{}", path.string(), std::random_device()());
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
-  std::ofstream file(draft, std::ios::binary);
-  file << hash_of(binary) << '\n' << binary;
-  file.close();
-  if (file) std::filesystem::rename(draft, path, ignored);
-  std::filesystem::remove(draft, ignored);
+  try {
+    write_file(path, fmt::format("{}\n{}", hash_of(binary), binary));
+  } catch (const WriteError&) {
+    return;  // Going without the cache only costs time.
+  }
   trim(path.parent_path(), most_bytes_);
 }
 

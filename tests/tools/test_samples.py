@@ -99,6 +99,12 @@ def test_samples_do_not_change_one_another(infer, model, nodes):
     assert_allclose(values(infer.lines(path, "in", "z=z.npy", "--values")), alone, rtol=1e-5)
 
 
+def test_independent_samples_share_a_batch(infer, model):
+    for axis, is_alone in [(1, False), (0, True)]:
+        path = model(f"(float[n, 3] x) => (float[n, 3] y) {{ y = Softmax<axis = {axis}>(x) }}")
+        assert ("one at a time" in infer(path, "in").stderr) == is_alone
+
+
 def test_a_sample_that_fails_on_the_device_is_named(infer, model):
     path = model("(int64[n, 3] x) => (float[n, 3] y) { y = Gather(table, x) }", table=np.arange(15, dtype=np.float32))
     np.save(FILES[2], np.array([1, 99, 1]))

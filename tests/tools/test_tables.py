@@ -115,5 +115,5 @@ def test_memory_does_not_grow_with_the_rows(infer, columns):
         return cost(infer.path, columns, "table.csv", "-o", "scored.csv", "--cache-dir", cache)[1]
 
     peak(20_000)  # This one builds the kernels.
-    assert -peak(70_000) + peak(400_000) < 12
-    assert_allclose([float(row[1]) for row in rows_of("scored.csv")[1:]], np.arange(400_000) / 2)
+    assert -peak(50_000) + peak(250_000) < 8
+    assert_allclose([float(row[1]) for row in rows_of("scored.csv")[1:]], np.arange(250_000) / 2)

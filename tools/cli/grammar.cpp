@@ -1,8 +1,8 @@
 #include "tools/cli/grammar.hpp"
 
+#include "engine/calibration/methods.hpp"
 #include "engine/detection/detection.hpp"
 #include "passes/pipeline.hpp"
-#include "tools/calibration/methods.hpp"
 #include "tools/cli/completion.hpp"
 #include "tools/terminal/terminal.hpp"
 

@@ -3,11 +3,11 @@
 #include <set>
 #include <utility>
 
+#include "engine/calibration/statistics.hpp"
 #include "engine/files/file.hpp"
 #include "graph/error.hpp"
 #include "passes/quantization/plan.hpp"
 #include "tools/calibration/provenance.hpp"
-#include "tools/calibration/statistics.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
 #include "tools/commands/sources.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "engine/checking/comparison.hpp"
 #include "engine/settings.hpp"
 #include "tools/commands/options.hpp"
-#include "tools/results/comparison.hpp"
 #include "tools/samples/sample_set.hpp"
 
 // From the options that the commands share to the objects that they work with.

@@ -2,11 +2,11 @@
 
 #include "engine/files/tuning_file.hpp"
 #include "engine/stopwatch.hpp"
+#include "engine/tuning/tuner.hpp"
 #include "graph/error.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
 #include "tools/reports/reports.hpp"
-#include "tools/tuning/tuner.hpp"
 
 namespace infer {
 

@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "engine/calibration/sensitivity.hpp"
+#include "engine/checking/comparison.hpp"
+#include "engine/checking/drift.hpp"
 #include "gpu_backend/executable.hpp"
 #include "tools/boxes/boxes.hpp"
-#include "tools/calibration/sensitivity.hpp"
 #include "tools/inputs/fitting.hpp"
-#include "tools/results/comparison.hpp"
-#include "tools/results/drift.hpp"
 #include "tools/results/ranking.hpp"
 #include "tools/results/timings.hpp"
 #include "tools/terminal/terminal.hpp"

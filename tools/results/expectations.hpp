@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/checking/comparison.hpp"
 #include "tools/inputs/declarations.hpp"
-#include "tools/results/comparison.hpp"
 
 // Outputs against what files say that they should be. A file that cannot be read is a UsageError.
 

@@ -111,6 +111,9 @@ class Runner {
     for (const NamedTensor& input : row) shapes.push_back(input.tensor.shape());
     const auto [known, is_new] = is_independent_.try_emplace(shapes);
     if (is_new) known->second = job_.axes.independence(job_.model, row) == Independence::Proven;
+    if (!known->second)
+      print_note(
+          "running the samples one at a time, as they might change one another's results; --batch N runs N together");
     return known->second;
   }
 

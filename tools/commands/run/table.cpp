@@ -69,7 +69,7 @@ class TableJob {
       if (!engine_) engine_.emplace(model_, open_device(options_), settings_);
       if (rows.count == 0) break;
       scoring = std::async(std::launch::async | std::launch::deferred,
-                           [this, rows = std::move(rows), kept = StringScope::keep()] { score(rows); });
+                           [this, piece = std::move(rows), kept = StringScope::keep()] { score(piece); });
     }
     sheet_.finish();
     return {engine_->device().info().name, options_.save, sheet_.rows()};

@@ -1,4 +1,4 @@
-#include "tools/calibration/statistics.hpp"
+#include "engine/calibration/statistics.hpp"
 
 #include <algorithm>
 #include <cmath>

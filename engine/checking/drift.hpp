@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/checking/comparison.hpp"
 #include "engine/engine.hpp"
-#include "tools/results/comparison.hpp"
 
 namespace infer {
 

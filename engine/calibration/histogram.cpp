@@ -1,4 +1,4 @@
-#include "tools/calibration/histogram.hpp"
+#include "engine/calibration/histogram.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "tools/results/drift.hpp"
+#include "engine/checking/drift.hpp"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "engine/node_patterns.hpp"
-#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {
@@ -66,7 +65,7 @@ class Investigation {
     }
   }
 
-  /// One optimised run, with these patterns added to --keep-float.
+  /// One optimised run, with these patterns added to those kept in f32.
   Drift run(const std::vector<std::string>& kept, const Tolerance& tolerance) const {
     PassOptions passes = options_.passes;
     passes.keep_float = [&](const Origin& node) {
@@ -193,7 +192,7 @@ Drift find_drift(const Model& model, const Device& device, const EngineOptions& 
   Engine plain(model, device, plain_options(options));
   Graph imported = plain.import(inputs);
   if (imported.inputs.size() > inputs.size()) {
-    print_note("the host computes a part of this model, so only its outputs are compared");
+    options.log(Severity::Note, "the host computes a part of this model, so only its outputs are compared");
     return drift_of_outputs(Engine(model, device, options).run(inputs), plain.run(inputs), tolerance);
   }
   const Investigation investigation(device, options, inputs, std::move(imported));

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "engine/calibration/methods.hpp"
 #include "engine/named_tensor.hpp"
 #include "graph/builder/builder.hpp"
-#include "tools/calibration/methods.hpp"
 
 namespace infer {
 

@@ -1,4 +1,4 @@
-#include "tools/calibration/methods.hpp"
+#include "engine/calibration/methods.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/calibration/histogram.hpp"
 #include "passes/quantization/ranges.hpp"
-#include "tools/calibration/histogram.hpp"
 
 namespace infer {
 

@@ -1,14 +1,13 @@
-#include "tools/tuning/tuner.hpp"
+#include "engine/tuning/tuner.hpp"
 
 #include <algorithm>
 #include <limits>
 #include <numeric>
 #include <utility>
 
+#include "engine/checking/comparison.hpp"
 #include "engine/stopwatch.hpp"
 #include "gpu_backend/configuration.hpp"
-#include "tools/results/comparison.hpp"
-#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {
@@ -111,7 +110,7 @@ std::optional<Engine> Tuner::checked_engine(const Tuning& changes) const {
     Engine engine = engine_with(changes);
     if (std::ranges::equal(engine.run(inputs_), expected_, agrees)) return engine;
   } catch (const DeviceError& error) {
-    print_note(error.what());
+    options_.log(Severity::Note, error.what());
   }
   return std::nullopt;
 }
@@ -128,7 +127,8 @@ Tuner::Times Tuner::time_candidates(const Tuning& candidates) const {
   }
   if (candidates.size() == 1) {
     const auto& [problem, name] = *candidates.begin();
-    print_status("warning", fmt::format("the kernel \"{}\" failed or changed the outputs, for: {}", name, problem));
+    options_.log(Severity::Warning,
+                 fmt::format("the kernel \"{}\" failed or changed the outputs, for: {}", name, problem));
     return {};
   }
   const auto middle = std::next(candidates.begin(), std::ssize(candidates) / 2);

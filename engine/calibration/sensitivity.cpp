@@ -1,12 +1,13 @@
-#include "tools/calibration/sensitivity.hpp"
+#include "engine/calibration/sensitivity.hpp"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
+#include "engine/checking/comparison.hpp"
 #include "engine/files/words.hpp"
-#include "tools/results/comparison.hpp"
-#include "tools/terminal/terminal.hpp"
 
 namespace infer {
 namespace {
@@ -62,14 +63,14 @@ void Sensitivity::add(const NamedTensors& inputs, double weight) {
   const std::vector<Tensor> exact = run_with(std::nullopt);
   for (size_t which = 0; which < exact.size(); ++which)
     add_to(signal_, which, weight * energy_of(exact[which], exact[which]).signal);
-  ProgressBar progress(std::ssize(build_->layers));
+  const Progress progress(options_.log);
   for (size_t layer = 0; layer < build_->layers.size(); ++layer) {
+    progress.say(fmt::format("ranking layer {} of {}", layer + 1, build_->layers.size()));
     Energies& noise = layer_of(build_->layers[layer]).noise;
     for (size_t which = 0; const Tensor& output : run_with(layer)) {
       add_to(noise, which, weight * energy_of(output, exact[which]).noise);
       ++which;
     }
-    progress.advance();
   }
 }
 

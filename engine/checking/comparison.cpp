@@ -1,4 +1,4 @@
-#include "tools/results/comparison.hpp"
+#include "engine/checking/comparison.hpp"
 
 #include <fmt/core.h>
 
