@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "gpu_backend/codegen/snippet.hpp"
-#include "gpu_backend/hopper/tile_layer.hpp"
 #include "gpu_backend/selector.hpp"
+#include "gpu_backend/tiles/machine/tile_layer.hpp"
 
 namespace infer {
 
@@ -55,9 +55,13 @@ inline bool may_use_tensor_cores(const Node& product) {
   return is_narrowed || product.precision == Precision::Int8;
 }
 
-/// Whether kernels may use the instructions of NVIDIA's Ampere and later GPUs.
+/// Whether kernels may use the instructions of NVIDIA's Turing and later GPUs.
 inline bool has_ptx(const DeviceInfo& device, const KernelOptions& options) {
-  return device.cuda_capability >= 80 && !options.portable;
+  return device.cuda_capability >= 75 && !options.portable;
+}
+/// What `prelude` takes.
+inline int ptx_capability(const DeviceInfo& device, const KernelOptions& options) {
+  return has_ptx(device, options) ? device.cuda_capability : 0;
 }
 
 }  // namespace infer

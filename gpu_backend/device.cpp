@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cctype>
+#include <charconv>
+#include <climits>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <tuple>
@@ -79,6 +82,32 @@ std::string flaw_of(const cl::Device& device) {
   return "";
 }
 
+/// The number that an environment variable has after its prefix, if it is set.
+std::optional<int> requested_number(const char* variable, std::string_view prefix) {
+  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing here sets any.
+  if (value == nullptr || *value == 0) return std::nullopt;
+  const std::string_view text = value;
+  int number = 0;
+  const char* const end = text.data() + text.size();
+  if (!text.starts_with(prefix) || std::from_chars(value + prefix.size(), end, number).ptr != end || number <= 0) {
+    throw UsageError("{} is \"{}\", but should look like {}86", variable, text, prefix);
+  }
+  return number;
+}
+
+void imitate_older_gpu(DeviceInfo& info) {
+  if (const std::optional<int> capability = requested_number("INFER_ARCHITECTURE", "sm_")) {
+    // Hopper's instructions are the only ones that later GPUs lack.
+    if (*capability > info.cuda_capability || (*capability == 90 && info.cuda_capability != 90)) {
+      throw UsageError("INFER_ARCHITECTURE asks for sm_{}, whose instructions {} (sm_{}) lacks", *capability, info.name,
+                       info.cuda_capability);
+    }
+    info.cuda_capability = *capability;
+  }
+  info.compute_units =
+      std::min<int64_t>(info.compute_units, requested_number("INFER_MULTIPROCESSORS", "").value_or(INT_MAX));
+}
+
 DeviceInfo describe(const cl::Device& device, int index) {
   const cl_device_type type = device.getInfo<CL_DEVICE_TYPE>();
   const std::string extensions = device.getInfo<CL_DEVICE_EXTENSIONS>();
@@ -104,6 +133,7 @@ DeviceInfo describe(const cl::Device& device, int index) {
   if (extensions.find("cl_nv_device_attribute_query") != std::string::npos) {
     info.cuda_capability = static_cast<int>(device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV>() * 10 +
                                             device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV>());
+    imitate_older_gpu(info);
   }
   return info;
 }

@@ -39,7 +39,8 @@ struct DeviceInfo {
   bool has_intel_sub_groups = false;  ///< With a size that a kernel can choose.
   /// NVIDIA's compute capability times ten (90 on Hopper); 0 on other devices.
   int cuda_capability = 0;
-  std::string flaw;  ///< Why it cannot be used; empty if it can.
+  bool runs_tiles = true;  ///< Until the tile machine has failed on it.
+  std::string flaw;        ///< Why it cannot be used; empty if it can.
 };
 
 /// Every OpenCL device, those of an NVIDIA driver that is installed but not registered included.

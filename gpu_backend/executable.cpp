@@ -9,6 +9,7 @@
 #include "gpu_backend/half_overflow.hpp"
 #include "gpu_backend/runtime/run_context.hpp"
 #include "gpu_backend/runtime/status_word.hpp"
+#include "gpu_backend/tiles/families.hpp"
 #include "graph/analysis/open_extents.hpp"
 
 namespace infer {
@@ -82,6 +83,10 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
     try {
       run.transfer().send(queue, inputs);
       fetched = attempt();
+      if ((fetched.status & kMoved) != 0) {
+        run.find_buffers_again();
+        fetched = attempt();
+      }
       if ((fetched.status & kTimedOut) != 0) {
         // In launches of their own, layers find all that they wait for done.
         shares_launches_ = false;
@@ -93,7 +98,13 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
       loan->run.reset();
       throw;
     }
-    if ((fetched.status & kTimedOut) != 0) throw DeviceError("a kernel timed out on {}", context_.info().name);
+    if ((fetched.status & kMoved) != 0) throw KernelFailure(kTileMachineName, "cannot keep its buffers in place");
+    if ((fetched.status & kTimedOut) != 0) {
+      const auto is_resident = [](const Step& step) { return step.configuration == kResidentRecurrenceName; };
+      const bool has_teams = std::ranges::any_of(loaded_->plan().steps.each_inference, is_resident);
+      throw KernelFailure(has_teams ? kResidentRecurrenceName : kTileMachineName,
+                          fmt::format("timed out on {}", context_.info().name));
+    }
     if ((fetched.status & kOverflow) != 0) throw HalfOverflow();
     if ((fetched.status & kBadIndex) != 0)
       throw UsageError("an index that comes from the inputs lies outside its tensor");

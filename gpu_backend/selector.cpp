@@ -9,15 +9,17 @@
 #include "gpu_backend/ampere/mma_gemm.hpp"
 #include "gpu_backend/codegen/product_functions.hpp"
 #include "gpu_backend/forest/forest_kernels.hpp"
-#include "gpu_backend/hopper/families.hpp"
 #include "gpu_backend/lines/line_kernels.hpp"
 #include "gpu_backend/portable/families.hpp"
+#include "gpu_backend/tiles/families.hpp"
 #include "graph/analysis/four_bits.hpp"
 
 namespace infer {
 namespace {
 
-/// The most specialised first.
+/// For the operations that the Emitter cannot compute.
+constexpr std::array kFamiliesOfOneOperation{line_kernels, forest_kernels, recurrence_tiles, recurrent_steps};
+/// For all others, the most specialised first.
 constexpr std::array kFamilies{product_tiles,  attention_tiles, routine_tiles,      dot_kernels,    mma_gemm,
                                panel_gemm,     matrix_vector,   depthwise_kernels,  direct_kernels, tiled_gemm,
                                sub_group_gemm, row_kernels,     transposing_kernel, plain_kernel};
@@ -82,8 +84,8 @@ Target::Preference Selector::preference(const Graph& graph, ValueId product) con
 }
 
 bool Selector::fuses(const Graph& graph, const Attention& attention) const {
-  return has_tile_machine(device_, options_) && !failed_.contains("wgmma attention") &&
-         suits_attention_tiles(graph, attention);
+  return has_tile_machine(device_, options_) && !failed_.contains(attention_name(device_)) &&
+         suits_attention_tiles(graph, attention, device_);
 }
 
 bool Selector::sorts_updates(const Graph& graph, ValueId scatter) const {
@@ -96,13 +98,12 @@ Target::Choice Selector::select(const Graph& graph, const Region& region) const 
 }
 
 std::vector<Configuration> Selector::configurations(const Graph& graph, const Region& region) const {
-  std::vector<Configuration> all = line_kernels({graph, region, device_, options_});
-  if (all.empty()) all = forest_kernels({graph, region, device_, options_});
-  if (all.empty()) {
-    for (const Family family : kFamilies) {
-      std::ranges::move(family({graph, region, device_, options_}), std::back_inserter(all));
-    }
-  }
+  std::vector<Configuration> all;
+  const auto add = [&](Family family) {
+    std::ranges::move(family({graph, region, device_, options_}), std::back_inserter(all));
+  };
+  std::ranges::for_each(kFamiliesOfOneOperation, add);
+  if (all.empty()) std::ranges::for_each(kFamilies, add);
   if (region.products.size() == 1 && graph[region.products[0]].precision == Precision::Int8) {
     for (Configuration& one : all) one.arithmetic = Precision::Int8;
   }
@@ -134,8 +135,12 @@ Configuration Selector::configuration(const Graph& graph, const Region& region) 
 }
 
 bool Selector::avoid(const KernelFailure& failure) {
-  // All the families of the tile machine are one program. Without it, Hopper is one of the GPUs before it.
-  if (failure.configuration() == kTileMachineName) return std::exchange(device_.cuda_capability, 89) == 90;
+  // All the families of the tile machine are one program. Without its own, Hopper is one of the GPUs before it.
+  if (failure.configuration() == kTileMachineName) {
+    if (device_.cuda_capability != 90) return std::exchange(device_.runs_tiles, false);
+    device_.cuda_capability = 89;
+    return true;
+  }
   if (failure.group_limit() == 0) return failed_.insert(failure.configuration()).second;
   return std::exchange(device_.largest_work_group, failure.group_limit()) > failure.group_limit();
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -33,6 +34,17 @@ std::vector<int> product_depths(const Graph& graph) {
     if (graph[value].is_product()) ++depths[value];
   }
   return depths;
+}
+
+std::vector<ValueId> hosts_of(const Graph& graph) {
+  std::vector<ValueId> hosts(graph.size());
+  std::iota(hosts.begin(), hosts.end(), 0);
+  for (ValueId value = graph.size(); value-- > 0;) {
+    const bool is_on_the_way = !graph[value].is_stored && hosts[value] != value;
+    if (!graph[value].is_assembled && !is_on_the_way) continue;
+    for (const ValueId input : graph[value].inputs) hosts[input] = hosts[value];
+  }
+  return hosts;
 }
 
 Graph without_dead_nodes(Graph graph) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -20,6 +21,9 @@ enum class Precision { F32, TF32, F16, Int8 };
 struct Storage {
   DataType type;
   Layout layout;
+  /// For a part of an assembled value: each element's offset in the memory of that, by `coordinates_of` the part's
+  /// shape. The layout then only gives the order in which elements are best visited.
+  std::optional<Index> place;
 
   bool operator==(const Storage&) const = default;
 };
@@ -45,7 +49,9 @@ struct Node {
   Precision precision = Precision::F32;  ///< For a product's factors. Sums and maps are never narrower than f32.
   Storage storage;
   bool is_stored = false;  ///< It is written to memory. Any other value is computed inside each kernel that reads it.
-  std::string kernel;      ///< The kernel configuration that computes a stored value.
+  /// It is stored, but needs no kernel: the stored values that it is made of have their places in its memory.
+  bool is_assembled = false;
+  std::string kernel;  ///< The kernel configuration that computes a stored value.
 
   template <class Kind>
   const Kind* as() const {
@@ -62,6 +68,10 @@ struct Node {
 
   int rank() const { return static_cast<int>(shape.size()); }
   Extent stored_bytes() const { return storage.layout.size(shape) * size_of(storage.type); }
+  /// Where the element at a position is stored.
+  Index offset(const Coordinates& position) const {
+    return storage.place ? storage.place->substitute(position) : storage.layout.offset(shape, position);
+  }
 };
 
 /// A named input or output.
@@ -103,6 +113,9 @@ std::vector<ValueId> ancestors(const Graph& graph, std::vector<ValueId> values);
 
 /// For each value, the most products on a path to it, itself included.
 std::vector<int> product_depths(const Graph& graph);
+
+/// For each value, the one in whose memory it lies: itself, or the outermost one that it is a part of.
+std::vector<ValueId> hosts_of(const Graph& graph);
 
 /// Drops the nodes that no output needs. Inputs stay.
 Graph without_dead_nodes(Graph graph);

@@ -23,6 +23,7 @@ std::string name_of(const Operation& operation) {
                         [](const Cumulative& cumulative) { return "cumulative_" + Name(name_of(cumulative.function)); },
                         [](const Sort&) -> Name { return "sort"; },
                         [](const Forest&) -> Name { return "forest"; },
+                        [](const Recurrence&) -> Name { return "recurrence"; },
                         [](const Reorder&) -> Name { return "reorder"; },
                     },
                     operation);

@@ -129,13 +129,28 @@ struct Forest {
   bool operator==(const Forest&) const = default;
 };
 
+/// A recurrent layer with ONNX's usual cell, in f32. Its operands are
+///   what the input gives each gate   [steps, samples, directions, gates * hidden]
+///   the recurrent weights            [directions, hidden, gates * hidden]
+///   the first states                 [states, samples, directions, hidden]
+///   a bias that a GRU resets         [directions, hidden]
+///   i64 lengths                      [samples], from which on steps leave the states as they are.
+/// The result is every step's output and then the last states: [steps + states, samples, directions, hidden].
+struct Recurrence {
+  int gates;                 ///< 1 for a simple cell, 3 for a GRU that resets after its product, 4 for an LSTM.
+  bool is_reversed = false;  ///< Its first direction runs backwards. A second one always does.
+
+  int64_t states() const { return gates == 4 ? 2 : 1; }
+  bool operator==(const Recurrence&) const = default;
+};
+
 /// Its operand, in other storage.
 struct Reorder {
   bool operator==(const Reorder&) const = default;
 };
 
 using Operation = std::variant<Input, Constant, Iota, Map, View, Reduce, Conv, MatMul, Concat, Gather, Scatter,
-                               Cumulative, Sort, Forest, Reorder>;
+                               Cumulative, Sort, Forest, Recurrence, Reorder>;
 
 /// One word: "conv", "view", or a map's function.
 std::string name_of(const Operation& operation);

@@ -15,6 +15,8 @@ class Target {
   struct Preference {
     /// For the left operand, unless it has that type and `copy_strides` already. Nothing, if any storage will do.
     std::optional<Storage> operand;
+    /// The same for a right operand that is computed, which may have `copy_strides` along either of its last two axes.
+    std::optional<Storage> right;
     /// For the result.
     Layout result;
     /// The kernel multiplies this many channels at once, and wastes the rest of a narrower block.

@@ -17,10 +17,21 @@ constexpr size_t kMostOperands = 60;
 
 bool is_free_to_repeat(const Node& node) { return node.is<View>() || node.is<Iota>() || node.is_literal(); }
 
+/// Whether a Concat puts several results for each row side by side, where the row was.
+bool joins_totals(const Graph& graph, const Node& concat, const Node& reduction) {
+  return std::ranges::count(reduction.as<Reduce>()->axes, concat.as<Concat>()->axis) != 0 &&
+         std::ranges::all_of(concat.inputs,
+                             [&](ValueId part) { return surely_same_shape(graph[part].shape, reduction.shape); });
+}
+
 /// Stores the values that no kernel can compute on the way.
 void store_required(Graph& graph) {
   for (Node& node : graph.nodes) {
     node.is_stored = node.is<Input>() || node.is<Reorder>() || (node.is<Constant>() && !node.is_literal());
+  }
+  for (const Node& node : graph.nodes) {
+    // Every step reads the weights again.
+    if (node.is<Recurrence>()) graph[node.inputs[1]].is_stored = !graph[node.inputs[1]].is_literal();
   }
   for (const Port& output : graph.outputs) graph[output.value].is_stored = true;
 }
@@ -83,6 +94,7 @@ class Fuser {
     const Extents& rows = graph_[reduction.inputs[0]].shape;
     const bool keeps_axes = reduction.as<Reduce>()->keep_axes;
     grow(first, [&](const Node& node) {
+      if (node.is<Concat>()) return keeps_axes && joins_totals(graph_, node, reduction);
       if (node.is<Map>()) return node.shape == reduction.shape || (keeps_axes && node.shape == rows);
       return node.is<Reduce>() && keeps_axes && node.shape == reduction.shape && graph_[node.inputs[0]].shape == rows &&
              node.as<Reduce>()->axes == reduction.as<Reduce>()->axes;
@@ -98,7 +110,7 @@ class Fuser {
       const ValueId last = members.back();
       if (waiting.empty()) closed = members.size();
       waiting.insert(uses_.readers(last).begin(), uses_.readers(last).end());
-      if (graph_[last].is_stored || waiting.empty()) break;
+      if (graph_[last].is_stored || graph_[last].is<Concat>() || waiting.empty()) break;
 
       const ValueId next = waiting.extract(waiting.begin()).value();
       operands += graph_[next].inputs.size();

@@ -3,6 +3,8 @@
 // sum that follows it, where they keep that sum out of its epilogue.
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
@@ -48,6 +50,68 @@ Value rearranged_like(Value model, Value value) {
   return view(value, shape, rows);
 }
 
+/// The private maps and reductions of rows that end in `last`.
+std::set<ValueId> row_steps(const Graph& graph, const Uses& uses, ValueId last) {
+  std::set<ValueId> steps;
+  for (std::set<ValueId, std::greater<>> waiting{last}; !waiting.empty();) {
+    const ValueId value = waiting.extract(waiting.begin()).value();
+    const Node& node = graph[value];
+    const Reduce* reduce = node.as<Reduce>();
+    const bool keeps_rows =
+        (node.is<Map>() || (reduce != nullptr && reduce->keep_axes && reduce->axes == std::vector{node.rank() - 1})) &&
+        node.rank() == graph[last].rank() &&
+        std::equal(node.shape.begin(), node.shape.end() - 1, graph[last].shape.begin(), surely_equal);
+    const bool is_private = value == last || std::ranges::all_of(uses.readers(value), [&](ValueId reader) {
+                              return steps.contains(reader);
+                            });
+    if (node.is_constant || !keeps_rows || !is_private || uses.is_output(value)) continue;
+    steps.insert(value);
+    waiting.insert(node.inputs.begin(), node.inputs.end());
+  }
+  return steps;
+}
+
+/// A norm reads its rows from anywhere for nothing, and a linear layer's copy engine cannot.
+Graph move_views_before_norms(const Graph& graph) {
+  const Uses uses(graph);
+  std::vector<ValueId> copies;
+  return rewrite(graph, [&](Value copy, ValueId original) {
+    copies.push_back(copy.id());
+    if (!moves_whole_rows(copy) || !uses.is_single(graph[original].inputs[0]) ||
+        flatten(copy.node().as<View>()->source, copy.input(0).shape()).strides(copy.rank())) {
+      return copy;
+    }
+    const std::set<ValueId> steps = row_steps(graph, uses, graph[original].inputs[0]);
+    if (std::ranges::none_of(steps, [&](ValueId step) { return graph[step].is<Reduce>(); })) return copy;
+
+    std::map<ValueId, Value> moved;
+    for (const ValueId step : steps) {
+      std::vector<Value> operands;
+      for (const ValueId input : graph[step].inputs) {
+        const Value operand(copy.builder(), copies[input]);
+        const Extent columns = operand.rank() == 0 ? Extent(1) : operand.extent(-1);
+        Extents rows = graph[step].shape;
+        rows.back() = columns;
+        if (!moved.contains(input)) {
+          const bool is_one_row = surely_equal(operand.size(), columns);
+          moved.emplace(input, !is_one_row          ? rearranged_like(copy, broadcast(operand, rows))
+                               : operand.rank() > 1 ? reshape(operand, {columns})
+                                                    : operand);
+        }
+        operands.push_back(moved.at(input));
+      }
+      Operation operation = graph[step].operation;
+      if (auto* reduce = std::get_if<Reduce>(&operation)) reduce->axes = {copy.rank() - 1};
+      Extents shape = copy.shape();
+      shape.back() = graph[step].shape.back();
+      copy.builder().set_origins(graph[step].origins);
+      moved.emplace(step, copy.builder().add(operation, operands, graph[step].type, shape));
+    }
+    copies.back() = moved.at(graph[original].inputs[0]).id();
+    return Value(copy.builder(), copies.back());
+  });
+}
+
 Graph move_views_after_layers(const Graph& graph) {
   const Uses uses(graph);
   return rewrite(graph, [&](Value copy, ValueId original) {
@@ -78,6 +142,8 @@ Graph move_views_before_layers(const Graph& graph) {
 
 }  // namespace
 
-Graph move_views(const Graph& graph) { return move_views_before_layers(move_views_after_layers(graph)); }
+Graph move_views(const Graph& graph) {
+  return move_views_before_layers(move_views_after_layers(move_views_before_norms(graph)));
+}
 
 }  // namespace infer

@@ -5,7 +5,6 @@
 // window over 64.
 
 #include <algorithm>
-#include <array>
 
 #include "graph/builder/views.hpp"
 #include "passes/passes.hpp"
@@ -15,71 +14,85 @@ namespace infer {
 namespace {
 
 struct Packing {
-  Extents digits;    ///< A packed channel is an original one, then a row and a column within the stride.
+  Extents digits;    ///< A packed channel is an original one, then a place within the stride along each axis.
   int64_t channels;  ///< Their product, rounded up to 16 bytes.
-  int64_t window_rows;
-  int64_t window_columns;
+  Extents window;    ///< In packed pixels.
 };
 
-/// Reads `value` [any, channel, y, x] for packed channel `channel` at the packed pixel (y, x).
-View unpack(Value value, const Packing& packing, const Index& any, const Index& channel, const Index& y, const Index& x,
-            std::array<int64_t, 2> pads) {
-  const Coordinates digits = unflatten(channel, packing.digits);
-  const Coordinates source{any, digits[0], y * packing.digits[1] + digits[1] - pads[0],
-                           x * packing.digits[2] + digits[2] - pads[1]};
+/// Reads `value` [any, channel, space...] for a position with a packed channel and packed pixels.
+View unpack(Value value, const Packing& packing, const Coordinates& at, const Extents& pads) {
+  const Coordinates digits = unflatten(at[1], packing.digits);
+  Coordinates source{at[0], digits[0]};
+  for (size_t axis = 0; axis < pads.size(); ++axis) {
+    source.push_back(at[axis + 2] * packing.digits[axis + 1] + digits[axis + 1] - pads[axis]);
+  }
   return {source, inside(source, value.shape()), 0.0};
+}
+
+/// From a channel of one row of the window to the packed channel and pixel that it is.
+Coordinates along_row(Coordinates position, const Packing& packing) {
+  position.back() = position.back() + position[1] / packing.channels;
+  position[1] = position[1] % packing.channels;
+  return position;
 }
 
 Value packed_input(Value product, const Packing& packing, const Storage& storage) {
   const Value input = product.input(0);
-  const std::vector<int64_t> pads = product.node().as<Conv>()->pads;
-  const Extents shape{input.extent(0), packing.channels, product.extent(2) + packing.window_rows - 1,
-                      product.extent(3) + packing.window_columns - 1};
-  const Coordinates at = coordinates_of(shape);
-  const Value deep =
-      reordered(view(input, shape, unpack(input, packing, at[0], at[1], at[2], at[3], {pads[0], pads[1]})), storage);
+  const Extents pads = product.node().as<Conv>()->pads;
+  Extents shape = product.shape();
+  shape[1] = packing.channels;
+  for (size_t axis = 2; const Extent taps : packing.window) shape[axis++] += taps - 1;
+  const Value deep = reordered(view(input, shape, unpack(input, packing, coordinates_of(shape), pads)), storage);
   deep.builder().graph()[deep.id()].precision = product.node().precision;
 
-  const Extents wide{shape[0], packing.channels * packing.window_columns, shape[2], product.extent(3)};
-  const Coordinates to = coordinates_of(wide);
-  return view(deep, wide, {.source = {to[0], to[1] % packing.channels, to[2], to[3] + to[1] / packing.channels}});
+  shape[1] *= packing.window.back();
+  shape.back() = product.extent(-1);
+  return view(deep, shape, {.source = along_row(coordinates_of(shape), packing)});
 }
 
-Value packed_weights(Value weights, const Packing& packing) {
-  const Extents shape{weights.extent(0), packing.channels * packing.window_columns, packing.window_rows, 1};
-  const Coordinates at = coordinates_of(shape);
-  return view(weights, shape,
-              unpack(weights, packing, at[0], at[1] % packing.channels, at[2], at[1] / packing.channels, {0, 0}));
+Value packed_window(Value weights, const Packing& packing) {
+  Extents shape{weights.extent(0), packing.channels * packing.window.back()};
+  shape.insert(shape.end(), packing.window.begin(), packing.window.end());
+  shape.back() = 1;
+  const Extents no_pads(packing.window.size());
+  return view(weights, shape, unpack(weights, packing, along_row(coordinates_of(shape), packing), no_pads));
 }
 
 Value pack(Value product, const Target::Preference& preference) {
   const Conv conv = *product.node().as<Conv>();
-  const std::vector<int64_t> ones{1, 1};
+  const std::vector<int64_t> ones(conv.strides.size(), 1);
   if (!preference.operand || conv.groups != 1 || conv.dilations != ones || conv.spreads != ones) return product;
 
-  const Extents weights = product.input(1).shape();
-  const int64_t alignment = 16 / size_of(preference.operand->type);
-  const Packing packing{.digits = {weights[1], conv.strides[0], conv.strides[1]},
-                        .channels = round_up(weights[1] * conv.strides[0] * conv.strides[1], alignment),
-                        .window_rows = ceil_div(weights[2], conv.strides[0]),
-                        .window_columns = ceil_div(weights[3], conv.strides[1])};
+  const Shape weights = product.input(1).shape();
+  Packing packing{.digits = {weights[1]}};
+  for (size_t axis = 2; const int64_t stride : conv.strides) {
+    packing.digits.emplace_back(stride);
+    packing.window.emplace_back(ceil_div(weights[axis++], stride));
+  }
+  packing.channels = round_up(element_count(packing.digits), 16 / size_of(preference.operand->type));
   const int64_t block = preference.channel_block;
-  const int64_t steps = packing.window_rows * ceil_div(packing.channels * packing.window_columns, block);
-  if (weights[1] * 4 > block || steps * 2 > weights[2] * weights[3]) return product;
+  const int64_t row = packing.window.back();
+  const int64_t steps = element_count(packing.window) / row * ceil_div(packing.channels * row, block);
+  if (weights[1] * 4 > block || steps * 2 > element_count(std::span(weights).subspan(2))) return product;
 
   Node node = product.node();
-  node.operation = Conv{.strides = ones, .dilations = ones, .pads = {0, 0}, .spreads = ones};
+  node.operation = Conv{.strides = ones, .dilations = ones, .pads = Extents(ones.size()), .spreads = ones};
   product.builder().set_origins({});
-  node.inputs = {packed_input(product, packing, {preference.operand->type, Layout::innermost(4, 1)}).id(),
-                 packed_weights(product.input(1), packing).id()};
+  node.inputs = {packed_input(product, packing, {preference.operand->type, Layout::innermost(product.rank(), 1)}).id(),
+                 packed_window(product.input(1), packing).id()};
   return product.builder().append(std::move(node));
 }
 
 }  // namespace
 
 Graph pack_channels(const Graph& graph, const Target& target) {
+  // What another product has written needs no reorder otherwise, which only the narrowest channels are worth.
+  constexpr int64_t kMostComputedChannels = 4;
+  const std::vector<int> depths = product_depths(graph);
   return rewrite(graph, [&](Value copy, ValueId original) {
-    return graph[original].is<Conv>() ? pack(copy, target.preference(graph, original)) : copy;
+    const bool is_candidate =
+        copy.node().is<Conv>() && (depths[original] == 1 || copy.input(0).extent(1) <= kMostComputedChannels);
+    return is_candidate ? pack(copy, target.preference(graph, original)) : copy;
   });
 }
 

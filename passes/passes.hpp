@@ -17,8 +17,14 @@ Graph avoid_doubles(const Graph& graph, const Target& target);
 /// Sorts the updates of a long scatter by their indices.
 Graph sort_updates(const Graph& graph, const Target& target);
 
+/// Turns a transposed convolution into a plain one with more channels, and a view that shuffles those into space.
+Graph split_phases(const Graph& graph, const PassOptions& options);
+
 /// Moves views that only rearrange rows to the side of a linear layer where they cost nothing.
 Graph move_views(const Graph& graph);
+
+/// Brings maps next to the product before them, where a view is in the way.
+Graph extend_epilogues(const Graph& graph);
 
 /// Moves a constant factor for each output channel, such as a batch norm's, into the weights before it, and adds up
 /// the constant terms that follow a product.
@@ -34,8 +40,14 @@ Graph fold_dequantization(const Graph& graph);
 /// quantization as close to its values' source as it can.
 Graph fold_requantization(const Graph& graph);
 
+/// Lets a concatenation reuse an earlier one that lacks only its last part.
+Graph share_joins(const Graph& graph);
+
 /// Decides which floats are multiplied and stored as halves. Inputs, outputs and constants keep their types.
 Graph assign_precision(Graph graph, const PassOptions& options);
+
+/// Sums the statistics of instance and group norms in pieces, which run side by side.
+Graph split_statistics(const Graph& graph);
 
 /// Moves the pixels of a window into the channels of a convolution that has too few to fill its kernel's blocks.
 Graph pack_channels(const Graph& graph, const Target& target);
@@ -53,6 +65,9 @@ Graph keep_packed(const Graph& graph);
 
 /// Gives each stored value a layout, and adds a Reorder where a product needs another or gains enough from one.
 Graph select_layouts(Graph graph, const Target& target);
+
+/// Lets kernels write their results straight into the concatenation or the reorder that they are part of.
+Graph place_parts(Graph graph, const Target& target);
 
 Graph select_kernels(Graph graph, const Target& target);
 

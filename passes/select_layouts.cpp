@@ -53,7 +53,9 @@ class LayoutSearch {
   void list_options(const Region& region, const Uses& uses) {
     const Node& root = graph_[region.root];
     std::vector<Option>& options = options_[region.root];
-    if (root.is_constant || root.is<Reorder>() || root.is<Forest>() || line_axis(root) || uses.is_output(region.root)) {
+    // An earlier pass may have chosen already.
+    if (root.is_constant || root.is<Reorder>() || root.is<Forest>() || root.is<Recurrence>() || line_axis(root) ||
+        uses.is_output(region.root) || !root.storage.layout.is_row_order()) {
       return options.push_back({root.storage.layout});
     }
     for (Layout& layout : candidate_layouts(graph_, region, demands_on_[region.root], target_)) {

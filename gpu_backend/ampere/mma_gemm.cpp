@@ -52,7 +52,7 @@ GridKernel generate(const Problem& problem, const MmaTiling& tiling) {
 
 std::vector<Configuration> mma_gemm(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  if (!has_ptx(device, options) || !has_product_functions(graph, region)) return {};
+  if (ptx_capability(device, options) < 80 || !has_product_functions(graph, region)) return {};
   const Node& product = graph[region.products[0]];
   const Contraction contraction(graph, region.products[0]);
   if (!may_use_tensor_cores(product) || contraction.columns().typical() < 8) return {};

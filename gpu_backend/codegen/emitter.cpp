@@ -33,7 +33,7 @@ bool never_holds(const Condition& condition) { return std::ranges::any_of(condit
 
 std::vector<Index> offsets_of(const Node& node, const Points& points) {
   std::vector<Index> offsets;
-  for (const Point& point : points) offsets.push_back(node.storage.layout.offset(node.shape, point.position));
+  for (const Point& point : points) offsets.push_back(node.offset(point.position));
   return offsets;
 }
 
@@ -322,6 +322,8 @@ void Emitter::store(const Points& points) {
 }
 
 void Emitter::store_padded(const Points& points, const Index& offset) {
+  // What lies between the elements of a part belongs to others.
+  if (graph_[region_.root].storage.place) return store(points);
   std::vector<Index> offsets;
   for (int64_t lane = 0; lane < std::ssize(points); ++lane) offsets.push_back(offset + lane);
   write(values_or_zero(region_.root, points), offsets, Points(points.size()));

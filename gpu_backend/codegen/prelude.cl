@@ -1,4 +1,6 @@
-// What every program starts with. HAS_PTX says whether NVIDIA's instructions may be used.
+// What every program starts with. CAPABILITY says which of NVIDIA's instructions may be used: 0 for none.
+
+#define HAS_PTX (CAPABILITY != 0)
 
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -18,6 +20,7 @@
 #define STATUS_TIMED_OUT 1u
 #define STATUS_BAD_INDEX 2u
 #define STATUS_OVERFLOW 4u
+#define STATUS_MOVED 8u
 
 #define LARGEST_HALF 65504.0f
 
@@ -66,7 +69,13 @@ INLINE float2 unpack_halves(uint pair) {
 
 INLINE uint pack_halves(float2 values) {
   uint pair;
+#if CAPABILITY >= 80
   asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(values.y), "f"(values.x));
+#else
+  asm("{ .reg .f16 low, high; cvt.rn.f16.f32 low, %1; cvt.rn.f16.f32 high, %2; mov.b32 %0, {low, high}; }"
+      : "=r"(pair)
+      : "f"(values.x), "f"(values.y));
+#endif
   return pair;
 }
 
@@ -91,23 +100,6 @@ INLINE void store_half4(float4 values, __global half* to) {
 INLINE void store_half8(float8 values, __global half* to) {
   *(__global uint4*)to =
       (uint4)(pack_halves(values.s01), pack_halves(values.s23), pack_halves(values.s45), pack_halves(values.s67));
-}
-
-// Unlike fmax and fmin, these keep a NaN.
-INLINE float float_maximum(float left, float right) {
-  asm("max.NaN.f32 %0, %0, %1;" : "+f"(left) : "f"(right));
-  return left;
-}
-
-INLINE float float_minimum(float left, float right) {
-  asm("min.NaN.f32 %0, %0, %1;" : "+f"(left) : "f"(right));
-  return left;
-}
-
-INLINE float round_to_tf32(float value) {
-  uint bits;
-  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
-  return as_float(bits);
 }
 
 // Quicker functions, as accurate as a half.
@@ -147,7 +139,32 @@ INLINE void store_half2(float2 values, __global half* to) { vstorea_half2(values
 INLINE void store_half4(float4 values, __global half* to) { vstorea_half4(values, 0, to); }
 INLINE void store_half8(float8 values, __global half* to) { vstorea_half8(values, 0, to); }
 
+#endif
+
+#if CAPABILITY >= 80
+
+// Unlike fmax and fmin, these keep a NaN.
+INLINE float float_maximum(float left, float right) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(left) : "f"(right));
+  return left;
+}
+
+INLINE float float_minimum(float left, float right) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(left) : "f"(right));
+  return left;
+}
+
+INLINE float round_to_tf32(float value) {
+  uint bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  return as_float(bits);
+}
+
+#else
+
 INLINE float float_maximum(float left, float right) { return left > right || left != left ? left : right; }
 INLINE float float_minimum(float left, float right) { return left < right || left != left ? left : right; }
+
+INLINE float round_to_tf32(float value) { return isfinite(value) ? as_float((as_uint(value) + 0x1000) & ~0x1FFFu) : value; }
 
 #endif

@@ -70,9 +70,12 @@ class RowWriter {
   Routine write() {
     if (shares_code(graph_, region_)) emitter_.source().take_numbers_as_arguments();
     const Node& root = graph_[region_.root];
-    const bool stores_rows = root.shape != first_.shape;
+    const bool joins_totals = root.is<Concat>();
+    const bool stores_rows = !joins_totals && root.shape != first_.shape;
     const bool is_along_rows = stores_rows || rows_are_contiguous();
-    const Node& rows = stores_rows ? first_ : root;
+    Node rows = stores_rows || joins_totals ? first_ : root;
+    // It is the loads that should be whole vectors.
+    if (joins_totals) rows.storage = {DataType::F16};
     const int64_t side_by_side = is_along_rows ? 1 : run_length(rows);
     const Extent items = rows.storage.layout.size(rows.shape) / side_by_side;
     const Index start = emitter_.source().variable("item", items) * side_by_side;
@@ -85,13 +88,24 @@ class RowWriter {
       each_piece([&](const Points& points, const Condition&) { emitter_.store(points); });
     } else {
       emitter_.source().open("if (lane == 0)");
-      emitter_.store_padded(rows_, start);
+      joins_totals ? store_joined_totals() : emitter_.store_padded(rows_, start);
       emitter_.source().close();
     }
-    return finish(graph_, region_, emitter_, items, lanes_);
+    Routine routine = finish(graph_, region_, emitter_, items, lanes_);
+    routine.rows = side_by_side;
+    return routine;
   }
 
  private:
+  void store_joined_totals() {
+    const Node& root = graph_[region_.root];
+    for (int64_t part = 0; part < std::ssize(root.inputs); ++part) {
+      Points points = rows_;
+      for (Point& point : points) point.position[root.as<Concat>()->axis] = part;
+      emitter_.store(points);
+    }
+  }
+
   /// Whether a step along a row is a step in memory, as far as the first reduction's operand shows.
   bool rows_are_contiguous() const {
     const Extents& shape = graph_[first_.inputs[0]].shape;
@@ -262,7 +276,7 @@ bool reduces_floats(const Graph& graph, const Region& region) {
 
 bool suits_elementwise(const Graph& graph, const Region& region) {
   constexpr int64_t kLongestShortRow = 32;
-  return row_length(graph, region).typical() <= kLongestShortRow &&
+  return region.reductions.size() == 1 && row_length(graph, region).typical() <= kLongestShortRow &&
          graph[region.root].shape == graph[region.reductions[0]].shape;
 }
 

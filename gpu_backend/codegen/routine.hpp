@@ -20,6 +20,7 @@ struct Routine {
   std::vector<Access> accesses;  ///< Variable 0 is the item.
   /// It takes its numbers as arguments, and so serves other layers too.
   bool shares_code = false;
+  int64_t rows = 1;  ///< That an item of a `row_routine` has side by side.
 };
 
 /// An item is a few neighbouring elements of the root, computed by one work-item. This suits any region.

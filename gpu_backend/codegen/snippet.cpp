@@ -58,8 +58,8 @@ int SnippetSet::add(const Snippet& snippet) {
   return entry->second;
 }
 
-std::string prelude(bool has_ptx) {
-  return fmt::format("#define HAS_PTX {:d}\n{}{}", has_ptx, kPreludeSource, kScalarSource);
+std::string prelude(int capability) {
+  return fmt::format("#define CAPABILITY {}\n{}{}", capability, kPreludeSource, kScalarSource);
 }
 
 std::vector<Pointer> pointers_of(const Graph& graph, const Region& region) {

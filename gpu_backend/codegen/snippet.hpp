@@ -54,8 +54,9 @@ inline constexpr int kMostNumberArguments = 48;
 /// An open extent as an expression of `type`, in a snippet with these symbols.
 std::string formula_in_kernel(Extent extent, const std::vector<int>& symbols, std::string_view type);
 
-/// What a program starts with.
-std::string prelude(bool has_ptx);
+/// What a program starts with. It may use the instructions of NVIDIA's GPUs with this compute capability, unless that
+/// is 0.
+std::string prelude(int capability);
 
 /// The pointers that generated code uses: `out` to the root, then `in0`, `in1` and so on to the region's inputs.
 struct Pointer {

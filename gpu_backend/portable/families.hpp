@@ -37,4 +37,7 @@ std::vector<Configuration> row_kernels(const Problem& problem);
 /// A work-item for a few elements. It accepts every region, and the other families are tested against it.
 std::vector<Configuration> plain_kernel(const Problem& problem);
 
+/// A Recurrence as a launch for each step, which needs no work-groups to run together.
+std::vector<Configuration> recurrent_steps(const Problem& problem);
+
 }  // namespace infer

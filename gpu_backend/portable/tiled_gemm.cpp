@@ -78,7 +78,7 @@ int64_t tiled_gemm_parts(const Graph& graph, ValueId product, const DeviceInfo& 
   // It takes three large tiles to keep one of NVIDIA's multiprocessors busy. Other makers count smaller units.
   int64_t results_per_unit = device.cuda_capability > 0 ? 3 * 128 * 64 : 2048;
   // Tensor cores are done so soon that storing the parts pays only where most of them would be idle.
-  if (has_ptx(device, options) && may_use_tensor_cores(node)) results_per_unit = 64 * 64;
+  if (ptx_capability(device, options) >= 80 && may_use_tensor_cores(node)) results_per_unit = 64 * 64;
   const int64_t enough_results = device.compute_units * results_per_unit;
   constexpr int64_t kMostParts = 16;
   constexpr int64_t kLeastDepth = 256;

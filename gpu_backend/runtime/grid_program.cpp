@@ -83,7 +83,7 @@ GridProgram::GridProgram(const Context& context, const KernelOptions& options, c
     is_built = is_built && kernels_[&step] != nullptr;
   });
   if (is_built) return;
-  const std::string start = prelude(has_ptx(context.info(), options));
+  const std::string start = prelude(ptx_capability(context.info(), options));
   try {
     const cl::Program program = context.build(start + all.text());
     std::vector<std::shared_ptr<const BuiltKernel>> built(all.size());

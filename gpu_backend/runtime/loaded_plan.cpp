@@ -1,6 +1,7 @@
 #include "gpu_backend/runtime/loaded_plan.hpp"
 
 #include <array>
+#include <set>
 #include <utility>
 
 #include "gpu_backend/half_overflow.hpp"
@@ -25,6 +26,25 @@ LoadedPlan::LoadedPlan(Device device, Plan plan, LoadedParts& parts)
   context.queue().enqueueReadBuffer(status, CL_TRUE, 0, sizeof faults, &faults);
   if ((faults & kOverflow) != 0) throw HalfOverflow();
   if ((faults & kBadIndex) != 0) throw ModelError("a constant index lies outside its tensor");
+  load_tiles(parts.tile_programs);
+}
+
+void LoadedPlan::load_tiles(TileLibrary& library) {
+  // For small ports, large inputs, resident ones and the arena, with some to spare.
+  constexpr int kBuffersOfRun = 6;
+  std::vector<LoadedTiles::Layer> layers;
+  std::set<cl_mem> slabs;
+  for (const Step& step : plan_.steps.each_inference) {
+    const auto* tiles = std::get_if<TileLayer>(&step.kernel);
+    if (tiles == nullptr) continue;
+    layers.push_back({&step.region, tiles});
+    for (const ValueId input : step.region.inputs) {
+      if (plan_.graph[input].is_constant) slabs.insert(constants_[input].buffer());
+    }
+  }
+  if (layers.empty()) return;
+  const int buffers = kBuffersOfRun + static_cast<int>(slabs.size());
+  tiles_.emplace(device_.context(), plan_.device, plan_.graph, std::move(layers), buffers, library);
 }
 
 }  // namespace infer

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 
 #include "gpu_backend/runtime/constants.hpp"
 #include "gpu_backend/runtime/grid_program.hpp"
 #include "gpu_backend/runtime/plan.hpp"
+#include "gpu_backend/tiles/machine/tile_machine.hpp"
 
 namespace infer {
 
@@ -12,6 +14,7 @@ namespace infer {
 struct LoadedParts {
   std::mutex mutex;  ///< Held while a plan loads.
   KernelLibrary kernels;
+  TileLibrary tile_programs;
   ConstantPool constants;
 };
 
@@ -27,12 +30,17 @@ class LoadedPlan {
   const Plan& plan() const { return plan_; }
   const GridProgram& program() const { return program_; }
   const Constants& constants() const { return constants_; }
+  /// Nothing, if no step is made of tiles.
+  const std::optional<LoadedTiles>& tiles() const { return tiles_; }
 
  private:
+  void load_tiles(TileLibrary& library);
+
   Device device_;
   Plan plan_;
   GridProgram program_;
   Constants constants_;
+  std::optional<LoadedTiles> tiles_;
 };
 
 }  // namespace infer

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-#include "gpu_backend/hopper/machine/schedule.hpp"
+#include "gpu_backend/tiles/machine/schedule.hpp"
 
 namespace infer {
 namespace {
@@ -14,13 +14,17 @@ constexpr int64_t kAlignment = 256;
 constexpr int64_t kMostSmallPortBytes = 32 << 10;
 constexpr int64_t kMostSmallPortsBytes = 1 << 20;
 
-/// For each value that is written over another, the first value in that memory.
+/// For each value that is written over another or lies inside one, the first value in that memory.
 using Owners = std::map<ValueId, ValueId>;
 
 ValueId owner_of(const Owners& owners, ValueId value) { return owners.contains(value) ? owners.at(value) : value; }
 
-Owners owners_of(const std::vector<Step>& steps) {
+Owners owners_of(const Graph& graph, const std::vector<Step>& steps) {
   Owners owners;
+  for (ValueId value = 0; const ValueId host : hosts_of(graph)) {
+    if (host != value) owners.emplace(value, host);
+    ++value;
+  }
   for (const Step& step : steps) {
     if (const auto& input = step.region.overwritten) owners.emplace(step.region.root, owner_of(owners, *input));
   }
@@ -54,7 +58,7 @@ int64_t MemoryLayout::bytes() const { return std::reduce(buffer_bytes.begin(), b
 MemoryLayout lay_out_memory(const Plan& plan, const std::vector<int64_t>& room, const DeviceInfo& device) {
   const Graph& graph = plan.graph;
   const std::vector<Step>& steps = plan.steps.each_inference;
-  const Owners owners = owners_of(steps);
+  const Owners owners = owners_of(graph, steps);
   MemoryLayout layout{.buffer_bytes = {kAlignment}};
   const auto place_if_small = [&](ValueId value) {
     const int64_t bytes = round_up(room[value], kAlignment);

@@ -12,6 +12,7 @@ namespace infer {
 struct Plan {
   std::shared_ptr<const Symbols> symbols;  ///< Of its open extents, if it has any.
   Graph graph;
+  DeviceInfo device;  ///< As the selector saw it.
   KernelOptions options;
   Steps steps;
   Extents bytes;  ///< That each value takes, which is 0 unless it is stored.

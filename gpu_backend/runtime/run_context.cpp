@@ -31,6 +31,7 @@ void RunContext::bind(SymbolValues values) {
   for (Launch& launch : launches_) {
     if (auto* grid = std::get_if<GridLaunch>(&launch)) grid->set_sizes(values_);
   }
+  if (tile_machine_) tile_machine_->set_sizes(values_);
   transfer_.emplace(context_, status(), memory_.buffer_bytes[MemoryLayout::kSmallPorts], place(plan_.graph.inputs),
                     place(plan_.graph.outputs));
 }
@@ -76,18 +77,18 @@ void RunContext::allocate() {
 
 void RunContext::set_places() {
   const auto locator = [this](ValueId value) { return locate(value); };
-  std::vector<TileMachine::Layer> tile_layers;
-  for (size_t which = 0; const Step& step : plan_.steps.each_inference) {
-    if (auto* grid = std::get_if<GridLaunch>(&launches_[which++])) {
-      grid->set_places(locator, status());
-    } else {
-      tile_layers.push_back({step.region, std::get<TileLayer>(step.kernel)});
-    }
+  for (Launch& launch : launches_) {
+    if (auto* grid = std::get_if<GridLaunch>(&launch)) grid->set_places(locator, status());
   }
-  if (!tile_layers.empty()) tile_machine_.emplace(context_, tile_layers, locator, status());
+  if (const auto& tiles = loaded_->tiles()) tile_machine_.emplace(context_, *tiles, locator, status());
   clear_status(context_.queue());
   // Inferences run on other queues.
   context_.queue().finish();
+}
+
+void RunContext::find_buffers_again() {
+  set_places();
+  if (tile_machine_) tile_machine_->set_sizes(values_);
 }
 
 Location RunContext::locate(ValueId value) const {

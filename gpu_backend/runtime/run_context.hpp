@@ -5,11 +5,11 @@
 #include <variant>
 #include <vector>
 
-#include "gpu_backend/hopper/machine/tile_machine.hpp"
 #include "gpu_backend/runtime/loaded_plan.hpp"
 #include "gpu_backend/runtime/memory_layout.hpp"
 #include "gpu_backend/runtime/placement.hpp"
 #include "gpu_backend/runtime/transfer.hpp"
+#include "gpu_backend/tiles/machine/tile_machine.hpp"
 
 namespace infer {
 
@@ -25,6 +25,8 @@ class RunContext {
   /// Makes it ready for these sizes, which must pass the plan's guards. Its memory only ever grows. After a failure it
   /// is of no use.
   void bind(SymbolValues values);
+  /// After the driver has moved one.
+  void find_buffers_again();
 
   const Residents& residents() const { return residents_; }
   Transfer& transfer() { return *transfer_; }

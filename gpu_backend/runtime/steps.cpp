@@ -4,7 +4,7 @@
 #include <ranges>
 #include <set>
 
-#include "gpu_backend/hopper/families.hpp"
+#include "gpu_backend/tiles/families.hpp"
 #include "graph/error.hpp"
 
 namespace infer {

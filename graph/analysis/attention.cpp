@@ -42,6 +42,11 @@ std::optional<Attention> match_attention(const Graph& graph, ValueId product) {
   if (!graph[product].is<MatMul>()) return std::nullopt;
   std::vector members{product};
   ValueId shares = graph[product].inputs[0];
+  // The shares are multiplied as halves anyway.
+  if (graph[shares].is(Function::Cast) && is_float(graph[shares].type)) {
+    members.push_back(shares);
+    shares = graph[shares].inputs[0];
+  }
   const bool zeroes_hidden_rows = zeroes_nans(graph, shares);
   if (zeroes_hidden_rows) {
     const ValueId differs = graph[shares].inputs[0];
@@ -54,7 +59,7 @@ std::optional<Attention> match_attention(const Graph& graph, ValueId product) {
   const ValueId shifted = graph[powers].inputs[0];
   if (!normalizes_rows(graph, shifted, Function::Subtract, Function::Maximum)) return std::nullopt;
 
-  constexpr int kMostMaps = 6;
+  constexpr int kMostMaps = 10;
   const ValueId logits = graph[shifted].inputs[0];
   members.insert(members.end(), {shares, graph[shares].inputs[1], powers, shifted, graph[shifted].inputs[1]});
   if (!trace_to_product(graph, logits, kMostMaps, members)) return std::nullopt;

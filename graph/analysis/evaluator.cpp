@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "graph/analysis/contraction.hpp"
+#include "graph/analysis/recurrence.hpp"
 #include "graph/error.hpp"
 
 namespace infer {
@@ -37,6 +38,7 @@ class NodeEvaluator {
   Tensor operator()(const Reorder& /*reorder*/) const { return operands_[0]; }
   Tensor operator()(const Conv& /*conv*/) const { return contract(); }
   Tensor operator()(const MatMul& /*matmul*/) const { return contract(); }
+  Tensor operator()(const Recurrence& recurrence) const { return evaluate_recurrence(recurrence, operands_); }
 
   Tensor operator()(const Iota& iota) const {
     return each_element([&](Position position) { return iota.index.evaluate(position); });

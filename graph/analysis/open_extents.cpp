@@ -12,6 +12,7 @@ namespace {
 /// Shows each extent and each index expression of a node, which may be const.
 void visit_sizes(auto& node, const auto& on_extent, const auto& on_index) {
   std::ranges::for_each(node.shape, on_extent);
+  if (node.storage.place) on_index(*node.storage.place);
   if (auto* iota = std::get_if<Iota>(&node.operation)) {
     on_index(iota->index);
   } else if (auto* conv = std::get_if<Conv>(&node.operation)) {
@@ -45,7 +46,10 @@ bool has_open_extents(const Graph& graph) {
 std::vector<int> symbols_of(const Graph& graph, const Region& region) {
   std::set<int> symbols;
   const auto collect = [&](Extent extent) { Symbols::collect(extent, symbols); };
-  for (const ValueId input : region.inputs) std::ranges::for_each(graph[input].shape, collect);
+  for (const ValueId input : region.inputs) {
+    std::ranges::for_each(graph[input].shape, collect);
+    if (const std::optional<Index>& place = graph[input].storage.place) place->visit_extents(collect);
+  }
   for (const ValueId member : region.members) {
     visit_sizes(graph[member], collect, [&](const Index& index) { index.visit_extents(collect); });
   }

@@ -54,7 +54,8 @@ std::vector<Region> regions_of(const Graph& graph) {
   std::vector<Region> regions;
   for (ValueId value = 0; value < graph.size(); ++value) {
     const Node& node = graph[value];
-    if (node.is_stored && !node.is<Input>() && !node.is<Constant>()) regions.push_back(region_of(graph, value));
+    if (node.is_stored && !node.is_assembled && !node.is<Input>() && !node.is<Constant>())
+      regions.push_back(region_of(graph, value));
   }
   return regions;
 }
@@ -62,6 +63,7 @@ std::vector<Region> regions_of(const Graph& graph) {
 bool can_overwrite(const Graph& graph, const Region& region, ValueId input) {
   const Node& root = graph[region.root];
   if (!surely_same_shape(graph[input].shape, root.shape) || graph[input].storage != root.storage) return false;
+  if (root.storage.place || graph[input].is_assembled) return false;
   std::set<ValueId> derived{input};
   for (const ValueId member : region.members) {
     if (std::ranges::none_of(graph[member].inputs, [&](ValueId value) { return derived.contains(value); })) continue;
@@ -98,16 +100,26 @@ std::optional<Element> stored_element(const Graph& graph, ValueId value, Coordin
     position = substitute(view->source, position);
     value = graph[value].inputs[0];
   }
-  return Element{value, graph[value].storage.layout.offset(graph[value].shape, position)};
+  return Element{value, graph[value].offset(position)};
 }
 
 std::optional<Extents> copy_strides(const Graph& graph, const Element& element, const Extents& extents, int inner) {
   constexpr int64_t kAlignment = 16;
   const int64_t width = size_of(graph[element.value].storage.type);
   const Index offset = element.offset * width;
-  auto strides = offset.strides(static_cast<int>(extents.size()));
-  if (!strides || !surely_multiple(offset.constant_part(), kAlignment)) return std::nullopt;
-  for (int axis = 0; Extent & stride : *strides) {
+  if (!surely_multiple(offset.constant_part(), kAlignment)) return std::nullopt;
+  Extents strides(extents.size());
+  for (const auto& [factor, atom] : offset.terms()) {
+    if (atom->kind == Index::Atom::Kind::Variable && atom->number < std::ssize(extents)) {
+      strides[atom->number] = factor;
+      continue;
+    }
+    for (int axis = 0; axis < std::ssize(extents); ++axis) {
+      if (atom->left.depends_on(axis) || atom->right.depends_on(axis)) return std::nullopt;
+    }
+    if (!surely_multiple(factor, kAlignment)) return std::nullopt;
+  }
+  for (int axis = 0; Extent & stride : strides) {
     if (extents[axis] == 1) stride = axis == inner ? width : kAlignment;
     if (axis++ == inner ? !surely_equal(stride, width) : stride <= 0 || !surely_multiple(stride, kAlignment))
       return std::nullopt;

@@ -22,7 +22,7 @@ struct Region {
 
 Region region_of(const Graph& graph, ValueId root);
 
-/// The region of each stored value that is neither an input nor plain data, in an order in which they can run.
+/// The region of each stored value that needs a kernel, in an order in which they can run.
 std::vector<Region> regions_of(const Graph& graph);
 
 /// Whether the root could be written over one of the region's inputs, were that needed no longer: the two are stored
@@ -49,7 +49,8 @@ struct Element {
 std::optional<Element> stored_element(const Graph& graph, ValueId value, Coordinates position);
 
 /// The byte strides of an element whose offset is linear in the variables of `extents`, if a copy engine can follow
-/// them: elements lie side by side along `inner`, and each run of them starts on a 16-byte boundary.
+/// them: elements lie side by side along `inner`, and each run of them starts on a 16-byte boundary. Any further
+/// variables may move the whole of it in any way.
 std::optional<Extents> copy_strides(const Graph& graph, const Element& element, const Extents& extents, int inner);
 
 }  // namespace infer

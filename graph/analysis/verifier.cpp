@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 
 #include "graph/error.hpp"
@@ -110,6 +111,24 @@ class NodeChecker {
     require(is_unsigned(operand(0).type) && operand(1).type == operand(0).type && operand(2).type == node_.type,
             "the types do not match");
     require(operand(1).shape[1] == 4 && operand(1).shape[0] >= node_.shape[1] * forest.trees, "records are missing");
+  }
+
+  void operator()(const Recurrence& recurrence) const {
+    require(node_.inputs.size() == 5 && node_.rank() == 4 && operand(0).rank() == 4,
+            "it takes five operands and gives four axes");
+    const Extent samples = node_.shape[1];
+    const Extent directions = node_.shape[2];
+    const Extent hidden = node_.shape[3];
+    const Extent columns = hidden * recurrence.gates;
+    const std::array<Extents, 5> shapes{{{node_.shape[0] - recurrence.states(), samples, directions, columns},
+                                         {directions, hidden, columns},
+                                         {recurrence.states(), samples, directions, hidden},
+                                         {directions, hidden},
+                                         {samples}}};
+    for (size_t which = 0; const Extents& shape : shapes) {
+      require(operand(which).type == (which == 4 ? DataType::I64 : DataType::F32), "the types do not match");
+      require(operand(which++).shape == shape, "the shapes do not match");
+    }
   }
 
   void operator()(const Reorder& /*reorder*/) const {

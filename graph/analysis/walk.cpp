@@ -72,7 +72,8 @@ Walk into_operand(const Graph& graph, Walk walk, size_t operand) {
   const Node& node = graph[walk.value];
   const ValueId input = node.inputs[operand];
   if (const View* view = node.as<View>()) return moved(graph, std::move(walk), input, view->source);
-  if (node.is<Concat>()) walk.elements *= count_of(graph[input]) / count_of(node);
+  // A cache serves the repeats of what a map broadcasts.
+  if (node.is<Concat>() || node.is<Map>()) walk.elements *= count_of(graph[input]) / count_of(node);
   const bool is_gathered = node.is<Gather>() && operand == 0;
   if (node.is<Concat>() || (!is_gathered && surely_same_shape(graph[input].shape, node.shape))) {
     walk.value = input;

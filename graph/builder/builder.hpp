@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -71,6 +72,14 @@ class Builder {
   void begin_origin(Origin origin);
   void set_origins(std::vector<int> origins) { origins_ = std::move(origins); }
 
+  /// A run of neighbours along one axis. Its view may have merged with the whole's, and no longer show that.
+  struct Slice {
+    ValueId whole;
+    int axis;
+    Extent start;
+  };
+  std::map<ValueId, Slice>& slices() { return slices_; }
+
   Graph& graph() { return graph_; }
   /// The graph, without its dead nodes.
   Graph finish() &&;
@@ -85,6 +94,7 @@ class Builder {
   std::vector<int> origins_;
   int64_t folding_steps_ = 0;
   KnownSizes known_sizes_;
+  std::map<ValueId, Slice> slices_;
 };
 
 }  // namespace infer

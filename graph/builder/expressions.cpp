@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "graph/builder/views.hpp"
 #include "graph/error.hpp"
 
 namespace infer {
@@ -133,7 +134,13 @@ Value concat(const std::vector<Value>& parts, int axis) {
     }
     shape[axis] += part.extent(axis);
   }
-  return parts[0].builder().add(Concat{axis}, parts, parts[0].type(), shape);
+  std::vector joined{parts[0]};
+  for (const Value& part : parts | std::views::drop(1)) {
+    const std::optional<Value> both = joined_slices(joined.back(), part, axis);
+    if (both) joined.pop_back();
+    joined.push_back(both.value_or(part));
+  }
+  return joined.size() == 1 ? joined[0] : parts[0].builder().add(Concat{axis}, joined, parts[0].type(), shape);
 }
 
 Value gather(Value data, const Extents& shape, std::vector<std::optional<Index>> source, std::vector<Value> indices) {

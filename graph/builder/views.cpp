@@ -73,7 +73,28 @@ Value slice(Value value, int axis, Extent start, Extent count, int64_t step) {
   if (const auto [low, high] = source[axis].reach(); count != 0 && (low < 0 || high >= extent)) {
     throw ModelError("{} elements from {} on do not lie within an extent of {}", count, start, extent);
   }
-  return view(value, shape, {.source = source});
+  const Value part = view(value, shape, {.source = source});
+  if (step == 1 && part != value) value.builder().slices()[part.id()] = {value.id(), axis, start};
+  return part;
+}
+
+std::optional<Value> joined_slices(Value first, Value second, int axis) {
+  const std::map<ValueId, Builder::Slice>& slices = first.builder().slices();
+  if (!slices.contains(first.id()) || !slices.contains(second.id())) return std::nullopt;
+  const Builder::Slice one = slices.at(first.id());
+  const Builder::Slice other = slices.at(second.id());
+  if (one.whole != other.whole || one.axis != axis || other.axis != axis) return std::nullopt;
+
+  const Value whole(first.builder(), one.whole);
+  const Extent count = first.extent(axis) + second.extent(axis);
+  if (surely_equal(one.start + first.extent(axis), other.start)) return slice(whole, axis, one.start, count);
+  if (!surely_equal(count, whole.extent(axis)) || !surely_equal(other.start, 0) ||
+      !surely_equal(one.start, second.extent(axis)) || !surely_less(0, count)) {
+    return std::nullopt;
+  }
+  Coordinates source = coordinates_of(whole.shape());
+  source[axis] = (source[axis] + one.start) % count;
+  return view(whole, whole.shape(), {.source = source});
 }
 
 Value pad(Value value, const Extents& before, const Extents& after, Scalar fill) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "graph/builder/builder.hpp"
@@ -19,6 +20,8 @@ Value transpose(Value value, const std::vector<int>& order);
 Value broadcast(Value value, const Extents& shape);
 /// `count` elements along `axis`, from `start` on, `step` apart. A negative step runs backwards.
 Value slice(Value value, int axis, Extent start, Extent count, int64_t step = 1);
+/// Two slices of one value side by side, if they are neighbours in it or a rotation of it.
+std::optional<Value> joined_slices(Value first, Value second, int axis);
 /// Surrounds each axis with `fill`. A negative amount crops.
 Value pad(Value value, const Extents& before, const Extents& after, Scalar fill);
 

@@ -74,7 +74,7 @@ std::string label_of(const Graph& graph, const Region& box, const std::string& t
   if (origins.size() > kMostListedNodes) {
     label += fmt::format("and {} more{}", origins.size() - kMostListedNodes, kEndOfLine);
   }
-  const std::string& kernel = graph[box.root].kernel;
+  const std::string kernel = graph[box.root].is_assembled ? "written in place" : graph[box.root].kernel;
   return kernel.empty() ? label : label + fmt::format("<i>{}</i>{}", escaped(kernel), kEndOfLine);
 }
 
@@ -94,8 +94,9 @@ std::string port(const std::string& identifier, const std::string& name) {
 
 std::vector<ValueId> layers_of(const Graph& graph) {
   std::vector<ValueId> roots;
-  for (const Region& region : regions_of(graph)) {
-    if (!graph[region.root].is_constant) roots.push_back(region.root);
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    const Node& node = graph[value];
+    if (node.is_stored && !node.is_constant && !node.is<Input>()) roots.push_back(value);
   }
   return roots;
 }

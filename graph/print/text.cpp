@@ -58,6 +58,8 @@ std::string remarks_on(const Node& node) {
   if (node.is_stored) {
     text += fmt::format(" stored {} {}", name_of(node.storage.type), node.storage.layout.name(node.shape.size()));
   }
+  if (node.storage.place) text += " at " + node.storage.place->to_string();
+  if (node.is_assembled) text += " assembled";
   if (!node.kernel.empty()) text += " by " + node.kernel;
   return text.empty() ? text : "  #" + text;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <tuple>
 
 namespace infer {
 namespace {
@@ -14,17 +15,18 @@ class DemandList {
   void add_product(ValueId product, const Target::Preference& preference) {
     const int last_axis = operand(product, 0).rank() - 1;
     const int channel_axis = graph_[product].is<Conv>() ? 1 : last_axis;
-    if (preference.operand) return add({product, 0, channel_axis, true}, *preference.operand);
+    if (preference.right) add({product, 1, operand(product, 1).rank() - 1, true, true, true}, *preference.right);
+    const bool is_batch = graph_[product].is<MatMul>() && operand(product, 1).rank() > 2;
+    if (preference.operand) return add({product, 0, channel_axis, true, is_batch}, *preference.operand);
     if (preference.is_forced) return;
     add_wish(product, 0, channel_axis);
     if (graph_[product].is<MatMul>()) add_wish(product, 1, operand(product, 1).rank() - 1);
   }
 
   void add_attention(ValueId logits, ValueId result) {
-    const int rank = operand(logits, 0).rank();
-    for (const Reader& reader :
-         {Reader{logits, 0, rank - 1, true}, Reader{logits, 1, rank - 2, true}, Reader{result, 1, rank - 1, true}}) {
-      add(reader, {DataType::F16, Layout::innermost(rank, reader.inner_axis, 8)});
+    for (const auto& [product, which, from_end] : {std::tuple(logits, 0U, 1), {logits, 1U, 2}, {result, 1U, 1}}) {
+      const int rank = operand(product, which).rank();
+      add({product, which, rank - from_end, true, true}, {DataType::F16, Layout::innermost(rank, rank - from_end, 8)});
     }
   }
 
@@ -36,7 +38,7 @@ class DemandList {
   void add_wish(ValueId product, size_t which, int axis) {
     const Node& node = operand(product, which);
     // No layout makes vectors of a few channels, and weights have a pass of their own.
-    if (node.is_constant || node.shape[axis].typical() < kRunLength) return;
+    if (node.is_constant || node.shape[axis] < kRunLength) return;
     add({product, which, axis, false}, {node.storage.type, Layout::innermost(node.rank(), axis)});
   }
 
@@ -54,11 +56,20 @@ class DemandList {
   std::multimap<ValueId, size_t> places_;
 };
 
-bool can_copy_in_boxes(const Graph& graph, const Demand& demand, int inner_axis) {
-  const Extents& shape = graph[demand.value].shape;
-  const std::optional<Element> element = stored_element(graph, demand.value, coordinates_of(shape));
+bool can_copy_in_boxes(const Graph& graph, const Demand& demand, const Reader& reader) {
+  // The axes that boxes span take the first variables.
+  Extents extents = graph[demand.value].shape;
+  const int leading = reader.takes_matrices ? static_cast<int>(extents.size()) - 2 : 0;
+  std::ranges::rotate(extents, extents.begin() + leading);
+  Coordinates position = coordinates_of(extents);
+  std::ranges::rotate(position, position.end() - leading);
+  extents.resize(extents.size() - leading);
+
+  const std::optional<Element> element = stored_element(graph, demand.value, position);
+  const int inner = reader.inner_axis - leading;
   return element && graph[element->value].storage.type == demand.storage.type &&
-         copy_strides(graph, *element, shape, inner_axis);
+         (copy_strides(graph, *element, extents, inner) ||
+          (reader.may_transpose && copy_strides(graph, *element, extents, 1 - inner)));
 }
 
 }  // namespace
@@ -75,7 +86,7 @@ std::vector<Demand> demands_of(const Graph& graph, const std::vector<Region>& re
 
 double loss_of(const Graph& graph, const Demand& demand, const Reader& reader) {
   if (reader.is_strict) {
-    return can_copy_in_boxes(graph, demand, reader.inner_axis) ? 0 : std::numeric_limits<double>::infinity();
+    return can_copy_in_boxes(graph, demand, reader) ? 0 : std::numeric_limits<double>::infinity();
   }
   const Walk walk = walk_of_operand(graph, reader.product, reader.operand);
   return std::max(0.0, traffic(graph, stored_walks(graph, walk)) - traffic(graph, walk, demand.storage.layout));

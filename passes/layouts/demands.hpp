@@ -13,6 +13,9 @@ struct Reader {
   size_t operand;
   int inner_axis;
   bool is_strict;  ///< Its kernel cannot do without `copy_strides`, and the demand's type. Any other is only slower.
+  /// It takes the last two axes as a matrix, and finds each matrix wherever it starts.
+  bool takes_matrices = false;
+  bool may_transpose = false;  ///< Either of those two may be the inner one.
 };
 
 /// The readers that one reordered copy of a value would serve.

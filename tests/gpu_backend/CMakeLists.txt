@@ -1,4 +1,5 @@
 infer_test_program(infer_gpu_backend infer_passes)
+target_compile_definitions(gpu_backend_tests PRIVATE INFER_ASSEMBLE="${CMAKE_CURRENT_SOURCE_DIR}/assemble")
 
 # Declares the tests that a filter matches, shared out among four processes. Any further arguments go before the program.
 function(infer_kernel_tests name filter)

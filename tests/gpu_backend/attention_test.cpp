@@ -19,7 +19,7 @@ TEST_P(EncoderLayer, AgreesWithTheHostInHalves) {
   const Graph graph = encoder_layer(random, GetParam());
   const DeviceRun run = profiled_run(graph, random.inputs(), {.precision = Precision::F16});
   expect_close(run.outputs, evaluate(graph, random.inputs()), Precision::F16);
-  EXPECT_EQ(std::ranges::count_if(run.kernels, is_attention), test_device().info().cuda_capability == 90 ? 1 : 0);
+  EXPECT_EQ(std::ranges::count_if(run.kernels, is_attention), test_device().info().cuda_capability >= 75 ? 1 : 0);
 }
 
 TEST_P(EncoderLayer, HasOneKernelForAttentionOnHopper) {

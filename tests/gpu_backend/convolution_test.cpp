@@ -117,7 +117,7 @@ class LargeNetwork : public testing::TestWithParam<Forced> {};
 
 // Many waves of tiles, where a missing wait would show. It is too large for the host, and for a CPU device.
 TEST_P(LargeNetwork, TensorCoresAgreeWithThePlainKernels) {
-  if (test_device().info().cuda_capability < 80) GTEST_SKIP() << "needs an NVIDIA GPU";
+  if (!has_tensor_cores_for(GetParam().kernel)) GTEST_SKIP() << "needs another NVIDIA GPU";
   RandomGraph random(4);
   const Graph graph = small_network(random, GetParam().batch, 117);
   const RunOptions fast{.precision = Precision::F16,
@@ -131,7 +131,10 @@ INSTANTIATE_TEST_SUITE_P(Tilings, LargeNetwork,
                          testing::Values(Forced{1, ""}, Forced{37, ""}, Forced{37, "", false},
                                          Forced{37, "wgmma 64x64"}, Forced{37, "wgmma 64x128"},
                                          Forced{37, "wgmma 64x256"}, Forced{37, "wgmma 128x128"},
-                                         Forced{37, "wgmma 128x192"}, Forced{37, "wgmma 128x256"}, Forced{37, "mma"}));
+                                         Forced{37, "wgmma 128x192"}, Forced{37, "wgmma 128x256"},
+                                         Forced{37, "mma 128x64"}, Forced{37, "mma tiles 128x32"},
+                                         Forced{37, "mma tiles 128x64"}, Forced{37, "mma tiles 64x64"},
+                                         Forced{37, "mma tiles 32x128"}));
 
 }  // namespace
 }  // namespace infer

@@ -21,6 +21,13 @@ const Device& test_device() {
   return device;
 }
 
+bool has_tensor_cores_for(std::string_view kernel) {
+  const int capability = test_device().info().cuda_capability;
+  if (kernel.starts_with("wgmma")) return capability == 90;
+  if (kernel.starts_with("mma tiles")) return capability >= 75 && capability != 90;
+  return capability >= (kernel.starts_with("mma") ? 80 : 75);
+}
+
 int random_graph_count() {
   const char* request = std::getenv("INFER_RANDOM_GRAPHS");  // NOLINT(concurrency-mt-unsafe)
   return request != nullptr ? std::stoi(request) : 200;

@@ -2,6 +2,7 @@
 
 #include <random>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "gpu_backend/executable.hpp"
@@ -11,6 +12,9 @@ namespace infer {
 
 /// The device that INFER_DEVICE names, or the default one.
 const Device& test_device();
+
+/// Whether that is an NVIDIA GPU of a generation that has the kernels whose names start so.
+bool has_tensor_cores_for(std::string_view kernel);
 
 /// How many random graphs to test: what INFER_RANDOM_GRAPHS says, or 200. Other seeded suites take a share of that.
 int random_graph_count();

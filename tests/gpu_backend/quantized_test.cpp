@@ -71,7 +71,8 @@ TEST(QuantizedNetwork, AgreesWithTheHost) {
 class LargeQuantizedNetwork : public testing::TestWithParam<const char*> {};
 
 TEST_P(LargeQuantizedNetwork, TensorCoresAgreeWithThePlainKernels) {
-  if (test_device().info().cuda_capability < 80) GTEST_SKIP() << "needs an NVIDIA GPU";
+  if (test_device().info().cuda_capability < 80 || !has_tensor_cores_for(GetParam()))
+    GTEST_SKIP() << "needs another NVIDIA GPU";
   RandomGraph random(4);
   const Graph graph = quantized_network(random, 37, 117);
   expect_close(
@@ -81,7 +82,7 @@ TEST_P(LargeQuantizedNetwork, TensorCoresAgreeWithThePlainKernels) {
 
 INSTANTIATE_TEST_SUITE_P(Tilings, LargeQuantizedNetwork,
                          testing::Values("", "wgmma 64x64", "wgmma 64x128", "wgmma 128x64", "wgmma 128x192",
-                                         "wgmma 128x256", "mma", "gemm"));
+                                         "wgmma 128x256", "mma 128x64", "mma tiles 64x64", "gemm"));
 
 }  // namespace
 }  // namespace infer

@@ -19,7 +19,7 @@ class PretendTarget : public Target {
     const Node& node = graph[product];
     const Layout layout = Layout::innermost(node.rank(), node.is<Conv>() ? 1 : node.rank() - 1);
     const Contraction problem(graph, product);
-    return {Storage{graph[node.inputs[0]].type, layout}, layout, 64,
+    return {Storage{graph[node.inputs[0]].type, layout}, std::nullopt, layout, 64,
             problem.channels() == 24 && problem.batches() == 1 ? 3 : 1};
   }
   bool fuses(const Graph& /*graph*/, const Attention& /*attention*/) const override { return true; }

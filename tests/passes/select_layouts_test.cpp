@@ -31,7 +31,7 @@ class Layouts : public Passes {
 
   /// Each kernel's last operation, and the layout that it writes.
   std::vector<std::string> chosen(const std::vector<Value>& outputs, const Target& target = LenientTarget()) {
-    const Graph graph = optimized(outputs, {}, target);
+    const Graph graph = optimized(outputs, {.stop_after = "select-layouts"}, target);
     std::vector<std::string> texts;
     for (const Region& region : regions_of(graph)) {
       const Node& root = graph[region.root];

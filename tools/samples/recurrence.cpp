@@ -36,7 +36,7 @@ Tensor piece_of(const Tensor& whole, int64_t start, int64_t length) {
 
 }  // namespace
 
-Recurrence::Recurrence(const Model& model, std::optional<int64_t> chunk, const std::vector<std::string>& carries,
+ChunkedRun::ChunkedRun(const Model& model, std::optional<int64_t> chunk, const std::vector<std::string>& carries,
                        const std::vector<std::string>& shown)
     : chunk_(chunk), results_(chosen_outputs(model, shown)) {
   for (const std::string& text : carries) carries_.push_back(parse_carry(text, model));
@@ -47,7 +47,7 @@ Recurrence::Recurrence(const Model& model, std::optional<int64_t> chunk, const s
   for (Carry& carry : carries_) carry.is_shown = std::ranges::count(results_, carry.output, &PortDeclaration::name) > 0;
 }
 
-std::vector<std::string> Recurrence::engine_outputs() const {
+std::vector<std::string> ChunkedRun::engine_outputs() const {
   std::vector<std::string> names = names_of(results_);
   for (const Carry& carry : carries_) {
     if (std::ranges::count(names, carry.output) == 0) names.push_back(carry.output);
@@ -55,11 +55,11 @@ std::vector<std::string> Recurrence::engine_outputs() const {
   return names;
 }
 
-bool Recurrence::is_carried(const std::string& input) const {
+bool ChunkedRun::is_carried(const std::string& input) const {
   return std::ranges::count(carries_, input, &Carry::input) > 0;
 }
 
-Declarations Recurrence::loosened(Declarations inputs, const std::set<std::string>& constants) {
+Declarations ChunkedRun::loosened(Declarations inputs, const std::set<std::string>& constants) {
   bool takes_recording = false;
   for (PortDeclaration& input : inputs) {
     input.has_default = input.has_default || is_carried(input.name);
@@ -77,7 +77,7 @@ Declarations Recurrence::loosened(Declarations inputs, const std::set<std::strin
                    *chunk_, known);
 }
 
-NamedTensors Recurrence::run(const Engine& engine, NamedTensors inputs) {
+NamedTensors ChunkedRun::run(const Engine& engine, NamedTensors inputs) {
   if (!stream_) stream_.emplace(engine, carries_);
   if (!chunk_) return step(std::move(inputs));
   stream_->reset();
@@ -85,14 +85,14 @@ NamedTensors Recurrence::run(const Engine& engine, NamedTensors inputs) {
   return run_in_pieces(inputs);
 }
 
-NamedTensors Recurrence::step(NamedTensors inputs) {
+NamedTensors ChunkedRun::step(NamedTensors inputs) {
   if (has_state_) std::erase_if(inputs, [&](const NamedTensor& input) { return is_carried(input.name); });
   NamedTensors outputs = stream_->run(inputs);
   has_state_ = true;
   return outputs;
 }
 
-NamedTensors Recurrence::run_in_pieces(const NamedTensors& inputs) {
+NamedTensors ChunkedRun::run_in_pieces(const NamedTensors& inputs) {
   // The recordings are the longest inputs. One that is a piece long already, such as a window, goes with every piece.
   const auto length_of = [&](const NamedTensor& input) {
     const bool is_cuttable = cuttable_.contains(input.name) && !input.tensor.shape().empty();

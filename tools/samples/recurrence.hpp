@@ -12,10 +12,10 @@
 namespace infer {
 
 /// What `--chunk` and `--carry` ask of a model.
-class Recurrence {
+class ChunkedRun {
  public:
   /// `carries` are INPUT=OUTPUT. `shown` are the outputs that were asked for by name, if any.
-  Recurrence(const Model& model, std::optional<int64_t> chunk, const std::vector<std::string>& carries,
+  ChunkedRun(const Model& model, std::optional<int64_t> chunk, const std::vector<std::string>& carries,
              const std::vector<std::string>& shown);
 
   bool is_wanted() const { return chunk_ || !carries_.empty(); }

@@ -15,6 +15,11 @@ constexpr std::string_view kRecurrentAttributes =
     "layout "
     "output_sequence";
 
+// Among the inputs.
+constexpr size_t kLengths = 4;
+constexpr size_t kFirstState = 5;
+constexpr size_t kPeepholes = 7;
+
 /// [batch, hidden] tensors: the output, then an LSTM's cell.
 using State = std::vector<Value>;
 
@@ -97,7 +102,6 @@ State gru_step(Cell& cell, Value x, const State& state) {
 }
 
 State lstm_step(Cell& cell, Value x, const State& state) {
-  constexpr size_t kPeepholes = 7;
   const Value sums = x + cell.recur(state[0], 0, 4);
   const auto gate = [&](int which, Value memory) {
     const Value total = cell.gates(sums, which);
@@ -113,6 +117,7 @@ State lstm_step(Cell& cell, Value x, const State& state) {
 struct Kind {
   State (*step)(Cell&, Value, const State&);
   size_t states;
+  int gates;
   std::vector<std::string> activations;
 };
 
@@ -121,8 +126,6 @@ Value time_major(const OnnxNode& node, Value x) { return node.flag("layout") ? m
 
 /// The output of every step, then the last state.
 std::vector<Value> run_direction(const OnnxNode& node, const Kind& kind, int direction, bool backwards) {
-  constexpr size_t kLengths = 4;
-  constexpr size_t kFirstState = 5;
   Cell cell(node, direction, kind.activations);
   const Value x = cell.project(time_major(node, node.input(0, 3)));
   const Value zeros = filled(node.builder(), x.type(), {x.extent(1), node.input(2).extent(2)}, 0.0);
@@ -163,24 +166,86 @@ std::vector<Value> run_direction(const OnnxNode& node, const Kind& kind, int dir
   return outputs;
 }
 
-Items recurrent_layer(const OnnxNode& node, const Kind& kind) {
-  const std::string_view direction = node.choice("direction");
+/// The operator's results with the time first, made of each step's own operations.
+std::vector<Value> run_in_steps(const OnnxNode& node, const Kind& kind, std::string_view direction) {
   std::vector<std::vector<Value>> runs{run_direction(node, kind, 0, direction == "reverse")};
   if (direction == "bidirectional") runs.push_back(run_direction(node, kind, 1, true));
-  Items results;
+  std::vector<Value> results;
   for (size_t which = 0; which <= kind.states; ++which) {
     std::vector<Value> parts;
     for (const std::vector<Value>& run : runs) parts.push_back(run[which]);
     // The directions come just before the batch.
-    const Value joined = stack(parts, parts[0].rank() - 2);
-    results.emplace_back(node.flag("layout") ? move_axis(joined, joined.rank() - 2, 0) : joined);
+    results.push_back(stack(parts, parts[0].rank() - 2));
   }
   return results;
 }
 
-Items gru(const OnnxNode& node) { return recurrent_layer(node, {gru_step, 1, {"Sigmoid", "Tanh"}}); }
-Items lstm(const OnnxNode& node) { return recurrent_layer(node, {lstm_step, 2, {"Sigmoid", "Tanh", "Tanh"}}); }
-Items rnn(const OnnxNode& node) { return recurrent_layer(node, {simple_step, 1, {"Tanh"}}); }
+/// Whether it has the cell that frameworks write, and enough steps to gain from a kernel for all of them.
+bool is_usual_layer(const OnnxNode& node, const Kind& kind) {
+  const std::vector<std::string> activations = node.texts("activations");
+  for (size_t which = 0; which < activations.size(); ++which) {
+    if (activations[which] != kind.activations[which % kind.activations.size()]) return false;
+  }
+  const Value x = time_major(node, node.input(0, 3));
+  return x.type() == DataType::F32 && !node.has("clip") && x.extent(0) > 1 && x.size() > 0 &&
+         node.input(2, 3).size() > 0 && (kind.gates != 3 || node.flag("linear_before_reset")) &&
+         (kind.gates != 4 || (!node.flag("input_forget") && !node.has_input(kPeepholes)));
+}
+
+/// The same results from one Recurrence.
+std::vector<Value> run_at_once(const OnnxNode& node, const Kind& kind, std::string_view direction) {
+  Builder& builder = node.builder();
+  const Value x = time_major(node, node.input(0, 3));
+  const Extent steps = x.extent(0);
+  const Extent samples = x.extent(1);
+  const Extent directions = direction == "bidirectional" ? 2 : 1;
+  const Extent hidden = node.input(2, 3).extent(2);
+  const Extent columns = hidden * kind.gates;
+
+  Value given = matmul(x, transposed(merge_axes(node.input(1, 3), 0, 2)));
+  Value late_bias = filled(builder, x.type(), {directions, hidden}, 0.0);
+  if (node.has_input(3)) {
+    Value recurrent = slice(node.input(3, 2), 1, columns, columns);
+    // A GRU resets its last gate's bias along with the sums.
+    if (kind.gates == 3) {
+      late_bias = slice(recurrent, 1, 2 * hidden, hidden);
+      recurrent = pad_axis(slice(recurrent, 1, 0, 2 * hidden), 1, 0, hidden, 0.0);
+    }
+    given = given + reshape(slice(node.input(3), 1, 0, columns) + recurrent, {directions * columns});
+  }
+  std::vector<Value> states;
+  for (size_t input = kFirstState; input < kFirstState + kind.states; ++input) {
+    states.push_back(node.has_input(input) ? move_axis(time_major(node, node.input(input, 3)), 1, 0)
+                                           : filled(builder, x.type(), {samples, directions, hidden}, 0.0));
+  }
+  const Value lengths = node.has_input(kLengths) ? cast(node.input(kLengths, 1), DataType::I64)
+                                                 : filled(builder, DataType::I64, {samples}, highest(DataType::I64));
+  const Value all = builder.add(Recurrence{kind.gates, direction == "reverse"},
+                                {reshape(given, {steps, samples, directions, columns}), transposed(node.input(2)),
+                                 stack(states, 0), late_bias, lengths},
+                                x.type(), {steps + kind.states, samples, directions, hidden});
+
+  Value outputs = slice(all, 0, 0, steps);
+  if (node.has_input(kLengths)) {
+    outputs = where(less(positions(builder, outputs.shape(), 0), append_axes(lengths, 2)), outputs, 0);
+  }
+  std::vector results{move_axis(outputs, 2, 1)};
+  for (size_t state = 0; state < kind.states; ++state) results.push_back(move_axis(pick(all, 0, steps + state), 1, 0));
+  return results;
+}
+
+Items recurrent_layer(const OnnxNode& node, const Kind& kind) {
+  const auto run = is_usual_layer(node, kind) ? run_at_once : run_in_steps;
+  Items results;
+  for (const Value result : run(node, kind, node.choice("direction"))) {
+    results.emplace_back(node.flag("layout") ? move_axis(result, result.rank() - 2, 0) : result);
+  }
+  return results;
+}
+
+Items gru(const OnnxNode& node) { return recurrent_layer(node, {gru_step, 1, 3, {"Sigmoid", "Tanh"}}); }
+Items lstm(const OnnxNode& node) { return recurrent_layer(node, {lstm_step, 2, 4, {"Sigmoid", "Tanh", "Tanh"}}); }
+Items rnn(const OnnxNode& node) { return recurrent_layer(node, {simple_step, 1, 1, {"Tanh"}}); }
 
 /// Its weights are bytes, and transposed. ONNX Runtime also rounds each step's inputs to bytes, which only loses
 /// digits.

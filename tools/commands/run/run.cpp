@@ -13,7 +13,7 @@
 namespace infer {
 namespace {
 
-SampleSet samples_for(const Model& model, const Options& options, Recurrence& recurrence) {
+SampleSet samples_for(const Model& model, const Options& options, ChunkedRun& recurrence) {
   const std::vector<Argument> arguments = parse_arguments(options.inputs, names_of(model.inputs()));
   std::set<std::string> constants;
   for (const Argument& argument : arguments) {
@@ -27,7 +27,7 @@ SampleSet samples_for(const Model& model, const Options& options, Recurrence& re
 }
 
 Status run_samples(const Model& model, const Options& options, const std::optional<Detection>& detection) {
-  Recurrence recurrence(model, options.chunk, options.carries, options.outputs);
+  ChunkedRun recurrence(model, options.chunk, options.carries, options.outputs);
   const SampleSet samples = samples_for(model, options, recurrence);
   EngineOptions settings = engine_options(model, options);
   settings.detection = detection;

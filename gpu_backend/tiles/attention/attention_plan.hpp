@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "gpu_backend/configuration.hpp"
+#include "gpu_backend/tiles/machine/boxed_tensor.hpp"
+#include "graph/analysis/masking.hpp"
+
+namespace infer {
+
+/// An attention as boxes. A place has a feature (or a key), a token, an image, no y, and a head. The images are the
+/// first of the axes before the tokens, where the copy engine can follow that, and the heads are all the others.
+struct AttentionPlan {
+  Attention attention;
+  Extents leading;  ///< The axes before the tokens.
+  bool has_images;
+  Extent images;
+  Extent heads;
+  BoxedTensor queries;
+  BoxedTensor keys;
+  BoxedTensor values;
+  BoxedTensor results;
+  Masking masking;  ///< By the places of the scores.
+  int64_t key_block;
+  /// Two where there are few queries, one for each half of the workers.
+  int64_t tile_images;
+  std::vector<Access> accesses;  ///< Of the logits, by place, but with pairs of keys.
+
+  /// The position in the scores or the results.
+  Coordinates position(const Coordinates& place) const;
+};
+
+/// Nothing, unless the region is an attention whose tensors the copy engine can follow.
+std::optional<AttentionPlan> plan_attention(const Problem& problem);
+
+TileSet cut_attention(const AttentionPlan& plan, int64_t groups, SymbolValues values);
+
+}  // namespace infer

@@ -1,0 +1,81 @@
+#include <algorithm>
+#include <numbers>
+
+#include "embedded/softmax.hpp"
+#include "gpu_backend/codegen/scalar.hpp"
+#include "gpu_backend/tiles/attention/attention_plan.hpp"
+#include "gpu_backend/tiles/families.hpp"
+
+namespace infer {
+namespace {
+
+/// Adds OWN(logits) to the snippet, and returns what it reads: a mask, say.
+std::vector<Access> write_logits(const Problem& problem, const AttentionPlan& plan, ValueId logits, Snippet& snippet) {
+  const Extents& shape = problem.graph[plan.attention.scores].shape;
+  Emitter emitter(problem.graph, problem.region, FunctionAccuracy::OfHalves);
+  SourceWriter& source = emitter.source();
+  // Blocks and tiles hang over the scores.
+  const Index pair = source.variable("pair", shape.back() / 2 + 128);
+  const Index query = source.variable("query", shape.end()[-2] + 128);
+  const Index image = source.variable("image", plan.images + 1);
+  source.variable("0", 1);
+  const Index head = source.variable("head", plan.heads);
+  Points points;
+  for (const int lane : {0, 1}) {
+    Condition guard = inside({query, image}, {shape.end()[-2], plan.images});
+    guard.push_back({pair, (shape.back() + 1 - lane) / 2});
+    points.push_back({plan.position({pair * 2 + lane, query, image, 0, head}), guard});
+    emitter.bind(plan.attention.scores, points.back().position, fmt::format("scores.s{}", lane));
+  }
+  const Names names = emitter.values(logits, points);
+  snippet.text += fmt::format(
+      "INLINE float2 OWN(logits)(float2 scores, {0} pair, {0} query, {0} image, {0} head, PARAMETERS) {{\n{1}  return "
+      "(float2)({2}, {3});\n}}\n",
+      source.index_type(), source.text(), names[0], names[1]);
+  return varying_accesses(problem.graph, emitter.accesses());
+}
+
+TileLayer attention_layer(const Problem& problem) {
+  AttentionPlan plan = plan_attention(problem).value();
+  TileLayer layer{.snippet = snippet_with_operands(problem.graph, problem.region)};
+  Snippet& snippet = layer.snippet;
+  take_pointers_from_layer(snippet, problem.graph, problem.region);
+
+  // A scale alone costs nothing, as part of the factor that every exponent needs.
+  const Masking& masking = plan.masking;
+  const bool only_scales = masking.condition.empty() && masking.inside == Masking::Effect::Scales && masking.scale > 0;
+  plan.accesses = write_logits(problem, plan, only_scales ? plan.attention.scores : plan.attention.logits, snippet);
+  snippet.definitions["CLEAR_SCALE"] = literal(DataType::F32, only_scales ? 1.0 : masking.scale);
+  snippet.definitions["TO_EXPONENT"] = literal(DataType::F32, (only_scales ? masking.scale : 1) * std::numbers::log2e);
+  snippet.define("ZEROES_HIDDEN_ROWS", plan.attention.zeroes_hidden_rows ? 1 : 0);
+  snippet.define("KEY_BLOCK", plan.key_block);
+  snippet.define("HAS_ONE_BLOCK", surely_at_most(plan.keys.extents[kX], plan.key_block) ? 1 : 0);
+  snippet.define("IMAGES", plan.tile_images);
+  snippet.define("SLICES", ceil_div(plan.keys.extents[kChannel], 16));
+  snippet.define("WIDTH", plan.values.extents[kChannel]);
+  snippet.text += kSoftmaxSource;
+  architecture_of(problem.device).attention.write_work(layer, plan);
+  layer.cut = std::bind_front(cut_attention, std::move(plan), tile_groups(problem.device));
+  return layer;
+}
+
+}  // namespace
+
+bool suits_attention_tiles(const Graph& graph, const Attention& attention, const DeviceInfo& device) {
+  const int64_t most_features = architecture_of(device).attention.most_features;
+  const Node& scores = graph[attention.scores];
+  const Node& result = graph[attention.result];
+  const Extent depth = graph[scores.inputs[0]].shape.back();
+  const Extent width = result.shape.back();
+  return scores.precision == Precision::F16 && result.storage.type == DataType::F16 && result.rank() == scores.rank() &&
+         std::equal(scores.shape.begin(), scores.shape.end() - 1, result.shape.begin()) &&
+         element_count(scores.shape) * depth * width > 0 && surely_at_most(depth, most_features) &&
+         surely_at_most(width, most_features) && width % 8 == 0;
+}
+
+std::vector<Configuration> attention_tiles(const Problem& problem) {
+  if (!has_tile_machine(problem.device, problem.options) || !plan_attention(problem)) return {};
+  return {{.name = attention_name(problem.device), .arithmetic = Precision::F16, .generate = attention_layer}};
+}
+
+}  // namespace infer

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "gpu_backend/configuration.hpp"
+#include "gpu_backend/tiles/machine/architecture.hpp"
+
+// The kernel families whose work is tiles of the tile machine. They need NVIDIA's tensor cores, and a reduced
+// precision.
+
+namespace infer {
+
+inline bool has_tile_machine(const DeviceInfo& device, const KernelOptions& options) {
+  return has_ptx(device, options) && device.runs_tiles;
+}
+
+const Architecture& architecture_of(const DeviceInfo& device);
+/// How many tiles run at a time.
+inline int64_t tile_groups(const DeviceInfo& device) {
+  return device.compute_units * architecture_of(device).groups_on_multiprocessor;
+}
+
+/// Implicit GEMM on the tensor cores.
+std::vector<Configuration> product_tiles(const Problem& problem);
+/// What that family needs of a product's operands; nothing, if it would not accept the product anyway.
+std::optional<Target::Preference> product_tile_preference(const Graph& graph, ValueId product,
+                                                          const DeviceInfo& device);
+/// Why it would not. Empty if it would.
+std::string_view product_tile_objection(const Graph& graph, ValueId product, const DeviceInfo& device);
+
+/// Attention in one tile.
+std::vector<Configuration> attention_tiles(const Problem& problem);
+bool suits_attention_tiles(const Graph& graph, const Attention& attention, const DeviceInfo& device);
+inline std::string attention_name(const DeviceInfo& device) {
+  return std::string(architecture_of(device).name) + " attention";
+}
+
+/// A recurrence whose weights stay in registers. Its tiles wait for each other, and so time out where the device does
+/// not run them together.
+std::vector<Configuration> recurrence_tiles(const Problem& problem);
+inline constexpr const char* kResidentRecurrenceName = "tiles resident";
+
+/// Routines, so that pooling, norms and reorders do not break up a launch.
+std::vector<Configuration> routine_tiles(const Problem& problem);
+
+}  // namespace infer

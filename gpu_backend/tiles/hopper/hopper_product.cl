@@ -1,0 +1,129 @@
+// The workers' part of a product's tile: one or more boxes side by side, each up to 128 pixels by WIDTH channels, with
+// 64 pixels for each group of four warps.
+//
+// A step multiplies 128 bytes of each pixel by the weights of one tap. A stage is the STAGE_ACROSS x STAGE_DOWN steps
+// that share an entry of weights: narrow steps are too short to pay for a barrier each. A source entry holds the box
+// with its halo, so that a tap only moves the address from which the tensor cores read; or else one box for each step.
+//
+// Besides what product_tiles.cpp defines for any architecture, the host defines ENTRY_PAGES (of sources), STEP_BYTES and
+// SLICE_BYTES (of weights), SUMS_IN_SLICE, MULTIPLY and SLOT_COLUMNS.
+
+#define SLOT_ROW_BYTES (SLOT_COLUMNS * RESULT_ELEMENT_BYTES)
+#define STAGE_STEPS (STAGE_ACROSS * STAGE_DOWN)
+// After so many instructions of a stage, enough work is under way to wait for the stage before and free its operands.
+#define LEADING_INSTRUCTIONS (WIDTH > 128 ? 1 : WIDTH > 64 && SLICES > 1 ? 2 : SLICES)
+
+// A group without rows lets the operands go by, and does not multiply.
+INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multiplies, bool frees_weights,
+                     SUMS() sums[WIDTH / 2]) {
+  const uint weight_pages = pages_for(STAGE_STEPS * STEP_BYTES);
+  Entry weights = next_entry(&pipeline->weights, weight_pages);
+  Entry source = next_entry(&pipeline->sources, ENTRY_PAGES);
+  uint left = matrix_at(source.data + stages->own_rows), right = matrix_at(weights.data);
+  uint across = 0, down = 0;
+  uint used_source = 0, used_weights = 0;  // The barriers that free the previous stage's operands; 0 for none.
+#pragma unroll 1
+  for (uint remaining = stages->count; remaining > 0; --remaining) {
+    await_both(weights.full, weights.parity, source.full, source.parity);
+    if (multiplies) begin_products();
+#pragma unroll
+    for (int instruction = 0; instruction < STAGE_STEPS * SLICES; ++instruction) {
+      const int step = instruction / SLICES, slice = instruction % SLICES;
+      const uint tap = step / STAGE_ACROSS * (stages->row_bytes / 16) + step % STAGE_ACROSS * (TAP_BYTES / 16);
+      if (multiplies) {
+        MULTIPLY(sums + slice * SUMS_IN_SLICE, left + tap + slice * 2, stages->group_bytes,
+                 right + (step * STEP_BYTES + slice * SLICE_BYTES) / 16);
+      }
+      if (instruction + 1 != LEADING_INSTRUCTIONS) continue;
+      if (multiplies) commit_products();
+      if (multiplies) await_all_but_last_products();
+      free_operands(used_source, used_weights);
+    }
+    if (multiplies) commit_products();
+
+    // Finding the next stage has no branch and waits for nothing, so it runs between the instructions above.
+    across = across + STAGE_ACROSS == stages->steps_across ? 0 : across + STAGE_ACROSS;
+    down = across != 0 ? down : down + STAGE_DOWN == stages->steps_down ? 0 : down + STAGE_DOWN;
+    if (!HAS_HALO) across = down = 0;
+    const bool ends_source = (across | down) == 0;
+    used_source = ends_source ? source.empty : 0;
+    used_weights = frees_weights ? weights.empty : 0;
+    step_if(remaining > 1, &pipeline->weights, weight_pages, &weights);
+    step_if((remaining > 1) & ends_source, &pipeline->sources, ENTRY_PAGES, &source);
+    left = matrix_at(source.data + stages->own_rows + down * stages->row_bytes + across * TAP_BYTES);
+    right = matrix_at(weights.data);
+  }
+  if (multiplies) await_all_products();
+  free_operands(used_source, used_weights);
+}
+
+// Finishes the first `columns` of a result slot, over the other operand that the slot came with. A lane holds one word of
+// every 16 bytes, in two rows that are eight apart. A word is one pair of columns, or two.
+INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int columns, const uint4 pixels[2],
+                              uint first_pair, float4 numbers, uint peaks[2], PARAMETERS) {
+  const int pairs_in_word = 2 * SLOT_COLUMNS / SLOT_ROW_BYTES;
+  __local const float2* vector = pipeline->shared->vectors[pipeline->results.slot];
+  uint words[16] = {0};
+  if (HAS_OTHER) load_block(pipeline, SLOT_ROW_BYTES, words);
+#pragma unroll
+  for (int word = 0; word < columns / 4 / pairs_in_word; ++word) {
+    const uint4 pixel = pixels[word % 2];
+    const uint first = (word / 2 * 4 + lane_number() % 4) * pairs_in_word;
+    float2 pairs[2];
+#pragma unroll
+    for (int which = 0; which < pairs_in_word; ++which) {
+      const SUMS()* own = sums + (word / 2 * pairs_in_word + which) * 4 + word % 2 * 2;
+      const float2 vectors[2] = {vector[first + which], vector[SLOT_COLUMNS / 2 + first + which]};
+      pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), UNPACK(words[word], which), vectors, numbers,
+                                 first_pair + first + which, pixel.s0, pixel.s1, pixel.s2, pixel.s3, ARGUMENTS);
+    }
+    words[word] = PACK(pairs);
+    if (CHECKS_HALVES) {
+      peaks[word % 2] = peak_of_halves(peaks[word % 2], first_halves(words[word], COLUMNS_FROM(first_pair + first)));
+    }
+  }
+  if (IS_STAGED) store_block(pipeline, SLOT_ROW_BYTES, columns * 2 / pairs_in_word, words);
+}
+
+INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer,
+                               const bool multiplies, PARAMETERS) {
+  const Stages stages = stages_of(product_of(tile));
+  const uint boxes = uniform(tile->results.boxes);
+  const bool keeps_weights = uniform(product_of(tile)->keeps_weights);
+  const float4 numbers = vload4(0, layer->numbers);
+  const PageRing first_weights = pipeline->weights;
+  for (uint box = 0; box < boxes; ++box) {
+    SUMS() sums[WIDTH / 2];
+    if (multiplies) {
+      CLEAR_SUMS(sums, WIDTH / 2);
+    }
+    if (keeps_weights) pipeline->weights = first_weights;
+    OWN(sum)(pipeline, &stages, multiplies, !keeps_weights || box + 1 == boxes, sums);
+    if (multiplies) PIN_SUMS(sums, WIDTH / 2);
+
+    // Only an epilogue that reads or writes global memory by itself uses these.
+    const uint4 pixels[2] = {own_pixel(tile, box, 0), own_pixel(tile, box, 8)};
+    uint peaks[2] = {0, 0};
+#pragma unroll
+    for (int column = 0; column < WIDTH; column += SLOT_COLUMNS) {
+      await_stage(&pipeline->results, LOADED);
+      const uint first_pair = (tile->results.first.channel + column) / 2;
+      if (multiplies && column + SLOT_COLUMNS <= WIDTH) {
+        OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, pixels, first_pair, numbers, peaks, ARGUMENTS);
+      } else if (multiplies) {
+        OWN(finish_block)(pipeline, sums + column / 2, WIDTH % SLOT_COLUMNS, pixels, first_pair, numbers, peaks, ARGUMENTS);
+      }
+      pass_results_on(pipeline);
+    }
+    if (CHECKS_HALVES) report_overflows(tile, layer, box, peaks, status);
+  }
+}
+
+INLINE void OWN(work)(WORK_PARAMETERS) {
+  DECLARE_POINTERS
+  if (uniform(own_half() * 64 < product_of(tile)->rows)) {
+    OWN(work_on_boxes)(pipeline, tile, layer, true, ARGUMENTS);
+  } else {
+    OWN(work_on_boxes)(pipeline, tile, layer, false, ARGUMENTS);
+  }
+}

@@ -1,0 +1,102 @@
+// What all products' tiles share on Hopper: their loads, and where a worker finds itself in one.
+
+// The boxes, in each the chunks, and in each the taps. It is one loop without branches, as that runs much faster.
+INLINE void product_load_sources(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer) {
+  const ProductTile own = *product_of(tile);
+  const uint pages = own.box_bytes / PAGE_BYTES;
+  uint across = 0, down = 0, deep = 0, chunk = 0, box_x = own.source.x;
+  for (uint left = tile->results.boxes * own.chunks * own.loads_deep * own.loads_down * own.loads_across; left > 0;
+       left -= own.loads_in_entry) {
+    const Entry entry = claim_entry(&pipeline->sources, own.loads_in_entry * pages, own.loads_in_entry * own.source_bytes);
+    uint load = 0;
+#pragma unroll 1
+    do {
+      const Place place = {own.source.channel + chunk * own.chunk_channels, box_x + across * own.dilation_across,
+                           own.source.image + deep * own.dilation_deep, own.source.y + down * own.dilation_down,
+                           own.source.origin};
+      load_box(entry.data + load * pages * PAGE_BYTES, layer->maps + SOURCE_MAP, place, entry.full);
+      const bool ends_row = across + 1 == own.loads_across;
+      const bool ends_plane = ends_row & (down + 1 == own.loads_down);
+      const bool ends_chunk = ends_plane & (deep + 1 == own.loads_deep);
+      const bool ends_box = ends_chunk & (chunk + 1 == own.chunks);
+      across = ends_row ? 0 : across + 1;
+      down = ends_plane ? 0 : down + ends_row;
+      deep = ends_chunk ? 0 : deep + ends_plane;
+      chunk = ends_box ? 0 : chunk + ends_chunk;
+      box_x += ends_box ? own.box_advance : 0;
+    } while (++load < own.loads_in_entry);
+  }
+}
+
+// One stage of a computed right operand: for each step a box, or one for each 64 columns.
+INLINE void load_right_boxes(const ProductTile own, uint stage, int column, __global const Layer* layer, Entry entry) {
+  const uint step_bytes = own.stage_bytes / own.loads_in_entry;
+#pragma unroll 1
+  for (uint step = 0; step < own.loads_in_entry; ++step) {
+    const int depth = (stage * own.loads_in_entry + step) * own.chunk_channels;
+    const uint to = entry.data + step * step_bytes;
+    if (own.right_form == RIGHT_BY_COLUMN) {
+      load_box(to, layer->maps + RIGHT_MAP, (Place){depth, column, 0, 0, own.weights}, entry.full);
+      continue;
+    }
+#pragma unroll 1
+    for (uint block = 0; block < step_bytes / PAGE_BYTES; ++block) {
+      load_box(to + block * PAGE_BYTES, layer->maps + RIGHT_MAP, (Place){column + block * 64, depth, 0, 0, own.weights},
+               entry.full);
+    }
+  }
+}
+
+// Packed weights lie in memory as they will in their ring.
+INLINE void product_load_weights(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer) {
+  const ProductTile own = *product_of(tile);
+  const ulong weights = layer->weights + (ulong)own.weights * 16;
+  const int column = tile->results.first.channel;
+  if (own.right_form != RIGHT_PACKED) await_stage(&pipeline->queue, UNBLOCKED);
+  if (own.prefetches_weights) prefetch_bytes(weights, own.stages * own.stage_bytes);
+  for (uint boxes = own.keeps_weights ? 1 : tile->results.boxes; boxes > 0; --boxes) {
+#pragma unroll 1
+    for (uint stage = 0; stage < own.stages; ++stage) {
+      const Entry entry = claim_entry(&pipeline->weights, pages_for(own.stage_bytes), own.stage_bytes);
+      if (own.right_form == RIGHT_PACKED) {
+        copy_bytes(entry.data, weights + stage * own.stage_bytes, own.stage_bytes, entry.full);
+      } else {
+        load_right_boxes(own, stage, column, layer, entry);
+      }
+    }
+  }
+}
+
+// What a worker's main loop needs of a tile. The tensor cores take addresses from uniform registers, and moving them
+// there anew for each instruction would take longer than the instruction.
+typedef struct {
+  uint count, steps_across, steps_down;
+  uint group_bytes, row_bytes, own_rows;
+} Stages;
+
+INLINE Stages stages_of(__local const ProductTile* own) {
+  const Stages stages = {uniform(own->stages),      uniform(own->steps_across), uniform(own->steps_down),
+                         uniform(own->group_bytes), uniform(own->row_bytes),    uniform(own_half() * 8 * own->group_bytes)};
+  return stages;
+}
+
+// The x, image, y and batch of a row whose sums this lane holds. A row past the box gets no valid x.
+INLINE uint4 own_pixel(__local const Tile* tile, uint box, uint offset) {
+  __local const ProductTile* own = product_of(tile);
+  const uint width = tile->results.box_width;
+  const uint row = get_local_id(0) / 32 * 16 + lane_number() / 4 + offset, line = row / width;
+  const uint x = row < own->rows ? tile->results.first.x + box * width + row % width : INT_MAX;
+  return (uint4)(x, tile->results.first.image + line % own->box_images, tile->results.first.y + line / own->box_images,
+                 own->batch);
+}
+
+// Rows that hang over the result hold whatever was in memory, so only the others count.
+INLINE void report_overflows(__local const Tile* tile, __global const Layer* layer, uint box, const uint peaks[2],
+                             __global uint* status) {
+  if (!has_infinite_half(peak_of_halves(peaks[0], peaks[1]))) return;
+#pragma unroll 1
+  for (uint row = 0; row < 2; ++row) {
+    const bool is_inside = all(own_pixel(tile, box, row * 8).s012 < vload3(0, layer->ends));
+    if (is_inside && has_infinite_half(row == 0 ? peaks[0] : peaks[1])) atomic_or(status, STATUS_OVERFLOW);
+  }
+}

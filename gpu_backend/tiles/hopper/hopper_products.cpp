@@ -1,0 +1,219 @@
+#include <algorithm>
+#include <array>
+
+#include "embedded/hopper_product.hpp"
+#include "embedded/hopper_product_loads.hpp"
+#include "embedded/product_record.hpp"
+#include "embedded/product_results.hpp"
+#include "gpu_backend/tiles/hopper/hopper.hpp"
+#include "gpu_backend/tiles/hopper/multiply.hpp"
+#include "gpu_backend/tiles/products/product_plan.hpp"
+
+namespace infer {
+namespace {
+
+constexpr int64_t kSliceChannels = 16;
+constexpr int64_t kWidestTile = 256;
+constexpr int64_t kNarrowSlot = 32;
+
+/// Groups of at most 16 channels need only the 16 x 16 blocks on the diagonal: one for each slice of a step.
+bool is_sliced(const ProductSizes& sizes) {
+  return sizes.diagonal != 0 && sizes.diagonal <= kSliceChannels && sizes.type == DataType::F16;
+}
+
+int64_t slice_bytes(const ProductSizes& sizes, int64_t width) {
+  if (sizes.right_form == records::RIGHT_PACKED) return (is_sliced(sizes) ? kSliceChannels : width) * kSliceBytes;
+  return sizes.right_form == records::RIGHT_BY_COLUMN ? kSliceBytes : kSliceChannels * kRowBytes;
+}
+
+int64_t step_bytes(const ProductSizes& sizes, int64_t width) {
+  if (sizes.right_form == records::RIGHT_PACKED)
+    return (is_sliced(sizes) ? 4 : sizes.slices) * slice_bytes(sizes, width);
+  return round_up(width, sizes.right_form == records::RIGHT_BY_COLUMN ? 1 : kBlockColumns) * kRowBytes;
+}
+
+/// A tile's width is a multiple of this.
+int64_t least_width(bool has_bytes) { return has_bytes ? kBlockColumns : 8; }
+
+/// Those of the tiles that make up exactly so many columns.
+std::vector<int64_t> exact_widths(int64_t columns, int64_t least) {
+  std::vector<int64_t> widths;
+  for (int64_t width = least; width <= kWidestTile; width += least) {
+    const bool fills_slots = width >= kBlockColumns && width % kNarrowSlot == 0;
+    if (width == columns || (fills_slots && columns % width == 0)) widths.push_back(width);
+  }
+  return widths;
+}
+
+std::vector<int64_t> widths_of(const PixelProduct& product, const ProductSizes& sizes) {
+  if (sizes.diagonal != 0) return {kBlockColumns};
+  if (product.extents()[kChannel].is_open()) return {kBlockColumns, kWidestTile / 2, kWidestTile};
+  const int64_t least = least_width(is_byte(sizes.type) || product.stages_bytes());
+  const int64_t columns = sizes.extents[kChannel];
+  std::vector<int64_t> widths = exact_widths(round_up(columns, least), least);
+  // Tiles may hang over the result, but not over a group, nor past the last block of the epilogue's vectors.
+  for (const int64_t width : exact_widths(round_up(columns, kBlockColumns), kBlockColumns)) {
+    if (sizes.groups == 1 && width < columns && std::ranges::count(widths, width) == 0) widths.push_back(width);
+  }
+  return widths;
+}
+
+int64_t slot_columns(const PixelProduct& product, int64_t width) {
+  if (product.stages_bytes()) return width % kRowBytes == 0 ? kRowBytes : kBlockColumns;
+  if (width <= kNarrowSlot || (product.result() && product.result()->block == kNarrowSlot)) return kNarrowSlot;
+  // The copy engine cuts a last slot short only at the end of the result.
+  return width % kBlockColumns == 0 || surely_at_most(product.extents()[kChannel], width) ? kBlockColumns : kNarrowSlot;
+}
+
+/// The longest stages of which each ring holds three. `steps` divides those of a box.
+void choose_stages(const ProductSizes& sizes, int64_t steps, Tiling& tiling) {
+  constexpr int64_t kMostWrittenOut = 16;
+  const int64_t most = std::min(int64_t{kWeightPages / 3} * kPageBytes / tiling.step_bytes, kMostWrittenOut);
+  if (tiling.has_halo) {
+    tiling.stage_across = largest_divisor(sizes.slides[kX].taps, most);
+    if (tiling.stage_across != sizes.slides[kX].taps) return;
+    tiling.stage_down = largest_divisor(sizes.slides[kY].taps, most / tiling.stage_across);
+  } else {
+    tiling.stage_down =
+        largest_divisor(steps, std::min(most, int64_t{kSourcePages / 3} * kPageBytes / tiling.box_bytes));
+  }
+}
+
+/// In cycles of a multiprocessor.
+double box_time(const ProductSizes& sizes, const Tiling& tiling) {
+  constexpr int64_t kBytesPerCycle = 50;
+  constexpr int64_t kCyclesPerStage = 250;
+  constexpr int64_t kCyclesPerEntry = 450;
+  constexpr int64_t kCyclesPerLoad = 100;
+  constexpr int64_t kCyclesPerSlot = 216;
+  constexpr int64_t kCyclesPerColumn = 6;
+  const int64_t steps = sizes.steps();
+  const int64_t stages = steps / tiling.stage_steps();
+  const int64_t loads = source_loads(sizes, tiling);
+  const int64_t weights = steps * tiling.step_bytes / (tiling.keeps_weights ? tiling.boxes : 1);
+  // A narrow instruction waits for local memory.
+  const int64_t instruction = is_sliced(sizes) ? 22 : std::max(tiling.width / 2, 21 + tiling.width / 4);
+  const int64_t each_half = steps * sizes.slices * instruction;
+
+  // The slowest of the tensor cores, one half's warps, the leader and the path from memory.
+  const int64_t summing = std::max({each_half * ceil_div(tiling.rows(), 64), each_half + stages * kCyclesPerStage,
+                                    (tiling.has_halo ? loads : stages) * kCyclesPerEntry + loads * kCyclesPerLoad,
+                                    (loads * source_bytes(sizes, tiling) + weights) / kBytesPerCycle});
+  const int64_t slots = ceil_div(tiling.width, std::min<int64_t>(tiling.slot_columns, kBlockColumns));
+  return static_cast<double>(summing + slots * kCyclesPerSlot + tiling.width * kCyclesPerColumn);
+}
+
+/// Joins boxes, and estimates the time.
+void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
+  constexpr double kCyclesPerTile = 500;
+  constexpr double kLongestTileCycles = 12000;
+  constexpr int64_t kFewestWaves = 2;
+  tiling.boxes = 1;
+  tiling.keeps_weights = false;
+  const int64_t across = ceil_div(sizes.extents[kX], tiling.box[kX]);
+  const int64_t most = std::min(static_cast<int64_t>(kLongestTileCycles / box_time(sizes, tiling)),
+                                tile_count(sizes, tiling) / (kFewestWaves * groups));
+  tiling.boxes = ceil_div(across, ceil_div(across, std::max<int64_t>(most, 1)));
+  // Wherever the ring starts them, all the stages must fit at once.
+  const int64_t pages = ceil_div(tiling.stage_steps() * tiling.step_bytes, kPageBytes);
+  tiling.keeps_weights = (sizes.steps() / tiling.stage_steps() + 1) * pages - 1 <= kWeightPages;
+  const double tile = box_time(sizes, tiling) * static_cast<double>(tiling.boxes) + kCyclesPerTile;
+  tiling.cycles = cycles_in_waves(sizes, tiling, tile, groups);
+}
+
+std::vector<Tiling> hopper_tilings(const PixelProduct& product, int64_t groups) {
+  constexpr int64_t kMostBoxBytes = int64_t{kSourcePages / 2} * kPageBytes;
+  const ProductSizes sizes = product.typical_sizes();
+  const int64_t steps = product.source().extents[kChannel].is_open() ? 1 : sizes.steps();
+  std::vector<Tiling> tilings;
+  for (const auto& [has_halo, most_rows] : {std::pair(false, 128), {false, 64}, {true, 128}, {true, 64}}) {
+    const std::optional<Tiling> shape = with_best_box(
+        sizes, {.width = kBlockColumns, .has_halo = has_halo, .box_bytes = kMostBoxBytes, .most_rows = most_rows});
+    if (!shape) continue;
+    for (const int64_t width : widths_of(product, sizes)) {
+      Tiling& tiling = tilings.emplace_back(*shape);
+      tiling.box[kChannel] = tiling.width = width;
+      tiling.box_bytes = round_up(source_bytes(sizes, tiling), kPageBytes);
+      tiling.step_bytes = step_bytes(sizes, width);
+      tiling.slot_columns = slot_columns(product, width);
+      choose_stages(sizes, steps, tiling);
+      choose_boxes(sizes, tiling, groups);
+    }
+  }
+  return tilings;
+}
+
+Tiling refitted_on_hopper(const Tiling& tiling, const ProductSizes& sizes, int64_t groups) {
+  // Its own box serves any sizes.
+  std::vector tilings{tiling};
+  for (const int64_t most_rows : {128, 64}) {
+    Tiling other = tiling;
+    other.most_rows = most_rows;
+    if (const std::optional<Tiling> best = with_best_box(sizes, other)) tilings.push_back(*best);
+  }
+  for (Tiling& one : tilings) choose_boxes(sizes, one, groups);
+  return std::ranges::min(tilings, {}, &Tiling::cycles);
+}
+
+std::string_view objection_on_hopper(const Graph& graph, ValueId product, int /*capability*/) {
+  const Contraction problem(graph, product);
+  const bool has_groups = graph[product].is<Conv>() && problem.batches() > 1 && !has_small_groups(graph, product);
+  const int64_t least = least_width(graph[product].precision == Precision::Int8);
+  return has_groups && exact_widths(problem.columns(), least).empty() ? "no tile is as wide as its groups" : "";
+}
+
+/// As the weights will lie in their ring: all the steps of one tile's columns, then those of the next.
+Layout weights_in_squares(const Graph& /*graph*/, const PixelProduct& product, int64_t width) {
+  const ProductSizes sizes = product.typical_sizes();
+  std::vector<Layout::Level> levels = product.weight_steps();
+  const int outputs = levels[0].axis;
+  const int inputs = levels[1].axis;
+  if (!is_sliced(sizes)) levels.push_back({inputs, sizes.slices});
+  // The tensor cores read squares of eight columns by 16 bytes.
+  if (product.stages_bytes()) {
+    // Of 16 columns, lane n has the sums of rows 2n, 2n + 1, 2n + 8 and 2n + 9. Those get the columns from 4n on, which
+    // make a word.
+    levels.insert(levels.end(), {{outputs, width / 16}, {outputs, 2, 2}, {inputs, 2}, {outputs, 4, 4}, {outputs, 2}});
+  } else {
+    levels.insert(levels.end(), {{outputs, width / 8}, {inputs, 2}, {outputs, 8}});
+  }
+  levels.push_back({inputs, kSliceBytes / 2 / size_of(sizes.type)});
+  const Layout layout(levels);
+  return sizes.diagonal == 0 ? layout
+                             : layout.diagonal(sizes.diagonal, is_sliced(sizes) ? kSliceChannels : kBlockColumns);
+}
+
+void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPlan& plan) {
+  static const TileKind kKind{
+      "product", {kProductRecordSource, kProductResultsSource, kHopperProductLoadsSource}, true};
+  constexpr std::array kForms{Multiplication::Right::Squares, Multiplication::Right::Columns,
+                              Multiplication::Right::Steps};
+  const Tiling& tiling = plan.tiling;
+  const ProductSizes sizes = plan.product.typical_sizes();
+  const int64_t width = is_sliced(sizes) ? kSliceChannels : tiling.width;
+  layer.kind = &kKind;
+  layer.vector_columns = std::ssize(layer.vectors) * tiling.slot_columns;
+  Snippet& snippet = layer.snippet;
+  snippet.define("SLOT_COLUMNS", tiling.slot_columns);
+  snippet.define("SUMS_IN_SLICE", is_sliced(sizes) ? width / 2 : 0);
+  snippet.define("ENTRY_PAGES", (tiling.has_halo ? 1 : tiling.stage_down) * tiling.box_bytes / kPageBytes);
+  snippet.define("STAGE_ACROSS", tiling.stage_across);
+  snippet.define("STAGE_DOWN", tiling.stage_down);
+  snippet.define("STEP_BYTES", tiling.step_bytes);
+  snippet.define("SLICE_BYTES", slice_bytes(sizes, tiling.width));
+  define_multiply(snippet, "MULTIPLY",
+                  {.left = sizes.type,
+                   .right = PixelProduct::factor_type(graph, plan.product.product(), 1),
+                   .width = width,
+                   .form = kForms.at(sizes.right_form),
+                   .block_bytes = sizes.right_form == records::RIGHT_BY_STEP ? kPageBytes : 0});
+  snippet.text += kHopperProductSource;
+}
+
+}  // namespace
+
+Architecture::Products hopper_products() {
+  return {objection_on_hopper, hopper_tilings, refitted_on_hopper, weights_in_squares, write_hopper_product};
+}
+
+}  // namespace infer

@@ -1,0 +1,166 @@
+// Hopper's work-group, one on each multiprocessor. Its warps have roles, joined by rings in local memory:
+//
+//                +- leader -------- sources -+
+//   list - queue +- weight loader - weights -+- eight worker warps - results - storer - flags
+//                +- result loader - results -+
+//
+// The leader claims a tile, tells the other roles of it, and waits for its inputs. Weights wait for nothing, and load
+// meanwhile. What goes into the first two rings is up to the tile's kind, which has a function for each.
+//
+// The host defines EACH_VARIANT, which lists the numbers of the work functions, and EACH_LOADING_KIND.
+
+INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const Layer* layers) {
+  const uint lane = lane_number();
+  uint settled = 0, known_layer = UINT_MAX;
+  int2 next = fetch_tile(progress, claim_tile(progress));
+  SlotRing previous = pipeline->queue;
+  previous.parity ^= 1;
+  for (;; previous = pipeline->queue, advance(&pipeline->queue)) {
+    __local Tile* tile = &pipeline->shared->queue[pipeline->queue.slot];
+    await_vacancy(&pipeline->queue);
+    put_tile(tile, next);
+    sync_warp();
+    if (lane == 0) arrive(stage_barrier(&pipeline->queue, PUBLISHED));
+    if (tile->variant == END_OF_LIST) return;
+
+    // Claiming early hides the claim's latency, but keeps a tile from groups that might be idle.
+    const bool is_eager = tile->is_eager, runs_alone = tile->runs_alone;
+    const uint claim = is_eager ? claim_tile(progress) : 0, kind = tile->kind;
+    __global const Layer* layer = layers + tile->layer;
+    if (tile->layer != known_layer && (tile->maps >> lane & 1)) prefetch_map(layer->maps + lane);
+    known_layer = tile->layer;
+    if (await_inputs(progress, tile, &settled)) fence_engines_global();
+    if (is_eager) next = fetch_tile(progress, claim);
+    sync_warp();
+    if (is_elected()) {
+      arrive(stage_barrier(&pipeline->queue, UNBLOCKED));
+#define LOAD_SOURCES(number, name) \
+  if (kind == number) name##_load_sources(pipeline, tile, layer);
+      EACH_LOADING_KIND(LOAD_SOURCES)
+    }
+    sync_warp();
+    if (is_eager) continue;
+    const SlotRing awaited = runs_alone ? pipeline->queue : previous;
+    await_stage(&awaited, RELEASED);
+    next = fetch_tile(progress, claim_tile(progress));
+  }
+}
+
+// For the other roles: the next tile, or null at the end of the list.
+INLINE __local const Tile* next_tile(const Pipeline* pipeline) {
+  await_stage(&pipeline->queue, PUBLISHED);
+  __local const Tile* tile = &pipeline->shared->queue[pipeline->queue.slot];
+  return tile->variant == END_OF_LIST ? 0 : tile;
+}
+
+INLINE void release_tile(Pipeline* pipeline) {
+  arrive(stage_barrier(&pipeline->queue, RELEASED));
+  advance(&pipeline->queue);
+}
+
+INLINE void load_weights(Pipeline* pipeline, __global const Layer* layers) {
+  for (__local const Tile* tile; (tile = next_tile(pipeline)) != 0; release_tile(pipeline)) {
+    const uint kind = tile->kind;
+#define LOAD_WEIGHTS(number, name) \
+  if (kind == number) name##_load_weights(pipeline, tile, layers + tile->layer);
+    EACH_LOADING_KIND(LOAD_WEIGHTS)
+  }
+}
+
+#define FOR_EACH_RESULT_SLOT(pipeline, results, place)                                                      \
+  for (Place place = results.first; place.x < results.first.x + results.boxes * results.box_width;          \
+       place.x += results.box_width)                                                                        \
+    for (place.channel = results.first.channel;                                                             \
+         place.channel < results.first.channel + results.slots * results.slot_columns;                      \
+         place.channel += results.slot_columns, advance(&pipeline->results))
+
+// Readies each result slot, with what the epilogue reads.
+INLINE void load_results(Pipeline* pipeline, __global const Layer* layers) {
+  for (__local const Tile* tile; (tile = next_tile(pipeline)) != 0;) {
+    __global const Layer* layer = layers + tile->layer;
+    Results results = tile->results;
+    results.first.origin = results.other_origin;
+    const ulong2 vectors = results.vectors != 0 ? vload2(0, layer->vectors) : 0;
+    const uint vector_bytes = results.slot_columns * 4;
+    await_stage(&pipeline->queue, UNBLOCKED);
+    release_tile(pipeline);
+    FOR_EACH_RESULT_SLOT(pipeline, results, place) {
+      const uint loaded = stage_barrier(&pipeline->results, LOADED);
+      const uint to = ADDRESS_OF(pipeline->shared->vectors[pipeline->results.slot]);
+      const uint offset = (results.first_column + place.channel - results.first.channel) * 4;
+      await_vacancy(&pipeline->results);
+      arrive_expecting(loaded, results.vectors * vector_bytes + results.other_bytes);
+      if (results.vectors > 0) copy_bytes(to, vectors.s0 + offset, vector_bytes, loaded);
+      if (results.vectors > 1) copy_bytes(to + vector_bytes, vectors.s1 + offset, vector_bytes, loaded);
+      if (results.other_bytes != 0) load_box(result_slot(pipeline), layer->maps + OTHER_MAP, place, loaded);
+    }
+  }
+}
+
+INLINE void store_results(Pipeline* pipeline, const Progress* progress, __global const Layer* layers) {
+  for (__local const Tile* tile; (tile = next_tile(pipeline)) != 0;) {
+    const uint flag = tile->flag, number = tile->layer;
+    const Results results = tile->results;
+    __global const Layer* layer = layers + number;
+    release_tile(pipeline);
+    FOR_EACH_RESULT_SLOT(pipeline, results, place) {
+      Place to = place;
+      if (results.block_shift != 0) {
+        to.origin += layer->block_origins[place.channel >> results.block_shift];
+        to.channel &= (1 << results.block_shift) - 1;
+      }
+      await_stage(&pipeline->results, COMPUTED);
+      if (results.is_staged) store_box(result_slot(pipeline), layer->maps + RESULT_MAP, to);
+      await_stores_read();
+      arrive(stage_barrier(&pipeline->results, STORED));
+    }
+    await_stores_written();
+    report_done(progress, flag, number);
+  }
+}
+
+INLINE void work(Pipeline* pipeline, const Progress* progress, __global const Layer* layers) {
+  for (;; advance(&pipeline->queue)) {
+    await_stage(&pipeline->queue, PUBLISHED);
+    __local const Tile* tile = &pipeline->shared->queue[pipeline->queue.slot];
+#define WORK_ON_VARIANT(number) \
+  case number: work_##number(pipeline, progress, tile, layers + tile->layer, progress->status); break;
+    switch (uniform(tile->variant)) {
+      EACH_VARIANT(WORK_ON_VARIANT)
+      default: return;
+    }
+    sync_warp();
+    if (lane_number() == 0) arrive(stage_barrier(&pipeline->queue, RELEASED));
+  }
+}
+
+__kernel __attribute__((reqd_work_group_size(WORKERS + 128, 1, 1))) void run_tiles(RUN_PARAMETERS) {
+  __local Shared shared __attribute__((aligned(1024)));
+  const bool has_moved = HAS_ANY_BUFFER_MOVED;
+  __global const Layer* layers = (__global const Layer*)records;
+  // All at once, since a fence in each layer would cost a twentieth of a small network's time.
+  for (uint map = first_layer * MAPS + get_local_id(0); map < end_layer * MAPS; map += WORKERS + 128) {
+    acquire_map(layers[map / MAPS].maps + map % MAPS);
+  }
+  Pipeline pipeline = start_pipeline(&shared);
+  const Progress progress = START_PROGRESS;
+  if (has_moved) {
+    atomic_or(status, STATUS_MOVED);
+    return;
+  }
+
+  const int role = uniform(get_local_id(0) / 32) - WORKER_WARPS;
+  if (role < 0) {
+    take_more_registers();
+    work(&pipeline, &progress, layers);
+    return;
+  }
+  give_up_registers();
+  if (role == 0) {
+    lead(&pipeline, &progress, layers);
+  } else if (is_elected()) {
+    if (role == 1) load_weights(&pipeline, layers);
+    if (role == 2) load_results(&pipeline, layers);
+    if (role == 3) store_results(&pipeline, &progress, layers);
+  }
+}

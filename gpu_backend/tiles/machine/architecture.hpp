@@ -1,0 +1,62 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gpu_backend/tiles/machine/tile_layer.hpp"
+
+namespace infer {
+
+struct AttentionPlan;
+struct ProductPlan;
+struct ProductSizes;
+struct Tiling;
+class PixelProduct;
+
+/// What sets a generation of GPUs apart: how a work-group loads its operands, and its inner loops. Planning, epilogues,
+/// lists and waits are the same on all.
+struct Architecture {
+  std::string_view name;  ///< What its configurations' names start with.
+  int64_t groups_on_multiprocessor;
+  int64_t group_size;
+
+  struct Program {
+    /// What comes before the kinds of tile, and what after the layers' functions.
+    std::string (*start)(std::span<const TileLayer* const> layers);
+    std::string (*end)();
+    /// Asks of the compiled PTX what no build option can. Throws a DeviceError unless every edit finds its place.
+    std::string (*edit)(std::string ptx);
+    bool prepares_maps;  ///< It has a kernel `prepare_maps`, which must see the layers' records first.
+  } program;
+
+  struct Products {
+    /// As `PixelProduct::objection`, for what that admits.
+    std::string_view (*objection)(const Graph& graph, ValueId product, int capability);
+    /// Those that fit, in any order.
+    std::vector<Tiling> (*tilings)(const PixelProduct& product, int64_t groups);
+    /// The fastest tiling for other sizes that the same function can run. No result depends on the choice.
+    Tiling (*refitted)(const Tiling& tiling, const ProductSizes& sizes, int64_t groups);
+    Layout (*weight_layout)(const Graph& graph, const PixelProduct& product, int64_t width);
+    /// Adds the kind and OWN(work) to a layer that has its epilogue.
+    void (*write_work)(TileLayer& layer, const Graph& graph, const ProductPlan& plan);
+  } products;
+
+  struct Attentions {
+    int64_t most_features;
+    int64_t block_bytes;  ///< Of a block of keys, and of one of values.
+    /// The same for a layer that has its softmax.
+    void (*write_work)(TileLayer& layer, const AttentionPlan& plan);
+  } attention;
+
+  struct Recurrences {
+    int64_t most_units;    ///< Of a tile, whose sums need local memory.
+    int64_t most_weights;  ///< Of one gate, that a tile can hold in registers.
+  } recurrence;
+};
+
+/// The place of `text` in compiled PTX. Throws a DeviceError if it has none.
+size_t place_in_ptx(const std::string& ptx, std::string_view text);
+
+}  // namespace infer

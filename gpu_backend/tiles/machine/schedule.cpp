@@ -1,0 +1,74 @@
+#include "gpu_backend/tiles/machine/schedule.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+namespace infer {
+namespace {
+
+/// Finds the run of a layer's tiles that covers all those which write a part of its result.
+class Writers {
+ public:
+  Writers(const ScheduledLayer& layer, uint32_t first_flag) : first_flag_(first_flag) {
+    if (layer.set->tiles.empty()) return;
+    for (const std::optional<Range>& footprint : layer.set->footprints.at(layer.result)) {
+      const Range written = footprint.value();
+      highest_so_far_.push_back(std::max(written.high, highest_so_far_.empty() ? 0 : highest_so_far_.back()));
+      lowest_from_here_.push_back(written.low);
+    }
+    for (size_t which = lowest_from_here_.size(); which-- > 1;) {
+      lowest_from_here_[which - 1] = std::min(lowest_from_here_[which - 1], lowest_from_here_[which]);
+    }
+  }
+
+  /// Widens a tile's run of flags by those who write `read`.
+  void add(const Range& read, uint32_t& first_flag, uint32_t& count) const {
+    uint32_t first = first_flag_ + (std::ranges::lower_bound(highest_so_far_, read.low) - highest_so_far_.begin());
+    uint32_t end = first_flag_ + (std::ranges::upper_bound(lowest_from_here_, read.high) - lowest_from_here_.begin());
+    if (end <= first) return;
+    if (count != 0) std::tie(first, end) = std::pair(std::min(first, first_flag), std::max(end, first_flag + count));
+    first_flag = first;
+    count = end - first;
+  }
+
+ private:
+  uint32_t first_flag_;
+  std::vector<int64_t> highest_so_far_;
+  std::vector<int64_t> lowest_from_here_;
+};
+
+}  // namespace
+
+std::vector<records::Tile> schedule(std::span<const ScheduledLayer> layers, std::span<const ValueId> hosts,
+                                    int64_t groups) {
+  std::vector<records::Tile> list;
+  std::vector<Writers> writers;
+  for (int layer = 0; layer < std::ssize(layers); ++layer) {
+    const auto& [result, set] = layers[layer];
+    const size_t first = list.size();
+    writers.emplace_back(layers[layer], first);
+    // By the third wave the layers before are as good as done, and a group need learn that only once.
+    const size_t early = std::min<size_t>(set->tiles.size(), 2 * groups);
+    const int settled = std::max(layer + 1 - kLayersInFlight, 0);
+    for (records::Tile tile : set->tiles) {
+      tile.layer = layer;
+      tile.flag = list.size();
+      tile.settled_layers = tile.flag - first < early ? settled : layer;
+      list.push_back(tile);
+    }
+    for (int producer = settled; producer < layer; ++producer) {
+      const int run = producer - settled;
+      for (const auto& [value, footprint] : set->footprints) {
+        if (value == result || hosts[value] != hosts[layers[producer].result]) continue;
+        for (size_t which = 0; which < std::min(early, footprint.size()); ++which) {
+          records::Tile& tile = list[first + which];
+          if (const auto& read = footprint[which])
+            writers[producer].add(*read, tile.wait_first[run], tile.wait_count[run]);
+        }
+      }
+    }
+  }
+  return list;
+}
+
+}  // namespace infer

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "gpu_backend/codegen/emitter.hpp"
+#include "gpu_backend/codegen/snippet.hpp"
+#include "gpu_backend/tiles/machine/records.hpp"
+
+namespace infer {
+
+/// What a KernelFailure calls the program of all tiles.
+inline constexpr const char* kTileMachineName = "tiles";
+
+/// The source that all tiles of one kind share.
+struct TileKind {
+  std::string_view name;
+  std::vector<std::string_view> sources;
+  /// They define NAME_load_sources and NAME_load_weights, for Hopper's rings.
+  bool has_loaders = false;
+};
+
+/// A layer's tiles for one set of sizes.
+struct TileSet {
+  /// Each address in it counts from the start of its value, and the pointers are missing.
+  records::Layer layer{};
+  std::array<ValueId, records::MAPS> mapped{};
+  /// They lack what only the whole launch can know: their numbers and their waits.
+  std::vector<records::Tile> tiles;
+  /// For each value that is not constant, the least and greatest offset that each tile touches. Its list ends with the
+  /// last tile that does.
+  std::map<ValueId, std::vector<std::optional<Range>>> footprints;
+
+  // These widen the last tile's footprint.
+  void touch(ValueId value, Range offsets);
+  void touch(std::span<const Access> accesses, std::span<const Range> variables);
+};
+
+/// A region as tiles, which can share a launch with those of its neighbours.
+struct TileLayer {
+  const TileKind* kind;
+  /// Defines `void OWN(work)(WORK_PARAMETERS)`, the workers' part of a tile.
+  Snippet snippet;
+  std::optional<ValueId> weights;
+  std::vector<ValueId> vectors;
+  int64_t vector_columns = 0;  ///< Of all the vectors, in one result slot.
+  /// It only evaluates, so any thread may call it, for any values that pass the plan's guards.
+  std::function<TileSet(SymbolValues)> cut;
+};
+
+/// Makes a snippet's DECLARE_POINTERS read the layer's record.
+void take_pointers_from_layer(Snippet& snippet, const Graph& graph, const Region& region);
+
+/// Those to values that an inference writes.
+std::vector<Access> varying_accesses(const Graph& graph, std::vector<Access> accesses);
+std::vector<Access> accesses_at(std::vector<Access> accesses, SymbolValues values);
+
+/// Whether a layer has so many tiles that hiding the time of a claim matters more than sharing them out evenly.
+inline bool has_many_waves(int64_t tiles, int64_t groups) { return tiles > 3 * groups; }
+
+}  // namespace infer

@@ -1,0 +1,175 @@
+#include "gpu_backend/tiles/machine/tile_machine.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "gpu_backend/kernel_failure.hpp"
+#include "gpu_backend/tiles/families.hpp"
+#include "gpu_backend/tiles/machine/schedule.hpp"
+
+namespace infer {
+namespace {
+
+/// The kernel's arguments before the buffers.
+constexpr cl_uint kFirstBufferArgument = 9;
+
+std::vector<uint64_t> find_addresses(const Context& context, const cl::Program& program,
+                                     const std::vector<cl::Buffer>& buffers) {
+  std::vector<uint64_t> addresses(buffers.size());
+  const cl::Buffer results = context.upload(std::as_bytes(std::span(addresses)));
+  cl::Kernel kernel(program, "find_address");
+  for (cl_uint which = 0; const cl::Buffer& buffer : buffers) {
+    set_arguments(kernel, buffer, results, which++);
+    context.queue().enqueueNDRangeKernel(kernel, cl::NullRange, 1);
+  }
+  context.queue().enqueueReadBuffer(results, CL_TRUE, 0, addresses.size() * sizeof(uint64_t), addresses.data());
+  return addresses;
+}
+
+/// Adds a section that starts on a cache line of its own, and returns where.
+template <class Record>
+uint32_t append_section(std::vector<std::byte>& bytes, const std::vector<Record>& records) {
+  constexpr int64_t kLineBytes = 128;
+  const int64_t start = round_up(std::ssize(bytes), kLineBytes);
+  const std::span added = std::as_bytes(std::span(records));
+  bytes.resize(start);
+  bytes.insert(bytes.end(), added.begin(), added.end());
+  if (bytes.size() > UINT32_MAX) throw KernelFailure(kTileMachineName, "has too many tiles");
+  return start;
+}
+
+}  // namespace
+
+LoadedTiles::LoadedTiles(const Context& context, const DeviceInfo& device, const Graph& graph,
+                         std::vector<Layer> all_layers, int buffers, TileLibrary& library)
+    : architecture(architecture_of(device)),
+      groups(tile_groups(device)),
+      layers(std::move(all_layers)),
+      hosts(hosts_of(graph)) {
+  if (layers.size() > UINT16_MAX) throw KernelFailure(kTileMachineName, "has too many layers");
+  std::vector<const TileLayer*> tiles(layers.size());
+  std::ranges::transform(layers, tiles.begin(), &Layer::tiles);
+  program = tile_program(architecture, device.cuda_capability, tiles, buffers);
+  try {
+    if (!library.contains(program.source))
+      library[program.source] = context.build(program.source, architecture.program.edit);
+  } catch (const DeviceError& error) {
+    throw KernelFailure(kTileMachineName, fmt::format("failed: {}", error.what()));
+  }
+  built = library.at(program.source);
+}
+
+TileMachine::TileMachine(const Context& context, const LoadedTiles& loaded,
+                         const std::function<Location(ValueId)>& locate, cl::Buffer status)
+    : context_(context), loaded_(loaded), status_(std::move(status)), kernel_(loaded.built, "run_tiles") {
+  std::map<ValueId, std::pair<size_t, int64_t>> places;
+  const auto add = [&](ValueId value) {
+    const auto [buffer, offset] = locate(value);
+    const size_t which = std::ranges::find(buffers_, buffer) - buffers_.begin();
+    if (which == buffers_.size()) buffers_.push_back(buffer);
+    places[value] = {which, offset};
+  };
+  for (const LoadedTiles::Layer& layer : loaded.layers) {
+    add(layer.region->root);
+    std::ranges::for_each(layer.region->inputs, add);
+  }
+  if (std::ssize(buffers_) > loaded.program.buffers) throw KernelFailure(kTileMachineName, "reaches too many buffers");
+  buffer_addresses_ = find_addresses(context, loaded.built, buffers_);
+  for (const auto& [value, place] : places) addresses_[value] = buffer_addresses_[place.first] + place.second;
+
+  buffers_.resize(loaded.program.buffers, cl::Buffer(buffers_.front()));
+  buffer_addresses_.resize(loaded.program.buffers, uint64_t{buffer_addresses_.front()});
+  for (cl_uint index = kFirstBufferArgument; const cl::Buffer& buffer : buffers_) kernel_.setArg(index++, buffer);
+}
+
+void TileMachine::set_sizes(SymbolValues values) {
+  const auto known =
+      std::ranges::find_if(lists_, [&](const List& list) { return std::ranges::equal(list.values, values); });
+  if (known != lists_.end()) return lists_.splice(lists_.begin(), lists_, known);
+
+  constexpr size_t kMostLists = 128;
+  constexpr int64_t kMostBytes = 64 << 20;
+  lists_.push_front(make_list(values));
+  while (lists_.size() > kMostLists || (lists_.size() > 1 && device_bytes() > kMostBytes)) lists_.pop_back();
+}
+
+records::Layer TileMachine::record_of(const LoadedTiles::Layer& layer, const TileSet& set, SymbolValues values) const {
+  records::Layer record = set.layer;
+  for (size_t which = 0; records::TensorMap & map : record.maps) {
+    if (map.element_bytes != 0) map.address += addresses_.at(set.mapped.at(which));
+    ++which;
+  }
+  if (layer.tiles->weights) record.weights = addresses_.at(*layer.tiles->weights);
+  for (size_t which = 0; const ValueId vector : layer.tiles->vectors) record.vectors[which++] += addresses_.at(vector);
+  std::ranges::transform(layer.tiles->snippet.symbols, record.sizes, [&](int symbol) { return values[symbol]; });
+  record.pointers[0] = addresses_.at(layer.region->root);
+  std::ranges::transform(layer.region->inputs, record.pointers + 1,
+                         [&](ValueId input) { return addresses_.at(input); });
+  return record;
+}
+
+TileMachine::List TileMachine::make_list(SymbolValues values) const {
+  List list{.values = {values.begin(), values.end()}, .layer_starts = {0}};
+  std::vector<TileSet> sets;
+  sets.reserve(loaded_.layers.size());
+  std::vector<ScheduledLayer> scheduled;
+  std::vector<records::Layer> layers;
+  std::vector<uint32_t> sizes;
+  for (const LoadedTiles::Layer& layer : loaded_.layers) {
+    const TileSet& set = sets.emplace_back(layer.tiles->cut(values));
+    scheduled.push_back({layer.region->root, &set});
+    layers.push_back(record_of(layer, set, values));
+    list.layer_starts.push_back(list.layer_starts.back() + sizes.emplace_back(set.tiles.size()));
+  }
+  std::vector<records::Tile> tiles = schedule(scheduled, loaded_.hosts, loaded_.groups);
+  for (records::Tile& tile : tiles) {
+    tile.variant = loaded_.program.layers[tile.layer].variant;
+    tile.kind = loaded_.program.layers[tile.layer].kind;
+    for (int which = 0; which < records::MAPS; ++which) {
+      if (layers[tile.layer].maps[which].element_bytes != 0) tile.maps |= 1 << which;
+    }
+  }
+
+  std::vector<std::byte> bytes;
+  const auto counters = [&](size_t count) { return append_section(bytes, std::vector<uint32_t>(count)); };
+  append_section(bytes, layers);
+  list.sections = {.tiles = append_section(bytes, tiles),
+                   .layer_sizes = append_section(bytes, sizes),
+                   .addresses = append_section(bytes, buffer_addresses_),
+                   .claims = counters(1),
+                   .finished = counters(layers.size()),
+                   .flags = counters(tiles.size()),
+                   .meetings = counters(tiles.size())};
+  list.buffer = context_.upload(bytes);
+  list.bytes = std::ssize(bytes);
+
+  if (loaded_.architecture.program.prepares_maps) {
+    cl::Kernel prepare(loaded_.built, "prepare_maps");
+    set_arguments(prepare, list.buffer);
+    context_.queue().enqueueNDRangeKernel(prepare, cl::NullRange, layers.size() * records::MAPS, records::MAPS);
+  }
+  // Inferences run on other queues.
+  context_.queue().finish();
+  return list;
+}
+
+void TileMachine::enqueue(const cl::CommandQueue& queue, int first, int end, cl::Event* event) {
+  List& list = lists_.front();
+  const uint32_t count = list.layer_starts[end] - list.layer_starts[first];
+  const auto groups = static_cast<uint32_t>(std::clamp<int64_t>(count, 1, loaded_.groups));
+  if (first == 0) ++list.epoch;
+  set_arguments(kernel_, first, end, list.layer_starts[first], count, list.claims, list.epoch, list.sections,
+                list.buffer, status_);
+  const size_t size = loaded_.architecture.group_size;
+  queue.enqueueNDRangeKernel(kernel_, cl::NullRange, groups * size, size, nullptr, event);
+  // Each group claims one tile too many, which tells it to stop.
+  list.claims += count + groups;
+}
+
+int64_t TileMachine::device_bytes() const {
+  int64_t bytes = 0;
+  for (const List& list : lists_) bytes += list.bytes;
+  return bytes;
+}
+
+}  // namespace infer

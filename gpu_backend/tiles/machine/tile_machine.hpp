@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "gpu_backend/runtime/context.hpp"
+#include "gpu_backend/tiles/machine/tile_program.hpp"
+
+namespace infer {
+
+/// The tile programs that have been built for a model, by their source.
+using TileLibrary = std::map<std::string, cl::Program>;
+
+/// A plan's tile layers and their built program. It never changes, so runs share it.
+struct LoadedTiles {
+  struct Layer {
+    const Region* region;
+    const TileLayer* tiles;
+  };
+
+  /// The layers outlive it, and reach at most so many buffers. Throws a KernelFailure if the program cannot be built.
+  LoadedTiles(const Context& context, const DeviceInfo& device, const Graph& graph, std::vector<Layer> all_layers,
+              int buffers, TileLibrary& library);
+
+  const Architecture& architecture;
+  int64_t groups;
+  std::vector<Layer> layers;
+  std::vector<ValueId> hosts;
+  TileProgram program;
+  cl::Program built;
+};
+
+/// What one run changes of the tile machine: addresses, the list for its sizes, and the counters of progress.cl.
+class TileMachine {
+ public:
+  /// `locate` gives the place of any value that the layers touch.
+  TileMachine(const Context& context, const LoadedTiles& loaded, const std::function<Location(ValueId)>& locate,
+              cl::Buffer status);
+
+  /// Must come before the first `enqueue`.
+  void set_sizes(SymbolValues values);
+  /// Runs the layers from `first` up to `end` in one launch. Each inference runs every layer once, in order.
+  void enqueue(const cl::CommandQueue& queue, int first, int end, cl::Event* event);
+
+  int64_t device_bytes() const;
+
+ private:
+  /// All that is on the device for one set of sizes.
+  struct List {
+    std::vector<int64_t> values;
+    std::vector<uint32_t> layer_starts;  ///< With the end of the list last.
+    records::Sections sections;
+    cl::Buffer buffer;
+    int64_t bytes;
+    uint32_t epoch = 0;
+    uint32_t claims = 0;
+  };
+
+  List make_list(SymbolValues values) const;
+  records::Layer record_of(const LoadedTiles::Layer& layer, const TileSet& set, SymbolValues values) const;
+
+  const Context& context_;
+  const LoadedTiles& loaded_;
+  cl::Buffer status_;
+  std::vector<cl::Buffer> buffers_;
+  std::vector<uint64_t> buffer_addresses_;
+  std::map<ValueId, uint64_t> addresses_;
+  cl::Kernel kernel_;
+  std::list<List> lists_;  ///< The one in use comes first, and then those used before it.
+};
+
+}  // namespace infer

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gpu_backend/tiles/machine/architecture.hpp"
+
+namespace infer {
+
+/// The one program that runs all of a graph's tile layers.
+struct TileProgram {
+  struct Numbers {
+    int variant;
+    int kind;
+  };
+
+  std::string source;
+  std::vector<Numbers> layers;
+  int buffers;  ///< How many its kernel takes.
+};
+
+/// For layers that reach at most so many buffers.
+TileProgram tile_program(const Architecture& architecture, int capability, std::span<const TileLayer* const> layers,
+                         int buffers);
+
+}  // namespace infer

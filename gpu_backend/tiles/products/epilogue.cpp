@@ -1,0 +1,98 @@
+#include "gpu_backend/tiles/products/epilogue.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+#include <type_traits>
+
+#include "gpu_backend/codegen/scalar.hpp"
+
+namespace infer {
+namespace {
+
+constexpr size_t kMostVectors = std::extent_v<decltype(records::Layer::vectors)>;
+constexpr size_t kMostNumbers = std::extent_v<decltype(records::Layer::numbers)>;
+
+bool widens_bytes(const Graph& graph, const Node& node) {
+  return node.is(Function::Cast) && node.type == DataType::F32 && is_byte(graph[node.inputs[0]].type);
+}
+
+/// What the maps that lead to the root read, besides the product and each other. Bytes count as the floats they become.
+std::set<ValueId> side_operands(const Graph& graph, const Region& region, ValueId product) {
+  std::set<ValueId> operands{region.root};
+  for (const ValueId member : region.members | std::views::reverse) {
+    const Node& node = graph[member];
+    const bool is_operand =
+        !node.is<Map>() || (widens_bytes(graph, node) && !std::ranges::binary_search(region.members, node.inputs[0]));
+    if (!is_operand && operands.erase(member) != 0) operands.insert(node.inputs.begin(), node.inputs.end());
+  }
+  operands.erase(product);
+  return operands;
+}
+
+std::optional<Epilogue::Vector> as_vector(const Graph& graph, const PixelProduct& product, ValueId value) {
+  const Coordinates place = coordinates_of(product.extents());
+  const auto element = stored_element(graph, value, broadcast_position(product.position(place), graph[value].shape));
+  if (!element || !graph[value].is_constant || size_of(graph[element->value].storage.type) != 4) return std::nullopt;
+  const Index start = element->offset - product.column(place);
+  if (!start.is_constant() || start.is_open() || !start.is_multiple_of(4)) return std::nullopt;
+  return Epilogue::Vector{element->value, start.constant_part() * 4};
+}
+
+}  // namespace
+
+Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product) {
+  Epilogue epilogue{.snippet = snippet_with_operands(graph, region)};
+  const Extents& extents = product.extents();
+  const Node& root = graph[region.root];
+  const bool is_of_halves =
+      product.type() == DataType::F16 || (is_byte(product.type()) && root.precision == Precision::F16);
+  Emitter emitter(graph, region, is_of_halves ? FunctionAccuracy::OfHalves : FunctionAccuracy::Full);
+  SourceWriter& source = emitter.source();
+
+  // Tiles hang over the result, by less than 256 along any axis.
+  const Index pair = source.variable("pair", extents[kChannel] / 2 + 256);
+  const Coordinates pixel{source.variable("x", extents[kX] + 256), source.variable("image", extents[kImage] + 256),
+                          source.variable("y", extents[kY] + 256)};
+  const Index batch = source.variable("batch", extents[kBatch]);
+  Points points;
+  for (const int lane : {0, 1}) {
+    Condition guard = inside(pixel, {extents[kX], extents[kImage], extents[kY]});
+    guard.push_back({pair, (extents[kChannel] + 1 - lane) / 2});
+    points.push_back({product.position({pair * 2 + lane, pixel[0], pixel[1], pixel[2], batch}), guard});
+  }
+  const auto bind = [&](ValueId value, const std::string& name) {
+    for (int lane = 0; const Point& point : points) {
+      emitter.bind(value, point.position, fmt::format("{}.s{}", name, lane++));
+    }
+  };
+
+  bind(product.product(), "sums");
+  const bool is_quantized = is_byte(product.type()) || product.stages_bytes();
+  for (const ValueId operand : side_operands(graph, region, product.product())) {
+    const Node& node = graph[operand];
+    const ValueId stored = widens_bytes(graph, node) ? node.inputs[0] : operand;
+    if (node.is_literal()) {
+      if (!is_quantized || node.type != DataType::F32 || epilogue.numbers.size() == kMostNumbers) continue;
+      bind(operand, fmt::format("((float2)numbers.s{})", epilogue.numbers.size()));
+      epilogue.numbers.push_back(static_cast<float>(to_double(node.as<Constant>()->tensor.at(0))));
+    } else if (auto vector = as_vector(graph, product, operand); vector && epilogue.vectors.size() < kMostVectors) {
+      bind(operand, fmt::format("as_{}2(vectors[{}])", compute_type(node.type), epilogue.vectors.size()));
+      epilogue.vectors.push_back(*vector);
+    } else if (auto other = product.boxed(graph, stored); other && is_float(node.type) && !epilogue.other) {
+      epilogue.other = std::move(other);
+      bind(operand, "other");
+    }
+  }
+
+  if (!product.result()) emitter.store(points);
+  const Names results = emitter.values(product.stages_bytes() ? root.inputs[0] : region.root, points);
+  epilogue.accesses = varying_accesses(graph, emitter.accesses());
+  epilogue.snippet.text = fmt::format(
+      "INLINE float2 OWN(finish)(SUMS(2) sums, float2 other, const float2 vectors[2], float4 numbers, {0} pair, {0} x, "
+      "{0} image, {0} y, {0} batch, PARAMETERS) {{\n{1}  return (float2)({2}, {3});\n}}\n",
+      source.index_type(), source.text(), results[0], results[1]);
+  return epilogue;
+}
+
+}  // namespace infer

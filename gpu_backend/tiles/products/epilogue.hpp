@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "gpu_backend/tiles/machine/tile_layer.hpp"
+#include "gpu_backend/tiles/products/pixel_product.hpp"
+
+namespace infer {
+
+/// The maps after a product, as the function OWN(finish) of product_tile.cl.
+///
+/// The copy engine brings two operands with a word for each column and one with the result's shape, and takes
+/// the result away. Where those two hold bytes, it is their floats that the function takes and gives. It then holds no
+/// sizes, and serves every layer with the same maps. It reads any other operand itself, and stores the result itself if
+/// the engine cannot.
+struct Epilogue {
+  struct Vector {
+    ValueId value;
+    int64_t first_byte;
+  };
+
+  Snippet snippet;
+  std::vector<Vector> vectors;
+  std::vector<float> numbers;  ///< The scales and zero points of a product that reads or writes bytes.
+  std::optional<BoxedTensor> other;
+  /// What the function reads and writes by itself, in terms of a place's axes, but with pairs of channels.
+  std::vector<Access> accesses;
+};
+
+Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product);
+
+}  // namespace infer

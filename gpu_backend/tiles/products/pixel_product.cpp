@@ -1,0 +1,221 @@
+#include "gpu_backend/tiles/products/pixel_product.hpp"
+
+#include <algorithm>
+
+#include "gpu_backend/configuration.hpp"
+#include "graph/analysis/contraction.hpp"
+
+namespace infer {
+namespace {
+
+/// Where a box has one, two or three axes of pixels, those that they lie along.
+std::span<const BoxAxis> pixel_axes(size_t count) {
+  static constexpr std::array kAxes{kX, kImage, kX, kImage, kY, kX};
+  return std::span(kAxes).subspan(count * (count - 1) / 2, count);
+}
+
+}  // namespace
+
+bool has_small_groups(const Graph& graph, ValueId product) {
+  const Contraction problem(graph, product);
+  return graph[product].is<Conv>() && problem.batches() > 1 && graph[product].precision != Precision::TF32 &&
+         problem.columns() == problem.channels() && problem.columns() < kBlockColumns &&
+         kBlockColumns % problem.columns() == 0;
+}
+
+std::string_view PixelProduct::objection(const Graph& graph, ValueId product) {
+  const Node& node = graph[product];
+  const Contraction problem(graph, product);
+  if (!may_use_tensor_cores(node)) return "it is computed in f32";
+  if (element_count(node.shape) == 0 || element_count(graph[node.inputs[0]].shape) == 0) return "it is empty";
+  if (problem.rows() * problem.batches() >= int64_t{1} << 30) return "it has over a billion rows";
+  const Conv* conv = node.as<Conv>();
+  if (conv == nullptr) {
+    const bool is_of_halves = node.precision == Precision::F16;
+    return packs_weights(graph, product) || is_of_halves ? "" : "a product of two computed operands needs f16";
+  }
+
+  const Extents& window = graph[node.inputs[1]].shape;
+  if (!packs_weights(graph, product)) return "its weights are not constant";
+  if (conv->strides.size() > 3) return "its window has over three axes";
+  if (std::ranges::max(conv->spreads) > 1) return "it is transposed and grouped";
+  // Those of the copy engine, and of a tile's record.
+  if (std::ranges::max(conv->strides) > 8) return "its stride is over 8";
+  if (std::ranges::max(conv->dilations) > UINT16_MAX ||
+      *std::max_element(window.begin() + 2, window.end()) > UINT16_MAX) {
+    return "its window is too large";
+  }
+  if (conv->groups == 1 || has_small_groups(graph, product)) return "";
+  const bool is_aligned = problem.channels() * size_of(factor_type(graph, product)) % kOriginBytes == 0;
+  return is_aligned ? "" : "its groups' channels are not whole vectors";
+}
+
+DataType PixelProduct::factor_type(const Graph& graph, ValueId product, size_t operand) {
+  return graph[product].precision == Precision::F16 ? DataType::F16 : graph[graph[product].inputs[operand]].type;
+}
+
+bool PixelProduct::packs_weights(const Graph& graph, ValueId product) {
+  const Node& right = graph[graph[product].inputs[1]];
+  return right.is_constant && !right.shape.is_open() && (graph[product].is<Conv>() || right.rank() == 2);
+}
+
+std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& region) {
+  for (const bool is_flat : {true, false}) {
+    if (PixelProduct product(graph, region.products[0], is_flat); product.box_operands(graph)) {
+      product.box_result(graph, region.root);
+      // A result that is scattered into a larger image needs the axes of its own.
+      const bool could_be_staged = is_flat && !product.result_ && graph[region.root].storage.place;
+      if (!could_be_staged) return product;
+      if (PixelProduct other(graph, region.products[0], false); other.box_operands(graph)) {
+        other.box_result(graph, region.root);
+        if (other.result_) return other;
+      }
+      return product;
+    }
+  }
+  return std::nullopt;
+}
+
+PixelProduct::PixelProduct(const Graph& graph, ValueId product, bool is_flat)
+    : product_(product),
+      type_(factor_type(graph, product)),
+      shape_(graph[product].shape),
+      is_conv_(graph[product].is<Conv>()),
+      is_flat_(is_flat) {
+  const Contraction problem(graph, product);
+  const Extents& right = graph[graph[product].inputs[1]].shape;
+  const int pixels = graph[product].rank() - 1;
+  batch_axes_ = !is_conv_ && right.size() > 2 ? pixels - 1 : is_flat ? 0 : std::max(pixels - 3, 0);
+  fixed_.type = type_;
+  if (has_small_groups(graph, product)) fixed_.diagonal = problem.channels();
+  fixed_.groups = is_conv_ && fixed_.diagonal == 0 ? graph[product].as<Conv>()->groups : 1;
+  extents_ = place_extents(shape_);
+
+  channels_ = fixed_.diagonal != 0 ? std::min<Extent>(kBlockColumns, shape_[1]) : problem.channels();
+  fixed_.slices = kRowBytes / kSliceBytes;
+  if (!channels_.is_open()) {
+    // As few chunks as can be, and as even.
+    const int64_t slices = ceil_div(channels_ * size_of(type_), kSliceBytes);
+    fixed_.slices = ceil_div(slices, ceil_div(slices, fixed_.slices));
+  }
+  if (const Conv* conv = graph[product].as<Conv>()) {
+    const std::span axes = pixel_axes(std::min(pixels, 3)).last(conv->strides.size());
+    for (size_t which = 0; const BoxAxis axis : axes) {
+      fixed_.slides.at(axis) = {right[which + 2], conv->strides[which], conv->dilations[which]};
+      pads_.at(axis) = conv->pads[which++];
+    }
+  }
+}
+
+bool PixelProduct::box_operands(const Graph& graph) {
+  const ValueId left = graph[product_].inputs[0];
+  const ValueId right = graph[product_].inputs[1];
+  // A MatMul's left operand may broadcast.
+  Extents shape = is_conv_ ? graph[left].shape : shape_;
+  shape.back() = graph[left].shape.back();
+  const Extents extents = place_extents(shape);
+  const auto is_pointwise = [&](BoxAxis axis) {
+    const Sliding& slide = fixed_.slides.at(axis);
+    return slide.taps == 1 && slide.stride == 1 && surely_equal(pads_.at(axis), 0);
+  };
+  const bool keeps_pixels = std::ranges::all_of(pixel_axes(3), is_pointwise) && surely_equal(extents[kX], extents_[kX]);
+  if (is_flat_ && !keeps_pixels) return false;
+  const auto source = box_up(graph, left, type_, extents, [&](const Coordinates& place) {
+    return broadcast_position(position_in(shape, extents, place), graph[left].shape);
+  });
+  if (!source) return false;
+  source_ = *source;
+  if (packs_weights(graph, product_)) return true;
+
+  for (const int form : {records::RIGHT_BY_COLUMN, records::RIGHT_BY_STEP}) {
+    const BoxAxis step = form == records::RIGHT_BY_COLUMN ? kChannel : kX;
+    const BoxAxis column = form == records::RIGHT_BY_COLUMN ? kX : kChannel;
+    Extents own{1, 1, 1, 1, extents_[kBatch]};
+    own[step] = channels_;
+    own[column] = shape_.back();
+    fixed_.right_form = form;
+    right_ = box_up(graph, right, type_, own, [&](const Coordinates& place) {
+      Coordinates at = position({place[column], 0, 0, 0, place[kBatch]});
+      at.end()[-2] = place[step];
+      return broadcast_position(at, graph[right].shape);
+    });
+    if (right_) return true;
+  }
+  return false;
+}
+
+void PixelProduct::box_result(const Graph& graph, ValueId root) {
+  stages_bytes_ = graph[root].is(Function::Quantize) && (fixed_.diagonal == 0 || is_byte(type_)) && !right_ &&
+                  (fixed_.groups == 1 || extents_[kChannel] % kBlockColumns == 0);
+  if (stages_bytes_) result_ = boxed(graph, root);
+  stages_bytes_ = result_.has_value();
+  for (const int64_t block : {0, kBlockColumns, kBlockColumns / 2}) {
+    if (!result_) result_ = boxed(graph, root, block);
+  }
+}
+
+ProductSizes PixelProduct::sizes(const std::function<int64_t(Extent)>& number) const {
+  ProductSizes sizes = fixed_;
+  for (const int axis : {kChannel, kX, kImage, kY}) {
+    sizes.extents.at(axis) = number(extents_[axis]);
+    sizes.slides.at(axis).pad = number(pads_.at(axis));
+  }
+  sizes.batches = number(extents_[kBatch]);
+  sizes.chunks = ceil_div(number(channels_) * size_of(type_), sizes.slices * kSliceBytes);
+  return sizes;
+}
+
+ProductSizes PixelProduct::typical_sizes() const { return sizes(&Extent::typical); }
+
+ProductSizes PixelProduct::sizes_at(SymbolValues values) const {
+  return sizes([&](Extent extent) { return extent.at(values); });
+}
+
+Extents PixelProduct::place_extents(const Extents& shape) const {
+  Extents pixels = shape;
+  const auto channels = is_conv_ ? pixels.begin() + 1 : pixels.end() - 1;
+  Extents extents{*channels / fixed_.groups, 1, 1, 1, 1};
+  pixels.erase(channels);
+  const std::span boxed = std::span(pixels).subspan(batch_axes_);
+  extents[kBatch] = element_count(std::span(pixels).first(batch_axes_)) * fixed_.groups;
+  if (is_flat_) {
+    extents[kX] = element_count(boxed);
+  } else {
+    for (size_t which = 0; const BoxAxis axis : pixel_axes(boxed.size())) extents[axis] = boxed[which++];
+  }
+  return extents;
+}
+
+Coordinates PixelProduct::position_in(const Extents& shape, const Extents& extents, const Coordinates& place) const {
+  const int channel_axis = is_conv_ ? 1 : static_cast<int>(shape.size()) - 1;
+  Extents pixels = shape;
+  pixels.erase(pixels.begin() + channel_axis);
+  const Extents boxed(pixels.begin() + batch_axes_, pixels.end());
+  Coordinates position = unflatten(place[kBatch] / fixed_.groups, {pixels.begin(), pixels.begin() + batch_axes_});
+  if (is_flat_) {
+    std::ranges::copy(unflatten(place[kX], boxed), std::back_inserter(position));
+  } else {
+    for (const BoxAxis axis : pixel_axes(boxed.size())) position.push_back(place[axis]);
+  }
+  position.insert(position.begin() + channel_axis, place[kBatch] % fixed_.groups * extents[kChannel] + place[kChannel]);
+  return position;
+}
+
+Index PixelProduct::column(const Coordinates& place) const {
+  return place[kBatch] % fixed_.groups * extents_[kChannel] + place[kChannel];
+}
+
+std::optional<BoxedTensor> PixelProduct::boxed(const Graph& graph, ValueId value, int64_t block) const {
+  if (stages_bytes_ && !is_byte(graph[value].type)) return std::nullopt;
+  const auto at = [&](const Coordinates& place) { return broadcast_position(position(place), graph[value].shape); };
+  return box_up(graph, value, stages_bytes_ ? graph[value].type : DataType::F16, extents_, at, block);
+}
+
+std::vector<Layout::Level> PixelProduct::weight_steps() const {
+  if (!is_conv_) return {{1}, {0}};
+  std::vector<Layout::Level> levels(shape_.size());
+  for (int axis = 0; Layout::Level & level : levels) level.axis = axis++;
+  return levels;
+}
+
+}  // namespace infer

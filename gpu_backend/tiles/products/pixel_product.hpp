@@ -1,0 +1,108 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "gpu_backend/tiles/machine/boxed_tensor.hpp"
+
+namespace infer {
+
+namespace records {
+#include "gpu_backend/tiles/products/product_record.cl"
+}  // namespace records
+
+/// How a window slides along one axis.
+struct Sliding {
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad = 0;
+
+  int64_t halo() const { return (taps - 1) * dilation; }
+};
+
+/// A product in plain numbers: all that its tiling depends on.
+struct ProductSizes {
+  BoxSize extents;  ///< Of one batch of the result.
+  int64_t batches;
+  int64_t groups;  ///< Batches that differ only in their channels. They are neighbours.
+  std::array<Sliding, 4> slides;
+  /// A pixel's channels come in chunks, which have at most four slices.
+  int64_t chunks;
+  int64_t slices;
+  int right_form;
+  DataType type;     ///< The left operand's `factor_type`.
+  int64_t diagonal;  ///< The channels of a group, if it `has_small_groups`, and else 0.
+
+  /// A step multiplies one chunk by one tap's weights.
+  int64_t steps() const { return chunks * slides[kX].taps * slides[kImage].taps * slides[kY].taps; }
+};
+
+/// Those are multiplied as block-diagonal weights, 64 channels at a time.
+bool has_small_groups(const Graph& graph, ValueId product);
+
+/// A Conv or a MatMul as a batch of convolutions over up to three axes of pixels. Where no window ties pixels to their
+/// neighbours and memory allows it, all of them lie along x, so that tiles are full whatever the image's size.
+class PixelProduct {
+ public:
+  /// Why the tensor cores could not run the product, even given operands in the right storage. Empty if they could.
+  static std::string_view objection(const Graph& graph, ValueId product);
+  /// That of an operand in memory: a byte, f16, or f32 for tf32.
+  static DataType factor_type(const Graph& graph, ValueId product, size_t operand = 0);
+  /// Whether the right operand is reordered at load, and else comes in boxes as the left one does.
+  static bool packs_weights(const Graph& graph, ValueId product);
+  /// For a region with one such product. Nothing, unless the copy engine can read its operands.
+  static std::optional<PixelProduct> of(const Graph& graph, const Region& region);
+
+  ValueId product() const { return product_; }
+  /// The left operand's `factor_type`.
+  DataType type() const { return type_; }
+  const BoxedTensor& source() const { return source_; }
+  const std::optional<BoxedTensor>& right() const { return right_; }
+  /// Nothing, if the workers must store it.
+  const std::optional<BoxedTensor>& result() const { return result_; }
+  /// Of the result, along the axes of a place.
+  const Extents& extents() const { return extents_; }
+
+  ProductSizes typical_sizes() const;
+  ProductSizes sizes_at(SymbolValues values) const;
+
+  /// The position in the product's result for a place, and the column of the whole product that it is in.
+  Coordinates position(const Coordinates& place) const { return position_in(shape_, extents_, place); }
+  Index column(const Coordinates& place) const;
+  /// Whether the boxes of the result and of the other operand hold bytes, and not halves.
+  bool stages_bytes() const { return stages_bytes_; }
+  /// `value`, which broadcasts to the result, if it is stored in the type of those boxes, and so that the copy engine
+  /// can follow the result's boxes.
+  std::optional<BoxedTensor> boxed(const Graph& graph, ValueId value, int64_t block = 0) const;
+
+  /// The levels that packed weights start with: columns, chunks, and then taps.
+  std::vector<Layout::Level> weight_steps() const;
+
+ private:
+  PixelProduct(const Graph& graph, ValueId product, bool is_flat);
+
+  bool box_operands(const Graph& graph);
+  void box_result(const Graph& graph, ValueId root);
+  ProductSizes sizes(const std::function<int64_t(Extent)>& number) const;
+  Extents place_extents(const Extents& shape) const;
+  Coordinates position_in(const Extents& shape, const Extents& extents, const Coordinates& place) const;
+
+  ValueId product_;
+  DataType type_;
+  Extents shape_;
+  bool is_conv_;
+  bool is_flat_;
+  int batch_axes_ = 0;  ///< Among the axes of pixels, the first ones, which boxes do not span.
+  bool stages_bytes_ = false;
+  ProductSizes fixed_{};  ///< Without what may be open.
+  std::array<Extent, 4> pads_;
+  Extent channels_;  ///< That a column is summed over, at one tap.
+  Extents extents_;
+  BoxedTensor source_;
+  std::optional<BoxedTensor> right_;
+  std::optional<BoxedTensor> result_;
+};
+
+}  // namespace infer

@@ -1,0 +1,181 @@
+#include "gpu_backend/tiles/products/product_plan.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace infer {
+namespace {
+
+std::optional<SizedTensor> sized(const std::optional<BoxedTensor>& tensor, SymbolValues values) {
+  return tensor ? std::optional(SizedTensor(*tensor, values)) : std::nullopt;
+}
+
+records::Place corner_of(const Box& box, int32_t origin) {
+  const auto low = [&](int axis) { return static_cast<int32_t>(box.at(axis).low); };
+  return {low(kChannel), low(kX), low(kImage), low(kY), origin};
+}
+
+class ProductCutter {
+ public:
+  ProductCutter(const ProductPlan& plan, SymbolValues values)
+      : product_(plan.product),
+        sizes_(product_.sizes_at(values)),
+        tiling_(product_.extents().is_open() ? plan.architecture->products.refitted(plan.tiling, sizes_, plan.groups)
+                                             : plan.tiling),
+        source_(product_.source(), values),
+        right_(sized(product_.right(), values)),
+        result_(sized(product_.result(), values)),
+        other_(sized(plan.epilogue.other, values)),
+        accesses_(accesses_at(plan.epilogue.accesses, values)) {
+    describe_layer(plan.epilogue);
+    describe_results(plan.epilogue);
+    describe_loads();
+    tile_.is_eager = has_many_waves(tile_count(sizes_, tiling_), plan.groups) ? 1 : 0;
+  }
+
+  TileSet cut() && {
+    // In the order of memory, so that the tiles which a later one waits for are neighbours in the list.
+    constexpr std::array kOrder{kImage, kY, kX, kChannel};
+    BoxSize size = tiling_.box;
+    size[kX] *= tiling_.boxes;
+    Shape counts{sizes_.batches / sizes_.groups};
+    for (const int axis : kOrder) counts.push_back(ceil_div(sizes_.extents.at(axis), size.at(axis)));
+    counts.push_back(sizes_.groups);
+
+    set_.tiles.reserve(element_count(counts));
+    Shape numbers(counts.size());
+    do {
+      Box box;
+      for (size_t which = 1; const int axis : kOrder) {
+        const int64_t first = numbers[which++] * size.at(axis);
+        box.at(axis) = {first, std::min(first + size.at(axis), sizes_.extents.at(axis)) - 1};
+      }
+      add_tile(box, numbers.front() * sizes_.groups + numbers.back());
+    } while (next_position(numbers, counts));
+    return std::move(set_);
+  }
+
+ private:
+  int64_t slot_row_bytes() const { return tiling_.slot_columns * (product_.stages_bytes() ? 1 : 2); }
+
+  void describe_layer(const Epilogue& epilogue) {
+    BoxSize steps{};
+    std::ranges::transform(sizes_.slides, steps.begin(), &Sliding::stride);
+    source_.map(set_, records::SOURCE_MAP, source_box(sizes_, tiling_), kRowBytes, steps);
+    const int64_t right_rows = sizes_.right_form == records::RIGHT_BY_COLUMN ? tiling_.width : kBlockColumns;
+    if (right_) right_->map(set_, records::RIGHT_MAP, {1, right_rows, 1, 1});
+    if (result_) result_->map(set_, records::RESULT_MAP, tiling_.box, slot_row_bytes());
+    if (other_) other_->map(set_, records::OTHER_MAP, tiling_.box, slot_row_bytes());
+    std::ranges::transform(epilogue.vectors, set_.layer.vectors, &Epilogue::Vector::first_byte);
+    std::ranges::copy(epilogue.numbers, set_.layer.numbers);
+    set_.layer.columns = sizes_.extents[kChannel];
+    std::copy(sizes_.extents.begin() + kX, sizes_.extents.end(), set_.layer.ends);
+  }
+
+  void describe_results(const Epilogue& epilogue) {
+    records::Results& results = tile_.results;
+    results.other_bytes = other_ ? tiling_.rows() * slot_row_bytes() : 0;
+    results.box_width = tiling_.box[kX];
+    results.slots = ceil_div(tiling_.width, tiling_.slot_columns);
+    results.slot_columns = tiling_.slot_columns;
+    results.vectors = epilogue.vectors.size();
+    results.is_staged = result_ ? 1 : 0;
+    const std::optional<BoxedTensor>& result = product_.result();
+    if (result && result->block != 0) results.block_shift = std::countr_zero<uint64_t>(result->block);
+  }
+
+  void describe_loads() {
+    const Sliding& across = sizes_.slides[kX];
+    const Sliding& down = sizes_.slides[kY];
+    own_.chunks = sizes_.chunks;
+    own_.chunk_channels = sizes_.slices * kSliceBytes / size_of(product_.type());
+    own_.stages = sizes_.steps() / tiling_.stage_steps();
+    own_.stage_bytes = tiling_.stage_steps() * tiling_.step_bytes;
+    own_.source_bytes = source_bytes(sizes_, tiling_);
+    own_.box_bytes = tiling_.box_bytes;
+    own_.rows = tiling_.rows();
+    own_.loads_deep = sizes_.slides[kImage].taps;
+    own_.dilation_deep = sizes_.slides[kImage].dilation;
+    own_.group_bytes = 8 * kRowBytes;
+    if (tiling_.has_halo) {
+      const BoxSize loaded = source_box(sizes_, tiling_);
+      own_.loads_across = own_.loads_down = own_.loads_in_entry = 1;
+      own_.steps_across = across.taps;
+      own_.steps_down = down.taps;
+      if (tiling_.box[kX] == 8) own_.group_bytes = loaded[kX] * kRowBytes;
+      own_.row_bytes = down.dilation * loaded[kImage] * loaded[kX] * kRowBytes;
+    } else {
+      own_.loads_across = across.taps;
+      own_.loads_down = down.taps;
+      own_.dilation_across = across.dilation;
+      own_.dilation_down = down.dilation;
+      own_.steps_across = 1;
+      own_.steps_down = own_.loads_in_entry = tiling_.stage_down;
+      own_.row_bytes = tiling_.box_bytes;
+    }
+    own_.box_advance = tiling_.box[kX] * across.stride;
+    own_.box_images = tiling_.box[kImage];
+    own_.right_form = sizes_.right_form;
+    own_.keeps_weights = tiling_.keeps_weights ? 1 : 0;
+  }
+
+  /// What a box of results is summed from.
+  Box source_of(const Box& box) const {
+    Box source;
+    const int64_t channel = sizes_.diagonal != 0 ? box[kChannel].low : 0;
+    source[kChannel] = {channel, channel + int64_t{own_.chunks} * own_.chunk_channels - 1};
+    for (const int axis : {kX, kImage, kY}) {
+      const Sliding& slide = sizes_.slides.at(axis);
+      source.at(axis) = {box.at(axis).low * slide.stride - slide.pad,
+                         box.at(axis).high * slide.stride - slide.pad + slide.halo()};
+    }
+    return source;
+  }
+
+  void add_tile(const Box& box, int64_t batch) {
+    const Box source = source_of(box);
+    const int64_t column = batch % sizes_.groups * sizes_.extents[kChannel] + box[kChannel].low;
+    own_.source = corner_of(source, source_.origin(batch));
+    own_.batch = batch;
+    const int64_t weights = column / tiling_.width * own_.stages * own_.stage_bytes / kOriginBytes;
+    own_.weights = right_ ? right_->origin(batch) : static_cast<int32_t>(weights);
+    // The first tiles to use some weights fetch them all from memory while they wait for their input.
+    const bool is_first = box[kX].low == 0 && box[kImage].low == 0 && box[kY].low == 0 && batch < sizes_.groups;
+    own_.prefetches_weights = is_first && !right_ ? 1 : 0;
+    set_own(tile_, own_);
+    tile_.results.first = corner_of(box, result_ ? result_->origin(batch) : 0);
+    tile_.results.other_origin = other_ ? other_->origin(batch) : 0;
+    tile_.results.first_column = column;
+    tile_.results.boxes = ceil_div(box[kX].high + 1 - box[kX].low, tiling_.box[kX]);
+    set_.tiles.push_back(tile_);
+
+    source_.touch(set_, source, batch);
+    if (right_) {
+      const bool is_by_column = sizes_.right_form == records::RIGHT_BY_COLUMN;
+      right_->touch(set_, is_by_column ? Box{source[kChannel], box[kChannel]} : Box{box[kChannel], source[kChannel]},
+                    batch);
+    }
+    if (result_) result_->touch(set_, box, batch);
+    if (other_) other_->touch(set_, box, batch);
+    const Range pairs{box[kChannel].low / 2, box[kChannel].high / 2};
+    set_.touch(accesses_, std::array{pairs, box[kX], box[kImage], box[kY], Range{batch, batch}});
+  }
+
+  const PixelProduct& product_;
+  ProductSizes sizes_;
+  Tiling tiling_;
+  SizedTensor source_;
+  std::optional<SizedTensor> right_;
+  std::optional<SizedTensor> result_;
+  std::optional<SizedTensor> other_;
+  std::vector<Access> accesses_;
+  records::Tile tile_{};
+  records::ProductTile own_{};
+  TileSet set_;
+};
+
+}  // namespace
+
+TileSet cut_product(const ProductPlan& plan, SymbolValues values) { return ProductCutter(plan, values).cut(); }
+
+}  // namespace infer

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "gpu_backend/tiles/machine/architecture.hpp"
+#include "gpu_backend/tiles/products/epilogue.hpp"
+#include "gpu_backend/tiles/products/tiling.hpp"
+
+namespace infer {
+
+/// All that a product's layer is made from.
+struct ProductPlan {
+  const Architecture* architecture;
+  int64_t groups;
+  PixelProduct product;
+  Tiling tiling;
+  Epilogue epilogue;
+};
+
+TileSet cut_product(const ProductPlan& plan, SymbolValues values);
+
+}  // namespace infer

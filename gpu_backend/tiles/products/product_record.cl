@@ -1,0 +1,28 @@
+// A product's tile: one or more boxes side by side, each of up to 128 pixels. The host includes this file too.
+typedef struct {
+  Place source;  // Of its first load.
+  uint batch;
+  uint chunks;     // The pieces that a pixel's channels come in.
+  uint stages;     // Of one box.
+  uint row_bytes;  // In a source entry, from one row of steps to the next.
+  int weights;     // Where its own start, or the origin of a right operand that comes in boxes.
+  uint stage_bytes;
+  ushort source_bytes;  // Of one load.
+  ushort box_bytes;     // The room that it takes.
+  ushort rows;          // The pixels of one box of its result.
+  // For each chunk, a box is loaded at each of so many taps.
+  ushort loads_across, loads_down, loads_deep;
+  ushort dilation_across, dilation_down, dilation_deep;
+  ushort steps_across, steps_down;  // The workers take so many from each source entry.
+  ushort group_bytes;               // In a source entry, from eight pixels to the next eight.
+  ushort box_advance;               // Along the source's x, from one box to the next.
+  uchar box_images;
+  uchar loads_in_entry;
+  uchar chunk_channels;
+  uchar right_form;
+  uchar keeps_weights;  // They all fit in their ring, and are loaded once for all the boxes.
+  uchar prefetches_weights;
+} ProductTile;
+
+// Constant weights are packed at load. A computed operand has its steps side by side in memory, or its columns.
+enum { RIGHT_PACKED, RIGHT_BY_COLUMN, RIGHT_BY_STEP };

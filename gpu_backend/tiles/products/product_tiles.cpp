@@ -1,0 +1,111 @@
+#include <algorithm>
+
+#include "gpu_backend/tiles/families.hpp"
+#include "gpu_backend/tiles/products/product_plan.hpp"
+
+namespace infer {
+namespace {
+
+/// What the workers' function may use on any architecture, besides the epilogue OWN(finish):
+///
+///     WIDTH, SLICES (the 32-byte parts of a step that hold data), SUMS(n), the type of n sums
+///     HAS_HALO, and TAP_BYTES, from one of its taps to the next across
+///     HAS_OTHER, and UNPACK(word, pair), which gives a pair of its floats
+///     IS_STAGED, unless the epilogue stores by itself, RESULT_ELEMENT_BYTES, and PACK(pairs), which gives a word
+///     CHECKS_HALVES, and COLUMNS_FROM(pair), of which two or more mean that the pair lies inside the result
+void define_product(Snippet& snippet, const Problem& problem, const ProductPlan& plan) {
+  const auto& [architecture, groups, product, tiling, epilogue] = plan;
+  const ProductSizes sizes = product.typical_sizes();
+  snippet.define("WIDTH", tiling.width);
+  snippet.define("SLICES", sizes.slices);
+  snippet.definitions["SUMS(width)"] = is_byte(product.type()) ? "int##width" : "float##width";
+  snippet.define("HAS_HALO", tiling.has_halo ? 1 : 0);
+  snippet.define("TAP_BYTES", (tiling.has_halo ? sizes.slides[kX].dilation : 1) * kRowBytes);
+  snippet.define("HAS_OTHER", epilogue.other ? 1 : 0);
+  snippet.define("IS_STAGED", product.result() ? 1 : 0);
+  snippet.define("RESULT_ELEMENT_BYTES", product.stages_bytes() ? 1 : 2);
+  if (product.stages_bytes()) {
+    const bool is_other_signed = epilogue.other && problem.graph[epilogue.other->value].type == DataType::I8;
+    const bool is_signed = problem.graph[problem.region.root].type == DataType::I8;
+    snippet.definitions["UNPACK(word, pair)"] = fmt::format("unpack_bytes(word, pair, {})", is_other_signed);
+    snippet.definitions["PACK(pairs)"] = fmt::format("pack_bytes(pairs[0], pairs[1], {})", is_signed);
+  } else {
+    snippet.definitions["UNPACK(word, pair)"] = "unpack_halves(word)";
+    snippet.definitions["PACK(pairs)"] = "pack_halves(pairs[0])";
+  }
+  const bool checks = problem.region.checks_halves && product.result() && !product.stages_bytes();
+  // Open columns have no vectors, so those past the end are zeros and not what follows a vector in memory.
+  const Extent columns = product.extents()[kChannel];
+  const bool overhangs = checks && !columns.is_open() && columns % tiling.width != 0;
+  snippet.define("CHECKS_HALVES", checks ? 1 : 0);
+  snippet.definitions["COLUMNS_FROM(pair)"] = overhangs ? fmt::format("({} - (int)(pair) * 2)", columns) : "2";
+}
+
+TileLayer product_layer(const Problem& problem, const Tiling& tiling) {
+  const Graph& graph = problem.graph;
+  // Reordering the weights has renumbered the values.
+  const PixelProduct product = PixelProduct::of(graph, problem.region).value();
+  ProductPlan plan{&architecture_of(problem.device), tile_groups(problem.device), product, tiling,
+                   make_epilogue(graph, problem.region, product)};
+  TileLayer layer{.snippet = std::move(plan.epilogue.snippet)};
+  if (!product.right()) layer.weights = graph[product.product()].inputs[1];
+  for (const Epilogue::Vector& vector : plan.epilogue.vectors) layer.vectors.push_back(vector.value);
+  take_pointers_from_layer(layer.snippet, graph, problem.region);
+  define_product(layer.snippet, problem, plan);
+  plan.architecture->products.write_work(layer, graph, plan);
+  layer.cut = std::bind_front(cut_product, std::move(plan));
+  return layer;
+}
+
+}  // namespace
+
+std::string_view product_tile_objection(const Graph& graph, ValueId product, const DeviceInfo& device) {
+  const std::string_view objection = PixelProduct::objection(graph, product);
+  return objection.empty() ? architecture_of(device).products.objection(graph, product, device.cuda_capability)
+                           : objection;
+}
+
+std::optional<Target::Preference> product_tile_preference(const Graph& graph, ValueId product,
+                                                          const DeviceInfo& device) {
+  if (!product_tile_objection(graph, product, device).empty()) return std::nullopt;
+  const Node& node = graph[product];
+  const DataType type = PixelProduct::factor_type(graph, product);
+  const int64_t alignment = is_byte(type) ? 16 : 8;
+  const auto pixels = [&](const Node& tensor) {
+    const int axis = node.is<Conv>() ? 1 : tensor.rank() - 1;
+    return Layout::innermost(tensor.rank(), axis, surely_multiple(tensor.shape[axis], alignment) ? 1 : alignment);
+  };
+  Target::Preference preference{.operand = Storage{type, pixels(graph[node.inputs[0]])},
+                                .result = pixels(node),
+                                .channel_block = kRowBytes / size_of(type)};
+  if (!PixelProduct::packs_weights(graph, product)) preference.right = {type, pixels(graph[node.inputs[1]])};
+  if (node.is<Conv>()) preference.depth_parts = depth_parts(Contraction(graph, product), type, tile_groups(device));
+  return preference;
+}
+
+std::vector<Configuration> product_tiles(const Problem& problem) {
+  const auto& [graph, region, device, options] = problem;
+  if (!has_tile_machine(device, options) || region.products.size() != 1 ||
+      !product_tile_objection(graph, region.products[0], device).empty()) {
+    return {};
+  }
+  const std::optional<PixelProduct> product = PixelProduct::of(graph, region);
+  if (!product) return {};
+
+  const Architecture& architecture = architecture_of(device);
+  std::vector<Tiling> tilings = architecture.products.tilings(*product, tile_groups(device));
+  std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
+  std::vector<Configuration> configurations;
+  for (const Tiling& tiling : tilings) {
+    configurations.push_back({.name = fmt::format("{} {}", architecture.name, tiling.name(product->typical_sizes())),
+                              .needs_weights = !product->right(),
+                              .arithmetic = graph[product->product()].precision,
+                              .generate = [tiling](const Problem& ready) { return product_layer(ready, tiling); }});
+    if (product->right()) continue;
+    configurations.back().weights = {PixelProduct::factor_type(graph, product->product(), 1),
+                                     architecture.products.weight_layout(graph, *product, tiling.width)};
+  }
+  return configurations;
+}
+
+}  // namespace infer

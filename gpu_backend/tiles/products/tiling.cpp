@@ -1,0 +1,102 @@
+#include "gpu_backend/tiles/products/tiling.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+namespace infer {
+namespace {
+
+/// A box over more images waits for more of the layer before it.
+constexpr int64_t kMostImages = 8;
+/// The copy engine's limit.
+constexpr int64_t kLongestBoxSide = 256;
+
+bool fits(const ProductSizes& sizes, const Tiling& tiling) {
+  const BoxSize box = source_box(sizes, tiling);
+  const auto is_short = [&](int axis) { return box.at(axis) * sizes.slides.at(axis).stride <= kLongestBoxSide; };
+  const bool has_whole_groups = tiling.box[kX] == 8 || (tiling.box[kX] % 8 == 0 && tiling.rows() == tiling.box[kX]);
+  const bool can_halo =
+      sizes.slides[kX].stride == 1 && sizes.slides[kY].stride == 1 && sizes.slides[kX].taps * sizes.slides[kY].taps > 1;
+  return is_short(kX) && is_short(kImage) && is_short(kY) && (!tiling.has_halo || (can_halo && has_whole_groups)) &&
+         source_bytes(sizes, tiling) <= tiling.box_bytes;
+}
+
+}  // namespace
+
+std::string Tiling::name(const ProductSizes& sizes) const {
+  // Tuning files know a tile that holds all the columns by its whole blocks.
+  const int64_t columns = width >= sizes.extents[kChannel] ? round_up(width, kBlockColumns) : width;
+  return fmt::format("{}x{}{}", most_rows, columns, has_halo ? " halo" : "");
+}
+
+BoxSize source_box(const ProductSizes& sizes, const Tiling& tiling) {
+  BoxSize box = tiling.box;
+  if (tiling.has_halo) {
+    box[kX] += sizes.slides[kX].halo();
+    box[kY] += sizes.slides[kY].halo();
+  }
+  return box;
+}
+
+int64_t source_bytes(const ProductSizes& sizes, const Tiling& tiling) {
+  const BoxSize box = source_box(sizes, tiling);
+  return box[kX] * box[kImage] * box[kY] * kRowBytes;
+}
+
+int64_t source_loads(const ProductSizes& sizes, const Tiling& tiling) {
+  return tiling.has_halo ? sizes.chunks * sizes.slides[kImage].taps : sizes.steps();
+}
+
+int64_t tile_count(const ProductSizes& sizes, const Tiling& tiling) {
+  int64_t count = sizes.batches * ceil_div(sizes.extents[kX], tiling.box[kX] * tiling.boxes);
+  for (const int axis : {kChannel, kImage, kY}) count *= ceil_div(sizes.extents.at(axis), tiling.box.at(axis));
+  return count;
+}
+
+double cycles_in_waves(const ProductSizes& sizes, const Tiling& tiling, double tile_cycles, int64_t groups) {
+  // The next layer fills about a third of what a last, partial wave leaves idle.
+  const double waves = static_cast<double>(tile_count(sizes, tiling)) / static_cast<double>(groups);
+  return tile_cycles * (std::max(waves, 1.0) + 2 * std::ceil(waves)) / 3;
+}
+
+std::optional<Tiling> with_best_box(const ProductSizes& sizes, Tiling tiling) {
+  const BoxSize& extents = sizes.extents;
+  // Among equals, the one that loads the least, then spans the fewest images.
+  const auto rank = [&](const Tiling& other) {
+    return std::tuple(tile_count(sizes, other), source_bytes(sizes, other), other.box[kImage], other.box[kY]);
+  };
+  std::optional<Tiling> best;
+  tiling.boxes = 1;
+  const int64_t step = tiling.has_halo ? 8 : 1;
+  for (int64_t x = step; x <= std::min(round_up(extents[kX], step), tiling.most_rows); x += step) {
+    for (int64_t images = 1; images <= std::min({extents[kImage], kMostImages, tiling.most_rows / x}); ++images) {
+      const int64_t tallest = tiling.most_rows / x / images;
+      tiling.box = {tiling.width, x, images, ceil_div(extents[kY], ceil_div(extents[kY], tallest))};
+      if (fits(sizes, tiling) && (!best || rank(tiling) < rank(*best))) best = tiling;
+    }
+  }
+  return best;
+}
+
+int64_t largest_divisor(int64_t number, int64_t limit) {
+  int64_t divisor = std::clamp<int64_t>(limit, 1, number);
+  while (number % divisor != 0) --divisor;
+  return divisor;
+}
+
+int64_t depth_parts(const Contraction& product, DataType type, int64_t groups) {
+  // Adding up the parts is one more layer, which takes as long as this many steps.
+  constexpr int64_t kStepsPerLayer = 22;
+  constexpr int64_t kMostParts = 8;
+  const int64_t block = std::max<int64_t>(kBlockColumns, kRowBytes / size_of(type));
+  if (product.batches() > 1 || product.columns() % kBlockColumns != 0 || product.channels() % block != 0) return 1;
+  const int64_t tiles = ceil_div(product.rows().typical(), 64) * (product.columns() / kBlockColumns);
+  const int64_t parts = largest_divisor(product.channels() / block, std::min(groups / tiles, kMostParts));
+  const int64_t steps = product.depth() * size_of(type) / kRowBytes;
+  return steps - steps / parts > kStepsPerLayer ? parts : 1;
+}
+
+}  // namespace infer

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "gpu_backend/tiles/products/pixel_product.hpp"
+#include "graph/analysis/contraction.hpp"
+
+namespace infer {
+
+/// How a product is cut into tiles.
+struct Tiling {
+  // What the workers' function is built for.
+  int64_t width;
+  /// The source's box has a halo and serves every tap across and down. The tensor cores read eight pixels in a row at a
+  /// time, so the tile is then eight pixels wide, or one line high.
+  bool has_halo;
+  int64_t box_bytes;       ///< The room for one load of the source.
+  int64_t step_bytes = 0;  ///< Of the right operand.
+  int64_t slot_columns = kBlockColumns;
+  /// The steps that share an entry of weights, across and down a source entry.
+  int64_t stage_across = 1;
+  int64_t stage_down = 1;
+
+  // What may follow the sizes of a run.
+  int64_t most_rows = 0;
+  BoxSize box{};  ///< Of the result.
+  /// Short boxes are joined along x, so that claiming a tile, waiting for it and reporting it cost less.
+  int64_t boxes = 1;
+  bool keeps_weights = false;
+  double cycles = 0;  ///< An estimate, for the whole product.
+
+  int64_t stage_steps() const { return stage_across * stage_down; }
+  int64_t rows() const { return box[kX] * box[kImage] * box[kY]; }
+  std::string name(const ProductSizes& sizes) const;
+};
+
+/// The pixels of one load of the source.
+BoxSize source_box(const ProductSizes& sizes, const Tiling& tiling);
+int64_t source_bytes(const ProductSizes& sizes, const Tiling& tiling);
+/// For one box of results.
+int64_t source_loads(const ProductSizes& sizes, const Tiling& tiling);
+int64_t tile_count(const ProductSizes& sizes, const Tiling& tiling);
+/// The cycles of the whole product, from those of a tile.
+double cycles_in_waves(const ProductSizes& sizes, const Tiling& tiling, double tile_cycles, int64_t groups);
+
+/// The tiling with the box that needs the fewest tiles, if any fits its rows and its room.
+std::optional<Tiling> with_best_box(const ProductSizes& sizes, Tiling tiling);
+
+/// The greatest divisor of `number` that is at most `limit`, or else 1.
+int64_t largest_divisor(int64_t number, int64_t limit);
+
+/// The parts in which a product is best summed, so that its tiles reach the groups that would be idle.
+int64_t depth_parts(const Contraction& product, DataType type, int64_t groups);
+
+}  // namespace infer

@@ -1,0 +1,104 @@
+#include <algorithm>
+
+#include "embedded/routine_record.hpp"
+#include "embedded/routine_tile.hpp"
+#include "gpu_backend/codegen/routine.hpp"
+#include "gpu_backend/tiles/families.hpp"
+
+namespace infer {
+
+namespace records {
+#include "gpu_backend/tiles/routines/routine_record.cl"
+}  // namespace records
+
+namespace {
+
+/// The items whose loads a worker has in flight together.
+constexpr int64_t kItemsAtOnce = 4;
+/// A longer row is better shared by a whole work-group than by a warp.
+constexpr int64_t kLongestRow = 32 * kMostHeldElements;
+
+const TileKind kRoutineKind{"routine", {kRoutineRecordSource}};
+
+/// A group has few workers and little cache to hold loads in flight. With very many, it pays to break up the launch.
+bool is_quicker_alone(const Graph& graph, const Region& region, int64_t multiprocessors) {
+  constexpr int64_t kFewBytes = 32 << 10;
+  constexpr int64_t kMostAccesses = 24 << 10;
+  if (work_of(graph, region).bytes <= kFewBytes * multiprocessors) return false;
+  const Routine routine = elementwise_routine(graph, region);
+  const int64_t steps = region.reductions.empty() ? 0 : row_length(graph, region).typical();
+  return routine.items.typical() * std::max(std::ssize(routine.accesses), steps) > kMostAccesses * multiprocessors;
+}
+
+/// Each round of rows waits for memory, so a row gets fewer lanes while that saves rounds and its lanes can hold it.
+Routine busy_rows(const Problem& problem) {
+  const auto& [graph, region, device, options] = problem;
+  const Routine widest = row_routine(graph, region, 32, Exchange::Shuffles);
+  const int64_t elements = row_length(graph, region).typical() * widest.rows;
+  int lanes = widest.lanes;
+  while (lanes > 4 && widest.items.typical() * lanes > tile_groups(device) * kWorkers &&
+         elements * 2 <= lanes * kMostHeldElements) {
+    lanes /= 2;
+  }
+  return lanes == widest.lanes ? widest : row_routine(graph, region, lanes, Exchange::Shuffles);
+}
+
+TileSet cut_items(Extent open_items, int64_t round, const std::vector<Access>& open_accesses, int64_t groups,
+                  SymbolValues values) {
+  // Tiles are small enough to share out evenly, but no smaller, as each costs a wait and a report.
+  constexpr int64_t kWaves = 3;
+  constexpr int64_t kMostRounds = 8;
+  const int64_t items = open_items.at(values);
+  const std::vector<Access> accesses = accesses_at(open_accesses, values);
+  const int64_t rounds = ceil_div(items, round * groups);
+  const int64_t size = round * (rounds <= kMostRounds ? rounds : std::min(rounds / kWaves, kMostRounds));
+
+  TileSet set;
+  // Polling for another tile would empty the multiprocessor's cache, through which this one reads.
+  records::Tile tile{.runs_alone = 1, .results = kOwnAccesses};
+  for (int64_t first = 0; first < items; first += size) {
+    const int64_t end = std::min(first + size, items);
+    set_own(tile, records::RoutineTile{static_cast<uint32_t>(first), static_cast<uint32_t>(end)});
+    set.tiles.push_back(tile);
+    set.touch(accesses, std::array{Range{first, end - 1}});
+  }
+  return set;
+}
+
+TileLayer as_tiles(const Problem& problem, Routine routine) {
+  const int64_t groups = tile_groups(problem.device);
+  const int64_t rounds = routine.lanes == 1 && problem.region.reductions.empty()
+                             ? std::clamp<int64_t>(routine.items.typical() / (kWorkers * groups), 1, kItemsAtOnce)
+                             : 1;
+  TileLayer layer{.kind = &kRoutineKind, .snippet = std::move(routine.snippet)};
+  take_pointers_from_layer(layer.snippet, problem.graph, problem.region);
+  layer.snippet.define("ROUNDS", rounds);
+  layer.snippet.text += kRoutineTileSource;
+  layer.cut = std::bind_front(cut_items, routine.items, rounds * kWorkers / routine.lanes,
+                              varying_accesses(problem.graph, routine.accesses), groups);
+  return layer;
+}
+
+}  // namespace
+
+std::vector<Configuration> routine_tiles(const Problem& problem) {
+  const auto& [graph, region, device, options] = problem;
+  const Node& root = graph[region.root];
+  const bool is_reduced = std::ranges::any_of(
+      region.members, [&](ValueId member) { return problem.graph[member].precision == Precision::Int8; });
+  if (!has_tile_machine(device, options) || (root.precision == Precision::F32 && !is_reduced) || root.is_constant ||
+      !region.products.empty() || root.storage.layout.size(root.shape) >= int64_t{1} << 30) {
+    return {};
+  }
+  if (!reduces_rows(graph, region) || suits_elementwise(graph, region)) {
+    return {{.name = "tiles plain",
+             .is_long_shot = is_quicker_alone(graph, region, device.compute_units),
+             .generate = [](const Problem& ready) {
+               return as_tiles(ready, elementwise_routine(ready.graph, ready.region));
+             }}};
+  }
+  if (!reduces_floats(graph, region) || row_length(graph, region).typical() > kLongestRow) return {};
+  return {{.name = "tiles rows", .generate = [](const Problem& ready) { return as_tiles(ready, busy_rows(ready)); }}};
+}
+
+}  // namespace infer

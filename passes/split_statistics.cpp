@@ -1,0 +1,150 @@
+// An instance or a group norm has few rows, and each spans an image. A work-group for each leaves most of a device
+// idle, and where channels are innermost it uses a sliver of each line that it reads. So one kernel reads each channel
+// in pieces, and gives each piece's sum and its squares about its own mean. The rows' totals follow from those without
+// cancellation, and the rest of the norm is a map.
+
+#include <algorithm>
+#include <map>
+
+#include "graph/builder/expressions.hpp"
+#include "graph/builder/views.hpp"
+#include "passes/passes.hpp"
+#include "passes/rewrite.hpp"
+
+namespace infer {
+namespace {
+
+constexpr int64_t kPiecePixels = 128;
+
+/// For sum((x - sum(x) / count)^2), the inner sum.
+std::optional<ValueId> first_moment(const Graph& graph, ValueId squares) {
+  const Node& node = graph[squares];
+  const Reduce* reduce = node.as<Reduce>();
+  if (reduce == nullptr || reduce->function != Function::Add || !reduce->keep_axes) return std::nullopt;
+  const Node& square = graph[node.inputs[0]];
+  if (!square.is(Function::Multiply) || square.inputs[0] != square.inputs[1]) return std::nullopt;
+  const Node& centred = graph[square.inputs[0]];
+  if (!centred.is(Function::Subtract) || !graph[centred.inputs[1]].is(Function::Divide)) return std::nullopt;
+  const ValueId sum = graph[centred.inputs[1]].inputs[0];
+  const bool is_alike = graph[sum].operation == node.operation && graph[sum].inputs[0] == centred.inputs[0] &&
+                        surely_same_shape(graph[graph[centred.inputs[1]].inputs[1]].shape, {});
+  return is_alike ? std::optional(sum) : std::nullopt;
+}
+
+bool follows_convolution(Value value) {
+  while (value.node().is<Map>()) value = value.input(0);
+  return value.node().is<Conv>();
+}
+
+/// How many elements of a row belong to one channel, if the rows of `sum` are channels or groups of them.
+std::optional<Extent> pixels_of(Value sum) {
+  const Value x = sum.input(0);
+  const int axes = static_cast<int>(sum.node().as<Reduce>()->axes.size());
+  if (sum.type() != DataType::F32 || sum.node().is_constant || x.rank() != axes + 2 ||
+      sum.node().as<Reduce>()->axes[0] != 2 || !surely_less(0, x.size())) {
+    return std::nullopt;
+  }
+  const Extent length = x.size() / sum.size();
+  const Value rows = reshape(x, {x.extent(0), x.extent(1), length});
+  // In a group, the coordinate that the row's number moves is also moved by each run of pixels.
+  for (const Index& index : rows.node().is<View>() ? rows.node().as<View>()->source : Coordinates()) {
+    for (const auto& [factor, atom] : index.terms()) {
+      const bool is_channel = atom->kind == Index::Atom::Kind::Quotient && atom->left == Index::variable(2, length);
+      if (is_channel && index.depends_on(1) && surely_multiple(length, atom->divisor)) return atom->divisor;
+    }
+  }
+  return axes > 1 || follows_convolution(x) ? std::optional(length) : std::nullopt;
+}
+
+/// The statistics of a norm's pieces, shaped like its rows.
+struct Pieces {
+  Value sums;
+  Value squares;
+  Value counts;
+};
+
+Pieces pieces_of(Value sum, Extent pixels) {
+  const Value x = sum.input(0);
+  const Extent channels = x.size() / x.extent(0) / pixels;
+  const Extent count = ceil_div(pixels, kPiecePixels);
+  const auto counts_at = [&](const Extents& shape, const Index& piece) {
+    const Index elements = min(Index(pixels) - piece * kPiecePixels, kPiecePixels);
+    return surely_multiple(pixels, kPiecePixels) ? x.builder().scalar(x.type(), kPiecePixels)
+                                                 : cast(iota(x.builder(), shape, elements), x.type());
+  };
+
+  const Extents shape{x.extent(0), count, kPiecePixels, channels};
+  const Coordinates at = coordinates_of(shape);
+  const Index pixel = at[1] * kPiecePixels + at[2];
+  const Value cut =
+      view(reshape(x, {x.extent(0), channels, pixels}), shape, {{at[0], at[3], pixel}, {{pixel, pixels}}, 0.0});
+  const Value sums = reduce(Function::Add, cut, {2}, true);
+  Value centred = cut - sums / counts_at(sums.shape(), at[1]);
+  if (!surely_multiple(pixels, kPiecePixels)) {
+    centred = where(less(iota(x.builder(), shape, pixel - pixels), 0), centred, 0);
+  }
+  const Value both = concat({sums, reduce(Function::Add, centred * centred, {2}, true)}, 2);
+  x.builder().graph()[both.id()].storage.layout = Layout::innermost(both.rank(), 1);
+
+  Extents rows = sum.shape();
+  rows.back() = channels / x.extent(1) * count;
+  const auto part = [&](int which) { return reshape(transpose(slice(both, 2, which, 1), {0, 2, 3, 1}), rows); };
+  return {part(0), part(1), counts_at(rows, coordinates_of(rows).back() % count)};
+}
+
+class StatisticsSplitter {
+ public:
+  explicit StatisticsSplitter(const Graph& graph) : graph_(graph), is_statistic_(graph.size()) {
+    for (ValueId value = 0; value < graph.size(); ++value) {
+      if (const std::optional<ValueId> sum = first_moment(graph, value)) pieces_[*sum];
+    }
+  }
+
+  Value operator()(Value copy, ValueId original) {
+    Graph& result = copy.builder().graph();
+    const ValueId first_new = result.size();
+    const Value replacement = replace(copy, original);
+    for (ValueId value = first_new; value < result.size(); ++value) {
+      if (!result[value].is_constant) result[value].precision = graph_[original].precision;
+    }
+    // They are too few for halves to save anything.
+    const Node& node = graph_[original];
+    const auto is_like_statistic = [&](ValueId input) {
+      return is_statistic_[input] && surely_same_shape(graph_[input].shape, node.shape);
+    };
+    is_statistic_[original] =
+        replacement != copy || (node.is<Map>() && std::ranges::any_of(node.inputs, is_like_statistic));
+    if (is_statistic_[original]) result[replacement.id()].storage.type = node.type;
+    return replacement;
+  }
+
+ private:
+  Value replace(Value copy, ValueId original) {
+    if (!copy.node().is<Reduce>()) return copy;
+    const std::vector<int> axes = copy.node().as<Reduce>()->axes;
+    const auto total = [&](Value terms) { return reduce(Function::Add, terms, axes, true); };
+    if (pieces_.contains(original)) {
+      const std::optional<Extent> pixels = pixels_of(copy);
+      if (!pixels || pixels->typical() < kPiecePixels / 2) return copy;
+      return total(pieces_[original].emplace(pieces_of(copy, *pixels)).sums);
+    }
+    const std::optional<ValueId> sum = first_moment(graph_, original);
+    if (!sum || !pieces_[*sum]) return copy;
+    // With a mean of its own, this kernel need not wait for the other.
+    const auto [sums, squares, counts] = *pieces_[*sum];
+    const Value divisor = copy.input(0).input(0).input(1).input(1);
+    const Value mean = total(sums) / divisor;
+    const Value distance = sums / counts - mean;
+    return total(squares + distance * distance * counts);
+  }
+
+  const Graph& graph_;
+  std::map<ValueId, std::optional<Pieces>> pieces_;  ///< By each norm's first sum.
+  std::vector<bool> is_statistic_;
+};
+
+}  // namespace
+
+Graph split_statistics(const Graph& graph) { return rewrite(graph, StatisticsSplitter(graph)); }
+
+}  // namespace infer

@@ -1,0 +1,189 @@
+// What can be checked of the NVIDIA kernels without a GPU.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "gpu_backend/runtime/steps.hpp"
+#include "gpu_backend/tiles/families.hpp"
+#include "gpu_backend/tiles/machine/schedule.hpp"
+#include "gpu_backend/tiles/machine/tile_program.hpp"
+#include "networks.hpp"
+#include "passes/pipeline.hpp"
+#include "tile_networks.hpp"
+
+namespace infer {
+namespace {
+
+DeviceInfo nvidia(int capability) {
+  return {.kind = DeviceInfo::Kind::Gpu,
+          .compute_units = 132,
+          .local_memory_bytes = 49152,
+          .largest_work_group = 1024,
+          .cuda_capability = capability};
+}
+
+struct Compiled {
+  Graph graph;
+  std::vector<Step> steps;
+};
+
+Compiled compiled_for(const Selector& selector, const Graph& graph, Precision precision) {
+  Graph ready = run_passes(graph, selector, {.precision = precision});
+  Steps steps = generate_steps(ready, selector);
+  return {std::move(ready), std::move(steps.each_inference)};
+}
+
+Compiled only_tiles(const Graph& graph, Precision precision, int capability = 90) {
+  Compiled compiled = compiled_for({nvidia(capability), {}}, graph, precision);
+  for (const Step& step : compiled.steps)
+    EXPECT_TRUE(std::holds_alternative<TileLayer>(step.kernel)) << step.configuration;
+  return compiled;
+}
+
+TEST(TileMachine, ANetworkIsTilesFromEndToEnd) {
+  RandomGraph convolutional(1);
+  RandomGraph quantized(3);
+  RandomGraph transformer(2);
+  // The input's reorder, 12 convolutions, two poolings and the classifier.
+  EXPECT_EQ(only_tiles(small_network(convolutional, 2, 61), Precision::F16).steps.size(), 16);
+  EXPECT_EQ(only_tiles(quantized_network(quantized, 2, 61), Precision::Int8).steps.size(), 16);
+  // Two norms, four linear layers, attention and its mask.
+  const Graph encoder = encoder_layer(transformer, {3, 2, 21, 24, true});
+  for (const int capability : {75, 86, 90, 120})
+    EXPECT_EQ(only_tiles(encoder, Precision::F16, capability).steps.size(), 8);
+}
+
+TEST(TileMachine, NoLayerOnlyMovesWhatAnotherHasWritten) {
+  for (const TileNetwork& network : tile_networks()) {
+    SCOPED_TRACE(network.name);
+    RandomGraph random(1);
+    const Compiled compiled = only_tiles(network.make(random, 2), Precision::F16);
+    const auto is_map = [&](const Step& step) {
+      return step.region.products.empty() && step.region.reductions.empty() &&
+             step.configuration != kResidentRecurrenceName;
+    };
+    EXPECT_EQ(std::ranges::count_if(compiled.steps, is_map), network.maps);
+  }
+}
+
+TEST(TileMachine, FallsBackToWarpsAndThenToALaunchForEachLayer) {
+  Selector selector(nvidia(90), {});
+  RandomGraph random(1);
+  const Graph graph = small_network(random, 2, 29);
+  const auto last_kernel = [&] { return compiled_for(selector, graph, Precision::F16).steps.at(1).configuration; };
+  const KernelFailure failure(kTileMachineName, "failed");
+  EXPECT_TRUE(last_kernel().starts_with("wgmma"));
+  EXPECT_TRUE(selector.avoid(failure));
+  EXPECT_TRUE(last_kernel().starts_with("mma tiles"));
+  EXPECT_TRUE(selector.avoid(failure));
+  for (const Step& step : compiled_for(selector, graph, Precision::F16).steps) {
+    EXPECT_TRUE(std::holds_alternative<GridKernel>(step.kernel));
+  }
+  EXPECT_FALSE(selector.avoid(failure));
+}
+
+TEST(TileMachine, AnEditOfPtxFindsItsPlaceOrFails) {
+  const auto edit = architecture_of(nvidia(90)).program.edit;
+  EXPECT_EQ(edit(".target sm_90, x\n.reqntid 384\n//90a wgmma;"),
+            ".target sm_90a, x\n.minnctapersm 1\n.reqntid 384\n      wgmma;");
+  for (const char* lacking : {".reqntid 384 //90a x", ".target sm_90 //90a x", ".target sm_90 .reqntid 384"}) {
+    EXPECT_THROW(edit(lacking), DeviceError) << lacking;
+  }
+}
+
+/// What tests/gpu_backend/assemble says of a program.
+std::string assembler_report(const std::string& source, const std::string& target, int64_t threads) {
+  const std::filesystem::path stem = testing::TempDir() + "infer_program_" + target;
+  std::ofstream(stem.string() + ".cl") << source;
+  const std::string command =
+      fmt::format("'{}' '{}' {} {} > '{}.log' 2>&1", INFER_ASSEMBLE, stem.string(), target, threads, stem.string());
+  const int status = std::system(command.c_str());  // NOLINT(concurrency-mt-unsafe)
+  std::stringstream report;
+  report << std::ifstream(stem.string() + ".log").rdbuf();
+  EXPECT_EQ(status, 0) << report.str();
+  return report.str();
+}
+
+class Assembly : public testing::TestWithParam<int> {};
+
+// One program of the largest tiles of each kind, which are the ones that could run out of registers.
+TEST_P(Assembly, NeitherSpillsNorSerialises) {
+  const Selector selector(nvidia(GetParam()), {});
+  std::vector<Compiled> all;
+  for (const TileNetwork& network : tile_networks()) {
+    RandomGraph random(1);
+    if (network.is_demanding) all.push_back(compiled_for(selector, network.make(random, 29), Precision::F16));
+  }
+  std::vector<const TileLayer*> layers;
+  for (const Compiled& compiled : all) {
+    for (const Step& step : compiled.steps) {
+      if (const auto* layer = std::get_if<TileLayer>(&step.kernel)) layers.push_back(layer);
+    }
+  }
+  const Architecture& architecture = architecture_of(selector.device());
+  const std::string report =
+      assembler_report(tile_program(architecture, GetParam(), layers, 8).source,
+                       fmt::format("sm_{}{}", GetParam(), GetParam() == 90 ? "a" : ""), architecture.group_size);
+  EXPECT_NE(report.find("run_tiles\n    0 bytes stack frame, 0 bytes spill stores"), std::string::npos) << report;
+  EXPECT_EQ(report.find("Performance Loss"), std::string::npos) << report;
+}
+
+INSTANTIATE_TEST_SUITE_P(Targets, Assembly, testing::Values(75, 80, 86, 89, 90, 120));
+
+bool overlap(const Range& first, const Range& second) { return first.low <= second.high && second.low <= first.high; }
+
+bool waits_for(const records::Tile& tile, const records::Tile& other) {
+  return other.layer < tile.settled_layers || other.flag - tile.wait_first[0] < tile.wait_count[0] ||
+         other.flag - tile.wait_first[1] < tile.wait_count[1];
+}
+
+void expect_sound_schedule(const Graph& graph) {
+  const Compiled compiled = compiled_for({nvidia(90), {}}, graph, Precision::F16);
+  const std::vector<ValueId> hosts = hosts_of(compiled.graph);
+  std::vector<TileSet> sets;
+  sets.reserve(compiled.steps.size());
+  std::vector<ScheduledLayer> layers;
+  std::vector<size_t> numbers;  // Of each tile within its layer.
+  for (const Step& step : compiled.steps) {
+    layers.push_back({step.region.root, &sets.emplace_back(std::get<TileLayer>(step.kernel).cut({}))});
+    for (size_t number = 0; number < sets.back().tiles.size(); ++number) numbers.push_back(number);
+  }
+  const auto reads = [&](const records::Tile& reader, const records::Tile& writer) {
+    const ValueId result = layers[writer.layer].result;
+    const Range written = sets[writer.layer].footprints.at(result).at(numbers[writer.flag]).value();
+    return std::ranges::any_of(sets[reader.layer].footprints, [&](const auto& entry) {
+      const auto& [value, ranges] = entry;
+      const std::optional<Range> read =
+          numbers[reader.flag] < ranges.size() ? ranges[numbers[reader.flag]] : std::nullopt;
+      return value != layers[reader.layer].result && hosts[value] == hosts[result] && read && overlap(*read, written);
+    });
+  };
+  // With few groups, late tiles wait for whole layers; with many, for single tiles.
+  for (const int64_t groups : {4, 132}) {
+    const std::vector<records::Tile> list = schedule(layers, hosts, groups);
+    ASSERT_EQ(list.size(), numbers.size());
+    for (const records::Tile& reader : list) {
+      for (const records::Tile& writer : list) {
+        const int distance = reader.layer - writer.layer;
+        const bool must_wait = distance >= kLayersInFlight || (distance > 0 && reads(reader, writer));
+        ASSERT_TRUE(waits_for(reader, writer) ? writer.flag < reader.flag : !must_wait)
+            << reader.flag << " for " << writer.flag;
+      }
+    }
+  }
+}
+
+TEST(Schedule, TilesWaitForAllThatTheyReadAndOnlyForEarlierOnes) {
+  RandomGraph plain(3);
+  expect_sound_schedule(small_network(plain, 3, 75));
+  RandomGraph joined(4);
+  expect_sound_schedule(tile_networks().front().make(joined, 29));
+}
+
+}  // namespace
+}  // namespace infer

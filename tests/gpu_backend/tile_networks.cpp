@@ -1,0 +1,172 @@
+#include "tile_networks.hpp"
+
+#include <cmath>
+
+#include "graph/builder/expressions.hpp"
+#include "graph/builder/views.hpp"
+#include "networks.hpp"
+
+namespace infer {
+namespace {
+
+/// A convolution with a bias that keeps its input's size, over any number of axes.
+Value padded_conv(RandomGraph& random, Value x, int64_t outputs, int64_t taps, int64_t groups = 1,
+                  int64_t dilation = 1) {
+  const size_t axes = x.rank() - 2;
+  Shape weights{outputs, x.extent(1) / groups};
+  weights.resize(x.rank(), taps);
+  const Shape pads(axes, taps / 2 * dilation);
+  return biased_conv(random, x, weights, {.dilations = Shape(axes, dilation), .pads = pads, .groups = groups}, pads);
+}
+
+Value doubled(RandomGraph& random, Value x, int64_t outputs, int64_t taps) {
+  const size_t axes = x.rank() - 2;
+  Shape weights{outputs, x.extent(1)};
+  weights.resize(x.rank(), taps);
+  const Shape pads(axes, taps / 2);
+  return maximum(biased_conv(random, x, weights, {.pads = pads, .spreads = Shape(axes, 2)}, pads), 0);
+}
+
+Value dense(RandomGraph& random, Value x, int64_t columns) {
+  return matmul(x, random.weights({x.extent(-1), columns}, x.extent(-1))) + random.constant({columns});
+}
+
+Value standardized_rows(Value x, const std::vector<int>& axes) {
+  const Value centred = x - mean(x, axes, true);
+  return centred * (1 / sqrt(mean(centred * centred, axes, true) + 1e-5));
+}
+
+Graph dense_block(RandomGraph& random, int64_t scale) {
+  std::vector parts{padded_conv(random, random.input({2, 24, 3 * scale, 5}), 16, 1)};
+  for (const int64_t growth : {32, 8, 24})
+    parts.push_back(maximum(padded_conv(random, concat(parts, 1), growth, 3), 0));
+  return random.finish({padded_conv(random, concat(parts, 1), 3, 1)});
+}
+
+Graph split_and_joined(RandomGraph& random, int64_t scale) {
+  const Value both = padded_conv(random, random.input({1, 24, 2 * scale, 6}), 32, 1);
+  const Value second = slice(both, 1, 16, 16);
+  const Value joined = concat({slice(both, 1, 0, 16), second, second + padded_conv(random, second, 16, 3)}, 1);
+  return random.finish({padded_conv(random, joined, 5, 1)});
+}
+
+Graph upsampling(RandomGraph& random, int64_t scale, int64_t taps, bool is_deep) {
+  const Shape small = is_deep ? Shape{2, 24, 2, scale, 2} : Shape{2, 24, 2 * scale, 3};
+  Shape large = small;
+  for (size_t axis = 2; axis < large.size(); ++axis) large[axis] *= 2;
+  const Value skip = padded_conv(random, random.input(large), 8, 1);
+  const Value up = doubled(random, padded_conv(random, random.input(small), 8, 1), 32, taps);
+  return random.finish({padded_conv(random, concat({skip, up}, 1), 4, is_deep ? 3 : 1)});
+}
+
+Graph volumes(RandomGraph& random, int64_t scale) {
+  const Value x = padded_conv(random, random.input({2, 1, 3, 2 * scale, 9}), 24, 3);
+  return random.finish({biased_conv(random, padded_conv(random, x, 8, 3), {8, 8, 3, 2, 1},
+                                    {.strides = {2, 1, 2}, .pads = {1, 0, 0}}, {1, 0, 0})});
+}
+
+Graph residual(RandomGraph& random, int64_t scale) {
+  const Value x = padded_conv(random, random.input({scale, 24, scale + 1, scale + 2}), scale == 1 ? 16 : 256, 1);
+  return random.finish({padded_conv(random, maximum(x + padded_conv(random, x, x.extent(1), 3), 0), 3, 1)});
+}
+
+Graph odd_groups(RandomGraph& random, int64_t scale) {
+  const Value x = padded_conv(random, random.input({2, 24, 2 * scale, 5}), 72, 1);
+  return random.finish({padded_conv(random, x + padded_conv(random, x, 72, 3, 3), 7, 1)});
+}
+
+Graph dilated(RandomGraph& random, int64_t scale) {
+  const Value line = padded_conv(random, random.input({1, 24, 37 * scale}), 8, 5, 1, 3);
+  return random.finish({line, padded_conv(random, random.input({1, 24, 5 * scale, 9}), 8, 3, 1, 2)});
+}
+
+Graph odd_widths(RandomGraph& random, int64_t scale) {
+  const Value x = dense(random, random.input({5 * scale, 16}), 80);
+  return random.finish({dense(random, dense(random, x + dense(random, x, 80), 320), 20)});
+}
+
+Graph group_norm(RandomGraph& random, int64_t scale) {
+  const Value x = padded_conv(random, random.input({2, 24, 13 * scale, 11}), 24, 1) + 2;
+  const Value y = reshape(standardized_rows(reshape(x, {2, 4, x.size() / 8}), {2}), x.shape());
+  return random.finish({padded_conv(random, y * random.constant({24, 1, 1}), 3, 1)});
+}
+
+Graph batched_products(RandomGraph& random, int64_t scale) {
+  const Value x = random.input({3, 9 * scale, 16});
+  const Value scores = matmul(dense(random, x, 72), transpose(dense(random, x, 72), {0, 2, 1})) * 0.1;
+  return random.finish({matmul(scores, dense(random, x, 88))});
+}
+
+struct Heads {
+  int64_t batch;
+  int64_t tokens;
+  int64_t features;
+  int64_t window = 0;  ///< How far back a query sees; 0 for everywhere.
+};
+
+/// Two heads share each key and value.
+Graph shared_heads(RandomGraph& random, const Heads& heads) {
+  const Value x = random.input({heads.batch, heads.tokens, 8});
+  const Shape shape{heads.batch, 4, heads.tokens, heads.features};
+  const Coordinates at = coordinates_of(shape);
+  const auto project = [&](int64_t sharing) {
+    return view(dense(random, x, 4 / sharing * heads.features), shape,
+                {.source = {at[0], at[2], at[1] / sharing * heads.features + at[3]}});
+  };
+  const Value queries = project(1);
+  Value logits = matmul(queries, transpose(project(2), {0, 1, 3, 2})) * (2 / std::sqrt(heads.features));
+  if (heads.window != 0) {
+    const Shape square{heads.tokens, heads.tokens};
+    const Coordinates pair = coordinates_of(square);
+    logits = logits + view(random.builder().scalar(DataType::F32, 0.0), square,
+                           {{}, {{pair[0] - pair[1], heads.window}}, -double{INFINITY}});
+  }
+  const Value mixed = transpose(matmul(softmax(logits, {3}), project(2)), {0, 2, 1, 3});
+  return random.finish({dense(random, reshape(mixed, {heads.batch, heads.tokens, 4 * heads.features}), 3)});
+}
+
+Graph recurrent(RandomGraph& random, int64_t scale, Recurrence recurrence, int64_t directions, int64_t hidden) {
+  const int64_t steps = 3 * scale;
+  const int64_t samples = 2 + scale;
+  const int64_t columns = recurrence.gates * hidden;
+  const Value given = dense(random, random.input({steps, samples, 8}), directions * columns);
+  const Value lengths = random.builder().constant(
+      Tensor::generate(DataType::I64, {samples}, [&](int64_t sample) { return steps - sample % 2; }));
+  const Value all = random.builder().add(
+      recurrence,
+      {reshape(given, {steps, samples, directions, columns}), random.weights({directions, hidden, columns}, hidden),
+       random.input({recurrence.states(), samples, directions, hidden}), random.constant({directions, hidden}),
+       lengths},
+      DataType::F32, {steps + recurrence.states(), samples, directions, hidden});
+  return random.finish({dense(random, all, 5)});
+}
+
+}  // namespace
+
+const std::vector<TileNetwork>& tile_networks() {
+  static const std::vector<TileNetwork> networks{
+      {"DenseBlock", dense_block, 1},
+      {"SplitAndJoined", split_and_joined, 1},
+      {"Upsampling", [](auto& random, int64_t scale) { return upsampling(random, scale, 2, false); }, 2},
+      {"OverlappingUpsampling", [](auto& random, int64_t scale) { return upsampling(random, scale, 4, false); }, 2},
+      {"DeepUpsampling", [](auto& random, int64_t scale) { return upsampling(random, scale, 2, true); }, 2},
+      {"Volumes", volumes, 1},
+      {"Residual", residual, 1, true},
+      {"OddGroups", odd_groups, 1},
+      {"Dilated", dilated, 2},
+      {"OddWidths", odd_widths, 1},
+      {"GroupNorm", group_norm, 2},
+      {"BatchedProducts", batched_products, 1},
+      {"ShortHeads", [](auto& random, int64_t scale) { return shared_heads(random, {5 * scale, 7, 24}); }, 1},
+      {"CausalHeads", [](auto& random, int64_t scale) { return shared_heads(random, {1, 23 * scale, 80, 9999}); }, 1,
+       true},
+      {"WindowedHeads", [](auto& random, int64_t scale) { return shared_heads(random, {2, 31 * scale, 40, 150}); }, 1},
+      {"WideHeads", [](auto& random, int64_t scale) { return shared_heads(random, {1, 11 * scale, 256}); }, 1},
+      {"Lstm", [](auto& random, int64_t scale) { return recurrent(random, scale, {4}, 2, 24); }, 1, true},
+      {"Gru", [](auto& random, int64_t scale) { return recurrent(random, scale, {3, true}, 1, 16 * scale); }, 1},
+      {"SimpleCell", [](auto& random, int64_t scale) { return recurrent(random, scale, {1}, 2, 8); }, 1},
+  };
+  return networks;
+}
+
+}  // namespace infer
