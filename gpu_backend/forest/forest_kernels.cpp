@@ -30,7 +30,7 @@ std::string matrix_reader(const Problem& problem, std::string_view name, ValueId
 }
 
 void define_put(const Problem& problem, Snippet& snippet) {
-  const Shape& shape = problem.graph[problem.region.root].shape;
+  const Extents& shape = problem.graph[problem.region.root].shape;
   Emitter emitter(problem.graph, problem.region);
   SourceWriter& source = emitter.source();
   const Coordinates position{source.variable("row", shape[0]), source.variable("group", shape[1]),

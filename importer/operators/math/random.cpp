@@ -20,7 +20,7 @@ Value mixed(Value x) {
 }
 
 /// f32 numbers strictly between 0 and 1. Nodes without a seed differ by their place in the model.
-Value uniform(const OnnxNode& node, const Shape& shape, std::optional<double> seed, int stream = 0) {
+Value uniform(const OnnxNode& node, const Extents& shape, std::optional<double> seed, int stream = 0) {
   constexpr int kBits = 23;
   Builder& builder = node.builder();
   const int64_t key = seed ? std::bit_cast<uint32_t>(static_cast<float>(*seed)) : node.new_seed();
@@ -29,7 +29,7 @@ Value uniform(const OnnxNode& node, const Shape& shape, std::optional<double> se
   return (cast(map(Function::ShiftRight, {bits, 32 - kBits}), F32) + 0.5) * (1.0 / (1 << kBits));
 }
 
-Value uniform(const OnnxNode& node, const Shape& shape, int stream = 0) {
+Value uniform(const OnnxNode& node, const Extents& shape, int stream = 0) {
   return uniform(node, shape, node.has("seed") ? std::optional(node.real("seed")) : std::nullopt, stream);
 }
 

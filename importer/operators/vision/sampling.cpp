@@ -46,9 +46,9 @@ Value weighted_pixels(Value x, Value images, const std::vector<Taps>& axes) {
   for (int axis = 0; const Taps& taps : axes) {
     const auto spread = [&](Value part) {
       part = insert_axis(broadcast(part, taps.indices.shape()), 1);
-      return append_axes(reshape_axes(part, part.rank() - 1, part.rank() - 1, Shape(axis, 1)), count - 1 - axis);
+      return append_axes(reshape_axes(part, part.rank() - 1, part.rank() - 1, Extents(axis, 1)), count - 1 - axis);
     };
-    const int64_t last = x.extent(axis + 2) - 1;
+    const Extent last = x.extent(axis + 2) - 1;
     const Value index = spread(taps.indices);
     const Value is_here = less_equal(0, index) & less_equal(index, last);
     indices.push_back(cast(where(is_here, index, 0), DataType::I64));
@@ -56,7 +56,7 @@ Value weighted_pixels(Value x, Value images, const std::vector<Taps>& axes) {
     weight = weight * cast(spread(taps.weights), x.type());
     ++axis;
   }
-  Shape shape = broadcast_shapes(is_inside.shape(), indices[0].shape());
+  Extents shape = broadcast_shapes(is_inside.shape(), indices[0].shape());
   shape[1] = x.extent(1);
   std::vector<std::optional<Index>> source(x.rank());
   source[1] = Index::variable(1, shape[1]);
@@ -86,7 +86,7 @@ Value grid_sample(const OnnxNode& node) {
   const bool aligns_corners = node.flag("align_corners");
   std::vector<Taps> axes;
   for (const int axis : axis_range(2, x.rank())) {
-    const int64_t extent = x.extent(axis);
+    const Extent extent = x.extent(axis);
     const Value unit = pick(grid, x.rank() - 1, x.rank() - 1 - axis) + 1;
     const Value place = aligns_corners ? unit * 0.5 * (extent - 1) : (unit * extent - 1) * 0.5;
     Taps taps = mode == "nearest"         ? nearest_taps(place)
@@ -101,14 +101,14 @@ Value grid_sample(const OnnxNode& node) {
 
 Value affine_grid(const OnnxNode& node) {
   const Value theta = node.input(0, 3);
-  const Shape size = node.read(node.input(1)).integers();
+  const Extents size = node.read_sizes(node.input(1));
   if (size.size() < 3) throw ModelError("the size {} has no spatial axis", to_string(size));
-  const Shape space(size.begin() + 2, size.end());
+  const Extents space(size.begin() + 2, size.end());
   const int rank = static_cast<int>(space.size());
   std::vector<Value> coordinates;
   for (int axis = rank - 1; axis >= 0; --axis) {
     const Value pixel = cast(positions(node.builder(), space, axis), theta.type());
-    const int64_t span = node.flag("align_corners") ? std::max<int64_t>(space[axis] - 1, 1) : space[axis];
+    const Extent span = node.flag("align_corners") ? std::max<Extent>(space[axis] - 1, 1) : space[axis];
     coordinates.push_back(broadcast((pixel * 2 - (space[axis] - 1)) / span, space));
   }
   coordinates.push_back(filled(node.builder(), theta.type(), space, 1.0));
@@ -119,15 +119,15 @@ Value deformable_convolution(const OnnxNode& node) {
   const Value x = node.input(0);
   const Value weights = node.input(1, x.rank());
   const int rank = x.rank() - 2;
-  const Shape kernel = extents(weights, 2, x.rank());
+  const Extents kernel = extents(weights, 2, x.rank());
   const std::vector<Slide> slides = slides_over(node, extents(x, 2, x.rank()), kernel);
-  const Shape space = extents(node.input(2, x.rank()), 2, x.rank());
+  const Extents space = extents(node.input(2, x.rank()), 2, x.rank());
   // Each group of channels that shares its offsets is sampled as an image of its own.
   const int64_t offset_groups = node.count("offset_group", 1);
-  const int64_t images = element_count(Shape{x.extent(0), offset_groups});
+  const Extent images = element_count(Extents{x.extent(0), offset_groups});
   const Value offsets = reshape_axes(node.input(2), 0, 2, {images, element_count(kernel), rank});
 
-  Shape samples = space;
+  Extents samples = space;
   samples.insert(samples.begin(), element_count(kernel));
   const Coordinates position = coordinates_of(samples);
   const Coordinates tap = unflatten(position[0], kernel);
@@ -166,13 +166,13 @@ Value roi_align(const OnnxNode& node) {
     const Value bin = (is_centred ? length : maximum(length, 1)) / bins;
     const Value samples = ratio > 0 ? Operand(ratio).like(bin) : maximum(ceil(bin), 0);
     // Regions that take fewer samples than the largest give the rest no weight.
-    const int64_t most = to_integer(
-        node.read(maximum(reduce(Function::Maximum, samples, axis_range(0, samples.rank()), false), 1)).at(0));
-    const Shape grid{bins, bins, most, most};
+    const Extent most =
+        node.read_sizes(maximum(reduce(Function::Maximum, samples, axis_range(0, samples.rank()), false), 1))[0];
+    const Extents grid{bins, bins, most, most};
     const Value sample = cast(positions(node.builder(), grid, axis + 2), x.type());
     const Value place =
         start + cast(positions(node.builder(), grid, axis), x.type()) * bin + (sample + 0.5) * bin / samples;
-    const int64_t extent = x.extent(axis + 2);
+    const Extent extent = x.extent(axis + 2);
     const Value counts = less(sample, samples) & less_equal(-1, place) & less_equal(place, extent);
     const Taps taps = linear_taps(clamp(place, 0, extent - 1));
     axes.push_back({taps.indices, where(append_axes(counts, 1), taps.weights, 0)});
@@ -198,7 +198,7 @@ Value max_roi_pool(const OnnxNode& node) {
     const int64_t bins = bounded(node.integers("pooled_shape").at(axis), "pooled_shape", 1);
     const Value start = pick(corners, 1, 2 - axis);
     const Value size = maximum(pick(corners, 1, 4 - axis) - start + 1, 1) / bins;
-    const Shape grid{bins, 1, y.extent(3)};
+    const Extents grid{bins, 1, y.extent(3)};
     const Value bin = cast(positions(node.builder(), grid, 0), y.type());
     const Value pixel = cast(positions(node.builder(), grid, 2), y.type()) - start;
     const Value is_in_bin = less_equal(floor(bin * size), pixel) & less(pixel, ceil((bin + 1) * size));
