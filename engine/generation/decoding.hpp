@@ -26,6 +26,9 @@ class Decoding {
   /// Feeds each item a token, and gives the next. What it gives for an item with kNoToken means nothing.
   virtual Tokens step(const Tokens& tokens, const Choose& choose) = 0;
 
+  /// Empties the cache.
+  virtual void forget() = 0;
+
   /// The one that runs the steps.
   virtual const Engine& engine() const = 0;
 };

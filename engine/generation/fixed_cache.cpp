@@ -134,6 +134,7 @@ class FixedCache : public Decoding {
     return choose(std::get<DeviceTensor>(feed(fresh, 1).back().tensor), 0);
   }
 
+  void forget() override { buffers_.clear(); }
   const Engine& engine() const override { return engine_; }
 
  private:

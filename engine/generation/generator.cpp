@@ -82,6 +82,8 @@ std::optional<Tokens> Generator::next() {
     if (fed[item] == kNoToken) {
       chosen.at(item) = kNoToken;
     } else if (chosen.at(item) < 0) {
+      // No mask hides a row that is not finite.
+      decoding_->forget();
       throw ModelError("the model's logits are not finite, so no token can be chosen");
     }
     const bool ends = step_ >= steps_[item] || std::ranges::count(stop_tokens_, chosen[item]) != 0;

@@ -86,6 +86,7 @@ class GrowingCache : public Decoding {
     return chosen;
   }
 
+  void forget() override { items_.clear(); }
   const Engine& engine() const override { return later_.engine; }
 
  private:

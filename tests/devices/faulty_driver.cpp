@@ -11,6 +11,7 @@
 //   FAULT_VERSION=TEXT       The device's version of OpenCL starts with this.
 //   FAULT_NAME=TEXT          The device's name starts with this.
 //   FAULT_EMPTY_PLATFORM=1   A platform without devices comes first.
+//   FAULT_TIMEOUT=N          The Nth read of small outputs gives zeros, behind the status that a kernel timed out.
 //   FAULT_TRACE=1            Nothing fails, but each source, buffer and read from the device is a line on stderr.
 
 #define CL_TARGET_OPENCL_VERSION 300
@@ -30,6 +31,7 @@ namespace {
 const cl_icd_dispatch* driver;
 cl_icd_dispatch layer;
 int calls_left;
+size_t output_reads;
 // NOLINTEND(*-non-const-global-variables)
 
 std::string fault(const char* name) {
@@ -73,7 +75,14 @@ void trace(const char* event, size_t bytes) {
 cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t size, void* data,
                    cl_uint waits, const cl_event* waited, cl_event* event) {
   trace("read", size);
-  return driver->clEnqueueReadBuffer(queue, buffer, blocks, offset, size, data, waits, waited, event);
+  const cl_int status = driver->clEnqueueReadBuffer(queue, buffer, blocks, offset, size, data, waits, waited, event);
+  constexpr size_t kStatusBytes = 256;
+  if (blocks == CL_TRUE && size > kStatusBytes && ++output_reads == amount("FAULT_TIMEOUT")) {
+    std::fputs("injected\n", stderr);
+    std::memset(data, 0, size);
+    *static_cast<cl_uint*>(data) = 1;
+  }
+  return status;
 }
 
 cl_program create_program(cl_context context, cl_uint count, const char** texts, const size_t* lengths,

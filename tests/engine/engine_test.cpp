@@ -137,6 +137,23 @@ TEST(Engine, ForgetsThePlansThatWereUsedLongestAgo) {
   EXPECT_GT(builds_for(1), 0);
 }
 
+TEST(Engine, KeepsALongLoopsTensorsOnTheDevice) {
+  const infer::Engine engine(model_of(R"((float[100] x, float[100] y, int64 n) => (float[100] a, float[k, 100] all)
+      <bool go = {1}> {
+    a, b, all = Loop<body = step (int64 i, bool c, float[100] p, float[100] q)
+                               => (bool more, float[100] r, float[100] s, float[100] kept) {
+      more = Identity(c)  r = Identity(q)  s = Add(p, x)  kept = Neg(s) }>(n, go, x, y) })"));
+  const Floats x = counting(100);
+  const Floats y(100, 0);
+  const int64_t rounds = 300;
+  const infer::Result result = engine.run({vector_input("x", x), vector_input("y", y), {"n", &rounds, {}}});
+  // The two take turns to grow by x.
+  EXPECT_EQ(floats_of(result["a"]).back(), 151 * 99);
+  const Floats all = floats_of(result["all"]);
+  ASSERT_EQ(all.size(), rounds * 100);
+  for (int round = 0; round < rounds; ++round) EXPECT_EQ(all[round * 100 + 7], -7 * (round / 2 + 2 - round % 2));
+}
+
 TEST(Engine, AForkedChildGetsAnError) {
   std::optional<infer::Engine> engine(std::in_place, affine_model());
   const Floats x = counting(5);

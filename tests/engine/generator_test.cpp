@@ -6,6 +6,7 @@
 #include <fstream>
 #include <numeric>
 #include <random>
+#include <string_view>
 
 #include "models.hpp"
 
@@ -43,10 +44,11 @@ constexpr const char* kDecoder = R"(
     sums = ReduceSum(seen, inner)  sum = Squeeze(sums, last)  wanted = Mod<fmod = 1>(sum, eleven)
     offsets = Sub(numbers, wanted)  distances = Abs(offsets)  logits = Neg(distances) })";
 
-std::filesystem::path language_folder(const std::string& name, const std::string& more_settings = "") {
+std::filesystem::path language_folder(const std::string& name, const std::string& more_settings = "",
+                                      const std::string& decoder = kDecoder) {
   const std::filesystem::path folder = std::filesystem::path("scratch") / name;
   std::filesystem::create_directories(folder);
-  std::ofstream(folder / "model.onnx", std::ios::binary) << model_bytes(kDecoder);
+  std::ofstream(folder / "model.onnx", std::ios::binary) << model_bytes(decoder);
   std::ofstream(folder / "config.json") << R"({"vocab_size": 11, "eos_token_id": [3], "pad_token_id": null, )"
                                         << more_settings << R"("n_positions": )" << kContext << "}";
   return folder;
@@ -107,6 +109,23 @@ TEST(Generator, EndsEachPromptOfABatchAtItsOwnStopToken) {
     }
     EXPECT_EQ(expected[2].size(), 1);
     EXPECT_EQ(answers(generator, prompts, 3), expected);
+  }
+}
+
+TEST(Generator, TakesEachBranchOfAMergedDecoder) {
+  std::string merged = kDecoder;
+  const auto replace = [&](std::string_view part, std::string_view with) {
+    merged.replace(merged.find(part), part.size(), with);
+  };
+  replace("int64[b, n] input_ids", "bool[1] use_cache_branch, int64[b, n] input_ids");
+  replace("Concat<axis = 2>(past_key, rows)", R"(If<
+      then_branch = later () => (float[b, 1, total, 1] all) { all = Concat<axis = 2>(past_key, rows) },
+      else_branch = first () => (float[b, 1, n, 1] own) { own = Identity(rows) }>(use_cache_branch))");
+  for (const std::string settings : {"", R"("sliding_window": 64, )"}) {
+    infer::Generator generator(language_folder("merged", settings, merged));
+    generator.set_stop({});
+    const Tokens prompt = random_prompt(20);
+    EXPECT_EQ(answers(generator, {prompt}, 4)[0], expected_answer(prompt, 4));
   }
 }
 

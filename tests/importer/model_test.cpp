@@ -127,6 +127,23 @@ TEST(Model, FillsInSparseInitializers) {
   EXPECT_THAT(refusal(kWeightsAsOutput, sparse("dims: 2 int64_data: [1, 4]")), HasSubstr("outside its shape"));
 }
 
+TEST(LargeModel, IsMappedAndNoticesBeingOverwritten) {
+  constexpr int64_t kCount = 33 << 20;
+  std::string elements(kCount, 'a');
+  elements.back() = 'z';
+  const std::string patch =
+      fmt::format(R"(initializer {{ name: "w" data_type: 2 dims: {} raw_data: "{}" }})", kCount, elements);
+  const auto path = write_bytes(fresh_folder() / "model.onnx", model_bytes(kWeightsAsOutput, patch));
+  const Model model(path);
+  const Graph graph = model.import({.outputs = {"w"}});
+  const Tensor weights = graph[graph.outputs.at(0).value].as<Constant>()->tensor;
+  EXPECT_EQ(to_integer(weights.at(0)), 'a');
+  EXPECT_EQ(to_integer(weights.at(kCount - 1)), 'z');
+
+  write_bytes(path, "another model");
+  EXPECT_THAT(complaint([&] { model.import({}); }), HasSubstr("has been written to"));
+}
+
 class ExternalData : public testing::Test {
  protected:
   void SetUp() override {

@@ -84,6 +84,10 @@ def test_a_kernels_own_limit_on_work_groups_is_respected(check):
     assert "may have 16" in check("--device", "cpu", FAULT_KERNEL_GROUP="16").stderr
 
 
+def test_a_run_that_timed_out_is_repeated(check):
+    assert "injected" in check(FAULT_TIMEOUT="1").stderr
+
+
 def test_a_platform_without_devices_is_skipped(check):
     assert "device: " in check(FAULT_EMPTY_PLATFORM="1").stderr
 
