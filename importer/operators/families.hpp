@@ -26,7 +26,6 @@ OperatorTable linear_model_operators();
 OperatorTable loss_operators();
 OperatorTable matrix_operators();
 OperatorTable multi_head_operators();
-OperatorTable ngram_operators();
 OperatorTable normalization_operators();
 OperatorTable pooling_operators();
 OperatorTable quantization_operators();
@@ -44,18 +43,19 @@ OperatorTable signal_operators();
 OperatorTable slicing_operators();
 OperatorTable suppression_operators();
 OperatorTable text_operators();
+OperatorTable token_operators();
 OperatorTable tree_operators();
 
 inline constexpr std::array kOperatorFamilies{
-    activation_operators,  arithmetic_operators,    attention_operators,    block_quantization_operators,
-    cast_operators,        channels_last_operators, column_operators,       control_flow_operators,
-    convolution_operators, einsum_operators,        gather_operators,       generator_operators,
-    group_query_operators, image_operators,         linear_model_operators, loss_operators,
-    matrix_operators,      multi_head_operators,    ngram_operators,        normalization_operators,
-    pooling_operators,     quantization_operators,  random_operators,       recurrent_operators,
-    reduction_operators,   resize_operators,        rotary_operators,       sampling_operators,
-    scatter_operators,     selection_operators,     sequence_operators,     shape_operators,
-    signal_operators,      slicing_operators,       suppression_operators,  text_operators,
+    activation_operators,   arithmetic_operators,    attention_operators,     block_quantization_operators,
+    cast_operators,         channels_last_operators, column_operators,        control_flow_operators,
+    convolution_operators,  einsum_operators,        gather_operators,        generator_operators,
+    group_query_operators,  image_operators,         linear_model_operators,  loss_operators,
+    matrix_operators,       multi_head_operators,    normalization_operators, pooling_operators,
+    quantization_operators, random_operators,        recurrent_operators,     reduction_operators,
+    resize_operators,       rotary_operators,        sampling_operators,      scatter_operators,
+    selection_operators,    sequence_operators,      shape_operators,         signal_operators,
+    slicing_operators,      suppression_operators,   text_operators,          token_operators,
     tree_operators};
 
 }  // namespace infer

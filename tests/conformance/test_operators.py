@@ -180,6 +180,12 @@ def test_text_is_tokenized_in_any_script(check):
     check(graph, {"x": ["é  très,bon", "", "a 你好"]})
 
 
+def test_tokens_are_hashed(check):
+    graph = """(string[4] x, int32[2] n) => (int32[] a, uint32[] b) {
+        a = com.microsoft.MurmurHash3<positive=0, seed=7>(x)  b = com.microsoft.MurmurHash3(n) }"""
+    check(graph, {"x": ["", "four", "très long", "ab"], "n": [3, -1]})
+
+
 def test_case_changes_beyond_ascii(check):
     graph = (
         """(string[2] x) => (string[] y) { y = StringNormalizer<case_change_action="LOWER", stopwords=["ÜBER"]>(x) }"""

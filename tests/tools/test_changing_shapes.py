@@ -90,6 +90,29 @@ def test_results_have_the_same_bits_whatever_ran_before(encoder, infer):
     infer("test", ".", "--rtol", 0, "--atol", 0)
 
 
+def test_attention_with_its_own_cache_and_trees_build_once(model, trace):
+    proto = onnx.load(
+        model(
+            """(float[1, 1, 48] x, float[1, 1, past, 16] k, float[1, 1, past, 16] v, int32[1] last, float[N, 1] rows)
+                => (float[] y, float[] keys, float[] values, float[] scores) {
+                shape = Shape(rows)  count = Gather(shape, zero)  total = Cast<to=6>(count)
+                y, keys, values = com.microsoft.GroupQueryAttention<num_heads=1, kv_num_heads=1, do_rotary=1>(
+                    x, , , k, v, last, total, table, table)
+                scores = ai.onnx.ml.TreeEnsembleRegressor<n_targets=1, nodes_treeids=[0, 0, 0], nodes_nodeids=[0, 1, 2],
+                    nodes_modes=["BRANCH_LT", "LEAF", "LEAF"], nodes_featureids=[0, 0, 0], nodes_values=[0.0, 0.0, 0.0],
+                    nodes_truenodeids=[1, 0, 0], nodes_falsenodeids=[2, 0, 0], target_treeids=[0, 0],
+                    target_nodeids=[1, 2], target_ids=[0, 0], target_weights=[3.0, 4.0]>(rows) }""",
+            zero=0,
+            table=normal(128, 8),
+        )
+    )
+    proto.opset_import.extend(map(onnx.helper.make_opsetid, ("com.microsoft", "ai.onnx.ml"), (1, 3)))
+    onnx.save(proto, "model.onnx")
+    caches = [normal(1, 1, past, 16) for past in range(17, 100, 7)]
+    runs = [[normal(1, 1, 48), x, -x, np.int32([x.shape[2]]), normal(x.shape[2] + 1, 1)] for x in caches]
+    assert builds(trace(runs)) == 1
+
+
 def test_a_growing_cache_builds_nothing(model, trace):
     model(
         """(float[1, 16] x, float[past, 16] cache, float[total] mask) => (float[1, 16] y, float[total, 16] present) {
