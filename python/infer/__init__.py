@@ -8,9 +8,21 @@ from . import _drivers, _native
 from ._devices import Device, devices
 from ._engine import Engine, Stream
 from ._errors import DeviceError, Error, InputError, ModelError
+from ._generator import Generator
 from ._ports import Port
 
-__all__ = ["Device", "DeviceError", "Engine", "Error", "InputError", "ModelError", "Port", "Stream", "devices"]
+__all__ = [
+    "Device",
+    "DeviceError",
+    "Engine",
+    "Error",
+    "Generator",
+    "InputError",
+    "ModelError",
+    "Port",
+    "Stream",
+    "devices",
+]
 __version__ = _native.version()
 
 _drivers.prepare_drivers()

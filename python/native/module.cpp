@@ -1,9 +1,12 @@
 // infer._native: the C interface, as infer/_native.pyi describes it. What users see is written in Python on top of it.
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "handles.hpp"
@@ -23,6 +26,10 @@ struct Engine {
 };
 struct Stream {
   Owned<infer_stream> handle;
+};
+struct Generator {
+  Owned<infer_generator> handle;
+  size_t batch = 0;
 };
 
 /// Text from a model's file, which need not be valid UTF-8.
@@ -189,6 +196,52 @@ void bind_engine(nb::module_& module) {
            });
 }
 
+void start(Generator& self, const std::vector<std::vector<int64_t>>& prompts, int64_t max_new_tokens) {
+  std::vector<int64_t> ids;
+  std::vector<size_t> lengths;
+  for (const std::vector<int64_t>& prompt : prompts) {
+    ids.insert(ids.end(), prompt.begin(), prompt.end());
+    lengths.push_back(prompt.size());
+  }
+  check(infer_generator_start(self.handle.get(), ids.data(), lengths.data(), lengths.size(), max_new_tokens));
+  self.batch = prompts.size();
+}
+
+std::optional<std::vector<int64_t>> next_tokens(Generator& self) {
+  std::vector<int64_t> tokens(self.batch);
+  bool done = false;
+  check(infer_generator_next(self.handle.get(), tokens.data(), &done));
+  return done ? std::nullopt : std::optional(std::move(tokens));
+}
+
+std::vector<int64_t> stop_tokens(const Generator& self) {
+  std::vector<int64_t> tokens(infer_generator_stop_count(self.handle.get()));
+  for (size_t index = 0; index < tokens.size(); ++index)
+    tokens[index] = infer_generator_stop_token(self.handle.get(), index);
+  return tokens;
+}
+
+void bind_generator(nb::module_& module) {
+  nb::class_<Generator>(module, "Generator")
+      .def(nb::new_([](const nb::bytes& folder, const Options& options) {
+        return Generator{make(infer_generator_free, infer_generator_open, folder.c_str(), options.handle.get())};
+      }))
+      .def("device", [](const Generator& self) { return describe(infer_generator_device(self.handle.get())); })
+      .def("is_encoder_decoder",
+           [](const Generator& self) { return infer_generator_is_encoder_decoder(self.handle.get()); })
+      .def("stop_tokens", stop_tokens)
+      .def("set_stop",
+           [](Generator& self, const std::vector<int64_t>& tokens) {
+             check(infer_generator_set_stop(self.handle.get(), tokens.data(), tokens.size()));
+           })
+      .def("set_sampling",
+           [](Generator& self, double temperature, int64_t top_k, double top_p, uint64_t seed) {
+             check(infer_generator_set_sampling(self.handle.get(), temperature, top_k, top_p, seed));
+           })
+      .def("start", start, nb::call_guard<nb::gil_scoped_release>())
+      .def("next", next_tokens, nb::call_guard<nb::gil_scoped_release>());
+}
+
 }  // namespace
 }  // namespace infer::python
 
@@ -200,6 +253,7 @@ NB_MODULE(_native, module) {
   bind_model(module);
   bind_options(module);
   bind_engine(module);
+  bind_generator(module);
   module.def("version", infer_version);
   module.def("devices",
              [] { return describe_all(infer_devices_at, make(infer_devices_free, infer_devices_list).get()); });

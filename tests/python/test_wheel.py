@@ -23,7 +23,7 @@ def run(*command, **variables):
 @pytest.mark.skipif(not (SOURCE / ".git").exists(), reason="needs a git checkout")
 def test_wheel(folder):
     # With this build's settings, ccache has the engine's objects already.
-    names = "COMPILE_WARNING_AS_ERROR|CXX_COMPILER|CXX_COMPILER_LAUNCHER|CXX_FLAGS[A-Z_]*"
+    names = "COMPILE_WARNING_AS_ERROR|CXX_COMPILER|CXX_COMPILER_LAUNCHER|CXX_FLAGS[A-Z_]*|UNITY_BUILD"
     cache = Path(os.environ["INFER"]).with_name("CMakeCache.txt").read_text()
     clone = folder / "clone"
     cache = cache.replace(f"CCACHE_BASEDIR={SOURCE}", f"CCACHE_BASEDIR={clone}")
@@ -43,6 +43,7 @@ def test_wheel(folder):
     digit = SOURCE / "models/digits/digits.onnx", SOURCE / "models/digits/seven.bin"
     assert run("user/bin/python", SOURCE / "examples/classify.py", *digit) == "7\n"
     assert json.loads(run("user/bin/infer", *digit, "--top", 1, "--json"))["outputs"][0]["top"][0]["index"] == 7
+    assert "--top-p" in run("user/bin/infer", "generate", "--help")
     asks_version = "import importlib.metadata as m, onnxruntime as o; print(m.version('onnxruntime') == o.__version__)"
     assert run("user/bin/python", "-m", "infer.onnxruntime", "-c", asks_version) == "True\n"
 

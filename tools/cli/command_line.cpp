@@ -11,6 +11,7 @@
 #include "engine/version.hpp"
 #include "graph/error.hpp"
 #include "tools/cli/grammar.hpp"
+#include "tools/cli/hand_off.hpp"
 #include "tools/terminal/terminal.hpp"
 
 namespace infer {
@@ -99,6 +100,7 @@ Status run_command_line(std::vector<std::string> arguments) {
   }
   const std::string first = arguments.front();
   auto command = std::ranges::find(commands, first, &Command::name);
+  if (command != commands.end() && command->action == nullptr) hand_off(std::move(arguments));
   if (command == commands.end() && first != "--help" && first != "-h" && first != "--version") {
     if (first.find_first_of("-./") == std::string::npos && !is_present(first)) {
       throw UsageError("\"{}\" is neither a model's file nor one of the commands {}", first,

@@ -155,11 +155,14 @@ Command bench(Options& options) {
                           {"--profile", "", &options.profile, "Rank the layers by their time"},
                           {"--trace", "FILE", &options.trace, "Write the layers' timeline, for Perfetto"},
                           json(options)}};
+  const FlagGroup text{"A language model's folder",
+                       {{"--prompt-tokens", "N", &options.prompt_tokens, "The length of the prompt; default 128"},
+                        {"--new-tokens", "N", &options.new_tokens, "How many tokens to write; default 256"}}};
   return {"bench",
           "Time a model, on seeded inputs unless others are given",
           {"infer bench model.onnx --batch 32 --precision f16 --profile",
-           "infer bench model.onnx input.npy --expect output.npy --json"},
-          model_flags(options, {timing, expectation_flags(options)}),
+           "infer bench model.onnx input.npy --expect output.npy --json", "infer bench smollm2/ --precision f16"},
+          model_flags(options, {timing, text, expectation_flags(options)}),
           bench_command};
 }
 
@@ -272,6 +275,11 @@ Status completion_command(const Options& options) {
 std::vector<Command> commands_for(Options& options) {
   return {
       run(options),
+      {"generate",
+       "Stream a language model's text. Needs the Python package",
+       {"infer generate smollm2/ 'Why is the sky blue?'"},
+       {},
+       nullptr},
       bench(options),
       build(options),
       tune(options),

@@ -38,7 +38,7 @@ struct Command {
   std::string summary;
   std::vector<std::string> examples;
   std::vector<FlagGroup> groups;
-  Status (*action)(const Options&);
+  Status (*action)(const Options&);  ///< Null for one that is handed off, which parses its own arguments.
 };
 
 /// Every command. Their flags point into `options`.

@@ -138,6 +138,10 @@ int64_t batch_of(const NamedTensors& inputs) {
 }  // namespace
 
 Status bench_command(const Options& options) {
+  if (std::error_code ignored;
+      std::filesystem::is_directory(options.model, ignored) || options.prompt_tokens || options.new_tokens) {
+    return bench_text_command(options);
+  }
   const Stopwatch loading;
   const Model model = open_model(options.model);
   protect_sources(model, options);

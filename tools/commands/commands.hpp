@@ -7,6 +7,8 @@ namespace infer {
 
 Status run_command(const Options& options);
 Status bench_command(const Options& options);
+/// What `bench` does with a language model.
+Status bench_text_command(const Options& options);
 Status build_command(const Options& options);
 Status tune_command(const Options& options);
 Status dot_command(const Options& options);

@@ -78,6 +78,8 @@ struct Options {
   bool profile = false;
   std::string trace;
   double budget_seconds = 120;
+  std::optional<int64_t> prompt_tokens;
+  std::optional<int64_t> new_tokens;
 
   // Pictures.
   std::string after;

@@ -18,6 +18,19 @@ void print_log(Severity severity, std::string_view message) {
   if (severity == Severity::Warning) print_status("warning", message);
 }
 
+EngineOptions options_with(Ranges ranges, const Model& model, const Options& options) {
+  EngineOptions chosen = engine_options(model, settings_of(options), std::move(ranges));
+  chosen.passes.disabled = options.disabled_passes;
+  chosen.kernels.preferred = options.kernel;
+  if (!options.layout.empty()) chosen.kernels.layout = NamedLayout(options.layout);
+  chosen.execution.share_launches = !options.separate_launches;
+  chosen.normalization = normalization_of(options.preprocessing);
+  chosen.decode_image = decoded_pixels;
+  return chosen;
+}
+
+}  // namespace
+
 Settings settings_of(const Options& options) {
   Settings settings{.precision = options.precision,
                     .device = options.device,
@@ -31,19 +44,6 @@ Settings settings_of(const Options& options) {
     settings.cache_folder = options.cache_folder.empty() ? default_cache_folder() : options.cache_folder;
   return settings;
 }
-
-EngineOptions options_with(Ranges ranges, const Model& model, const Options& options) {
-  EngineOptions chosen = engine_options(model, settings_of(options), std::move(ranges));
-  chosen.passes.disabled = options.disabled_passes;
-  chosen.kernels.preferred = options.kernel;
-  if (!options.layout.empty()) chosen.kernels.layout = NamedLayout(options.layout);
-  chosen.execution.share_launches = !options.separate_launches;
-  chosen.normalization = normalization_of(options.preprocessing);
-  chosen.decode_image = decoded_pixels;
-  return chosen;
-}
-
-}  // namespace
 
 Model open_model(const std::filesystem::path& path) {
   Model model(path);

@@ -9,6 +9,8 @@
 
 namespace infer {
 
+Settings settings_of(const Options& options);
+
 /// Throws a ModelError that lists every unsupported operator, so that none shows only after long work.
 Model open_model(const std::filesystem::path& path);
 /// Names the device on stderr.

@@ -147,6 +147,16 @@ std::string to_json(const BenchReport& report) {
   return line_of(json);
 }
 
+std::string to_json(const TextBenchReport& report) {
+  return line_of(Json{{"device", report.device},
+                      {"precision", report.precision},
+                      {"first_token_ms", report.first_token_ms},
+                      {"tokens_per_s", report.tokens_per_second},
+                      {"gb_per_s", report.gigabytes_per_second},
+                      {"bandwidth_share", report.bandwidth_share},
+                      {"device_bytes", report.device_bytes}});
+}
+
 std::string to_json(const Timeline& report) {
   Json events = array_of(report.layers, [](const LayerProfile& layer) -> Json {
     std::string name;

@@ -67,6 +67,18 @@ struct BenchReport {
   std::vector<Comparison> comparisons;
 };
 
+struct TextBenchReport {
+  std::string device;
+  std::string precision;
+  int64_t prompt_tokens = 0;
+  int64_t new_tokens = 0;
+  double first_token_ms = 0;
+  double tokens_per_second = 0;
+  double gigabytes_per_second = 0;  ///< Of weights.
+  double bandwidth_share = 0;
+  int64_t device_bytes = 0;
+};
+
 /// In Chrome's trace event format, which Perfetto opens.
 struct Timeline {
   std::string device;
@@ -179,6 +191,7 @@ std::string to_text(const RunReport& report);
 std::string to_text(const TableReport& report);
 std::string to_text(const BenchReport& report);
 std::string to_text(const BuildReport& report);
+std::string to_text(const TextBenchReport& report);
 std::string to_text(const TuneReport& report);
 std::string to_text(const CalibrateReport& report);
 std::string to_text(const VerifyReport& report);
@@ -194,6 +207,7 @@ std::string to_json(const RunReport& report);
 std::string to_json(const TableReport& report);
 std::string to_json(const FailedSample& report);
 std::string to_json(const BenchReport& report);
+std::string to_json(const TextBenchReport& report);
 std::string to_json(const Timeline& report);
 std::string to_json(const BuildReport& report);
 std::string to_json(const TuneReport& report);

@@ -134,6 +134,17 @@ std::string to_text(const BuildReport& report) {
                      report.folder.string());
 }
 
+std::string to_text(const TextBenchReport& report) {
+  return fmt::format("{}, a prompt of {}, {} new\n\n", report.precision, counted(report.prompt_tokens, "token"),
+                     report.new_tokens) +
+         format_table({{"first token", fmt::format("{:.2f} ms", report.first_token_ms)},
+                       {"later tokens", fmt::format("{:.1f} a second", report.tokens_per_second)},
+                       {"weights read", fmt::format("{:.1f} GB/s, {:.0f}% of the bandwidth",
+                                                    report.gigabytes_per_second, 100 * report.bandwidth_share)},
+                       {"device memory", fmt::format("{:.1f} MB", static_cast<double>(report.device_bytes) / 1e6)}},
+                      "<<");
+}
+
 std::string to_text(const TuneReport& report) {
   std::string text =
       fmt::format("Tried {} for {}.\n", counted(report.tried, "candidate"), counted(report.problems, "problem"));
