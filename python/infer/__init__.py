@@ -9,9 +9,11 @@ from ._devices import Device, devices
 from ._engine import Engine, Stream
 from ._errors import DeviceError, Error, InputError, ModelError
 from ._generator import Generator
+from ._options import Detect
 from ._ports import Port
 
 __all__ = [
+    "Detect",
     "Device",
     "DeviceError",
     "Engine",

@@ -12,7 +12,7 @@ from . import _native
 from ._devices import Device
 from ._errors import InputError
 from ._model import Model
-from ._options import Keywords, StrPath, native_options, settled
+from ._options import Detect, Keywords, StrPath, native_options, settled
 from ._ports import HAS_DEFAULT, NamedTensors, Port, Signature, read_ports
 from ._tensors import Array, element_type_of, from_native
 
@@ -34,6 +34,7 @@ class Engine:
         cache_dir: Where built kernels are kept, or "" for nowhere. The default is $INFER_CACHE_DIR, or else
             ~/.cache/infer.
         portable: Uses only the kernels that are standard OpenCL.
+        detect: Adds the output "detections" to a detector: for each image, rows of a box, its score and its class.
 
     A pickle holds the model's path or bytes, as it was given, and these keywords.
     """
@@ -54,6 +55,7 @@ class Engine:
         outputs: Iterable[str] = (),
         cache_dir: StrPath | None = None,
         portable: bool = False,
+        detect: Detect | None = None,
     ) -> None:
         keywords = Keywords(
             precision=precision,
@@ -63,6 +65,7 @@ class Engine:
             outputs=outputs,
             cache_dir=cache_dir,
             portable=portable,
+            detect=detect,
         )
         self._open(Model(model), keywords)
 

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias, TypedDict
 
@@ -15,6 +16,15 @@ StrPath: TypeAlias = str | os.PathLike[str]
 _PROGRESS, _NOTE = 0, 1
 
 
+@dataclass(frozen=True)
+class Detect:
+    """Decodes a detector's boxes. The keywords mean what the flags of `infer run --detect` mean."""
+
+    confidence: float = 0.25
+    iou: float = 0.45
+    head: str | None = None
+
+
 class Keywords(TypedDict, total=False):
     precision: str | None
     device: Device | int | str | None
@@ -23,6 +33,7 @@ class Keywords(TypedDict, total=False):
     outputs: Iterable[str]
     cache_dir: StrPath | None
     portable: bool
+    detect: Detect | None
 
 
 def settled(keywords: Keywords) -> Keywords:
@@ -54,6 +65,8 @@ def native_options(keywords: Keywords) -> _native.Options:
         if value is not None:
             store(os.fsencode(str(value)))
     options.set_portable(bool(keywords.get("portable")))
+    if detect := keywords.get("detect"):
+        options.set_detection(detect.confidence, detect.iou, detect.head)
     options.set_log(_log)
     return options
 

@@ -158,6 +158,12 @@ void bind_options(nb::module_& module) {
       .def("add_output", setter(infer_options_add_output))
       .def("set_portable",
            [](Options& self, bool portable) { check(infer_options_set_portable(self.handle.get(), portable)); })
+      .def(
+          "set_detection",
+          [](Options& self, double confidence, double iou, const std::optional<std::string>& head) {
+            check(infer_options_set_detection(self.handle.get(), confidence, iou, head ? head->c_str() : nullptr));
+          },
+          nb::arg(), nb::arg(), nb::arg().none())
       .def("set_log", [](Options& self, nb::handle function) {
         check(infer_options_set_log(self.handle.get(), log_to, function.ptr()));
       });

@@ -163,6 +163,14 @@ def test_keywords_survive_pickling(model, monkeypatch):
     assert not Path("kept").exists()
 
 
+def test_detect(model):
+    path = model("(float[1, 3, 8, 8] image, float[1, 3, 6] found) => (float[1, 3, 6] boxes) { boxes = Relu(found) }")
+    engine = pickle.loads(pickle.dumps(infer.Engine(path, detect=infer.Detect(confidence=0.5, head="yolov10"))))
+    found = np.float32([[[0, 0, 2, 2, 0.625, 1], [4, 4, 7, 7, 0.875, 0], [3, 0, 5, 2, 0.375, 0]]])
+    [rows] = engine.run(np.zeros((1, 3, 8, 8), np.float32), found)["detections"]
+    assert_array_equal(rows[rows[:, 4] > 0], found[0, [1, 0]])
+
+
 def test_precision(model, monkeypatch):
     path = model("(float[2, 3] x) => (float[2, 2] y) { y = MatMul(x, w) }", w=X.T / 7)
     exact, half = (infer.Engine(path, precision=precision).run(X / 3)["y"] for precision in ("f32", "f16"))
