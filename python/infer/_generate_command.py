@@ -16,7 +16,7 @@ _STATUSES: dict[type[Error], int] = {InputError: 2, ModelError: 3, DeviceError: 
 _EXAMPLES = """Examples:
   infer generate smollm2/ "Why is the sky blue?"
   infer generate smollm2/ --system "Answer briefly." --precision f16
-  infer generate distilgpt2/ "Once upon a time" --temperature 0.8 --seed 1 --max-new-tokens 50"""
+  infer generate smollm2/ "Once upon a time" --raw --temperature 0.8 --seed 1 --max-new-tokens 50"""
 
 
 def _parser() -> argparse.ArgumentParser:
