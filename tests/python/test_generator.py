@@ -1,5 +1,6 @@
 """Text from small language models with seeded weights, as optimum exports them, beside transformers."""
 
+import copy
 import io
 import json
 import os
@@ -57,7 +58,7 @@ class Exported:
             sizes |= {"num_key_value_heads": 2, "max_position_embeddings": CONTEXT}
             self.model = hf.LlamaForCausalLM(hf.LlamaConfig(initializer_range=0.3, **sizes, **common))
         task = "text2text-generation-with-past" if family == "t5" else "text-generation-with-past"
-        onnx_export_from_model(self.model.eval(), folder, task=task, do_validation=False)
+        onnx_export_from_model(copy.deepcopy(self.model.eval()), folder, task=task, do_validation=False)
         self.tokenizer = hf.PreTrainedTokenizerFast(tokenizer_object=byte_tokenizer(), bos_token="<s>")
         self.tokenizer.chat_template = TEMPLATE if family == "llama" else None
         self.tokenizer.save_pretrained(folder)
@@ -92,8 +93,8 @@ def command(*arguments, status=0, program=None, **keywords):
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2", "t5"])
-def test_greedy_as_transformers(family, llama, folder):
-    exported = llama if family == "llama" else Exported(family, folder)
+def test_greedy_as_transformers(family, request, folder):
+    exported = request.getfixturevalue("llama") if family == "llama" else Exported(family, folder)
     generator, prompts = exported.generator, ["Once upon a time", "Once more", "é"]
     expected = [exported.tokens(prompt) for prompt in prompts]
     assert len(set(expected[0])) > 3
@@ -136,7 +137,7 @@ def test_sampling(llama):
     ("prompt", "sampling", "message"),
     [
         ("x" * (CONTEXT + 1), {}, str(CONTEXT)),
-        ("", {}, "empty|no token"),
+        ("", {}, "at least one token"),
         ([], {}, "a prompt is"),
         ([{"role": "user"}], {}, '"content"'),
         ([{"role": "tool", "content": ""}], {}, "no tools"),

@@ -9,7 +9,7 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[2]
 
 
-@pytest.mark.parametrize("page", ["photos", "tables", "audio"])
+@pytest.mark.parametrize("page", ["photos", "detection", "tables", "audio"])
 def test_the_example_runs(page, capsys):
     runpy.run_path(SOURCE / "tests/tools/stand_ins.py")["save_stand_ins"]()
     [example] = re.findall(r"```python\n(.*?)```", (SOURCE / f"docs/{page}.md").read_text(), re.DOTALL)
