@@ -5,12 +5,14 @@ The weights are seeded, and by default have the shapes of Llama-3.2-1B's.
 """
 
 import argparse
+import itertools
 import json
 import statistics
 import subprocess
 import tempfile
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -24,12 +26,12 @@ def chain(form: str, extents: list[int], rows: int) -> onnx.ModelProto:
     random = np.random.default_rng(0)
     floats = np.float32 if form == "f32" else np.float16
     nodes, weights = [], {}
-    for layer, (depth, columns) in enumerate(zip(extents, extents[1:], strict=False)):
+    for layer, (depth, columns) in enumerate(itertools.pairwise(extents)):
         inputs, outputs, name = [f"x{layer}", f"w{layer}"], [f"x{layer + 1}"], f"{depth}x{columns} {layer}"
         if form == "int4":
             weights[f"w{layer}"] = random.integers(0, 256, (columns, depth // BLOCK, BLOCK // 2), np.uint8)
             weights[f"s{layer}"] = np.full(columns * depth // BLOCK, 0.05 / depth**0.5, floats)
-            sizes = {"K": depth, "N": columns, "block_size": BLOCK}
+            sizes: dict[str, Any] = {"K": depth, "N": columns, "block_size": BLOCK}
             nodes.append(
                 helper.make_node("MatMulNBits", [*inputs, f"s{layer}"], outputs, name, None, "com.microsoft", **sizes)
             )

@@ -3,7 +3,7 @@
 //
 //   - what no product leads to, such as masks and positions, and what leads to none, such as a detector's boxes;
 //   - powers and running sums, and the statistics that are made of them;
-//   - attention's scores, once they are masked;
+//   - attention's scores, whose differences count, and whose mask may hold the lowest float;
 //   - what the constants make very large or very small, such as the residual stream of T5.
 //
 // These are guesses. Kernels report a half that overflows all the same, and the run is repeated with `avoids_halves`.
@@ -22,6 +22,8 @@ namespace {
 constexpr double kLeastNormalHalf = 0x1p-14;
 /// The largest half is nearly 2^16, and a layer's outliers are often 64 times its typical value.
 constexpr double kLargestNarrowed = 0x1p10;
+/// Those of a transformer's residual stream can be thousands of times larger.
+constexpr double kLargestNarrowedStream = 8;
 /// A product in floats is several times slower, so it takes more to give up on one.
 constexpr double kLargestFactor = 0x1p14;
 /// Products of inputs up to this depth compute angles and coordinates, and are no layers.
@@ -38,12 +40,14 @@ class RangeNeeds {
         follows_layer_(graph.size()),
         leads_to_layer_(graph.size()),
         is_stretched_(graph.size()),
-        is_masked_(graph.size()) {
+        is_score_(graph.size()) {
     for (ValueId value = 0; value < graph.size(); ++value) {
       const auto follows = [&](ValueId input) -> bool { return follows_layer_[input]; };
       follows_layer_[value] = is_layer(graph[value]) || std::ranges::any_of(graph[value].inputs, follows);
-      is_stretched_[value] = stretches(graph[value]);
-      if (const std::optional<Attention> attention = match_attention(graph, value)) note_mask(*attention);
+      is_stretched_[value] = stretches(graph[value]) || is_large_stream(value);
+      if (const std::optional<Attention> attention = match_attention(graph, value)) {
+        for (const ValueId member : attention->members) is_score_[member] = member != value;
+      }
     }
     for (ValueId value = graph.size(); value-- > 0;) {
       if (!leads_to_layer_[value] && !is_layer(graph[value])) continue;
@@ -62,7 +66,7 @@ class RangeNeeds {
   }
 
   bool needs_float_storage(ValueId value) const {
-    if (is_stretched_[value] || is_masked_[value] || magnitudes_[value] > kLargestNarrowed || is_tiny(value))
+    if (is_stretched_[value] || is_score_[value] || magnitudes_[value] > kLargestNarrowed || is_tiny(value))
       return true;
     return graph_[value].type == DataType::F32 && !(follows_layer_[value] && leads_to_layer_[value]);
   }
@@ -84,15 +88,17 @@ class RangeNeeds {
                                [&](ValueId input) { return is_stretched_[input] || graph_[input].is_constant; });
   }
 
-  /// A mask that comes from an input may hold the lowest float.
-  void note_mask(const Attention& attention) {
-    const auto is_mask = [&](ValueId value) {
-      return !graph_[value].is_constant && std::ranges::count(attention.members, value) == 0;
+  /// Whether it is a large sum of a linear layer's result and a shortcut.
+  bool is_large_stream(ValueId value) const {
+    const Node& sum = graph_[value];
+    const auto is_constant = [&](ValueId term) { return graph_[term].is_constant; };
+    const auto is_linear = [&](ValueId term) {
+      constexpr int kMostMaps = 3;
+      for (int maps = 0; maps < kMostMaps && graph_[term].is<Map>(); ++maps) term = graph_[term].inputs[0];
+      return graph_[term].is<MatMul>() && is_constant(graph_[term].inputs[1]);
     };
-    const bool has_mask = std::ranges::any_of(attention.members, [&](ValueId member) {
-      return graph_[member].is<Map>() && std::ranges::any_of(graph_[member].inputs, is_mask);
-    });
-    for (const ValueId member : attention.members) is_masked_[member] = has_mask && member != attention.result;
+    return sum.is(Function::Add) && magnitudes_[value] > kLargestNarrowedStream &&
+           std::ranges::none_of(sum.inputs, is_constant) && std::ranges::any_of(sum.inputs, is_linear);
   }
 
   const Graph& graph_;
@@ -100,7 +106,7 @@ class RangeNeeds {
   std::vector<bool> follows_layer_;
   std::vector<bool> leads_to_layer_;
   std::vector<bool> is_stretched_;
-  std::vector<bool> is_masked_;
+  std::vector<bool> is_score_;
 };
 
 /// How a value is read, through any views.

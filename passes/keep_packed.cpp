@@ -45,10 +45,10 @@ class Packer {
     for (const Place& scale : form.scales) block = std::min(block, block_of(scale));
     if (block < kShortestBlock) return std::nullopt;
 
-    Value scales = builder_.scalar(F32, 1.0);
-    for (const Place& scale : form.scales) scales = scaled(cast(sampled(scale, block), F32), scales);
+    Value scales = builder_.scalar(matrix_.type(), 1.0);
+    for (const Place& scale : form.scales) scales = scaled(cast(sampled(scale, block), matrix_.type()), scales);
     const Value weights = cast(codes(form.codes), matrix_.type()) - zero_points(form, block);
-    return weights * spread(cast(scales, matrix_.type()), block);
+    return weights * spread(scales, block);
   }
 
   /// The matrix is codes itself.
@@ -125,7 +125,7 @@ class Packer {
     return reduce(Function::Add, map(Function::ShiftLeft, {unsigned_fields, shifts}), {2}, false);
   }
 
-  /// The model's own bytes, if they are packed in this way already. An embedding that is tied to them then shares them.
+  /// The model's own bytes, if they are packed in this way already.
   std::optional<Value> given_words(const Place& place) const {
     const Value masked(builder_, place.value);
     if (!masked.node().is(Function::And) || !masked.input(0).node().is(Function::ShiftRight)) return std::nullopt;
@@ -164,17 +164,50 @@ std::optional<Value> packed_form(Value matrix, int axis) {
   return form ? Packer(matrix, axis).decoded(*form) : std::nullopt;
 }
 
-}  // namespace
-
-Graph keep_packed(const Graph& graph) {
+Graph with_packed_operands(const Graph& graph) {
   std::map<std::pair<ValueId, size_t>, std::optional<Value>> forms;
-  Graph result = rewrite(graph, [&](Value copy, ValueId) {
+  return rewrite(graph, [&](Value copy, ValueId) {
     if (copy.node().is_constant || !(copy.node().is<MatMul>() || copy.node().is<Gather>())) return copy;
     const size_t operand = copy.node().is<MatMul>() ? 1 : 0;
     const auto [form, is_new] = forms.try_emplace({copy.input(operand).id(), operand});
     if (is_new) form->second = packed_form(copy.input(operand), operand == 1 ? 0 : 1);
     return form->second ? with_input(copy, operand, *form->second) : copy;
   });
+}
+
+/// The bytes of `words`, in the shape of `table`.
+Value as_bytes(Value words, const Extents& table) {
+  const Index offset = flatten(coordinates_of(table), table);
+  const Value shifts = cast(iota(words.builder(), table, offset % 4 * 8), U32);
+  return cast(map(Function::ShiftRight, {view(words, table, {.source = unflatten(offset / 4, words.shape())}), shifts}),
+              U8);
+}
+
+/// An embedding may be tied to the last layer's weights. It then reads their words, so that those are stored once.
+Graph with_tied_tables(const Graph& graph) {
+  using Bytes = std::pair<const std::byte*, size_t>;
+  const auto bytes_of = [](const Tensor& tensor) { return Bytes(tensor.bytes().data(), tensor.bytes().size()); };
+  std::map<Bytes, Tensor> words;
+  for (const Node& node : graph.nodes) {
+    if (node.is<Constant>() && node.type == U32)
+      words.emplace(bytes_of(node.as<Constant>()->tensor), node.as<Constant>()->tensor);
+  }
+  std::map<Bytes, Value> stored;
+  return rewrite(graph, [&](Value copy, ValueId original) {
+    const Value data = graph[original].is<Gather>() ? copy.input(0) : copy;
+    if (!data.node().is<Constant>() || data.type() != (data == copy ? U32 : U8)) return copy;
+    const Bytes bytes = bytes_of(data.node().as<Constant>()->tensor);
+    if (!words.contains(bytes)) return copy;
+    if (!stored.contains(bytes)) stored.emplace(bytes, copy.builder().constant(words.at(bytes)));
+    if (data != copy) return with_input(copy, 0, as_bytes(stored.at(bytes), data.shape()));
+    return stored.at(bytes).shape() == copy.shape() ? stored.at(bytes) : copy;
+  });
+}
+
+}  // namespace
+
+Graph keep_packed(const Graph& graph) {
+  Graph result = with_tied_tables(with_packed_operands(graph));
   for (Node& node : result.nodes) node.is_stored = node.is_stored || (node.is<Constant>() && !node.is_literal());
   return result;
 }

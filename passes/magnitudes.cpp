@@ -47,7 +47,7 @@ class Estimator {
     if (node.is<Map>()) return of_map(node);
     if (node.is<Reduce>()) return of_reduction(node);
     if (node.is_product()) return of_product(value);
-    if (node.inputs.empty() || node.is<Sort>()) return 1;
+    if (node.inputs.empty() || node.is<Sort>() || node.is<Recurrence>()) return 1;
     double largest = operand(node, 0);
     if (const View* view = node.as<View>()) largest = std::fmax(largest, std::fabs(to_double(view->fill)));
     if (node.is<Scatter>()) largest = std::max(largest, operand(node, 2));

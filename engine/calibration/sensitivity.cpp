@@ -37,7 +37,10 @@ Sensitivity::Build Sensitivity::build_for(const NamedTensors& inputs) const {
   SwitchedGraph switched =
       quantize_with_switches(unquantized_graph(model_, device_, options_, inputs), options_.passes);
   const Selector selector(device_.info(), options_.kernels);
-  const Graph graph = run_passes(std::move(switched.graph), selector, options_.passes);
+  // An overflow would void the run.
+  PassOptions passes = options_.passes;
+  passes.avoids_halves = true;
+  const Graph graph = run_passes(std::move(switched.graph), selector, passes);
   return {inputs, std::move(switched.layers), Executable(device_, selector, graph, options_.execution)};
 }
 

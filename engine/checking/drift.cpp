@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/node_patterns.hpp"
+#include "gpu_backend/half_overflow.hpp"
 
 namespace infer {
 namespace {
@@ -24,19 +25,8 @@ Graph with_every_tensor_as_output(Graph graph) {
   return graph;
 }
 
-/// An attention mask stands for minus infinity, which f16's lowest value does as well as f32's.
-Tensor with_masks_saturated(const Tensor& expected, const Tensor& actual) {
-  constexpr double kLowestHalf = -65504;
-  constexpr double kMask = -1e9;
-  if (!is_float(expected.type()) || expected.shape() != actual.shape()) return expected;
-  return Tensor::generate(expected.type(), expected.shape(), [&](int64_t offset) {
-    const bool is_mask = to_double(expected.at(offset)) <= kMask && to_double(actual.at(offset)) == kLowestHalf;
-    return is_mask ? actual.at(offset) : expected.at(offset);
-  });
-}
-
 EngineOptions plain_options(const EngineOptions& options) {
-  return {.passes = {.disabled = {"fold-scales", "fuse"}},
+  return {.passes = {.avoids_halves = true, .disabled = {"fold-scales", "fuse"}},
           .kernels = {.portable = true},
           .execution = {.share_launches = false},
           .normalization = options.normalization,
@@ -81,7 +71,7 @@ class Investigation {
     std::map<std::string, size_t> seen;
     for (const auto& [source, which] : in_order(sources)) {
       const std::string& name = graph.outputs[which].name;
-      const Tensor expected = with_masks_saturated(tensors_named(reference_, name).at(seen[name]++), outputs[which]);
+      const Tensor expected = tensors_named(reference_, name).at(seen[name]++);
       Comparison comparison = compare({name, outputs[which]}, expected, tolerance);
       if (!comparison.passes() && all_pass(drift.tensors)) drift.nodes = nodes_behind(graph, source);
       drift.tensors.push_back(std::move(comparison));
@@ -196,7 +186,16 @@ Drift find_drift(const Model& model, const Device& device, const EngineOptions& 
     return drift_of_outputs(Engine(model, device, options).run(inputs), plain.run(inputs), tolerance);
   }
   const Investigation investigation(device, options, inputs, std::move(imported));
-  Drift drift = investigation.run({}, tolerance);
+  Drift drift;
+  try {
+    drift = investigation.run({}, tolerance);
+  } catch (const HalfOverflow&) {
+    if (options.passes.avoids_halves) throw;
+    options.log(Severity::Note, "a value is too large for f16, so this input runs in floats");
+    EngineOptions wide = options;
+    wide.passes.avoids_halves = true;
+    return find_drift(model, device, wide, inputs, tolerance);
+  }
   if (options.passes.precision != Precision::F32) drift.remedy = find_remedy(investigation, drift, tolerance);
   return drift;
 }

@@ -25,7 +25,15 @@
 #define LARGEST_HALF 65504.0f
 
 // Halves are only ever loaded and stored, which needs no extension. Vectors are aligned to their size.
-INLINE float load_half(__global const half* from) { return vload_half(0, from); }
+INLINE float load_half(__global const half* from) {
+#ifdef POCL_DEVICE_ADDRESS_BITS
+  // PoCL converts only vectors in hardware.
+  const ushort4 codes = *(__global const ushort*)from;
+  return vload_half4(0, (const half*)&codes).x;
+#else
+  return vload_half(0, from);
+#endif
+}
 INLINE void store_half(float value, __global half* to) { vstore_half(value, 0, to); }
 
 // Whatever narrows floats to halves calls this with their largest magnitude. The host then discards the run.

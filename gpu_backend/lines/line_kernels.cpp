@@ -153,9 +153,10 @@ Kernel generate(const Problem& problem) {
 
 bool has_many_updates(const Graph& graph, ValueId scatter, const DeviceInfo& device) {
   // A CPU gives each line one lane, which goes through the updates once.
-  const Node& updates = graph[graph[scatter].inputs[2]];
-  return device.kind != DeviceInfo::Kind::Cpu &&
-         updates.shape[graph[scatter].as<Scatter>()->axis].typical() > kSortChunk / 2;
+  if (device.kind == DeviceInfo::Kind::Cpu) return false;
+  const Extent updates = graph[graph[scatter].inputs[2]].shape[graph[scatter].as<Scatter>()->axis];
+  // An open size gets a second plan only where the launch would be long.
+  return updates > (updates.is_open() ? kScatterSlice : kSortChunk / 2);
 }
 
 std::vector<Configuration> line_kernels(const Problem& problem) {

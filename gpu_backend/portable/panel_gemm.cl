@@ -59,6 +59,28 @@ INLINE void OWN(multiply_strip)(const OWN(word)* left, const SUMS(16)* panel, ui
   for (uint row = 0; row < STRIP_ROWS; ++row) sums[row] = strip[row];
 }
 
+// For a tile of one strip, which would use each copy of a panel once. Steps take turns between two sets of sums where
+// there are registers for them, since one row alone would wait for each addition.
+INLINE void OWN(multiply_in_place)(const OWN(word)* left, INDEX batch, INDEX first_step, INDEX panel, uint words,
+                                   SUMS(16)* sums, PARAMETERS) {
+  enum { kSets = STRIP_ROWS <= 2 ? 2 : 1 };
+  SUMS(16) strips[kSets][STRIP_ROWS] = {0};
+#pragma unroll 2
+  for (uint first = 0; first < words; first += kSets) {
+#pragma unroll
+    for (uint set = 0; set < kSets; ++set) {
+      const uint word = first + set;
+      const SUMS(16) right = OWN(load_words)(batch, first_step + word * STEPS_IN_WORD, panel, ARGUMENTS);
+#pragma unroll
+      for (uint row = 0; row < STRIP_ROWS; ++row) {
+        strips[set][row] = OWN(add_words)(strips[set][row], left[row * (TILE_DEPTH / STEPS_IN_WORD) + word], right);
+      }
+    }
+  }
+#pragma unroll
+  for (uint row = 0; row < kSets * STRIP_ROWS; ++row) sums[row % STRIP_ROWS] += strips[row / STRIP_ROWS][row % STRIP_ROWS];
+}
+
 // The hint keeps a driver from making vectors of work-items instead. Unrolling the loops here would only
 // lengthen the build.
 __kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16))) void OWN(run)(KERNEL_PARAMETERS) {
@@ -95,6 +117,9 @@ __kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16))) 
     }
 #pragma unroll 1
     for (uint panel = 0; panel < panels; ++panel) {
+#if TILE_ROWS == STRIP_ROWS
+      OWN(multiply_in_place)((const OWN(word)*)left, batch, first_step, first_panel + panel, words, sums[panel], ARGUMENTS);
+#else
 #pragma unroll 1
       for (uint word = 0; word < words; ++word) {
         right[word] = OWN(load_words)(batch, first_step + word * STEPS_IN_WORD, first_panel + panel, ARGUMENTS);
@@ -103,6 +128,7 @@ __kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16))) 
       for (uint row = 0; row < rows; row += STRIP_ROWS) {
         OWN(multiply_strip)((const OWN(word)*)left[row], right, words, &sums[panel][row]);
       }
+#endif
     }
   }
 

@@ -37,7 +37,8 @@ GridKernel generate(const Problem& problem, Limits limits) {
   const int strip = part(contraction.rows(), kMostStripRows, 1);
   const int rows = part(contraction.rows(), limits.rows, strip);
   const int steps_in_word = is_float(problem.graph[problem.region.products[0]].type) ? 1 : 2;
-  const int depth = part(contraction.depth(), kMostWords * steps_in_word, 8);
+  // One strip copies no panel, and so can stream far down each.
+  const int depth = part(contraction.depth(), kMostWords * steps_in_word * (rows == strip ? 4 : 1), 8);
   const Extent row_tiles = contraction.batches() * ceil_div(contraction.rows(), rows);
   // Wide tiles copy the left operand least often, but each core needs a few.
   const int64_t all_columns = contraction.columns().typical();

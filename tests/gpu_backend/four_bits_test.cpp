@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "graph/analysis/evaluator.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/quantization.hpp"
@@ -32,7 +34,12 @@ class FourBits : public testing::Test {
 
   /// [depth, columns], from two codes in each byte of a column.
   Value codes_from_bytes(int64_t depth, int64_t columns) {
-    const Value bytes = integers(U8, {columns, depth / 2, 1}, 0, 255);
+    return codes_from(integers(U8, {columns, depth / 2}, 0, 255));
+  }
+  Value codes_from(Value table) {
+    const int64_t columns = table.extent(0);
+    const int64_t depth = table.extent(1) * 2;
+    const Value bytes = reshape(table, {columns, depth / 2, 1});
     const Value shifts = random_.builder().constant(Tensor::of_integers({2}, {0, 4}).converted(U8));
     const Value codes = map(Function::And, {map(Function::ShiftRight, {bytes, shifts}), 15});
     return cast(transpose(reshape(codes, {columns, depth}), {1, 0}), F32);
@@ -42,9 +49,11 @@ class FourBits : public testing::Test {
   static int64_t bytes_of_weights(const Graph& graph) {
     const Graph ready = run_passes(graph, Selector(test_device().info(), {}), {});
     int64_t bytes = 0;
+    std::set<ValueId> seen;
     for (const Region& region : regions_of(ready)) {
       for (const ValueId input : region.inputs) {
-        if (ready[input].is_constant && !ready[region.root].is_constant) bytes += ready[input].stored_bytes();
+        const bool is_weight = ready[input].is_constant && !ready[region.root].is_constant;
+        if (is_weight && seen.insert(input).second) bytes += ready[input].stored_bytes();
       }
     }
     return bytes;
@@ -88,6 +97,15 @@ TEST_F(FourBits, OfATableStayPacked) {
   const Value dequantized = transpose((codes_from_bytes(128, 128) - 8) * scales(32, 128, 128), {1, 0});
   const Graph graph = random().finish({looked_up(integers(I4, {128, 128}, -8, 7)), looked_up(dequantized)});
   EXPECT_EQ(bytes_of_weights(graph), 128 * (64 + 64 + 16));
+  expect_close(run_on_device(graph, random().inputs()), evaluate(graph, random().inputs()), Precision::F32);
+}
+
+TEST_F(FourBits, OfATiedEmbeddingAreStoredOnce) {
+  const Value table = integers(U8, {150, 64}, 0, 255);
+  const Value tokens = random().input(Tensor::of_integers({2, 1}, {149, 3}));
+  const Value embedded = cast(gather(table, {2, 64}, {std::nullopt, Index::variable(1, 64)}, {tokens}), F32);
+  const Graph graph = random().finish({matmul(concat({embedded, embedded}, 1), (codes_from(table) - 8) * 0.01)});
+  EXPECT_EQ(bytes_of_weights(graph), 150 * 64);
   expect_close(run_on_device(graph, random().inputs()), evaluate(graph, random().inputs()), Precision::F32);
 }
 

@@ -55,7 +55,7 @@ TEST_F(AssignPrecision, AKeptNodeKeepsItsOperandAndItsResult) {
 TEST_F(AssignPrecision, AResidualStreamWidensWhereItsWeightsAreLarge) {
   const auto block = [&](Value x, double scale) { return x + linear(maximum(linear(normalized(x), scale), 0), scale); };
   const Value small = named(block(input({3, 8}), 0.3), "small");
-  const Value large = named(block(small, 100), "large");
+  const Value large = named(block(small, 3), "large");
   assign(linear(named(normalized(named(block(large, 0.3), "later")), "normalized")));
   EXPECT_EQ(stored("small"), F16);
   EXPECT_EQ(stored("large"), F32);
@@ -69,16 +69,14 @@ TEST_F(AssignPrecision, StatisticsOfDeclaredHalvesAreFloats) {
   EXPECT_EQ(stored("variance"), F32);
 }
 
-TEST_F(AssignPrecision, MaskedScoresAreFloats) {
+TEST_F(AssignPrecision, ScoresAndMaskedValuesAreFloats) {
   const Value x = linear(input({8, 8}));
-  const auto attention = [&](const std::string& name, Operand mask) {
-    const Value scores = matmul(linear(x), transpose(x, {1, 0}));
-    return matmul(softmax(named(scores + mask, name), {1}), x);
-  };
-  assign(attention("open", 1) + attention("given", input({8})) + attention("fixed", minimum(constant({8}), 0) * 1e9));
-  EXPECT_EQ(stored("open"), F16);
-  EXPECT_EQ(stored("given"), F32);
-  EXPECT_EQ(stored("fixed"), F32);
+  const Value shares = softmax(named(matmul(linear(x), transpose(x, {1, 0})), "scores"), {1});
+  const Value masked = named(x + (constant({8}) - 2) * 1e9, "masked");
+  assign(linear(matmul(named(shares, "shares"), x) + exp(masked)));
+  EXPECT_EQ(stored("scores"), F32);
+  EXPECT_EQ(stored("shares"), F16);
+  EXPECT_EQ(stored("masked"), F32);
 }
 
 TEST_F(AssignPrecision, AnglesAndExtremeWeightsAreMultipliedAsFloats) {

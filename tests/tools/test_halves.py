@@ -17,6 +17,7 @@ def test_an_input_that_overflows_runs_again_and_changes_no_other(infer, model):
         np.save(f"samples/{name}.npy", x)
     result = infer(path, "samples", "--precision", "f16", "-o", "y.npy")
     assert result.stderr.count("too large for f16") == 1
+    assert "runs in floats" in infer("verify", path, "samples/b.npy", "--precision", "f16").stderr
     a, b, c, d = np.load("y.npy").reshape(4, 8)
     right = (usual @ up @ down)[0]
     assert np.array_equal(a, c)
