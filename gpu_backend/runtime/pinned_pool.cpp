@@ -54,11 +54,6 @@ bool PinnedPool::holds(std::span<const std::byte> bytes) const {
   return std::less_equal<>()(bytes.data() + bytes.size(), start + block.bytes);
 }
 
-int64_t PinnedPool::bytes() const {
-  const std::scoped_lock lock(mutex_);
-  return bytes_;
-}
-
 std::byte* PinnedPool::pin(int64_t bytes) {
   if (bytes_ - idle_bytes_ + bytes > most_bytes_) return nullptr;
   while (bytes_ + bytes > most_bytes_) release_oldest_idle();

@@ -26,7 +26,6 @@ class PinnedPool : public std::enable_shared_from_this<PinnedPool> {
   std::shared_ptr<std::byte> take_or_allocate(int64_t bytes);
 
   bool holds(std::span<const std::byte> bytes) const;
-  int64_t bytes() const;
 
  private:
   struct Block {

@@ -14,6 +14,11 @@ endif()
 infer_test_program(infer::infer onnx)
 add_test(NAME Engine COMMAND ${on_scalar_intel} $<TARGET_FILE:engine_tests>)
 
+# Never built here. It tells clang-tidy and editors how the example compiles.
+add_library(example OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/classify.cpp)
+target_link_libraries(example PRIVATE infer::infer)
+set_target_properties(example PROPERTIES UNITY_BUILD OFF)
+
 # ThreadSanitizer cannot share a build with the other sanitizers. So only the sources that hold what threads share are
 # compiled again, and come before their plain copies in the libraries.
 file(GLOB shared_state CONFIGURE_DEPENDS
@@ -31,7 +36,7 @@ foreach(source IN LISTS shared_state)
   string(REGEX MATCH "^[a-z_]+" folder ${relative})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
-set_target_properties(engine_race_tests PROPERTIES UNITY_BUILD_MODE GROUP)
+set_target_properties(engine_race_tests PROPERTIES UNITY_BUILD_MODE GROUP EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(engine_race_tests SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/gpu_backend/generated)
 target_compile_options(engine_race_tests PRIVATE -O0 -g1 -fsanitize=thread)
 target_link_options(engine_race_tests PRIVATE -fsanitize=thread LINKER:--allow-multiple-definition)
