@@ -38,7 +38,7 @@ class DemandList {
   void add_wish(ValueId product, size_t which, int axis) {
     const Node& node = operand(product, which);
     // No layout makes vectors of a few channels, and weights have a pass of their own.
-    if (node.is_constant || node.shape[axis] < kRunLength) return;
+    if (node.is_constant || node.shape[axis].typical() < kRunLength) return;
     add({product, which, axis, false}, {node.storage.type, Layout::innermost(node.rank(), axis)});
   }
 
