@@ -45,7 +45,7 @@ CASES = {
     ),
     "strings": (
         "(string[n] x) => (string[n] y) { y = Identity(x) }",
-        [{"x": ["a", "é"]}, {"x": np.array(["abc", ""])}, {"x": np.array(["b"], object)}],
+        [{"x": ["a", "é"]}, {"x": np.array(["abc", ""])}, {"x": np.array(["b", np.nan, 1], object)}],
     ),
     "containers": (
         "(seq(float[n]) x, optional(float[3]) o) => (seq(float[n]) y, optional(float[3]) p) "

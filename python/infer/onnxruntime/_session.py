@@ -5,10 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .._engine import Engine
 from .._errors import Error, InputError, ModelError
 from .._model import Model
 from .._ports import HAS_DEFAULT, MAP, OPTIONAL, SEQUENCE, Port, read_ports
+from .._tensors import STRING
 from ._binding import IOBinding, OrtValue
 from ._errors import Fail, InvalidArgument, InvalidGraph, InvalidProtobuf, NoSuchFile, translated
 from ._options import PROVIDER, RunOptions, SessionOptions
@@ -58,6 +61,7 @@ class InferenceSession:
         self.__model = _load(path_or_bytes)
         self.__outputs = read_ports(self.__model.native.outputs())
         self.__required = [port.name for port in self.__model.inputs if not port._flags & (HAS_DEFAULT | OPTIONAL)]
+        self.__textual = {port.name for port in self.__model.inputs if port.dtype == STRING}
         self.__extents = dict(self._sess_options._extents)
         self.__engine: Engine | None = None
         self.__opening = threading.Lock()
@@ -70,6 +74,8 @@ class InferenceSession:
         if run_options is not None and run_options.terminate:
             raise Fail("the run's options have terminate set")
         feed = {name: value._value if type(value) is OrtValue else value for name, value in input_feed.items()}
+        for name in self.__textual.intersection(feed):
+            feed[name] = _spelt_out(feed[name])
         try:
             results = (self.__engine or self.__open()).run(feed)
         except Error as error:
@@ -169,6 +175,13 @@ class InferenceSession:
                     must_name_device = False
                     print(f"infer: running on {self.__engine.device.name}", file=sys.stderr, flush=True)
             return self.__engine
+
+
+def _spelt_out(value: Any) -> Any:
+    """ONNX Runtime takes any object as its text, such as the NaN for a gap in a column of pandas."""
+    if not isinstance(value, np.ndarray) or value.dtype != STRING:
+        return value
+    return np.array([str(element) for element in value.flat], STRING).reshape(value.shape)
 
 
 def _load(source: str | bytes | os.PathLike[str]) -> Model:
