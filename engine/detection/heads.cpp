@@ -175,6 +175,13 @@ class HeadDecoder {
     const bool has_batch = given.size() > 2;
     const Shape list{has_batch ? given[0] : 1, given[has_batch ? 1 : 0]};
     if (found->value.size() != element_count(list) * given.back()) throw UsageError(unfit);
+    const auto holds_other_boxes = [&](const HeadOutput& each) {
+      return has_numbers(4)(each) && each.value.size() != found->value.size();
+    };
+    if (std::ranges::any_of(outputs_, holds_other_boxes)) {
+      throw UsageError(
+          "the model gives boxes for several grids, which need its own anchors; `detect` does not decode those");
+    }
     const Value boxes = reshape(found->value, {list[0], list[1], given.back()});
 
     const auto is_one_a_box = [&](const HeadOutput& each) {

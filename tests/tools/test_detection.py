@@ -132,6 +132,11 @@ def test_an_ambiguous_layout_names_the_flag(infer, outputs):
     assert "--head" in message
 
 
+def test_boxes_that_need_their_anchors_are_refused(infer):
+    path = detector({"boxes_8": CORNERS, "scores_8": SCORES, "boxes_16": CORNERS[:2], "scores_16": SCORES[:2]})
+    assert "anchors" in infer.error(path, "photo.png", "--detect")
+
+
 def test_suppression_is_the_greedy_one(infer):
     random = np.random.default_rng(0)
     count = 1200
