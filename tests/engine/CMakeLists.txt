@@ -6,7 +6,7 @@ set(environment INFER_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache POCL_WORK_GROU
 if(INFER_SANITIZE)
   infer_test_program(infer::static onnx)
   # The sanitizer's allocator keeps no statistics, and drivers leak what they need once.
-  add_test(NAME Engine COMMAND engine_tests --gtest_filter=-Growth.*)
+  add_test(NAME Engine COMMAND ${on_scalar_intel} $<TARGET_FILE:engine_tests> --gtest_filter=-Growth.*)
   set_tests_properties(Engine PROPERTIES LABELS engine ENVIRONMENT "${environment};ASAN_OPTIONS=detect_leaks=0")
   return()
 endif()
@@ -41,7 +41,10 @@ target_include_directories(engine_race_tests SYSTEM PRIVATE ${PROJECT_BINARY_DIR
 target_compile_options(engine_race_tests PRIVATE -O0 -g1 -fsanitize=thread)
 target_link_options(engine_race_tests PRIVATE -fsanitize=thread LINKER:--allow-multiple-definition)
 target_link_libraries(engine_race_tests PRIVATE infer::static onnx GTest::gmock_main)
-add_test(NAME Engine.Races COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/without_random_addresses.sh $<TARGET_FILE:engine_race_tests>)
+# On PoCL, since the sanitizer cannot follow the threads of other drivers.
+add_test(NAME Engine.Races
+  COMMAND env "INFER_DEVICE=Portable Computing Language"
+          ${CMAKE_CURRENT_SOURCE_DIR}/without_random_addresses.sh $<TARGET_FILE:engine_race_tests>)
 
 set_tests_properties(Engine Engine.Races PROPERTIES
   LABELS engine
