@@ -25,11 +25,11 @@ using Owned = std::unique_ptr<Handle, void (*)(Handle*)>;
 
 /// Calls a function of the C interface whose last argument receives a handle. Other Python threads run meanwhile.
 template <typename Handle>
-Owned<Handle> make(void (*free)(Handle*), auto function, auto... arguments) {
+Owned<Handle> make(void (*deleter)(Handle*), auto function, auto... arguments) {
   const nb::gil_scoped_release released;
   Handle* handle = nullptr;
   check(function(arguments..., &handle));
-  return {handle, free};
+  return {handle, deleter};
 }
 
 }  // namespace infer::python
