@@ -1,6 +1,7 @@
 #include "graph/analysis/independence.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <utility>
 
@@ -71,6 +72,7 @@ class SampleTracker {
                           [&](const Sort& sort) { return along(sort.axis); },
                           [&](const Conv&) { return by_rows(); },
                           [&](const Forest&) { return by_rows(); },
+                          [&](const Recurrence&) { return recurred(node); },
                           [&](const Scatter& scatter) {
                             const Place place = elementwise();
                             require(place && place->axis != scatter.axis &&
@@ -123,6 +125,16 @@ class SampleTracker {
     require(!left || !right || left == right, Independence::Refuted);
     const Place place = left ? left : right;
     return place->axis < rows ? joined(node, node.inputs, {}) : place;
+  }
+
+  Place recurred(const Node& node) {
+    // Each operand's axis of samples. The weights and the bias have none.
+    constexpr std::array kAxes{1, -1, 1, -1, 0};
+    for (size_t which = 0; const int axis : kAxes) {
+      const ValueId operand = node.inputs[which++];
+      require(places_[operand] ? places_[operand] == SamplePlace{axis} : is_uniform(operand, {axis}));
+    }
+    return SamplePlace{1};
   }
 
   Place gathered(const Node& node, const Gather& gather) {

@@ -105,6 +105,16 @@ def test_independent_samples_share_a_batch(infer, model):
         assert ("one at a time" in infer(path, "in").stderr) == is_alone
 
 
+def test_a_recurrent_layer_keeps_its_samples_apart(infer, model):
+    weights = np.random.default_rng(0).standard_normal((1, 8, 3), np.float32) / 9
+    graph = """(float[n, 3] x) => (float[n, 2] y) {
+        row = Unsqueeze(x, first)  steps = Concat<axis = 0>(row, row, row)
+        all, last = LSTM<hidden_size = 2>(steps, w, r)  y = Squeeze(last, first) }"""
+    path = model(graph, first=np.array([0]), w=weights, r=weights[..., :2].copy())
+    assert "one at a time" not in infer(path, "in", "-o", "y.npy").stderr
+    assert_allclose(np.load("y.npy"), onnxruntime.InferenceSession(path).run(None, {"x": ROWS})[0], atol=1e-5)
+
+
 def test_a_sample_that_fails_on_the_device_is_named(infer, model):
     path = model("(int64[n, 3] x) => (float[n, 3] y) { y = Gather(table, x) }", table=np.arange(15, dtype=np.float32))
     np.save(FILES[2], np.array([1, 99, 1]))

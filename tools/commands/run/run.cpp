@@ -8,34 +8,34 @@
 #include "tools/commands/run/table.hpp"
 #include "tools/commands/setup.hpp"
 #include "tools/commands/sources.hpp"
-#include "tools/samples/recurrence.hpp"
+#include "tools/samples/chunked_run.hpp"
 
 namespace infer {
 namespace {
 
-SampleSet samples_for(const Model& model, const Options& options, ChunkedRun& recurrence) {
+SampleSet samples_for(const Model& model, const Options& options, ChunkedRun& chunked) {
   const std::vector<Argument> arguments = parse_arguments(options.inputs, names_of(model.inputs()));
   std::set<std::string> constants;
   for (const Argument& argument : arguments) {
     if (argument.constant) constants.insert(argument.name);
   }
-  SampleSet samples = find_samples(arguments, recurrence.loosened(model.inputs(), constants));
+  SampleSet samples = find_samples(arguments, chunked.loosened(model.inputs(), constants));
   samples.format = sample_format(model, options, samples.has_many());
-  samples.format.inputs = recurrence.loosened(samples.format.inputs, constants);
+  samples.format.inputs = chunked.loosened(samples.format.inputs, constants);
   samples.format.keeps_photo = options.detect && !options.save.empty();
   return samples;
 }
 
 Status run_samples(const Model& model, const Options& options, const std::optional<Detection>& detection) {
-  ChunkedRun recurrence(model, options.chunk, options.carries, options.outputs);
-  const SampleSet samples = samples_for(model, options, recurrence);
+  ChunkedRun chunked(model, options.chunk, options.carries, options.outputs);
+  const SampleSet samples = samples_for(model, options, chunked);
   EngineOptions settings = engine_options(model, options);
   settings.detection = detection;
-  if (!options.carries.empty()) settings.outputs = recurrence.engine_outputs();
+  if (!options.carries.empty()) settings.outputs = chunked.engine_outputs();
   std::vector<std::string> labels = detection ? detection->labels : std::vector<std::string>{};
   if (!detection && !options.labels.empty()) labels = read_lines(options.labels);
   Presenter presenter(options, samples,
-                      {recurrence.results(), "." + options.format, settings.normalization, samples.format.fit.bgr,
+                      {chunked.results(), "." + options.format, settings.normalization, samples.format.fit.bgr,
                        protect_sources(model, options)},
                       labels);
 
@@ -44,12 +44,12 @@ Status run_samples(const Model& model, const Options& options, const std::option
   const int64_t failures = run_in_batches({
       .model = model,
       .samples = samples,
-      .axes = recurrence.is_wanted() ? BatchAxes({}, {}) : BatchAxes(samples.format.inputs, recurrence.results()),
+      .axes = chunked.is_wanted() ? BatchAxes({}, {}) : BatchAxes(samples.format.inputs, chunked.results()),
       .batch = options.shapes.batch,
       .prepare = [&] { engine.emplace(model, open_device(options), settings); },
       .infer =
           [&](const NamedTensors& inputs) {
-            NamedTensors outputs = recurrence.is_wanted() ? recurrence.run(*engine, inputs) : engine->run(inputs);
+            NamedTensors outputs = chunked.is_wanted() ? chunked.run(*engine, inputs) : engine->run(inputs);
             presenter.check_labels(outputs);
             return outputs;
           },

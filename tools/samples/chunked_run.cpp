@@ -1,4 +1,4 @@
-#include "tools/samples/recurrence.hpp"
+#include "tools/samples/chunked_run.hpp"
 
 #include <algorithm>
 #include <utility>
