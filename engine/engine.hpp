@@ -30,7 +30,7 @@ struct EngineOptions {
   Observer observe;
   /// See ImportRequest::decode_image.
   HostStep decode_image;
-  Log log = log_nothing;
+  Logger log = log_nothing;
   /// Has the last word on how the model is imported for a run's inputs.
   std::function<void(ImportRequest&)> amend;
 };

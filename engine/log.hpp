@@ -12,14 +12,14 @@ enum class Severity {
 };
 
 /// Takes what the engine has to say, on the thread that called the engine. It must not throw.
-using Log = std::function<void(Severity, std::string_view message)>;
+using Logger = std::function<void(Severity, std::string_view message)>;
 
 inline void log_nothing(Severity /*severity*/, std::string_view /*message*/) {}
 
 /// The progress of one build, which ends with it.
 class Progress {
  public:
-  explicit Progress(const Log& log) : log_(log) {}
+  explicit Progress(const Logger& log) : log_(log) {}
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress() { say(""); }
@@ -27,7 +27,7 @@ class Progress {
   void say(std::string_view message) const { log_(Severity::Progress, message); }
 
  private:
-  const Log& log_;
+  const Logger& log_;
 };
 
 }  // namespace infer

@@ -25,7 +25,7 @@ struct Settings {
   std::optional<std::filesystem::path> cache_folder;
   bool portable = false;
   int64_t most_nodes = kDefaultMostNodes;
-  Log log = log_nothing;
+  Logger log = log_nothing;
   /// Its metadata and labels come from the model.
   std::optional<Detection> detection;
 };

@@ -99,7 +99,7 @@ Value detections_among(const Candidates& candidates, Staging& staging, const Det
 
 }  // namespace
 
-Graph with_detections(Graph graph, Staging& staging, const Detection& detection, const Log& log) {
+Graph with_detections(Graph graph, Staging& staging, const Detection& detection, const Logger& log) {
   if (!detection.head.empty() && std::ranges::count(head_names(), detection.head) == 0) {
     throw UsageError("`head` takes one of {}, not \"{}\"", quoted_list(head_names()), detection.head);
   }

@@ -36,6 +36,6 @@ std::vector<std::string> labels_in(const std::map<std::string, std::string>& met
 bool names_every_object(const std::vector<std::string>& labels, int64_t classes);
 
 /// Throws a UsageError if the outputs fit no head, or more than one.
-Graph with_detections(Graph graph, Staging& staging, const Detection& detection, const Log& log);
+Graph with_detections(Graph graph, Staging& staging, const Detection& detection, const Logger& log);
 
 }  // namespace infer

@@ -185,7 +185,7 @@ std::string json_entry(const std::string& name, const TensorRange& range) {
 
 }  // namespace
 
-CalibrationTable parse_table(std::string_view text, const Log& log) {
+CalibrationTable parse_table(std::string_view text, const Logger& log) {
   if (text.find('\0') != text.npos) throw UsageError("it is not UTF-8 text");
   text = trimmed(without_byte_order_mark(text));
   if (text.empty()) throw UsageError("it is empty");

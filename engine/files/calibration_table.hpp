@@ -27,7 +27,7 @@ struct CalibrationTable {
 
 /// Reads our JSON, TensorRT's cache, or ONNX Runtime's JSON or cache. Every number in the result is a finite f32, and
 /// no interval is reversed. For any other text, it throws a UsageError that says what is wrong.
-CalibrationTable parse_table(std::string_view text, const Log& log = log_nothing);
+CalibrationTable parse_table(std::string_view text, const Logger& log = log_nothing);
 
 std::string to_json_table(const CalibrationTable& table);
 /// Throws a UsageError for a tensor's name that the format cannot hold.

@@ -32,7 +32,7 @@ Devices read_devices(const std::filesystem::path& file) {
 
 }  // namespace
 
-Tuning read_tuning(const std::filesystem::path& file, const DeviceInfo& device, bool portable, const Log& log) {
+Tuning read_tuning(const std::filesystem::path& file, const DeviceInfo& device, bool portable, const Logger& log) {
   try {
     return read_devices(file)[key_of(device, portable)];
   } catch (const UsageError& error) {

@@ -23,6 +23,8 @@ class HostStaging : public Staging {
     return value.constant().value();
   }
 
+  Extents read_sizes(Value value, const std::vector<ValueId>& live) override { return read(value, live).integers(); }
+
   std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step,
                              const std::vector<ValueId>& live) override {
     std::vector<Tensor> tensors;
@@ -32,11 +34,18 @@ class HostStaging : public Staging {
     return results;
   }
 
-  bool should_unroll(int64_t steps) const override { return steps <= 8; }
+  bool should_unroll(Extent steps) const override { return steps <= 8; }
 
   std::optional<std::vector<Value>> repeat(const Repetition& /*repetition*/, int64_t /*most_rounds*/,
                                            const std::vector<ValueId>& /*live*/) override {
     return std::nullopt;
+  }
+
+  Extent reopened(Extent extent) override { return extent; }
+
+  std::vector<Value> reopened(const std::vector<Value>& values, const std::vector<Value>& /*earlier*/,
+                              const std::vector<ValueId>& /*live*/) override {
+    return values;
   }
 };
 

@@ -95,7 +95,7 @@ FileFormat format_by_contents(const std::filesystem::path& path, std::string_vie
   const bool is_fixed = port.shape && open_axes(port).empty();
   if (is_fixed && std::ssize(bytes) == element_count(smallest_shape(port)) * size_of(port.type)) return FileFormat::Raw;
   if (bytes.starts_with("PK\3\4")) return FileFormat::Npz;
-  if (has_image_signature(bytes)) return FileFormat::Image;
+  if (has_image_signature(bytes)) return FileFormat::Picture;
   if (has_sound_signature(bytes)) return FileFormat::Sound;
   if (is_tensor_proto(bytes, port)) return FileFormat::Proto;
   if (const auto name = foreign_format_of(bytes)) {
@@ -109,8 +109,8 @@ FileFormat format_of(const std::filesystem::path& path, std::string_view bytes, 
   if (!is_byte(port.type)) return named ? *named : format_by_contents(path, bytes, port);
   // A model that takes a line of bytes may well want a whole file, as ImageDecoder does.
   const bool is_line = port.shape && port.shape->size() == 1;
-  return named == FileFormat::Sound || (named == FileFormat::Image && is_line) ? FileFormat::Raw
-                                                                               : named.value_or(FileFormat::Raw);
+  return named == FileFormat::Sound || (named == FileFormat::Picture && is_line) ? FileFormat::Raw
+                                                                                 : named.value_or(FileFormat::Raw);
 }
 
 }  // namespace
@@ -120,7 +120,7 @@ std::optional<FileFormat> format_by_extension(const std::filesystem::path& path)
   static const std::map<std::string, FileFormat> formats{
       {".npy", Npy},   {".npz", Npz},    {".pb", Proto},  {".txt", Text},   {".csv", Text},  {".tsv", Text},
       {".wav", Sound}, {".flac", Sound}, {".ogg", Sound}, {".opus", Sound}, {".mp3", Sound}, {".aiff", Sound}};
-  if (has_image_extension(path)) return Image;
+  if (has_image_extension(path)) return Picture;
   const auto format = formats.find(extension_of(path));
   return format == formats.end() ? std::nullopt : std::optional(format->second);
 }

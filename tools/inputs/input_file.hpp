@@ -9,7 +9,7 @@
 
 namespace infer {
 
-enum class FileFormat { Npy, Npz, Proto, Text, Json, Image, Sound, Raw };
+enum class FileFormat { Npy, Npz, Proto, Text, Json, Picture, Sound, Raw };
 
 /// The format that a file's extension names, if it names one.
 std::optional<FileFormat> format_by_extension(const std::filesystem::path& path);

@@ -44,7 +44,7 @@ Tensor parse_list(std::string_view text, std::string_view flag) {
 Tensor read_part(const std::filesystem::path& path, std::string_view flag, bool bgr) {
   const PortDeclaration port{.name = std::string(flag), .type = DataType::F32};
   const InputFile file(path, port);
-  if (file.format != FileFormat::Image) {
+  if (file.format != FileFormat::Picture) {
     const Tensor array = decode_arrays(file, port, "the flag").front();
     // The lines of a text say nothing about an image's shape.
     return file.format == FileFormat::Text ? array.reshaped({array.size()}) : array;

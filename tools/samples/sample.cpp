@@ -51,7 +51,7 @@ class Filler {
     const PortDeclaration& input = is_named ? find_input(format_.inputs, argument.name) : next_input(path);
     const InputFile file(path, input);
     if (!is_named && file.format == FileFormat::Npz) return read_archive(file.bytes, path);
-    if (file.format == FileFormat::Image) {
+    if (file.format == FileFormat::Picture) {
       const FittedImage image = fit_image(decode_photo(file.bytes, file.name), input, format_.fit);
       if (!sample_.transform && format_.keeps_photo) sample_.photo = file;
       if (!sample_.transform) sample_.transform = image.transform;

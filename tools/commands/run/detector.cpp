@@ -54,7 +54,7 @@ bool has_photos(const Options& options) {
     const std::filesystem::path path = is_present(argument) ? argument : argument.substr(argument.find('=') + 1);
     const auto may_be_photo = [](const std::filesystem::path& file) {
       const bool is_raw = extension_of(file) == ".bin" || extension_of(file) == ".raw";
-      return !is_raw && format_by_extension(file).value_or(FileFormat::Image) == FileFormat::Image;
+      return !is_raw && format_by_extension(file).value_or(FileFormat::Picture) == FileFormat::Picture;
     };
     return is_folder(path) ? std::ranges::any_of(files_under(path), may_be_photo)
                            : is_present(path) && may_be_photo(path);
