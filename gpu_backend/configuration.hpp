@@ -59,6 +59,12 @@ inline bool may_use_tensor_cores(const Node& product) {
 inline bool has_ptx(const DeviceInfo& device, const KernelOptions& options) {
   return device.cuda_capability >= 75 && !options.portable;
 }
+/// What is stored as a half need be computed no closer.
+inline FunctionAccuracy accuracy_for(const Problem& problem) {
+  const Node& root = problem.graph[problem.region.root];
+  const bool is_narrowed = root.type == DataType::F32 && root.storage.type == DataType::F16 && !root.is_constant;
+  return is_narrowed && has_ptx(problem.device, problem.options) ? FunctionAccuracy::OfHalves : FunctionAccuracy::Full;
+}
 /// What `prelude` takes.
 inline int ptx_capability(const DeviceInfo& device, const KernelOptions& options) {
   return has_ptx(device, options) ? device.cuda_capability : 0;

@@ -187,11 +187,11 @@ class RowWriter {
 
 }  // namespace
 
-Routine elementwise_routine(const Graph& graph, const Region& region) {
+Routine elementwise_routine(const Graph& graph, const Region& region, FunctionAccuracy accuracy) {
   const Node& root = graph[region.root];
   const int64_t length = run_length(root);
   const Extent items = root.storage.layout.size(root.shape) / length;
-  Emitter emitter(graph, region);
+  Emitter emitter(graph, region, accuracy);
   if (shares_code(graph, region)) emitter.source().take_numbers_as_arguments();
   const Index start = emitter.source().variable("item", items) * length;
   emitter.store_padded(stored_points(root, start, length), start);

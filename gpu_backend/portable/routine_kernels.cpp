@@ -122,7 +122,7 @@ std::vector<Configuration> row_kernels(const Problem& problem) {
 
 std::vector<Configuration> plain_kernel(const Problem& problem) {
   Configuration plain{.name = "plain", .generate = [](const Problem& ready) {
-                        return launch_alone(elementwise_routine(ready.graph, ready.region),
+                        return launch_alone(elementwise_routine(ready.graph, ready.region, accuracy_for(ready)),
                                             group_size(ready.device, 128));
                       }};
   if (problem.region.products.size() == 1)

@@ -19,7 +19,7 @@ namespace {
 constexpr int64_t kGroupsOnMultiprocessor = 2;
 /// Two boxes of 8 x 16 pixels with the halo of a 3 x 3 window. The records and the tables of rows take the rest of 48
 /// KB.
-constexpr int64_t kRingBytes = 46 << 10;
+constexpr int64_t kRingBytes = 45 << 10;
 constexpr int64_t kWarpColumns = 32;
 constexpr int64_t kWarps = kWorkers / 32;
 
@@ -54,7 +54,7 @@ std::vector<Tiling> ampere_tilings(const PixelProduct& product, int64_t groups) 
       std::optional<Tiling> tiling = with_best_box(
           sizes, {.width = width, .has_halo = has_halo, .box_bytes = kRingBytes / 2, .most_rows = most_rows});
       if (!tiling) continue;
-      tiling->box_bytes = round_up(has_halo ? source_bytes(sizes, *tiling) : most_rows * kRowBytes, 8 * kRowBytes);
+      tiling->box_bytes = has_halo ? source_bytes(sizes, *tiling) : most_rows * kRowBytes;
       tiling->step_bytes = sizes.slices * kSliceBytes * width;
       estimate_cycles(sizes, *tiling, groups);
       tilings.push_back(*tiling);
@@ -109,6 +109,8 @@ void write_ampere_product(TileLayer& layer, const Graph& graph, const ProductPla
   layer.kind = &kKind;
   Snippet& snippet = layer.snippet;
   snippet.define("ROW_BLOCKS", row_blocks(plan.tiling));
+  const ProductSizes sizes = plan.product.typical_sizes();
+  snippet.define("HAS_TAPS", source_loads(sizes, plan.tiling) != sizes.chunks ? 1 : 0);
   snippet.define("ENTRIES", ring_entries(plan.tiling));
   snippet.define("ENTRY_BYTES", plan.tiling.box_bytes);
   snippet.define("SOURCE_ELEMENT_BYTES", size_of(plan.product.type()));

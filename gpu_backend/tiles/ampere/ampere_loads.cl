@@ -8,8 +8,9 @@
 typedef struct {
   uint4 ring[RING_BYTES / 16];
   Tile tiles[2];
-  // For each row of a product's boxes, its x, image and y within them.
-  uchar4 source_rows[MOST_BOX_ROWS], result_rows[128];
+  // For each row of a product's source box, where it lies, at one tap and at the next. See `list_sources`.
+  uint source_rows[2][MOST_BOX_ROWS];
+  uchar4 result_rows[128];  // For each of its result, the x, image and y within the box.
   uint settled;  // The layers that the group knows to be complete.
 } Shared;
 // Every NVIDIA GPU gives a kernel 48 KB, and aligning this takes some.

@@ -2,21 +2,33 @@
 //
 // Only the source goes through local memory, in a ring of ENTRIES boxes of ENTRY_BYTES. Weights are packed so that each
 // lane loads its own, a few slices before it needs them. Besides what product_tiles.cpp defines for any architecture, the
-// host defines SOURCE_ELEMENT_BYTES, VECTORS and MULTIPLY.
+// host defines HAS_TAPS, unless each chunk is one load, SOURCE_ELEMENT_BYTES, VECTORS and MULTIPLY.
 
 #define COLUMN_WARPS (WIDTH / 32)
 #define HELD_SLICES (ROW_BLOCKS == 4 && SLICES == 4 ? 2 : SLICES)
 #define FIRST_ROW (get_local_id(0) / 32 / COLUMN_WARPS * (ROW_BLOCKS * 16))
 #define FIRST_COLUMN (get_local_id(0) / 32 % COLUMN_WARPS * 32)
 
-INLINE void OWN(load_entry)(Pipeline* pipeline, __global const Layer* layer, uint entry, Load* load) {
+// What this worker copies of each row, in the first chunk.
+typedef struct {
+  ulong from;
+  int bytes;  // From there to the end of the channels.
+} OWN(Part);
+
+INLINE void OWN(load_entry)(Pipeline* pipeline, __global const Layer* layer, uint entry, OWN(Part) part, Load* load) {
   __local const ProductTile* own = product_of(pipeline->tile);
-  if (load->chunk < own->chunks) {
-    load_source(ADDRESS_OF(pipeline->shared->ring) + entry * ENTRY_BYTES, pipeline->shared, own, layer->maps + SOURCE_MAP, *load,
-                ENTRY_BYTES / 128, SLICES, SOURCE_ELEMENT_BYTES);
-    *load = next_load(own, *load);
+  const int done = load->chunk * (SLICES * 32);
+  if (load->chunk < own->chunks && get_local_id(0) % 8 < SLICES * 2) {
+    load_source(ADDRESS_OF(pipeline->shared->ring) + entry * ENTRY_BYTES, pipeline->shared->source_rows[load->number % 2],
+                part.from + done, clamp(part.bytes - done, 0, 16), ENTRY_BYTES / 128);
   }
   END_BATCH();
+  if (HAS_TAPS) {
+    advance_load(own, load);
+    list_sources(pipeline->shared, own, layer->maps + SOURCE_MAP, load);
+  } else {
+    ++load->chunk;
+  }
 }
 
 // A slice has two vectors for each lane.
@@ -50,7 +62,7 @@ INLINE void OWN(step)(uint entry, const uint rows[ROW_BLOCKS], uint tap, __globa
 
 INLINE void OWN(sum)(Pipeline* pipeline, __global const Layer* layer, bool has_columns, SUMS() sums[ROW_BLOCKS][4][4]) {
   __local const ProductTile* own = product_of(pipeline->tile);
-  const ulong weights = layer->weights + (ulong)own->weights * 16;
+  const ulong weights = pipeline->tile->weights;
   const uint slices = own->stages * SLICES;
   // A warp past the last column multiplies the first one's weights.
   __global const uint4* next = (__global const uint4*)weights + (has_columns ? FIRST_COLUMN * 2 * slices : 0) + lane_number();
@@ -58,7 +70,15 @@ INLINE void OWN(sum)(Pipeline* pipeline, __global const Layer* layer, bool has_c
 #pragma unroll
   for (int slice = 0; slice < HELD_SLICES; ++slice, next += 64) OWN(take_slice)(next, held[slice]);
   if (own->prefetches_weights) prefetch_weights(weights, min((uint)WIDTH, layer->columns - pipeline->tile->results.first.channel) * slices * 32);
-  list_rows(pipeline->shared, pipeline->tile, layer);
+  __global const TensorMap* map = layer->maps + SOURCE_MAP;
+  const int channel = own->source.channel + get_local_id(0) % 8 * (16 / SOURCE_ELEMENT_BYTES);
+  const OWN(Part) part = {address_of(map, own->source.origin, channel, SOURCE_ELEMENT_BYTES),
+                          ((int)map->extents[0] - channel) * SOURCE_ELEMENT_BYTES};
+  Load load = first_load(pipeline->tile, map);
+  list_sources(pipeline->shared, own, map, &load);
+  if (get_local_id(0) < 128) {
+    pipeline->shared->result_rows[get_local_id(0)] = pixel_of_row(get_local_id(0), pipeline->tile->results.box_width, own->box_images);
+  }
   uint rows[ROW_BLOCKS];
 #pragma unroll
   for (int block = 0; block < ROW_BLOCKS; ++block) {
@@ -67,16 +87,18 @@ INLINE void OWN(sum)(Pipeline* pipeline, __global const Layer* layer, bool has_c
   }
   begin_own_accesses(pipeline);
 
-  Load load = {0};
 #pragma unroll 1
-  for (uint entry = 0; entry < ENTRIES - 1; ++entry) OWN(load_entry)(pipeline, layer, entry, &load);
+  for (uint entry = 0; entry < ENTRIES - 1; ++entry) {
+    if (HAS_TAPS && entry > 0) sync_workers();
+    OWN(load_entry)(pipeline, layer, entry, part, &load);
+  }
   uint entry = ENTRIES - 1, across = 0, down = 0;
 #pragma unroll 1
   for (uint left = slices; left > 0; left -= SLICES, next += SLICES * 64) {
     if ((across | down) == 0) {
       AWAIT_BATCHES_BUT(ENTRIES - 2);
       sync_workers();
-      OWN(load_entry)(pipeline, layer, entry, &load);
+      OWN(load_entry)(pipeline, layer, entry, part, &load);
       entry = entry + 1 == ENTRIES ? 0 : entry + 1;
     }
     const uint tap = HAS_HALO ? down * (own->row_bytes / 128) + across * (TAP_BYTES / 128) : 0;
@@ -105,7 +127,7 @@ INLINE void OWN(finish_rows)(const Pipeline* pipeline, __global const Layer* lay
 #pragma unroll
   for (int which = 0; which < VECTORS * 4; ++which) {
     const uint column = tile->results.first_column + channel - tile->results.first.channel;
-    vectors[which % 4][which / 4] = ((__global const float2*)layer->vectors[which / 4])[column / 2 + which % 4];
+    vectors[which % 4][which / 4] = ((__global const float2*)tile->vectors[which / 4])[column / 2 + which % 4];
   }
   uint words[ROW_BLOCKS * 2][4] = {{0}};
 #pragma unroll

@@ -2,11 +2,11 @@
 // registers, and while the workers raise one block's, the tensor cores add up the values of the block before.
 // The host also defines the macros that multiply.
 
-// Both of these start the tensor cores, and return the barrier that frees their operand.
+// Both of these start the tensor cores, and return the entry that those read.
 
-INLINE uint OWN(score)(Pipeline* pipeline, uint queries, uint own_keys, float scores[KEY_BLOCK / 2]) {
+INLINE Entry OWN(score)(Pipeline* pipeline, uint queries, uint own_keys, float scores[KEY_BLOCK / 2]) {
   const Entry keys = take_entry(&pipeline->sources, pages_for(KEY_BOXES * KEY_BYTES));
-  const uint first = matrix_at(keys.data + own_keys);
+  const uint first = uniform(matrix_at(keys.data + own_keys));
   PIN_SUMS(scores, KEY_BLOCK / 2);
   begin_products();
   SCORE_FIRST(scores, queries, 1024, first);
@@ -16,19 +16,20 @@ INLINE uint OWN(score)(Pipeline* pipeline, uint queries, uint own_keys, float sc
                first + slice / 4 * (KEY_BYTES / 16) + slice % 4 * 2);
   }
   commit_products();
-  return keys.empty;
+  return keys;
 }
 
-INLINE uint OWN(add_values)(Pipeline* pipeline, uint own_keys, const uint powers[KEY_BLOCK / 4], float sums[WIDTH / 2]) {
+INLINE Entry OWN(add_values)(Pipeline* pipeline, uint own_keys, const uint powers[KEY_BLOCK / 4], float sums[WIDTH / 2]) {
   const Entry values = take_entry(&pipeline->sources, pages_for(VALUE_BOXES * KEY_BYTES));
+  const uint first = uniform(matrix_at(values.data + own_keys));
   PIN_SUMS(sums, WIDTH / 2);
   begin_products();
 #pragma unroll
   for (int slice = 0; slice < KEY_BLOCK / 16; ++slice) {
-    ADD_VALUES(sums, powers + slice * 4, 0, matrix_at(values.data + own_keys) + slice * (16 * 128 / 16));
+    ADD_VALUES(sums, powers + slice * 4, 0, first + slice * (16 * 128 / 16));
   }
   commit_products();
-  return values.empty;
+  return values;
 }
 
 // A half without queries lets the operands go by.
@@ -54,38 +55,39 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
     return;
   }
 
-  const uint queries = matrix_at(entry.data + part * PAGE_BYTES);
+  const uint queries = uniform(matrix_at(entry.data + part * PAGE_BYTES));
   OWN(Rows) rows = OWN(first_rows)(tile);
   float scores[KEY_BLOCK / 2], sums[WIDTH / 2] = {0};
   uint powers[KEY_BLOCK / 4];
-  const uint first_keys = OWN(score)(pipeline, queries, own_keys, scores);
+  const Entry first_keys = OWN(score)(pipeline, queries, own_keys, scores);
   await_all_products();
   PIN_SUMS(scores, KEY_BLOCK / 2);
-  free_operands(first_keys, 0);
+  free_operands(first_keys.empty, 0);
   OWN(find_peaks)(&rows, &own, own.first_block, scores, ARGUMENTS);
   OWN(raise)(&rows, scores);
   OWN(narrow)(scores, powers);
 
 #pragma unroll 1
   for (uint block = own.first_block + 1; !HAS_ONE_BLOCK && block < own.end_block; ++block) {
-    const uint keys = OWN(score)(pipeline, queries, own_keys, scores);
-    const uint values = OWN(add_values)(pipeline, own_keys, powers, sums);
+    const Entry keys = OWN(score)(pipeline, queries, own_keys, scores);
+    const Entry values = OWN(add_values)(pipeline, own_keys, powers, sums);
     await_all_but_last_products();
     PIN_SUMS(scores, KEY_BLOCK / 2);
-    free_operands(keys, 0);
+    free_operands(keys.empty, 0);
     OWN(find_peaks)(&rows, &own, block, scores, ARGUMENTS);
     OWN(raise)(&rows, scores);
     PIN_SUMS(scores, KEY_BLOCK / 2);
+    keep_order(values);
     await_all_products();
     PIN_SUMS(sums, WIDTH / 2);
-    free_operands(values, 0);
+    free_operands(values.empty, 0);
     OWN(rescale)(&rows, sums);
     OWN(narrow)(scores, powers);
   }
-  const uint last_values = OWN(add_values)(pipeline, own_keys, powers, sums);
+  const Entry last_values = OWN(add_values)(pipeline, own_keys, powers, sums);
   await_all_products();
   PIN_SUMS(sums, WIDTH / 2);
-  free_operands(last_values, entry.empty);
+  free_operands(last_values.empty, entry.empty);
 
   uint pairs[VALUE_BOXES * 16] = {0};
   OWN(normalize)(&rows, sums, pairs);

@@ -36,12 +36,12 @@ INLINE void load_right_boxes(const ProductTile own, uint stage, int column, __gl
     const int depth = (stage * own.loads_in_entry + step) * own.chunk_channels;
     const uint to = entry.data + step * step_bytes;
     if (own.right_form == RIGHT_BY_COLUMN) {
-      load_box(to, layer->maps + RIGHT_MAP, (Place){depth, column, 0, 0, own.weights}, entry.full);
+      load_box(to, layer->maps + RIGHT_MAP, (Place){depth, column, 0, 0, own.right_origin}, entry.full);
       continue;
     }
 #pragma unroll 1
     for (uint block = 0; block < step_bytes / PAGE_BYTES; ++block) {
-      load_box(to + block * PAGE_BYTES, layer->maps + RIGHT_MAP, (Place){column + block * 64, depth, 0, 0, own.weights},
+      load_box(to + block * PAGE_BYTES, layer->maps + RIGHT_MAP, (Place){column + block * 64, depth, 0, 0, own.right_origin},
                entry.full);
     }
   }
@@ -50,7 +50,7 @@ INLINE void load_right_boxes(const ProductTile own, uint stage, int column, __gl
 // Packed weights lie in memory as they will in their ring.
 INLINE void product_load_weights(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer) {
   const ProductTile own = *product_of(tile);
-  const ulong weights = layer->weights + (ulong)own.weights * 16;
+  const ulong weights = tile->weights;
   const int column = tile->results.first.channel;
   if (own.right_form != RIGHT_PACKED) await_stage(&pipeline->queue, UNBLOCKED);
   if (own.prefetches_weights) prefetch_bytes(weights, own.stages * own.stage_bytes);

@@ -51,6 +51,8 @@ std::vector<int64_t> widths_of(const PixelProduct& product, const ProductSizes& 
   const int64_t least = least_width(is_byte(sizes.type) || product.stages_bytes());
   const int64_t columns = sizes.extents[kChannel];
   std::vector<int64_t> widths = exact_widths(round_up(columns, least), least);
+  // Narrow slots are slow, so they are only for columns that no wide tile divides.
+  if (columns % 128 == 0 || columns % 192 == 0) std::erase_if(widths, [](int64_t width) { return width % kBlockColumns != 0; });
   // Tiles may hang over the result, but not over a group, nor past the last block of the epilogue's vectors.
   for (const int64_t width : exact_widths(round_up(columns, kBlockColumns), kBlockColumns)) {
     if (sizes.groups == 1 && width < columns && std::ranges::count(widths, width) == 0) widths.push_back(width);

@@ -80,7 +80,7 @@ INLINE void load_results(Pipeline* pipeline, __global const Layer* layers) {
     __global const Layer* layer = layers + tile->layer;
     Results results = tile->results;
     results.first.origin = results.other_origin;
-    const ulong2 vectors = results.vectors != 0 ? vload2(0, layer->vectors) : 0;
+    const ulong2 vectors = vload2(0, tile->vectors);
     const uint vector_bytes = results.slot_columns * 4;
     await_stage(&pipeline->queue, UNBLOCKED);
     release_tile(pipeline);

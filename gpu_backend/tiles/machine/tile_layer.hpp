@@ -27,7 +27,7 @@ struct TileKind {
 
 /// A layer's tiles for one set of sizes.
 struct TileSet {
-  /// Each address in it counts from the start of its value, and the pointers are missing.
+  /// Each address, here and in the tiles, counts from the start of its value. The pointers are missing.
   records::Layer layer{};
   std::array<ValueId, records::MAPS> mapped{};
   /// They lack what only the whole launch can know: their numbers and their waits.

@@ -99,13 +99,27 @@ records::Layer TileMachine::record_of(const LoadedTiles::Layer& layer, const Til
     if (map.element_bytes != 0) map.address += addresses_.at(set.mapped.at(which));
     ++which;
   }
-  if (layer.tiles->weights) record.weights = addresses_.at(*layer.tiles->weights);
-  for (size_t which = 0; const ValueId vector : layer.tiles->vectors) record.vectors[which++] += addresses_.at(vector);
   std::ranges::transform(layer.tiles->snippet.symbols, record.sizes, [&](int symbol) { return values[symbol]; });
   record.pointers[0] = addresses_.at(layer.region->root);
   std::ranges::transform(layer.region->inputs, record.pointers + 1,
                          [&](ValueId input) { return addresses_.at(input); });
   return record;
+}
+
+void TileMachine::complete_tiles(size_t layer, TileSet& set) const {
+  const TileLayer& own = *loaded_.layers[layer].tiles;
+  records::Tile shared{.weights = own.weights ? addresses_.at(*own.weights) : 0};
+  std::ranges::transform(own.vectors, shared.vectors, [&](ValueId vector) { return addresses_.at(vector); });
+  for (int which = 0; which < records::MAPS; ++which) {
+    if (set.layer.maps[which].element_bytes != 0) shared.maps |= 1 << which;
+  }
+  for (records::Tile& tile : set.tiles) {
+    tile.variant = loaded_.program.layers[layer].variant;
+    tile.kind = loaded_.program.layers[layer].kind;
+    tile.maps = shared.maps;
+    tile.weights += shared.weights;
+    std::ranges::transform(tile.vectors, shared.vectors, tile.vectors, std::plus());
+  }
 }
 
 TileMachine::List TileMachine::make_list(SymbolValues values) const {
@@ -116,19 +130,13 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
   std::vector<records::Layer> layers;
   std::vector<uint32_t> sizes;
   for (const LoadedTiles::Layer& layer : loaded_.layers) {
-    const TileSet& set = sets.emplace_back(layer.tiles->cut(values));
+    TileSet& set = sets.emplace_back(layer.tiles->cut(values));
     scheduled.push_back({layer.region->root, &set});
     layers.push_back(record_of(layer, set, values));
+    complete_tiles(sizes.size(), set);
     list.layer_starts.push_back(list.layer_starts.back() + sizes.emplace_back(set.tiles.size()));
   }
-  std::vector<records::Tile> tiles = schedule(scheduled, loaded_.hosts, loaded_.groups);
-  for (records::Tile& tile : tiles) {
-    tile.variant = loaded_.program.layers[tile.layer].variant;
-    tile.kind = loaded_.program.layers[tile.layer].kind;
-    for (int which = 0; which < records::MAPS; ++which) {
-      if (layers[tile.layer].maps[which].element_bytes != 0) tile.maps |= 1 << which;
-    }
-  }
+  const std::vector<records::Tile> tiles = schedule(scheduled, loaded_.hosts, loaded_.groups);
 
   std::vector<std::byte> bytes;
   const auto counters = [&](size_t count) { return append_section(bytes, std::vector<uint32_t>(count)); };

@@ -19,7 +19,7 @@ typedef struct {
   uchar block_shift;  // Unless it is 0, channels come in blocks of 1 << block_shift, each with an origin of its own.
 } Results;
 
-// A warp reads one with a single load. It holds no address, so every run shares the list.
+// A warp reads one with a single load. It has all that its first loads need, so that they wait for no other.
 typedef struct {
   int variant;  // The number of the function that the workers run.
   ushort layer;
@@ -31,7 +31,8 @@ typedef struct {
   uchar is_eager;    // The group claims its next tile at once.
   uchar runs_alone;  // The group claims none until this one is done.
   Results results;
-  uint own[22];  // The record of its kind.
+  ulong weights, vectors[2];  // Addresses.
+  uint own[20];  // The record of its kind.
 } __attribute__((aligned(16))) Tile;
 
 // A tensor and the boxes in which it moves. The axes are those of a Place.
@@ -48,11 +49,10 @@ enum { SOURCE_MAP, RIGHT_MAP, RESULT_MAP, OTHER_MAP, MAPS };
 // What a layer's tiles share.
 typedef struct {
   TensorMap maps[MAPS];
-  ulong weights, vectors[2];  // Addresses, as are the pointers `out`, `in0`, `in1` and so on.
   float numbers[4];           // Literals of the epilogue, so that layers with other scales share its function.
   uint columns, ends[3];      // The extents of one batch of the result: along the channels, and x, image and y.
   uint sizes[10];             // The open dimensions that its function reads.
-  ulong pointers[68];
+  ulong pointers[71];         // `out`, `in0`, `in1` and so on.
   int block_origins[64];  // Added to a tile's.
 } Layer;
 

@@ -66,7 +66,7 @@ class ProductCutter {
     if (right_) right_->map(set_, records::RIGHT_MAP, {1, right_rows, 1, 1});
     if (result_) result_->map(set_, records::RESULT_MAP, tiling_.box, slot_row_bytes());
     if (other_) other_->map(set_, records::OTHER_MAP, tiling_.box, slot_row_bytes());
-    std::ranges::transform(epilogue.vectors, set_.layer.vectors, &Epilogue::Vector::first_byte);
+    std::ranges::transform(epilogue.vectors, tile_.vectors, &Epilogue::Vector::first_byte);
     std::ranges::copy(epilogue.numbers, set_.layer.numbers);
     set_.layer.columns = sizes_.extents[kChannel];
     std::copy(sizes_.extents.begin() + kX, sizes_.extents.end(), set_.layer.ends);
@@ -137,8 +137,8 @@ class ProductCutter {
     const int64_t column = batch % sizes_.groups * sizes_.extents[kChannel] + box[kChannel].low;
     own_.source = corner_of(source, source_.origin(batch));
     own_.batch = batch;
-    const int64_t weights = column / tiling_.width * own_.stages * own_.stage_bytes / kOriginBytes;
-    own_.weights = right_ ? right_->origin(batch) : static_cast<int32_t>(weights);
+    own_.right_origin = right_ ? right_->origin(batch) : 0;
+    tile_.weights = column / tiling_.width * own_.stages * own_.stage_bytes;
     // The first tiles to use some weights fetch them all from memory while they wait for their input.
     const bool is_first = box[kX].low == 0 && box[kImage].low == 0 && box[kY].low == 0 && batch < sizes_.groups;
     own_.prefetches_weights = is_first && !right_ ? 1 : 0;

@@ -5,7 +5,7 @@ typedef struct {
   uint chunks;     // The pieces that a pixel's channels come in.
   uint stages;     // Of one box.
   uint row_bytes;  // In a source entry, from one row of steps to the next.
-  int weights;     // Where its own start, or the origin of a right operand that comes in boxes.
+  int right_origin;  // Of a right operand that comes in boxes.
   uint stage_bytes;
   ushort source_bytes;  // Of one load.
   ushort box_bytes;     // The room that it takes.

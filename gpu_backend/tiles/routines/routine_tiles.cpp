@@ -94,7 +94,7 @@ std::vector<Configuration> routine_tiles(const Problem& problem) {
     return {{.name = "tiles plain",
              .is_long_shot = is_quicker_alone(graph, region, device.compute_units),
              .generate = [](const Problem& ready) {
-               return as_tiles(ready, elementwise_routine(ready.graph, ready.region));
+               return as_tiles(ready, elementwise_routine(ready.graph, ready.region, accuracy_for(ready)));
              }}};
   }
   if (!reduces_floats(graph, region) || row_length(graph, region).typical() > kLongestRow) return {};
