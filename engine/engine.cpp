@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "engine/checking/known_answers.hpp"
 #include "gpu_backend/half_overflow.hpp"
 
 namespace infer {
@@ -140,6 +141,8 @@ class Engine::Implementation {
     };
     passes.avoids_halves = is_wide;
     Graph optimized = run_passes(graph, selector, passes);
+    progress.say("checking the kernels");
+    require_right_families(device, selector, optimized);
     progress.say("building kernels and loading weights");
     try {
       return {device, selector, std::move(optimized), options.execution, shared_, binding};

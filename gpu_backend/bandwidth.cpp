@@ -5,7 +5,7 @@
 #include <chrono>
 
 #include "embedded/bandwidth.hpp"
-#include "gpu_backend/runtime/context.hpp"
+#include "gpu_backend/driver/context.hpp"
 
 namespace infer {
 

@@ -13,7 +13,7 @@
 #include <mutex>
 #include <tuple>
 
-#include "gpu_backend/runtime/context.hpp"
+#include "gpu_backend/driver/context.hpp"
 
 namespace infer {
 namespace {
@@ -219,6 +219,10 @@ Device Device::shared(const DeviceInfo& info, const std::optional<std::filesyste
 
 std::shared_ptr<std::byte> Device::allocate_for_copies(int64_t bytes) const {
   return context_->pinned().take_or_allocate(bytes);
+}
+
+std::string Device::answer_once(const std::string& question, const std::function<std::string()>& find_out) const {
+  return context_->answer_once(question, find_out);
 }
 
 const DeviceInfo& Device::info() const { return context_->info(); }

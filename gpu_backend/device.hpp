@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -69,6 +70,10 @@ class Device {
 
   /// Host memory that the device reads directly, or ordinary memory once too much of that is in use.
   std::shared_ptr<std::byte> allocate_for_copies(int64_t bytes) const;
+
+  /// What `find_out` said when it was first asked about this device and driver. The answer is kept with the built
+  /// programs.
+  std::string answer_once(const std::string& question, const std::function<std::string()>& find_out) const;
 
   const DeviceInfo& info() const;
   Context& context() const { return *context_; }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "gpu_backend/fast_paths.hpp"
 #include "gpu_backend/half_overflow.hpp"
 #include "gpu_backend/runtime/run_context.hpp"
 #include "gpu_backend/runtime/status_word.hpp"
@@ -15,14 +16,16 @@
 namespace infer {
 namespace {
 
-LayerProfile describe(const Graph& graph, const Step& step) {
+LayerProfile describe(const Plan& plan, const Graph& graph, const Step& step) {
   const Node& root = graph[step.region.root];
-  return {.problem = problem_name(graph, step.region),
-          .origins = origins_of(graph, step.region),
-          .kernel = step.configuration,
-          .precision = std::array{"f32", "tf32", "f16", "int8"}.at(static_cast<size_t>(step.arithmetic)),
-          .layout = root.storage.layout.name(root.shape.size()),
-          .work = work_of(graph, step.region)};
+  return {
+      .problem = problem_name(graph, step.region),
+      .origins = origins_of(graph, step.region),
+      .kernel = step.configuration,
+      .precision = std::string(name_of(step.arithmetic)),
+      .layout = root.storage.layout.name(root.shape.size()),
+      .missed = std::string(missed_fast_path({plan.graph, step.region, plan.device, plan.options}, step.configuration)),
+      .work = work_of(graph, step.region)};
 }
 
 RunContext::Residents residents_among(std::span<const AnyTensor> inputs) {
@@ -133,7 +136,7 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
     std::vector<LayerProfile> layers;
     double clock = 0;
     for (size_t which = 0; const Step& step : steps) {
-      LayerProfile& layer = layers.emplace_back(describe(graph, step));
+      LayerProfile& layer = layers.emplace_back(describe(loaded_->plan(), graph, step));
       layer.start_ms = clock;
       layer.ms = median(times[which++]);
       clock += layer.ms;

@@ -26,6 +26,7 @@ struct LayerProfile {
   std::string kernel;
   std::string precision;  ///< Of its arithmetic: "f32", "tf32" or "f16".
   std::string layout;     ///< Of its result.
+  std::string missed;     ///< See `missed_fast_path`.
   Work work;
   double start_ms = 0;  ///< From the start of the first layer.
   double ms = 0;

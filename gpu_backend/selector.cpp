@@ -66,6 +66,15 @@ std::string problem_name(const Graph& graph, const Region& region) {
   return name + "to " + describe(graph[region.root]);
 }
 
+std::string family_of(const std::string& configuration) {
+  const size_t size = configuration.find_first_of("0123456789");
+  return size == std::string::npos ? configuration : configuration.substr(0, configuration.rfind(' ', size));
+}
+
+std::string_view name_of(Precision precision) {
+  return std::array{"f32", "tf32", "f16", "int8"}.at(static_cast<size_t>(precision));
+}
+
 Selector::Selector(DeviceInfo device, KernelOptions options)
     : device_(std::move(device)), options_(std::move(options)) {}
 
@@ -119,10 +128,17 @@ std::vector<Configuration> Selector::configurations(const Graph& graph, const Re
   const auto tuned = options_.tuning.find(problem_name(graph, region));
   std::ranges::stable_sort(all, {}, [&](const Configuration& one) {
     const bool is_tuned = tuned != options_.tuning.end() && tuned->second == one.name;
-    return std::tuple(failed_.contains(one.name), one.name != options_.preferred,
-                      !one.name.starts_with(options_.preferred), !is_tuned, one.is_long_shot);
+    return std::tuple(failed_.contains(one.name) || failed_.contains(family_of(one.name)),
+                      one.name != options_.preferred, !one.name.starts_with(options_.preferred), !is_tuned,
+                      one.is_long_shot);
   });
   return all;
+}
+
+std::vector<std::string> Selector::configuration_names(const Graph& graph, const Region& region) const {
+  std::vector<std::string> names;
+  std::ranges::transform(configurations(graph, region), std::back_inserter(names), &Configuration::name);
+  return names;
 }
 
 Configuration Selector::configuration(const Graph& graph, const Region& region) const {
@@ -136,7 +152,9 @@ Configuration Selector::configuration(const Graph& graph, const Region& region) 
 
 bool Selector::avoid(const KernelFailure& failure) {
   // All the families of the tile machine are one program. Without its own, Hopper is one of the GPUs before it.
-  if (failure.configuration() == kTileMachineName) {
+  const std::string& name = failure.configuration();
+  const bool is_tile_machine = name.starts_with(kTileMachineName) || name.starts_with(architecture_of(device_).name);
+  if (is_tile_machine && name != kResidentRecurrenceName) {
     if (device_.cuda_capability != 90) return std::exchange(device_.runs_tiles, false);
     device_.cuda_capability = 89;
     return true;

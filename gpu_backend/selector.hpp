@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "gpu_backend/device.hpp"
@@ -15,6 +16,12 @@ namespace infer {
 
 /// What a region's speed depends on, in words. It is the same in any model, and however constants are stored.
 std::string problem_name(const Graph& graph, const Region& region);
+
+/// A configuration's name up to its first size: "wgmma" for "wgmma 128x64 halo".
+std::string family_of(const std::string& configuration);
+
+/// As users write it.
+std::string_view name_of(Precision precision);
 
 /// The name of the configuration to take, by the problem's name.
 using Tuning = std::map<std::string, std::string>;
@@ -45,6 +52,7 @@ class Selector : public Target {
 
   /// Every way to run a region, best guess first. There is always one.
   std::vector<Configuration> configurations(const Graph& graph, const Region& region) const;
+  std::vector<std::string> configuration_names(const Graph& graph, const Region& region) const;
   /// The one that the region's root names, or else the first, among those that can read its weights as they are.
   Configuration configuration(const Graph& graph, const Region& region) const;
 

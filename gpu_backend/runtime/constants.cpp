@@ -6,7 +6,7 @@
 #include <ranges>
 #include <set>
 
-#include "gpu_backend/runtime/hash.hpp"
+#include "gpu_backend/driver/hash.hpp"
 
 namespace infer {
 namespace {

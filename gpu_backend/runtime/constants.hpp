@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "gpu_backend/runtime/context.hpp"
+#include "gpu_backend/driver/context.hpp"
 #include "gpu_backend/runtime/steps.hpp"
 
 namespace infer {

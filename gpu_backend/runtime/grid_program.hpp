@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "gpu_backend/runtime/context.hpp"
+#include "gpu_backend/driver/context.hpp"
 #include "gpu_backend/runtime/steps.hpp"
 
 // Where the device refuses one kernel, to build it or to launch it, these throw a KernelFailure.

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "gpu_backend/runtime/context.hpp"
+#include "gpu_backend/driver/context.hpp"
 
 namespace infer {
 

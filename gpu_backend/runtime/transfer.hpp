@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "gpu_backend/device_tensor.hpp"
-#include "gpu_backend/runtime/context.hpp"
+#include "gpu_backend/driver/context.hpp"
 
 namespace infer {
 

@@ -3,6 +3,8 @@
 //
 //   FAULT_CALL=NAME:N        The Nth call of that function fails, counting from 1, and writes "injected" to stderr.
 //   FAULT_SOURCE=TEXT        A program that holds the text does not build.
+//   FAULT_MISCOMPILE=TEXT    Wherever a program holds the text, its plus becomes a minus.
+//   FAULT_GPU=1              The device claims to be a GPU.
 //   FAULT_LAUNCH=N           A launch with work-groups of N fails.
 //   FAULT_KERNEL_GROUP=N     No kernel takes more than N work-items, although the device claims to.
 //   FAULT_ALLOCATION=BYTES   The largest allocation.
@@ -93,6 +95,13 @@ cl_program create_program(cl_context context, cl_uint count, const char** texts,
   if (!unbuildable.empty() && std::string(texts[0]).find(unbuildable) != std::string::npos) {
     return driver->clCreateProgramWithSource(context, 1, &nonsense, nullptr, status);
   }
+  if (const std::string sound = fault("FAULT_MISCOMPILE"); !sound.empty()) {
+    std::string source = texts[0];
+    for (size_t at = source.find(sound); at != std::string::npos; at = source.find(sound))
+      source[at + sound.find('+')] = '-';
+    const char* text = source.c_str();
+    return driver->clCreateProgramWithSource(context, 1, &text, nullptr, status);
+  }
   return driver->clCreateProgramWithSource(context, count, texts, lengths, status);
 }
 
@@ -125,6 +134,8 @@ cl_int describe_device(cl_device_id device, cl_uint name, size_t size, void* val
   const cl_int status = driver->clGetDeviceInfo(device, name, size, value, used);
   if (name == CL_DEVICE_MAX_MEM_ALLOC_SIZE) override_size(value, "FAULT_ALLOCATION");
   if (name == CL_DEVICE_GLOBAL_MEM_SIZE) override_size(value, "FAULT_MEMORY");
+  if (name == CL_DEVICE_TYPE && value != nullptr && amount("FAULT_GPU") != 0)
+    *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
   const auto overwrite = [&](const char* variable) {
     if (value != nullptr) fault(variable).copy(static_cast<char*>(value), size - 1);
   };

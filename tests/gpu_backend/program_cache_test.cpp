@@ -1,4 +1,4 @@
-#include "gpu_backend/runtime/program_cache.hpp"
+#include "gpu_backend/driver/program_cache.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,7 @@
 """A driver that fails, or has narrow limits, gives the right answer or a message. See devices/faulty_driver.cpp."""
 
 import itertools
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -76,6 +77,14 @@ def test_a_kernel_that_does_not_launch_gives_way(check):
     assert 'warning: the kernel "gemm 64x64" could not be launched' in errors
 
 
+def test_a_family_that_the_driver_gets_wrong_gives_way(check):
+    faults = {"FAULT_GPU": "1", "FAULT_MISCOMPILE": "float4 right) { return sums + left"}
+    arguments = ["--kernel", "gemm", "--portable", "--cache-dir", "miscompiled"]
+    assert 'the kernel "gemm" gives a wrong answer' in check(*arguments, **faults).stderr
+    # The verdict is kept, so nothing is tried or built again.
+    assert "gives a wrong answer" in check(*arguments, **faults, FAULT_SOURCE="__kernel").stderr
+
+
 def test_when_nothing_builds_the_log_is_shown(check):
     assert "injected" in check("--no-cache", status=4, FAULT_SOURCE="__kernel").stderr.split("error: ", 1)[1]
 
@@ -128,3 +137,11 @@ def test_a_binary_that_is_damaged_or_refused_is_rebuilt(check, folder):
 def test_devices_that_would_give_wrong_results_are_refused(check):
     assert "only OpenCL 1.1, and 1.2 is needed" in check(status=4, FAULT_VERSION="OpenCL 1.1").stderr
     assert "65,535 rounds" in check(status=4, FAULT_NAME="llvmpipe", INFER_DEVICE="0").stderr
+
+
+def test_a_sound_device_passes_its_check(infer):
+    report = json.loads(infer("devices", "--check", "--json").stdout)
+    assert {"plain", "gemm", "rows"} <= {family["family"] for family in report["families"]}
+    assert report["pass"]
+    assert [product["precision"] for product in report["products"]] == ["f32", "f16", "int8"]
+    assert min(report["memory_gb_per_s"], report["link_gb_per_s"], report["products"][0]["tflops"]) > 0

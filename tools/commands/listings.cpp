@@ -1,4 +1,5 @@
 #include "tools/commands/commands.hpp"
+#include "tools/commands/setup.hpp"
 #include "tools/reports/reports.hpp"
 
 namespace infer {
@@ -17,6 +18,11 @@ Status ops_command(const Options& options) {
 }
 
 Status devices_command(const Options& options) {
+  if (options.checks_device) {
+    const DeviceCheck check = check_device(open_device(options));
+    print_report(check, options.json);
+    return check.passes() ? Status::Success : Status::ResultsDiffer;
+  }
   const std::vector<DeviceInfo> devices = list_devices();
   print_report(DevicesReport{devices, choose_device(devices, options.device).index}, options.json);
   return Status::Success;

@@ -85,6 +85,8 @@ struct Options {
   std::string after;
   bool as_text = false;
 
+  bool checks_device = false;
+
   std::string shell;
 };
 

@@ -77,10 +77,15 @@ Json operators_json(const std::vector<Origin>& nodes) {
 }
 
 Json layer_json(const LayerProfile& layer) {
-  return {{"nodes", names_of(layer.origins)}, {"operators", operators_json(layer.origins)},
-          {"kernel", layer.kernel},           {"precision", layer.precision},
-          {"layout", layer.layout},           {"ms", layer.ms},
-          {"tflops", teraflops_of(layer)},    {"gb_per_s", gigabytes_per_second_of(layer)}};
+  return {{"nodes", names_of(layer.origins)},
+          {"operators", operators_json(layer.origins)},
+          {"kernel", layer.kernel},
+          {"precision", layer.precision},
+          {"layout", layer.layout},
+          {"ms", layer.ms},
+          {"tflops", teraflops_of(layer)},
+          {"gb_per_s", gigabytes_per_second_of(layer)},
+          {"missed_fast_path", layer.missed.empty() ? Json() : Json(layer.missed)}};
 }
 
 Json port_json(const PortDeclaration& port) {
@@ -271,6 +276,32 @@ std::string to_json(const DevicesReport& report) {
             {"memory_bytes", device.memory_bytes},
             {"default", report.chosen == device.index}};
   }));
+}
+
+std::string to_json(const DeviceCheck& report) {
+  const auto family_json = [](const FamilyCheck& check) -> Json {
+    return {{"family", check.family},
+            {"precision", name_of(check.precision)},
+            {"fault", check.fault.empty() ? Json() : Json(check.fault)},
+            {"error", check.error}};
+  };
+  const auto product_json = [&](const DeviceCheck::Product& product) -> Json {
+    return {{"side", report.product_side},
+            {"precision", name_of(product.precision)},
+            {"kernel", product.kernel},
+            {"tflops", product.operations_per_second / 1e12},
+            {"pass", product.is_right}};
+  };
+  return line_of({{"version", version()},
+                  {"device", report.device.name},
+                  {"platform", report.device.platform},
+                  {"driver", report.device.driver},
+                  {"compute_units", report.device.compute_units},
+                  {"families", array_of(report.families, family_json)},
+                  {"products", array_of(report.products, product_json)},
+                  {"memory_gb_per_s", report.memory_bytes_per_second / 1e9},
+                  {"link_gb_per_s", report.link_bytes_per_second / 1e9},
+                  {"pass", report.passes()}});
 }
 
 }  // namespace infer

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "engine/files/words.hpp"
+#include "engine/version.hpp"
 #include "tools/inputs/declarations.hpp"
 #include "tools/reports/reports.hpp"
 #include "tools/reports/table.hpp"
@@ -58,6 +59,36 @@ std::string to_text(const DevicesReport& report) {
                      device.platform, device.driver});
   }
   return format_table(table, "<><>><<<");
+}
+
+std::string to_text(const DeviceCheck& report) {
+  const DeviceInfo& device = report.device;
+  std::string text = fmt::format("infer {} on {}, {}, driver {}, {}", version(), device.name, device.platform,
+                                 device.driver, counted(device.compute_units, "compute unit"));
+  text += device.cuda_capability == 0 ? "\n\n" : fmt::format(", as sm_{}\n\n", device.cuda_capability);
+
+  std::map<Precision, std::vector<std::string>> right;
+  std::string faults;
+  for (const FamilyCheck& check : report.families) {
+    if (check.fault.empty()) {
+      right[check.precision].push_back(check.family);
+    } else {
+      faults += fmt::format("FAIL: {} at {} {}\n", check.family, name_of(check.precision), check.fault);
+    }
+  }
+  for (const auto& [precision, families] : right) {
+    text += fmt::format("Right at {}: {}\n", name_of(precision), fmt::join(families, ", "));
+  }
+
+  Table speeds;
+  for (const DeviceCheck::Product& product : report.products) {
+    speeds.push_back({fmt::format("{0} product of {1}x{1}x{1}", name_of(product.precision), report.product_side),
+                      product.is_right ? fmt::format("{:.3g} TFLOP/s", product.operations_per_second / 1e12) : "FAIL",
+                      product.kernel});
+  }
+  speeds.push_back({"copy on the device", fmt::format("{:.1f} GB/s", report.memory_bytes_per_second / 1e9), ""});
+  speeds.push_back({"to the device and back", fmt::format("{:.1f} GB/s", report.link_bytes_per_second / 1e9), ""});
+  return text + faults + "\n" + format_table(speeds, "<><");
 }
 
 }  // namespace infer

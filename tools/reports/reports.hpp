@@ -10,6 +10,7 @@
 #include "engine/calibration/sensitivity.hpp"
 #include "engine/checking/comparison.hpp"
 #include "engine/checking/drift.hpp"
+#include "engine/checking/known_answers.hpp"
 #include "gpu_backend/executable.hpp"
 #include "tools/boxes/boxes.hpp"
 #include "tools/inputs/fitting.hpp"
@@ -201,6 +202,7 @@ std::string to_text(const EvalReport& report);
 std::string to_text(const InspectReport& report);
 std::string to_text(const OperatorsReport& report);
 std::string to_text(const DevicesReport& report);
+std::string to_text(const DeviceCheck& report);
 
 /// Each is one line.
 std::string to_json(const RunReport& report);
@@ -218,6 +220,7 @@ std::string to_json(const EvalReport& report);
 std::string to_json(const InspectReport& report);
 std::string to_json(const OperatorsReport& report);
 std::string to_json(const DevicesReport& report);
+std::string to_json(const DeviceCheck& report);
 
 template <class Report>
 void print_report(const Report& report, bool as_json) {

@@ -78,6 +78,20 @@ std::string nodes_text(const std::vector<Origin>& origins) {
   return fmt::to_string(fmt::join(nodes, ", "));
 }
 
+/// A line for each reason, which names the first of its layers.
+std::string misses_text(const std::vector<LayerProfile>& layers) {
+  std::map<std::string, std::vector<const LayerProfile*>> by_reason;
+  for (const LayerProfile& layer : layers) {
+    if (!layer.missed.empty()) by_reason[layer.missed].push_back(&layer);
+  }
+  std::string text;
+  for (const auto& [reason, missed] : by_reason) {
+    text += fmt::format("{} missed the fast path, as {}", nodes_text(missed[0]->origins), reason);
+    text += missed.size() == 1 ? "\n" : fmt::format(". So did {}\n", counted(std::ssize(missed) - 1, "other layer"));
+  }
+  return text;
+}
+
 std::string layers_text(std::vector<LayerProfile> layers) {
   double total = 0;
   for (const LayerProfile& layer : layers) total += layer.ms;
@@ -89,8 +103,8 @@ std::string layers_text(std::vector<LayerProfile> layers) {
                      fmt::format("{:.1f}", gigabytes_per_second_of(layer)), layer.kernel, layer.precision, layer.layout,
                      nodes_text(layer.origins)});
   }
-  return fmt::format("\n{}{:.4f} ms in {}, each timed in a launch of its own\n", format_table(table, ">>>><<<<"), total,
-                     counted(std::ssize(layers), "layer"));
+  return fmt::format("\n{}{:.4f} ms in {}, each timed in a launch of its own\n{}", format_table(table, ">>>><<<<"),
+                     total, counted(std::ssize(layers), "layer"), misses_text(layers));
 }
 
 }  // namespace

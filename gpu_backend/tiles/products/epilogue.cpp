@@ -10,7 +10,7 @@
 namespace infer {
 namespace {
 
-constexpr size_t kMostVectors = std::extent_v<decltype(records::Layer::vectors)>;
+constexpr size_t kMostVectors = std::extent_v<decltype(records::Tile::vectors)>;
 constexpr size_t kMostNumbers = std::extent_v<decltype(records::Layer::numbers)>;
 
 bool widens_bytes(const Graph& graph, const Node& node) {

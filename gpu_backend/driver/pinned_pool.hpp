@@ -8,7 +8,7 @@
 #include <mutex>
 #include <span>
 
-#include "gpu_backend/runtime/opencl.hpp"
+#include "gpu_backend/driver/opencl.hpp"
 
 namespace infer {
 

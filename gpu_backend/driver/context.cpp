@@ -1,11 +1,11 @@
-#include "gpu_backend/runtime/context.hpp"
+#include "gpu_backend/driver/context.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "gpu_backend/runtime/hash.hpp"
+#include "gpu_backend/driver/hash.hpp"
 #include "graph/data/shape.hpp"
 
 namespace infer {
@@ -118,9 +118,23 @@ cl::Program Context::from_binary(const std::string& binary) const {
   });
 }
 
+std::string Context::key_of(const std::string& text) const {
+  return fmt::format("{}\n{}\n{}\n{}\n{}", info_.platform, info_.name, info_.driver, build_options(device_, info_),
+                     text);
+}
+
+std::string Context::answer_once(const std::string& question, const std::function<std::string()>& find_out) {
+  const std::scoped_lock lock(answers_mutex_);
+  if (!answers_.contains(question)) {
+    const std::optional<std::string> kept = cache_.find(key_of(question));
+    const std::string& answer = answers_[question] = kept ? *kept : find_out();
+    if (!kept) cache_.store(key_of(question), answer);
+  }
+  return answers_.at(question);
+}
+
 cl::Program Context::build(const std::string& source, const Patch& patch) const {
-  const std::string key = fmt::format("{}\n{}\n{}\n{}\n{}", info_.platform, info_.name, info_.driver,
-                                      build_options(device_, info_), source);
+  const std::string key = key_of(source);
   const std::string hash = hash_of(key);
   std::unique_lock lock(recent_mutex_);
   if (const auto found = std::ranges::find(recent_, hash, &std::pair<std::string, cl::Program>::first);

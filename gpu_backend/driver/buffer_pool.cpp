@@ -1,4 +1,4 @@
-#include "gpu_backend/runtime/buffer_pool.hpp"
+#include "gpu_backend/driver/buffer_pool.hpp"
 
 #include <algorithm>
 #include <utility>

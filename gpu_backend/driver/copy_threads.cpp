@@ -1,4 +1,4 @@
-#include "gpu_backend/runtime/copy_threads.hpp"
+#include "gpu_backend/driver/copy_threads.hpp"
 
 #include <algorithm>
 #include <atomic>

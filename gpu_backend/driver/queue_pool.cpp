@@ -1,4 +1,4 @@
-#include "gpu_backend/runtime/queue_pool.hpp"
+#include "gpu_backend/driver/queue_pool.hpp"
 
 namespace infer {
 

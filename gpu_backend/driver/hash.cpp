@@ -1,4 +1,4 @@
-#include "gpu_backend/runtime/hash.hpp"
+#include "gpu_backend/driver/hash.hpp"
 
 #include <fmt/core.h>
 #include <xxhash.h>

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "gpu_backend/runtime/opencl.hpp"
+#include "gpu_backend/driver/opencl.hpp"
 
 namespace infer {
 

@@ -1,4 +1,4 @@
-#include "gpu_backend/runtime/pinned_pool.hpp"
+#include "gpu_backend/driver/pinned_pool.hpp"
 
 #include <algorithm>
 #include <bit>

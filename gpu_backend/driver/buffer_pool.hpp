@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "gpu_backend/runtime/opencl.hpp"
+#include "gpu_backend/driver/opencl.hpp"
 
 namespace infer {
 

@@ -1,6 +1,6 @@
 // A file is named by its key's hash, and holds its binary's hash and then the binary: drivers crash on damaged ones.
 
-#include "gpu_backend/runtime/program_cache.hpp"
+#include "gpu_backend/driver/program_cache.hpp"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include <iterator>
 #include <map>
 
-#include "gpu_backend/runtime/hash.hpp"
+#include "gpu_backend/driver/hash.hpp"
 #include "graph/output_file.hpp"
 
 namespace infer {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -9,12 +10,12 @@
 #include <vector>
 
 #include "gpu_backend/device.hpp"
-#include "gpu_backend/runtime/buffer_pool.hpp"
-#include "gpu_backend/runtime/copy_threads.hpp"
-#include "gpu_backend/runtime/opencl.hpp"
-#include "gpu_backend/runtime/pinned_pool.hpp"
-#include "gpu_backend/runtime/program_cache.hpp"
-#include "gpu_backend/runtime/queue_pool.hpp"
+#include "gpu_backend/driver/buffer_pool.hpp"
+#include "gpu_backend/driver/copy_threads.hpp"
+#include "gpu_backend/driver/opencl.hpp"
+#include "gpu_backend/driver/pinned_pool.hpp"
+#include "gpu_backend/driver/program_cache.hpp"
+#include "gpu_backend/driver/queue_pool.hpp"
 
 namespace infer {
 
@@ -51,8 +52,11 @@ class Context {
   using Patch = std::function<std::string(std::string)>;
   /// Takes a recent program, or the binary from the cache, or else builds the source and stores it there.
   cl::Program build(const std::string& source, const Patch& patch = {}) const;
+  /// See Device.
+  std::string answer_once(const std::string& question, const std::function<std::string()>& find_out);
 
  private:
+  std::string key_of(const std::string& text) const;
   cl::Program load(const std::string& key, const std::string& source, const Patch& patch) const;
   cl::Program compiled(cl::Program program) const;
   cl::Program from_binary(const std::string& binary) const;
@@ -66,6 +70,8 @@ class Context {
   std::shared_ptr<PinnedPool> pinned_;
   CopyThreads copy_threads_;
   ProgramCache cache_;
+  std::mutex answers_mutex_;
+  std::map<std::string, std::string> answers_;
   mutable std::mutex recent_mutex_;
   mutable std::list<std::pair<std::string, cl::Program>> recent_;  ///< By the hash of their key, the latest first.
 };

@@ -1,0 +1,148 @@
+#include "engine/checking/known_answers.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "engine/checking/comparison.hpp"
+#include "engine/checking/trial_graphs.hpp"
+#include "engine/stopwatch.hpp"
+#include "engine/version.hpp"
+#include "gpu_backend/executable.hpp"
+#include "graph/analysis/evaluator.hpp"
+#include "passes/pipeline.hpp"
+
+namespace infer {
+namespace {
+
+/// The same device and limits, but with no tuning and this configuration wherever it can run.
+Selector preferring(const Selector& selector, const std::string& configuration) {
+  return {selector.device(), {.portable = selector.options().portable, .preferred = configuration}};
+}
+
+/// For each family that runs some part of a trial, the first such trial and its first configuration there.
+std::map<std::string, std::pair<const Trial*, std::string>> families_in(const std::vector<Trial>& trials,
+                                                                        const Selector& selector, Precision precision) {
+  const Selector plain = preferring(selector, "");
+  std::map<std::string, std::pair<const Trial*, std::string>> families;
+  for (const Trial& trial : trials) {
+    const Graph graph = run_passes(trial.graph, plain, {.precision = precision, .stop_after = "place-parts"});
+    for (const Region& region : regions_of(graph)) {
+      if (graph[region.root].is_constant) continue;
+      for (const std::string& name : plain.configuration_names(graph, region))
+        families.try_emplace(family_of(name), &trial, name);
+    }
+  }
+  return families;
+}
+
+Executable ready_trial(const Device& device, const Selector& selector, const Trial& trial, Precision precision) {
+  return {device, selector, run_passes(trial.graph, selector, {.precision = precision})};
+}
+
+Comparison compared(const Tensor& actual, const Tensor& expected, Precision precision) {
+  // The products of bytes are exact.
+  return compare({"", actual}, expected, {precision == Precision::Int8 ? Precision::F32 : precision});
+}
+
+FamilyCheck check_family(const Device& device, const Selector& selector, const Trial& trial,
+                         const std::string& configuration, Precision precision) {
+  const Executable executable = ready_trial(device, preferring(selector, configuration), trial, precision);
+  const Comparison result =
+      compared(executable.run(trial.inputs).at(0), evaluate(trial.graph, trial.inputs).at(0), precision);
+  FamilyCheck check{family_of(configuration), precision, result.passes() ? "" : "gives a wrong answer",
+                    result.relative_error()};
+  for (const LayerProfile& layer : executable.profile(3)) {
+    if (family_of(layer.kernel) == check.family) check.ms += layer.ms;
+  }
+  return check;
+}
+
+DeviceCheck::Product timed_product(const Device& device, const Selector& selector, int64_t side, Precision precision) {
+  const Trial trial = square_product(side, precision);
+  const Executable executable = ready_trial(device, selector, trial, precision);
+  const Tensor last_row = executable.run(trial.inputs).at(0);
+  const std::vector<LayerProfile> layers = executable.profile(9);
+  const LayerProfile& product =
+      *std::ranges::max_element(layers, {}, [](const LayerProfile& layer) { return layer.work.operations; });
+
+  // It is too large for the host, but not for the plain kernel.
+  const Selector plain(device.info(), {.portable = true, .preferred = "plain"});
+  const Tensor expected = ready_trial(device, plain, trial, Precision::F32).run(trial.inputs).at(0);
+  return {precision, product.kernel, static_cast<double>(product.work.operations) / product.ms * 1e3,
+          compared(last_row, expected, precision).passes()};
+}
+
+void time_copies(const Device& device, const Selector& selector, DeviceCheck& check) {
+  const int64_t elements = std::min<int64_t>(16 << 20, device.info().largest_allocation / 8);
+  const Trial trial = large_map(elements);
+  const Executable executable = ready_trial(device, selector, trial, Precision::F32);
+  executable.run(trial.inputs);
+  const Stopwatch stopwatch;
+  executable.run(trial.inputs);
+  const auto bytes = static_cast<double>(2 * trial.inputs[0].bytes().size());
+  check.link_bytes_per_second = bytes / stopwatch.ms() * 1e3;
+  check.memory_bytes_per_second = bytes / executable.profile(5).at(0).ms * 1e3;
+}
+
+}  // namespace
+
+void require_right_families(const Device& device, const Selector& selector, const Graph& graph) {
+  if (device.info().kind == DeviceInfo::Kind::Cpu) return;
+  std::map<Precision, std::set<std::string>> used;
+  for (const Region& region : regions_of(graph)) {
+    const Node& root = graph[region.root];
+    // The plain kernel is what all others fall back on.
+    if (root.is_constant || root.kernel == "plain") continue;
+    used[graph[region.products.empty() ? region.root : region.products[0]].precision].insert(family_of(root.kernel));
+  }
+  for (const auto& [precision, families] : used) {
+    std::vector<Trial> trials;
+    std::map<std::string, std::pair<const Trial*, std::string>> tried_by;
+    for (const std::string& family : families) {
+      const std::string question =
+          fmt::format("infer {}: {} at {} for sm_{}{}", version(), family, name_of(precision),
+                      selector.device().cuda_capability, selector.options().portable ? ", portable" : "");
+      const Precision own = precision;
+      const std::string fault = device.answer_once(question, [&] {
+        if (trials.empty()) tried_by = families_in(trials = small_trials(own), selector, own);
+        const auto found = tried_by.find(family);
+        return found == tried_by.end()
+                   ? ""
+                   : check_family(device, selector, *found->second.first, found->second.second, own).fault;
+      });
+      if (!fault.empty())
+        throw KernelFailure(
+            family, fmt::format("{} on {} with the driver {}", fault, device.info().name, device.info().driver));
+    }
+  }
+}
+
+bool DeviceCheck::passes() const {
+  return std::ranges::all_of(families, &std::string::empty, &FamilyCheck::fault) &&
+         std::ranges::all_of(products, &Product::is_right);
+}
+
+DeviceCheck check_device(const Device& device) {
+  const Selector selector(device.info(), {});
+  DeviceCheck check{.device = device.info(), .product_side = device.info().kind == DeviceInfo::Kind::Cpu ? 256 : 4096};
+  for (const Precision precision : {Precision::F32, Precision::TF32, Precision::F16, Precision::Int8}) {
+    if (precision == Precision::TF32 && device.info().cuda_capability < 80) continue;
+    const std::vector<Trial> trials = small_trials(precision);
+    for (const auto& [family, trial] : families_in(trials, selector, precision)) {
+      try {
+        check.families.push_back(check_family(device, selector, *trial.first, trial.second, precision));
+      } catch (const KernelFailure& failure) {
+        const std::string_view message = failure.what();
+        check.families.push_back({family, precision, fmt::format("cannot run: {}", message.substr(0, message.find(":\n")))});
+      }
+    }
+    if (check.passes()) check.products.push_back(timed_product(device, selector, check.product_side, precision));
+  }
+  time_copies(device, selector, check);
+  return check;
+}
+
+}  // namespace infer
