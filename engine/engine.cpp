@@ -194,6 +194,20 @@ Graph Engine::import(const NamedTensors& inputs) const {
 }
 
 std::vector<const StagePlan*> Engine::plans() const { return implementation_->last_stages.load()->plans(); }
+
+std::vector<LayerProfile> Engine::profile(int64_t runs) const {
+  constexpr int64_t kMostRuns = 25;
+  std::vector<LayerProfile> layers;
+  for (const StagePlan* plan : plans()) {
+    const double start_ms = layers.empty() ? 0 : layers.back().start_ms + layers.back().ms;
+    for (const LayerProfile& layer : plan->executable.profile(static_cast<int>(std::min(runs, kMostRuns)))) {
+      layers.push_back(layer);
+      layers.back().start_ms += start_ms;
+    }
+  }
+  return layers;
+}
+
 const Model& Engine::model() const { return implementation_->model; }
 const Device& Engine::device() const { return implementation_->device; }
 const EngineOptions& Engine::options() const { return implementation_->options; }

@@ -49,6 +49,8 @@ class Engine {
   AnyTensors run(const AnyTensors& inputs, const std::vector<std::string>& staying) const;
   /// What the last run did on the device: one plan, unless a shape or a branch depended on data.
   std::vector<const StagePlan*> plans() const;
+  /// Their layers, each with its median time over that many runs, or over 25 if those are more.
+  std::vector<LayerProfile> profile(int64_t runs) const;
 
   /// The graph for these inputs, before any pass.
   Graph import(const NamedTensors& inputs) const;

@@ -136,7 +136,8 @@ DeviceCheck check_device(const Device& device) {
         check.families.push_back(check_family(device, selector, *trial.first, trial.second, precision));
       } catch (const KernelFailure& failure) {
         const std::string_view message = failure.what();
-        check.families.push_back({family, precision, fmt::format("cannot run: {}", message.substr(0, message.find(":\n")))});
+        check.families.push_back(
+            {family, precision, fmt::format("cannot run: {}", message.substr(0, message.find(":\n")))});
       }
     }
     if (check.passes()) check.products.push_back(timed_product(device, selector, check.product_side, precision));

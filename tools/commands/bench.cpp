@@ -19,7 +19,6 @@ namespace infer {
 namespace {
 
 constexpr int64_t kFewestIterations = 3;
-constexpr int64_t kMostProfiledRuns = 25;
 
 /// The time of each call. Without a number of iterations, this takes a third of the duration, as there are three
 /// measurements.
@@ -118,18 +117,6 @@ NamedTensors measure(Engine& engine, const NamedTensors& inputs, const Options& 
   return outputs;
 }
 
-std::vector<LayerProfile> profile(const Engine& engine, int64_t runs) {
-  std::vector<LayerProfile> layers;
-  for (const StagePlan* plan : engine.plans()) {
-    const double start_ms = layers.empty() ? 0 : layers.back().start_ms + layers.back().ms;
-    for (const LayerProfile& layer : plan->executable.profile(static_cast<int>(std::min(runs, kMostProfiledRuns)))) {
-      layers.push_back(layer);
-      layers.back().start_ms += start_ms;
-    }
-  }
-  return layers;
-}
-
 int64_t batch_of(const NamedTensors& inputs) {
   const auto batched = std::ranges::find_if(inputs, [](const auto& input) { return input.tensor.shape().size() > 1; });
   return batched == inputs.end() ? 1 : batched->tensor.shape().front();
@@ -166,7 +153,7 @@ Status bench_command(const Options& options) {
     report.comparisons = compare_with_files(first, ports, options.expected, tolerance_of(options));
   }
   if (options.profile || !options.trace.empty()) {
-    const std::vector<LayerProfile> layers = profile(engine, report.iterations);
+    const std::vector<LayerProfile> layers = engine.profile(report.iterations);
     if (options.profile) report.layers = layers;
     if (!options.trace.empty()) write_file(options.trace, to_json(Timeline{report.device.name, layers}));
   }

@@ -4,6 +4,7 @@
 #include "engine/stopwatch.hpp"
 #include "gpu_backend/bandwidth.hpp"
 #include "graph/error.hpp"
+#include "graph/output_file.hpp"
 #include "tools/commands/commands.hpp"
 #include "tools/commands/setup.hpp"
 #include "tools/reports/reports.hpp"
@@ -42,7 +43,6 @@ Status bench_text_command(const Options& options) {
   if (!options.inputs.empty() || !options.expected.empty() || options.shapes.batch.value_or(1) != 1) {
     throw UsageError("a language model is timed on one seeded prompt; --prompt-tokens sets its length");
   }
-  if (options.profile || !options.trace.empty()) throw UsageError("--profile and --trace take one model's file");
 
   Generator generator(options.model, settings_of(options));
   const LanguageFolder& folder = generator.folder();
@@ -71,6 +71,11 @@ Status bench_text_command(const Options& options) {
   report.gigabytes_per_second = static_cast<double>(generator.weight_bytes()) * report.tokens_per_second / 1e9;
   report.device_bytes = generator.device_bytes();
   report.bandwidth_share = report.gigabytes_per_second / measure_bandwidth(generator.engine().device());
+  if (options.profile || !options.trace.empty()) {
+    const std::vector<LayerProfile> layers = generator.engine().profile(new_tokens);
+    if (options.profile) report.layers = layers;
+    if (!options.trace.empty()) write_file(options.trace, to_json(Timeline{report.device, layers}));
+  }
   print_report(report, options.json);
   return Status::Success;
 }

@@ -153,13 +153,15 @@ std::string to_json(const BenchReport& report) {
 }
 
 std::string to_json(const TextBenchReport& report) {
-  return line_of(Json{{"device", report.device},
-                      {"precision", report.precision},
-                      {"first_token_ms", report.first_token_ms},
-                      {"tokens_per_s", report.tokens_per_second},
-                      {"gb_per_s", report.gigabytes_per_second},
-                      {"bandwidth_share", report.bandwidth_share},
-                      {"device_bytes", report.device_bytes}});
+  Json json{{"device", report.device},
+            {"precision", report.precision},
+            {"first_token_ms", report.first_token_ms},
+            {"tokens_per_s", report.tokens_per_second},
+            {"gb_per_s", report.gigabytes_per_second},
+            {"bandwidth_share", report.bandwidth_share},
+            {"device_bytes", report.device_bytes}};
+  if (report.layers) json["layers"] = array_of(*report.layers, layer_json);
+  return line_of(json);
 }
 
 std::string to_json(const Timeline& report) {

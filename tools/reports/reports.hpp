@@ -78,6 +78,7 @@ struct TextBenchReport {
   double gigabytes_per_second = 0;  ///< Of weights.
   double bandwidth_share = 0;
   int64_t device_bytes = 0;
+  std::optional<std::vector<LayerProfile>> layers;  ///< Of the last step.
 };
 
 /// In Chrome's trace event format, which Perfetto opens.

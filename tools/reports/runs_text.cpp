@@ -156,7 +156,8 @@ std::string to_text(const TextBenchReport& report) {
                        {"weights read", fmt::format("{:.1f} GB/s, {:.0f}% of the bandwidth",
                                                     report.gigabytes_per_second, 100 * report.bandwidth_share)},
                        {"device memory", fmt::format("{:.1f} MB", static_cast<double>(report.device_bytes) / 1e6)}},
-                      "<<");
+                      "<<") +
+         (report.layers ? layers_text(*report.layers) : "");
 }
 
 std::string to_text(const TuneReport& report) {
