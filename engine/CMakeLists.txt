@@ -12,6 +12,22 @@ target_link_libraries(infer_engine
   PUBLIC infer_graph infer_importer infer_passes infer_gpu_backend
   PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS INFER_VERSION="${PROJECT_VERSION}")
+
+# A saved plan serves only the build that made it.
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+foreach(folder graph passes gpu_backend engine)
+  list(APPEND patterns ${PROJECT_SOURCE_DIR}/${folder}/*.[ch]pp ${PROJECT_SOURCE_DIR}/${folder}/*.cl)
+endforeach()
+file(GLOB_RECURSE digested CONFIGURE_DEPENDS ${patterns})
+file(GENERATE OUTPUT ${generated}/sources.txt CONTENT "$<JOIN:${digested},\n>")
+add_custom_command(
+  OUTPUT ${generated}/source_digest.hpp
+  COMMAND ${CMAKE_COMMAND} -DLIST=${generated}/sources.txt -DOUTPUT=${generated}/source_digest.hpp
+          -DCOMPILER=${CMAKE_CXX_COMPILER_ID}${CMAKE_CXX_COMPILER_VERSION} -P ${PROJECT_SOURCE_DIR}/cmake/digest.cmake
+  DEPENDS ${digested} ${generated}/sources.txt ${PROJECT_SOURCE_DIR}/cmake/digest.cmake)
+target_sources(infer_engine PRIVATE ${generated}/source_digest.hpp)
+target_include_directories(infer_engine SYSTEM PRIVATE ${generated})
+
 # For a module that carries the C interface within itself.
 add_library(infer::static ALIAS infer_engine)
 

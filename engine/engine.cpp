@@ -5,7 +5,6 @@
 #include <mutex>
 #include <utility>
 
-#include "engine/checking/known_answers.hpp"
 #include "gpu_backend/half_overflow.hpp"
 
 namespace infer {
@@ -26,6 +25,14 @@ NamedTensors as_on_host(AnyTensors tensors) {
   return on_host;
 }
 
+/// A half's steps are whole pixels from 1024 on.
+PassOptions with_float_boxes(PassOptions passes) {
+  passes.keep_float = [asked = passes.keep_float](const Origin& node) {
+    return node.operator_type == kDetectionOperator || (asked && asked(node));
+  };
+  return passes;
+}
+
 }  // namespace
 
 class Engine::Implementation {
@@ -36,7 +43,8 @@ class Engine::Implementation {
         options(std::move(chosen)),
         stages(device.info().memory_bytes / 8),
         wide_stages(device.info().memory_bytes / 8),
-        selector_(std::make_shared<const Selector>(device.info(), options.kernels)) {}
+        selector_(std::make_shared<const Selector>(device.info(), options.kernels)),
+        planner_(device, with_float_boxes(options.passes), options.execution, options.log) {}
 
   /// Gives the action stages and their recipe for these inputs. It is repeated, with a warning, for as long as another
   /// kernel can stand in for one that fails, once after making room where memory is short, and once without halves
@@ -51,7 +59,7 @@ class Engine::Implementation {
                                     const std::vector<Extents>& shapes) { return import(inputs, shapes, staging); },
           .dimensions = [this](const std::string& input) { return dimensions_of(input); },
           .compile = [&](const Graph& graph,
-                         const Binding& binding) { return compile(graph, *selector, binding, is_wide); },
+                         SymbolValues values) { return planner_.load(graph, values, *selector, is_wide); },
           .fixes_sizes = options.fixes_sizes};
       try {
         return action(is_wide ? wide_stages : stages, recipe);
@@ -130,33 +138,10 @@ class Engine::Implementation {
                              : std::move(graph);
   }
 
-  Executable compile(const Graph& graph, const Selector& selector, const Binding& binding, bool is_wide) const {
-    selector.pin_tuned_sizes(graph);
-    const Progress progress(options.log);
-    progress.say("optimising the graph");
-    PassOptions passes = options.passes;
-    // A half's steps are whole pixels from 1024 on.
-    passes.keep_float = [&](const Origin& node) {
-      return node.operator_type == kDetectionOperator || (options.passes.keep_float && options.passes.keep_float(node));
-    };
-    passes.avoids_halves = is_wide;
-    Graph optimized = run_passes(graph, selector, passes);
-    progress.say("checking the kernels");
-    require_right_families(device, selector, optimized);
-    progress.say("building kernels and loading weights");
-    try {
-      return {device, selector, std::move(optimized), options.execution, shared_, binding};
-    } catch (const HalfOverflow&) {
-      if (is_wide) throw;
-      options.log(Severity::Warning, "some weights are too large for f16, so the model runs in floats");
-      return compile(graph, selector, binding, true);
-    }
-  }
-
   std::atomic<bool> has_overflowed_ = false;
   std::mutex mutex_;
   std::shared_ptr<const Selector> selector_;
-  SharedParts shared_;
+  Planner planner_;
 };
 
 Engine::Engine(Model model, Device device, EngineOptions options)

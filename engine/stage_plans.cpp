@@ -15,37 +15,16 @@ StagePlans::StagePlans(Graph graph, SymbolValues values, std::vector<Guard>& gua
 
 std::optional<Executable> StagePlans::find(SymbolValues values) {
   const std::scoped_lock lock(mutex_);
-  const auto plan = std::ranges::find_if(plans_, [&](const GuardedPlan& one) { return all_hold(one.guards, values); });
+  const auto plan =
+      std::ranges::find_if(plans_, [&](const GuardedExecutable& one) { return all_hold(one.guards.all, values); });
   if (plan == plans_.end()) return std::nullopt;
   plans_.splice(plans_.begin(), plans_, plan);
   return plan->executable.at(values);
 }
 
-StagePlans::GuardedPlan StagePlans::compiled(SymbolValues values, const Compiler& compile) const {
-  std::vector<std::shared_ptr<Symbols>> attempts;
-  std::vector<Guard> guards;
-  // Each attempt but the last pins a symbol, or finds that it follows from others.
-  for (Graph graph = graph_;;) {
-    const Binding binding{attempts.emplace_back(std::make_shared<Symbols>(Symbols::Purpose::Plan,
-                                                                          std::vector(values.begin(), values.end()))),
-                          {values.begin(), values.end()}};
-    Symbols& symbols = *attempts.back();
-    graph = adopted(std::move(graph), symbols);
-    symbols.throw_on_fewer_unknowns();
-    std::optional<Executable> executable;
-    try {
-      executable = compile(graph, binding);
-    } catch (const FewerUnknowns&) {  // NOLINT(bugprone-empty-catch): the next attempt starts from what is known now.
-    }
-    guards.insert(guards.end(), symbols.guards().begin(), symbols.guards().end());
-    symbols.freeze();
-    if (executable) return {std::move(attempts), std::move(guards), std::move(*executable)};
-  }
-}
-
 Executable StagePlans::add(SymbolValues values, const Compiler& compile, int64_t most_bytes) {
   constexpr size_t kMostPlans = 64;
-  GuardedPlan plan = compiled(values, compile);
+  GuardedExecutable plan = compile(graph_, values);
   const std::scoped_lock lock(mutex_);
   plans_.push_front(std::move(plan));
   auto end = plans_.begin();
@@ -61,7 +40,7 @@ Executable StagePlans::add(SymbolValues values, const Compiler& compile, int64_t
 int64_t StagePlans::own_bytes() const {
   const std::scoped_lock lock(mutex_);
   int64_t bytes = 0;
-  for (const GuardedPlan& plan : plans_) bytes += plan.executable.own_bytes();
+  for (const GuardedExecutable& plan : plans_) bytes += plan.executable.own_bytes();
   return bytes;
 }
 

@@ -2,12 +2,11 @@
 
 #include <functional>
 #include <list>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
 
-#include "gpu_backend/executable.hpp"
+#include "engine/planner.hpp"
 #include "graph/sizes/symbols.hpp"
 
 namespace infer {
@@ -16,8 +15,8 @@ namespace infer {
 /// its guards, and no sizes pass those of two.
 class StagePlans {
  public:
-  /// Runs the passes on a graph of these symbols, and makes it ready.
-  using Compiler = std::function<Executable(const Graph&, const Binding&)>;
+  /// See Planner::load.
+  using Compiler = std::function<GuardedExecutable(const Graph&, SymbolValues)>;
 
   /// Keeps only what the import has learned so far, and adds to `guards` any that this rests on.
   StagePlans(Graph graph, SymbolValues values, std::vector<Guard>& guards);
@@ -35,18 +34,10 @@ class StagePlans {
   bool make_room();
 
  private:
-  struct GuardedPlan {
-    std::vector<std::shared_ptr<Symbols>> attempts;  ///< Those of its guards.
-    std::vector<Guard> guards;
-    Executable executable;
-  };
-
-  GuardedPlan compiled(SymbolValues values, const Compiler& compile) const;
-
   Symbols symbols_;
   Graph graph_;
   mutable std::mutex mutex_;
-  std::list<GuardedPlan> plans_;  ///< The most recently used comes first.
+  std::list<GuardedExecutable> plans_;  ///< The most recently used comes first.
 };
 
 }  // namespace infer

@@ -225,6 +225,7 @@ std::string Device::answer_once(const std::string& question, const std::function
   return context_->answer_once(question, find_out);
 }
 
+const ProgramCache& Device::cache() const { return context_->cache(); }
 const DeviceInfo& Device::info() const { return context_->info(); }
 
 }  // namespace infer

@@ -58,6 +58,7 @@ bool is_forked();
 void refuse_fork();
 
 class Context;
+class ProgramCache;
 
 /// An open device. Copies share it.
 class Device {
@@ -75,6 +76,7 @@ class Device {
   /// programs.
   std::string answer_once(const std::string& question, const std::function<std::string()>& find_out) const;
 
+  const ProgramCache& cache() const;
   const DeviceInfo& info() const;
   Context& context() const { return *context_; }
 

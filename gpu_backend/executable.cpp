@@ -18,14 +18,13 @@ namespace {
 
 LayerProfile describe(const Plan& plan, const Graph& graph, const Step& step) {
   const Node& root = graph[step.region.root];
-  return {
-      .problem = problem_name(graph, step.region),
-      .origins = origins_of(graph, step.region),
-      .kernel = step.configuration,
-      .precision = std::string(name_of(step.arithmetic)),
-      .layout = root.storage.layout.name(root.shape.size()),
-      .missed = std::string(missed_fast_path({plan.graph, step.region, plan.device, plan.options}, step.configuration)),
-      .work = work_of(graph, step.region)};
+  return {.problem = problem_name(graph, step.region),
+          .origins = origins_of(graph, step.region),
+          .kernel = step.configuration,
+          .precision = std::string(name_of(step.arithmetic)),
+          .layout = root.storage.layout.name(root.shape.size()),
+          .missed = std::string(missed_fast_path({graph, step.region, plan.device, plan.options}, step.configuration)),
+          .work = work_of(graph, step.region)};
 }
 
 RunContext::Residents residents_among(std::span<const AnyTensor> inputs) {
@@ -195,17 +194,19 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
   std::vector<std::unique_ptr<RunContext>> idle_;
 };
 
-Executable::Executable(const Device& device, const Selector& selector, Graph graph, const ExecutionOptions& options,
-                       const SharedParts& shared, const Binding& binding)
+Executable::Executable(const Device& device, std::shared_ptr<const Plan> plan, const ExecutionOptions& options,
+                       const SharedParts& shared, SymbolValues values)
     : implementation_(translating_errors([&] {
-        Plan plan = make_plan(std::move(graph), selector, binding.symbols);
         // What cannot fit is refused before anything is built.
-        lay_out_memory(plan, plan.bytes.evaluated(binding.values), selector.device());
+        lay_out_memory(*plan, plan->bytes.evaluated(values), device.info());
         const std::scoped_lock lock(shared.parts_->mutex);
         return std::make_shared<Implementation>(
-            std::make_shared<const LoadedPlan>(device, std::move(plan), *shared.parts_), options, binding.values);
+            std::make_shared<const LoadedPlan>(device, std::move(plan), *shared.parts_), options, values);
       })),
-      values_(binding.values) {}
+      values_(values.begin(), values.end()) {}
+
+Executable::Executable(const Device& device, const Selector& selector, Graph graph, const ExecutionOptions& options)
+    : Executable(device, make_plan(std::move(graph), selector), options, {}, {}) {}
 
 Executable Executable::at(SymbolValues values) const {
   Executable other = *this;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "gpu_backend/device_tensor.hpp"
-#include "gpu_backend/selector.hpp"
+#include "gpu_backend/planning.hpp"
 #include "graph/analysis/region.hpp"
 #include "graph/sizes/symbols.hpp"
 
@@ -48,9 +48,10 @@ class SharedParts {
 /// threads may run it at once. Failures are DeviceErrors.
 class Executable {
  public:
-  /// `graph` has been through the passes, with `selector` as their target.
-  Executable(const Device& device, const Selector& selector, Graph graph, const ExecutionOptions& options = {},
-             const SharedParts& shared = {}, const Binding& binding = {});
+  Executable(const Device& device, std::shared_ptr<const Plan> plan, const ExecutionOptions& options,
+             const SharedParts& shared, SymbolValues values);
+  /// `graph` has fixed extents, and has been through the passes, with `selector` as their target.
+  Executable(const Device& device, const Selector& selector, Graph graph, const ExecutionOptions& options = {});
 
   /// The same for other values of the symbols, which must pass their guards. It costs no more than a copy.
   Executable at(SymbolValues values) const;

@@ -66,6 +66,8 @@ class Selector : public Target {
   /// With the limits that its kernels turned out to have.
   const DeviceInfo& device() const { return device_; }
   const KernelOptions& options() const { return options_; }
+  /// The configurations and families that it avoids.
+  const std::set<std::string>& failed() const { return failed_; }
 
  private:
   DeviceInfo device_;

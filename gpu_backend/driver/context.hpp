@@ -45,6 +45,7 @@ class Context {
   /// Queues a copy at the link's speed. The bytes and the result must last until the queue has finished.
   std::shared_ptr<const void> send(const cl::CommandQueue& queue, std::span<const std::byte> bytes, const Location& to);
 
+  const ProgramCache& cache() const { return cache_; }
   BufferPool& spare_buffers() { return spare_buffers_; }
   PinnedPool& pinned() { return *pinned_; }
 

@@ -1,12 +1,12 @@
-// A file is named by its key's hash, and holds its binary's hash and then the binary: drivers crash on damaged ones.
+// A file is named by its key's hash, and holds a checksum and then the binary: drivers crash on damaged ones.
 
 #include "gpu_backend/driver/program_cache.hpp"
 
 #include <fmt/core.h>
 
 #include <fstream>
-#include <iterator>
 #include <map>
+#include <sstream>
 
 #include "gpu_backend/driver/hash.hpp"
 #include "graph/output_file.hpp"
@@ -29,6 +29,11 @@ void trim(const std::filesystem::path& folder, int64_t most_bytes) {
   }
 }
 
+/// With the name in it, a whole file in another's place is damaged too.
+std::string checksum(const std::filesystem::path& path, std::string_view binary) {
+  return hash_of(path.filename().string() + hash_of(binary));
+}
+
 }  // namespace
 
 std::optional<std::string> ProgramCache::find(std::string_view key) const {
@@ -39,8 +44,10 @@ std::optional<std::string> ProgramCache::find(std::string_view key) const {
   std::ifstream file(path, std::ios::binary);
   std::string hash;
   if (!std::getline(file, hash)) return std::nullopt;
-  std::string binary(std::istreambuf_iterator<char>(file), {});
-  return hash == hash_of(binary) ? std::optional(std::move(binary)) : std::nullopt;
+  std::ostringstream rest;
+  rest << file.rdbuf();
+  std::string binary = std::move(rest).str();
+  return hash == checksum(path, binary) ? std::optional(std::move(binary)) : std::nullopt;
 }
 
 void ProgramCache::store(std::string_view key, std::string_view binary) const {
@@ -49,7 +56,7 @@ void ProgramCache::store(std::string_view key, std::string_view binary) const {
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   try {
-    write_file(path, fmt::format("{}\n{}", hash_of(binary), binary));
+    write_file(path, fmt::format("{}\n{}", checksum(path, binary), binary));
   } catch (const WriteError&) {
     return;  // Going without the cache only costs time.
   }

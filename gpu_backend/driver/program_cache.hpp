@@ -9,8 +9,8 @@
 
 namespace infer {
 
-/// Built programs on disk, a file each. Processes can share the folder, and whatever goes wrong with it only costs
-/// time.
+/// Built programs and saved plans on disk, a file each. Processes can share the folder, and whatever goes wrong with it
+/// only costs time.
 class ProgramCache {
  public:
   /// Without a folder it holds nothing. Past `most_bytes`, the programs that were used longest ago go.

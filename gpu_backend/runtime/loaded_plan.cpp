@@ -9,14 +9,14 @@
 
 namespace infer {
 
-LoadedPlan::LoadedPlan(Device device, Plan plan, LoadedParts& parts)
+LoadedPlan::LoadedPlan(Device device, std::shared_ptr<const Plan> plan, LoadedParts& parts)
     : device_(std::move(device)),
       plan_(std::move(plan)),
-      program_(device_.context(), plan_.options, plan_.steps, parts.kernels) {
+      program_(device_.context(), plan_->options, plan_->steps, parts.kernels) {
   const Context& context = device_.context();
   const cl::Buffer status = context.upload(std::array<std::byte, sizeof(cl_uint)>{});
   const auto locate = [&](ValueId value) { return constants_[value]; };
-  constants_.load(context, plan_.graph, plan_.steps, parts.constants, [&](const Step& step) {
+  constants_.load(context, plan_->graph, plan_->steps, parts.constants, [&](const Step& step) {
     GridLaunch launch = program_.launch_of(step);
     launch.set_places(locate, status);
     launch.set_sizes({});
@@ -34,17 +34,17 @@ void LoadedPlan::load_tiles(TileLibrary& library) {
   constexpr int kBuffersOfRun = 6;
   std::vector<LoadedTiles::Layer> layers;
   std::set<cl_mem> slabs;
-  for (const Step& step : plan_.steps.each_inference) {
+  for (const Step& step : plan_->steps.each_inference) {
     const auto* tiles = std::get_if<TileLayer>(&step.kernel);
     if (tiles == nullptr) continue;
     layers.push_back({&step.region, tiles});
     for (const ValueId input : step.region.inputs) {
-      if (plan_.graph[input].is_constant) slabs.insert(constants_[input].buffer());
+      if (plan_->graph[input].is_constant) slabs.insert(constants_[input].buffer());
     }
   }
   if (layers.empty()) return;
   const int buffers = kBuffersOfRun + static_cast<int>(slabs.size());
-  tiles_.emplace(device_.context(), plan_.device, plan_.graph, std::move(layers), buffers, library);
+  tiles_.emplace(device_.context(), plan_->device, plan_->graph, std::move(layers), buffers, library);
 }
 
 }  // namespace infer

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <optional>
 
@@ -22,12 +23,12 @@ struct LoadedParts {
 class LoadedPlan {
  public:
   /// Takes from `parts` what earlier plans left there, and adds the rest. The caller holds their mutex.
-  LoadedPlan(Device device, Plan plan, LoadedParts& parts);
+  LoadedPlan(Device device, std::shared_ptr<const Plan> plan, LoadedParts& parts);
   LoadedPlan(const LoadedPlan&) = delete;
   LoadedPlan& operator=(const LoadedPlan&) = delete;
 
   const Device& device() const { return device_; }
-  const Plan& plan() const { return plan_; }
+  const Plan& plan() const { return *plan_; }
   const GridProgram& program() const { return program_; }
   const Constants& constants() const { return constants_; }
   /// Nothing, if no step is made of tiles.
@@ -37,7 +38,7 @@ class LoadedPlan {
   void load_tiles(TileLibrary& library);
 
   Device device_;
-  Plan plan_;
+  std::shared_ptr<const Plan> plan_;
   GridProgram program_;
   Constants constants_;
   std::optional<LoadedTiles> tiles_;

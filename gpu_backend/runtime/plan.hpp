@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "gpu_backend/runtime/steps.hpp"
 #include "graph/sizes/symbols.hpp"
@@ -17,8 +16,5 @@ struct Plan {
   Steps steps;
   Extents bytes;  ///< That each value takes, which is 0 unless it is stored.
 };
-
-/// `graph` has been through the passes, with `selector` as their target.
-Plan make_plan(Graph graph, const Selector& selector, std::shared_ptr<const Symbols> symbols = nullptr);
 
 }  // namespace infer

@@ -29,6 +29,7 @@ class Tensor {
   const Shape& shape() const { return shape_; }
   int64_t size() const { return std::ssize(bytes_) / size_of(type_); }
   std::span<const std::byte> bytes() const { return bytes_; }
+  const std::shared_ptr<const void>& owner() const { return owner_; }
 
   Scalar at(int64_t offset) const;
   std::vector<double> doubles() const;

@@ -91,6 +91,9 @@ class Index {
   std::string to_string() const;
 
  private:
+  friend class Members;
+  static constexpr size_t kMembers = 2;
+
   static Index of(Atom atom);
   static Index merge(const Index& left, const Index& right);
   std::optional<Index> recombined() const;

@@ -54,6 +54,9 @@ class Layout {
   bool operator==(const Layout&) const = default;
 
  private:
+  friend class Members;
+  static constexpr size_t kMembers = 5;
+
   /// The number of positions along its axis that one step of a level covers.
   int64_t step(size_t level) const;
   Extents extents(const Extents& shape) const;

@@ -22,6 +22,10 @@ class NamedLayout {
   Layout at_rank(int rank) const;
 
  private:
+  friend class Members;
+  static constexpr size_t kMembers = 1;
+
+  NamedLayout() = default;
   std::vector<Layout::Level> levels(int rank) const;
 
   std::string name_;

@@ -232,6 +232,22 @@ int64_t Symbols::typical(const Formula& formula) {
   return within(value, range_of(formula));
 }
 
+int Symbols::restore(const Unknown& saved) {
+  unknowns_.push_back(saved);
+  return static_cast<int>(unknowns_.size()) - 1;
+}
+
+Extent Symbols::restore(const Polynomial& polynomial) {
+  auto& [kept, formula] = *interned_.try_emplace(polynomial).first;
+  if (formula == nullptr) {
+    formula = &formulas_.emplace_back(Formula{*this, static_cast<int>(formulas_.size()), kept});
+    formula->core = formula;
+  }
+  Extent extent;
+  extent.formula_ = formula;
+  return extent;
+}
+
 void Symbols::collect(Extent extent, std::set<int>& symbols) {
   if (!extent.is_open()) return;
   for (const auto& [monomial, coefficient] : extent.formula_->polynomial.terms()) {

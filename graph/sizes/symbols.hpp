@@ -105,7 +105,7 @@ class Symbols {
   /// arithmetic too.
   static std::string format(Extent extent, const Notation& notation);
 
- private:
+  // What archives are made of. Restored extents can only be evaluated.
   /// A symbol, or else a quotient of two extents. Neither is ever negative.
   struct Unknown {
     std::optional<int> symbol;
@@ -118,6 +118,12 @@ class Symbols {
     int64_t alignment = 1;
     bool is_alignment_known = false;
   };
+  const Unknown& unknown_at(int number) const { return unknowns_[number]; }
+  /// Gives its number.
+  int restore(const Unknown& saved);
+  Extent restore(const Polynomial& polynomial);
+
+ private:
   enum class Operator { Sum, Product, Quotient, CommonFactor };
 
   Polynomial polynomial_of(Extent extent) const;
@@ -154,12 +160,6 @@ class Symbols {
   bool has_fewer_unknowns_ = false;
   bool throws_ = false;
   bool is_frozen_ = false;
-};
-
-/// Symbols, and their values in one run. Without any, all extents are fixed.
-struct Binding {
-  std::shared_ptr<const Symbols> symbols;
-  std::vector<int64_t> values;
 };
 
 /// The size class of a symbol's value: 2 to 16, 17 to 128, and so on by factors of 8. A plan serves one class.

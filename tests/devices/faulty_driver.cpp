@@ -4,6 +4,7 @@
 //   FAULT_CALL=NAME:N        The Nth call of that function fails, counting from 1, and writes "injected" to stderr.
 //   FAULT_SOURCE=TEXT        A program that holds the text does not build.
 //   FAULT_MISCOMPILE=TEXT    Wherever a program holds the text, its plus becomes a minus.
+//   FAULT_SLOW_BUILD=MS      Each source takes so much longer.
 //   FAULT_GPU=1              The device claims to be a GPU.
 //   FAULT_LAUNCH=N           A launch with work-groups of N fails.
 //   FAULT_KERNEL_GROUP=N     No kernel takes more than N work-items, although the device claims to.
@@ -20,10 +21,12 @@
 #include <CL/cl_layer.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <thread>
 #include <tuple>
 #include <type_traits>
 
@@ -90,6 +93,7 @@ cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t
 cl_program create_program(cl_context context, cl_uint count, const char** texts, const size_t* lengths,
                           cl_int* status) {
   trace("source", std::strlen(texts[0]));
+  std::this_thread::sleep_for(std::chrono::milliseconds(amount("FAULT_SLOW_BUILD")));
   const std::string unbuildable = fault("FAULT_SOURCE");
   const char* nonsense = "#error injected";
   if (!unbuildable.empty() && std::string(texts[0]).find(unbuildable) != std::string::npos) {

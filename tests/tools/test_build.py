@@ -2,6 +2,11 @@
 
 import json
 import os
+import pty
+import re
+import shutil
+import struct
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +14,50 @@ import numpy as np
 LAYER = str(Path(os.environ["INFER"]).resolve().with_name("libfaulty_driver.so"))
 
 
+def files_in(cache):
+    """A plan that is made again is written again, as a new file under the old name."""
+    return {path: path.stat().st_ino for path in cache.rglob("*")}
+
+
 def test_after_a_build_no_run_compiles_or_changes_the_cache(infer, model, folder):
     weights = np.arange(32, dtype=np.float32).reshape(8, 4)
     layer = model("(float[2, 8] x) => (float[2, 4] y) { z = MatMul(x, weights)  y = Relu(z) }", weights=weights)
     assert json.loads(infer("build", layer, "--cache-dir", "cache", "--json").stdout)["cache_dir"] == "cache"
-    built = sorted((folder / "cache").rglob("*"))
+    built = files_in(folder / "cache")
 
     result = infer(layer, "x:=1", "-o", "y.npy", "--cache-dir", "cache", OPENCL_LAYERS=LAYER, FAULT_TRACE="1")
     assert "buffer " in result.stderr
     assert "source " not in result.stderr
-    assert sorted((folder / "cache").rglob("*")) == built
+    assert files_in(folder / "cache") == built
     np.testing.assert_allclose(np.load("y.npy"), np.ones((2, 8)) @ weights)
+
+
+def test_a_copied_cache_serves_a_copied_model_at_any_size(infer, model, folder):
+    layer = model("(float[batch, 8] x) => (float[batch, 8] y) { y = Softmax(x) }")
+    infer("build", layer, "--cache-dir", "cache")
+    built = files_in(shutil.copytree("cache", folder / "copy"))
+    for batch in 1, 7, 100:
+        np.save("x.npy", np.zeros((batch, 8), np.float32))
+        assert (infer.values(shutil.copy(layer, "copy.onnx"), "x.npy", "--cache-dir", "copy") == 1 / 8).all()
+    assert files_in(folder / "copy") == built
+
+
+def test_a_saved_plan_follows_the_calibration_table(infer, model):
+    layer = model("(float[1, 16] x) => (float[1, 16] y) { y = MatMul(x, w) }", w=np.eye(16, dtype=np.float32))
+    for limit in 8, 2:
+        Path("table").write_text(f"TRT-8401-MinMaxCalibration\nx: {struct.pack('>f', limit / 127).hex()}\n")
+        values = infer.values(layer, "x:=4", "--precision", "int8", "--calibration", "table")
+        np.testing.assert_allclose(values, min(limit, 4), rtol=0.02)
+
+
+def test_a_long_build_shows_its_progress_on_a_terminal(infer, negate):
+    reader, terminal = pty.openpty()
+    environment = infer.environment | {"OPENCL_LAYERS": LAYER, "FAULT_SLOW_BUILD": "1500"}
+    command = [infer.path, negate, "x:=1", "--no-cache"]
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, env=environment, check=True)
+    assert re.search(rb"building kernels and loading weights \(\d+ s\)", os.read(reader, 4096))
+    os.close(terminal)
+    os.close(reader)
 
 
 def test_a_build_needs_a_cache_that_it_can_write(infer, model):

@@ -190,6 +190,27 @@ def test_weights_reach_the_device_once(model, trace):
     assert sum(size >= weights.nbytes for size in buffer_sizes(lines)) == 2
 
 
+def test_only_conditions_and_sizes_come_to_the_host(model, trace):
+    model(
+        """(float[N] x) => (float y) {
+            bent = Tanh(x)  sum = ReduceSum<keepdims=0>(bent)  is_positive = Greater(sum, zero)
+            start = If<then_branch = same () => (float[N] a) { a = Relu(bent) },
+                       else_branch = other () => (float[N] b) { b = Neg(bent) }>(is_positive)
+            last = Loop<body = step (int64 i, bool c, float[N] p) => (bool more, float[N] q) {
+                q = Add(p, bent)  top = ReduceMax<keepdims=0>(q)  more = Less(top, five) }>(rounds, go, start)
+            is_kept = Greater(last, zero)  kept = Compress(last, is_kept)
+            y = ReduceMax<keepdims=0>(kept) }""",
+        zero=np.float32(0),
+        five=np.float32(5),
+        rounds=np.int64(1000),
+        go=True,
+    )
+    lines = trace([[normal(20_000) + shift] for shift in (np.float32(1), np.float32(-1))])
+    reads = [int(line.split()[1]) for line in lines if line.startswith("read ")]
+    assert len(reads) > 10
+    assert max(reads) < 2000
+
+
 def test_constants_that_follow_the_shape_are_not_mistaken_for_each_other(model, trace):
     """Each length has its own slice of the table: of one size, but from another place."""
     model(

@@ -105,8 +105,9 @@ std::string multiplication(const Graph& graph, const PixelProduct& product) {
 }
 
 void write_ampere_product(TileLayer& layer, const Graph& graph, const ProductPlan& plan) {
-  static const TileKind kKind{"product", {kProductRecordSource, kProductResultsSource, kAmpereProductLoadsSource}};
-  layer.kind = &kKind;
+  static const auto kKind = std::make_shared<const TileKind>(
+      TileKind{"product", {kProductRecordSource, kProductResultsSource, kAmpereProductLoadsSource}});
+  layer.kind = kKind;
   Snippet& snippet = layer.snippet;
   snippet.define("ROW_BLOCKS", row_blocks(plan.tiling));
   const ProductSizes sizes = plan.product.typical_sizes();
@@ -120,8 +121,8 @@ void write_ampere_product(TileLayer& layer, const Graph& graph, const ProductPla
 }
 
 void write_ampere_attention(TileLayer& layer, const AttentionPlan& /*plan*/) {
-  static const TileKind kKind{"attention", {kAttentionRecordSource}};
-  layer.kind = &kKind;
+  static const auto kKind = std::make_shared<const TileKind>(TileKind{"attention", {kAttentionRecordSource}});
+  layer.kind = kKind;
   layer.snippet.text += kAmpereAttentionSource;
 }
 

@@ -92,7 +92,7 @@ std::optional<AttentionPlan> plan_attention(const Problem& problem) {
   return std::nullopt;
 }
 
-TileSet cut_attention(const AttentionPlan& plan, int64_t groups, SymbolValues values) {
+TileSet cut_tiles(const AttentionPlan& plan, SymbolValues values) {
   const SizedTensor queries(plan.queries, values);
   const SizedTensor keys(plan.keys, values);
   const SizedTensor mixed(plan.values, values);
@@ -104,7 +104,7 @@ TileSet cut_attention(const AttentionPlan& plan, int64_t groups, SymbolValues va
   const int64_t count = plan.queries.extents[kX].at(values);
 
   // Half of the workers are quicker than all, as long as there are multiprocessors to spare.
-  const bool is_small = images * heads * ceil_div(count, kHalfRows) <= groups;
+  const bool is_small = images * heads * ceil_div(count, kHalfRows) <= plan.groups;
   const int64_t even_rows = round_up(ceil_div(count, ceil_div(count, is_small ? kHalfRows : 2 * kHalfRows)), 8);
   const int64_t rows = plan.tile_images == 2 ? kHalfRows : even_rows;
   TileSet set;
@@ -123,7 +123,7 @@ TileSet cut_attention(const AttentionPlan& plan, int64_t groups, SymbolValues va
   records::Tile tile{
       .results = {.box_width = 1, .boxes = 1, .slots = own.value_boxes, .slot_columns = kBlockColumns, .is_staged = 1}};
   const Shape counts{ceil_div(images, plan.tile_images), ceil_div(count, rows), heads};
-  tile.is_eager = own.keys <= 2 * own.key_block && has_many_waves(element_count(counts), groups) ? 1 : 0;
+  tile.is_eager = own.keys <= 2 * own.key_block && has_many_waves(element_count(counts), plan.groups) ? 1 : 0;
   Shape numbers(counts.size());
   do {
     const int64_t head = numbers[2];

@@ -26,6 +26,7 @@ struct AttentionPlan {
   /// Two where there are few queries, one for each half of the workers.
   int64_t tile_images;
   std::vector<Access> accesses;  ///< Of the logits, by place, but with pairs of keys.
+  int64_t groups = 0;            ///< That run its tiles.
 
   /// The position in the scores or the results.
   Coordinates position(const Coordinates& place) const;
@@ -33,7 +34,5 @@ struct AttentionPlan {
 
 /// Nothing, unless the region is an attention whose tensors the copy engine can follow.
 std::optional<AttentionPlan> plan_attention(const Problem& problem);
-
-TileSet cut_attention(const AttentionPlan& plan, int64_t groups, SymbolValues values);
 
 }  // namespace infer

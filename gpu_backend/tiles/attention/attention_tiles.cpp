@@ -55,7 +55,8 @@ TileLayer attention_layer(const Problem& problem) {
   snippet.define("WIDTH", plan.values.extents[kChannel]);
   snippet.text += kSoftmaxSource;
   architecture_of(problem.device).attention.write_work(layer, plan);
-  layer.cut = std::bind_front(cut_attention, std::move(plan), tile_groups(problem.device));
+  plan.groups = tile_groups(problem.device);
+  layer.plan = std::make_shared<const AttentionPlan>(std::move(plan));
   return layer;
 }
 

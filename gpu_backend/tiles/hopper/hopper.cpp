@@ -41,8 +41,9 @@ std::string retarget_to_sm_90a(std::string ptx) {
 }
 
 void write_hopper_attention(TileLayer& layer, const AttentionPlan& plan) {
-  static const TileKind kKind{"attention", {kAttentionRecordSource, kHopperAttentionLoadsSource}, true};
-  layer.kind = &kKind;
+  static const auto kKind = std::make_shared<const TileKind>(
+      TileKind{"attention", {kAttentionRecordSource, kHopperAttentionLoadsSource}, true});
+  layer.kind = kKind;
   Multiplication scoring{.width = plan.key_block, .form = Multiplication::Right::Columns};
   define_multiply(layer.snippet, "SCORE_MORE", scoring);
   scoring.overwrites = true;

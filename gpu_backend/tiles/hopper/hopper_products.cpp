@@ -52,7 +52,8 @@ std::vector<int64_t> widths_of(const PixelProduct& product, const ProductSizes& 
   const int64_t columns = sizes.extents[kChannel];
   std::vector<int64_t> widths = exact_widths(round_up(columns, least), least);
   // Narrow slots are slow, so they are only for columns that no wide tile divides.
-  if (columns % 128 == 0 || columns % 192 == 0) std::erase_if(widths, [](int64_t width) { return width % kBlockColumns != 0; });
+  if (columns % 128 == 0 || columns % 192 == 0)
+    std::erase_if(widths, [](int64_t width) { return width % kBlockColumns != 0; });
   // Tiles may hang over the result, but not over a group, nor past the last block of the epilogue's vectors.
   for (const int64_t width : exact_widths(round_up(columns, kBlockColumns), kBlockColumns)) {
     if (sizes.groups == 1 && width < columns && std::ranges::count(widths, width) == 0) widths.push_back(width);
@@ -186,14 +187,14 @@ Layout weights_in_squares(const Graph& /*graph*/, const PixelProduct& product, i
 }
 
 void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPlan& plan) {
-  static const TileKind kKind{
-      "product", {kProductRecordSource, kProductResultsSource, kHopperProductLoadsSource}, true};
+  static const auto kKind = std::make_shared<const TileKind>(
+      TileKind{"product", {kProductRecordSource, kProductResultsSource, kHopperProductLoadsSource}, true});
   constexpr std::array kForms{Multiplication::Right::Squares, Multiplication::Right::Columns,
                               Multiplication::Right::Steps};
   const Tiling& tiling = plan.tiling;
   const ProductSizes sizes = plan.product.typical_sizes();
   const int64_t width = is_sliced(sizes) ? kSliceChannels : tiling.width;
-  layer.kind = &kKind;
+  layer.kind = kKind;
   layer.vector_columns = std::ssize(layer.vectors) * tiling.slot_columns;
   Snippet& snippet = layer.snippet;
   snippet.define("SLOT_COLUMNS", tiling.slot_columns);

@@ -9,8 +9,6 @@
 
 namespace infer {
 
-struct AttentionPlan;
-struct ProductPlan;
 struct ProductSizes;
 struct Tiling;
 class PixelProduct;

@@ -20,6 +20,10 @@ void TileSet::touch(std::span<const Access> accesses, std::span<const Range> var
   }
 }
 
+TileSet TileLayer::cut(SymbolValues values) const {
+  return std::visit([&](const auto& own) { return cut_tiles(*own, values); }, plan);
+}
+
 void take_pointers_from_layer(Snippet& snippet, const Graph& graph, const Region& region) {
   std::string declarations;
   for (int which = 0; const auto& [type, name] : pointers_of(graph, region)) {

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
-#include <string_view>
+#include <string>
+#include <variant>
 #include <vector>
 
 #include "gpu_backend/codegen/emitter.hpp"
@@ -19,8 +20,8 @@ inline constexpr const char* kTileMachineName = "tiles";
 
 /// The source that all tiles of one kind share.
 struct TileKind {
-  std::string_view name;
-  std::vector<std::string_view> sources;
+  std::string name;
+  std::vector<std::string> sources;
   /// They define NAME_load_sources and NAME_load_weights, for Hopper's rings.
   bool has_loaders = false;
 };
@@ -41,16 +42,30 @@ struct TileSet {
   void touch(std::span<const Access> accesses, std::span<const Range> variables);
 };
 
+// Each kind of tile has a plan, which is plain data, and cuts it into tiles for a run's sizes.
+struct ProductPlan;
+struct AttentionPlan;
+struct ResidentPlan;
+struct RoutinePlan;
+TileSet cut_tiles(const ProductPlan& plan, SymbolValues values);
+TileSet cut_tiles(const AttentionPlan& plan, SymbolValues values);
+TileSet cut_tiles(const ResidentPlan& plan, SymbolValues values);
+TileSet cut_tiles(const RoutinePlan& plan, SymbolValues values);
+
 /// A region as tiles, which can share a launch with those of its neighbours.
 struct TileLayer {
-  const TileKind* kind;
+  std::shared_ptr<const TileKind> kind;
   /// Defines `void OWN(work)(WORK_PARAMETERS)`, the workers' part of a tile.
   Snippet snippet;
   std::optional<ValueId> weights;
   std::vector<ValueId> vectors;
   int64_t vector_columns = 0;  ///< Of all the vectors, in one result slot.
+  std::variant<std::shared_ptr<const ProductPlan>, std::shared_ptr<const AttentionPlan>,
+               std::shared_ptr<const ResidentPlan>, std::shared_ptr<const RoutinePlan>>
+      plan;
+
   /// It only evaluates, so any thread may call it, for any values that pass the plan's guards.
-  std::function<TileSet(SymbolValues)> cut;
+  TileSet cut(SymbolValues values) const;
 };
 
 /// Makes a snippet's DECLARE_POINTERS read the layer's record.

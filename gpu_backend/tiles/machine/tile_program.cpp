@@ -34,8 +34,8 @@ TileProgram tile_program(const Architecture& architecture, int capability, std::
   SnippetSet variants;
   std::vector<const TileKind*> kinds;
   for (const TileLayer* layer : layers) {
-    const auto kind = static_cast<int>(std::ranges::find(kinds, layer->kind) - kinds.begin());
-    if (kind == std::ssize(kinds)) kinds.push_back(layer->kind);
+    const auto kind = static_cast<int>(std::ranges::find(kinds, layer->kind.get()) - kinds.begin());
+    if (kind == std::ssize(kinds)) kinds.push_back(layer->kind.get());
     program.layers.push_back({variants.add(layer->snippet), kind});
   }
 

@@ -81,6 +81,10 @@ class PixelProduct {
   std::vector<Layout::Level> weight_steps() const;
 
  private:
+  friend class Members;
+  static constexpr size_t kMembers = 14;
+
+  PixelProduct() = default;
   PixelProduct(const Graph& graph, ValueId product, bool is_flat);
 
   bool box_operands(const Graph& graph);

@@ -176,6 +176,6 @@ class ProductCutter {
 
 }  // namespace
 
-TileSet cut_product(const ProductPlan& plan, SymbolValues values) { return ProductCutter(plan, values).cut(); }
+TileSet cut_tiles(const ProductPlan& plan, SymbolValues values) { return ProductCutter(plan, values).cut(); }
 
 }  // namespace infer

@@ -15,6 +15,4 @@ struct ProductPlan {
   Epilogue epilogue;
 };
 
-TileSet cut_product(const ProductPlan& plan, SymbolValues values);
-
 }  // namespace infer

@@ -53,7 +53,7 @@ TileLayer product_layer(const Problem& problem, const Tiling& tiling) {
   take_pointers_from_layer(layer.snippet, graph, problem.region);
   define_product(layer.snippet, problem, plan);
   plan.architecture->products.write_work(layer, graph, plan);
-  layer.cut = std::bind_front(cut_product, std::move(plan));
+  layer.plan = std::make_shared<const ProductPlan>(std::move(plan));
   return layer;
 }
 

@@ -5,6 +5,7 @@
 #include "embedded/recurrence_tile.hpp"
 #include "gpu_backend/codegen/recurrence_functions.hpp"
 #include "gpu_backend/tiles/families.hpp"
+#include "gpu_backend/tiles/recurrence/resident_plan.hpp"
 
 namespace infer {
 
@@ -19,19 +20,29 @@ constexpr int64_t kEight = 8;
 /// The other tiles' waits must outlast them all.
 constexpr int64_t kMostSteps = 100'000;
 
-const TileKind kRecurrenceKind{"recurrence", {kRecurrenceRecordSource, kRecurrenceExchangeSource}};
+const auto kRecurrenceKind =
+    std::make_shared<const TileKind>(TileKind{"recurrence", {kRecurrenceRecordSource, kRecurrenceExchangeSource}});
 
-struct ResidentPlan {
-  Extent steps;
-  Extent samples;
-  int64_t directions;
-  int64_t hidden;
-  int64_t units;  ///< Of a tile.
-  /// Every tile takes all of these values, which have so many elements.
-  std::vector<std::pair<ValueId, Index>> touched;
-};
+TileLayer resident_layer(const Problem& problem, ResidentPlan plan) {
+  const auto& [graph, region, device, options] = problem;
+  std::vector<ValueId> values = region.inputs;
+  values.push_back(region.root);
+  for (const ValueId value : values) {
+    if (!graph[value].is_constant)
+      plan.touched.emplace_back(value, graph[value].offset(coordinates_of(graph[value].shape)));
+  }
+  TileLayer layer{.kind = kRecurrenceKind, .snippet = recurrence_functions(graph, region, FunctionAccuracy::OfHalves)};
+  take_pointers_from_layer(layer.snippet, graph, region);
+  layer.snippet.define("BLOCKS", plan.units / kEight);
+  layer.snippet.define("SLICES", ceil_div(plan.hidden, kWorkers));
+  layer.snippet.text += kRecurrenceTileSource;
+  layer.plan = std::make_shared<const ResidentPlan>(std::move(plan));
+  return layer;
+}
 
-TileSet cut_recurrence(const ResidentPlan& plan, SymbolValues values) {
+}  // namespace
+
+TileSet cut_tiles(const ResidentPlan& plan, SymbolValues values) {
   records::RecurrenceTile own{};
   own.steps = plan.steps.at(values);
   own.samples = plan.samples.at(values);
@@ -50,25 +61,6 @@ TileSet cut_recurrence(const ResidentPlan& plan, SymbolValues values) {
   }
   return set;
 }
-
-TileLayer resident_layer(const Problem& problem, ResidentPlan plan) {
-  const auto& [graph, region, device, options] = problem;
-  std::vector<ValueId> values = region.inputs;
-  values.push_back(region.root);
-  for (const ValueId value : values) {
-    if (!graph[value].is_constant)
-      plan.touched.emplace_back(value, graph[value].offset(coordinates_of(graph[value].shape)));
-  }
-  TileLayer layer{.kind = &kRecurrenceKind, .snippet = recurrence_functions(graph, region, FunctionAccuracy::OfHalves)};
-  take_pointers_from_layer(layer.snippet, graph, region);
-  layer.snippet.define("BLOCKS", plan.units / kEight);
-  layer.snippet.define("SLICES", ceil_div(plan.hidden, kWorkers));
-  layer.snippet.text += kRecurrenceTileSource;
-  layer.cut = std::bind_front(cut_recurrence, std::move(plan));
-  return layer;
-}
-
-}  // namespace
 
 std::vector<Configuration> recurrence_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;

@@ -4,6 +4,7 @@
 #include "embedded/routine_tile.hpp"
 #include "gpu_backend/codegen/routine.hpp"
 #include "gpu_backend/tiles/families.hpp"
+#include "gpu_backend/tiles/routines/routine_plan.hpp"
 
 namespace infer {
 
@@ -18,7 +19,7 @@ constexpr int64_t kItemsAtOnce = 4;
 /// A longer row is better shared by a whole work-group than by a warp.
 constexpr int64_t kLongestRow = 32 * kMostHeldElements;
 
-const TileKind kRoutineKind{"routine", {kRoutineRecordSource}};
+const auto kRoutineKind = std::make_shared<const TileKind>(TileKind{"routine", {kRoutineRecordSource}});
 
 /// A group has few workers and little cache to hold loads in flight. With very many, it pays to break up the launch.
 bool is_quicker_alone(const Graph& graph, const Region& region, int64_t multiprocessors) {
@@ -43,15 +44,30 @@ Routine busy_rows(const Problem& problem) {
   return lanes == widest.lanes ? widest : row_routine(graph, region, lanes, Exchange::Shuffles);
 }
 
-TileSet cut_items(Extent open_items, int64_t round, const std::vector<Access>& open_accesses, int64_t groups,
-                  SymbolValues values) {
+TileLayer as_tiles(const Problem& problem, Routine routine) {
+  const int64_t groups = tile_groups(problem.device);
+  const int64_t rounds = routine.lanes == 1 && problem.region.reductions.empty()
+                             ? std::clamp<int64_t>(routine.items.typical() / (kWorkers * groups), 1, kItemsAtOnce)
+                             : 1;
+  TileLayer layer{.kind = kRoutineKind, .snippet = std::move(routine.snippet)};
+  take_pointers_from_layer(layer.snippet, problem.graph, problem.region);
+  layer.snippet.define("ROUNDS", rounds);
+  layer.snippet.text += kRoutineTileSource;
+  layer.plan = std::make_shared<const RoutinePlan>(RoutinePlan{
+      routine.items, rounds * kWorkers / routine.lanes, varying_accesses(problem.graph, routine.accesses), groups});
+  return layer;
+}
+
+}  // namespace
+
+TileSet cut_tiles(const RoutinePlan& plan, SymbolValues values) {
   // Tiles are small enough to share out evenly, but no smaller, as each costs a wait and a report.
   constexpr int64_t kWaves = 3;
   constexpr int64_t kMostRounds = 8;
-  const int64_t items = open_items.at(values);
-  const std::vector<Access> accesses = accesses_at(open_accesses, values);
-  const int64_t rounds = ceil_div(items, round * groups);
-  const int64_t size = round * (rounds <= kMostRounds ? rounds : std::min(rounds / kWaves, kMostRounds));
+  const int64_t items = plan.items.at(values);
+  const std::vector<Access> accesses = accesses_at(plan.accesses, values);
+  const int64_t rounds = ceil_div(items, plan.round * plan.groups);
+  const int64_t size = plan.round * (rounds <= kMostRounds ? rounds : std::min(rounds / kWaves, kMostRounds));
 
   TileSet set;
   // Polling for another tile would empty the multiprocessor's cache, through which this one reads.
@@ -64,22 +80,6 @@ TileSet cut_items(Extent open_items, int64_t round, const std::vector<Access>& o
   }
   return set;
 }
-
-TileLayer as_tiles(const Problem& problem, Routine routine) {
-  const int64_t groups = tile_groups(problem.device);
-  const int64_t rounds = routine.lanes == 1 && problem.region.reductions.empty()
-                             ? std::clamp<int64_t>(routine.items.typical() / (kWorkers * groups), 1, kItemsAtOnce)
-                             : 1;
-  TileLayer layer{.kind = &kRoutineKind, .snippet = std::move(routine.snippet)};
-  take_pointers_from_layer(layer.snippet, problem.graph, problem.region);
-  layer.snippet.define("ROUNDS", rounds);
-  layer.snippet.text += kRoutineTileSource;
-  layer.cut = std::bind_front(cut_items, routine.items, rounds * kWorkers / routine.lanes,
-                              varying_accesses(problem.graph, routine.accesses), groups);
-  return layer;
-}
-
-}  // namespace
 
 std::vector<Configuration> routine_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;

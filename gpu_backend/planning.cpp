@@ -1,10 +1,12 @@
-#include "gpu_backend/runtime/plan.hpp"
+#include "gpu_backend/planning.hpp"
 
 #include <utility>
 
+#include "gpu_backend/runtime/plan.hpp"
+
 namespace infer {
 
-Plan make_plan(Graph graph, const Selector& selector, std::shared_ptr<const Symbols> symbols) {
+std::shared_ptr<const Plan> make_plan(Graph graph, const Selector& selector, std::shared_ptr<const Symbols> symbols) {
   Plan plan{.symbols = std::move(symbols),
             .graph = std::move(graph),
             .device = selector.device(),
@@ -13,7 +15,7 @@ Plan make_plan(Graph graph, const Selector& selector, std::shared_ptr<const Symb
   for (const Node& node : plan.graph.nodes) {
     plan.bytes.push_back(node.is_stored || node.is<Input>() ? node.stored_bytes() : Extent());
   }
-  return plan;
+  return std::make_shared<const Plan>(std::move(plan));
 }
 
 }  // namespace infer

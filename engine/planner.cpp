@@ -1,0 +1,79 @@
+#include "engine/planner.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "engine/checking/known_answers.hpp"
+#include "gpu_backend/half_overflow.hpp"
+#include "graph/builder/adoption.hpp"
+
+namespace infer {
+namespace {
+
+/// Gives `make` the graph in symbols of its own. Each attempt but the last pins one, or finds that it follows from
+/// others.
+GuardedPlan with_own_symbols(Graph graph, SymbolValues values, const auto& make) {
+  for (Guards guards;;) {
+    const auto symbols = std::make_shared<Symbols>(Symbols::Purpose::Plan, std::vector(values.begin(), values.end()));
+    graph = adopted(std::move(graph), *symbols);
+    symbols->throw_on_fewer_unknowns();
+    std::shared_ptr<const Plan> plan;
+    try {
+      plan = make(graph, symbols);
+    } catch (const FewerUnknowns&) {  // NOLINT(bugprone-empty-catch): the next attempt starts from what is known now.
+    }
+    symbols->freeze();
+    guards.symbols.push_back(symbols);
+    std::ranges::copy(symbols->guards(), std::back_inserter(guards.all));
+    if (plan) return {std::move(guards), std::move(plan)};
+  }
+}
+
+}  // namespace
+
+Planner::Planner(Device device, PassOptions passes, ExecutionOptions execution, Logger log)
+    : device_(std::move(device)), passes_(std::move(passes)), execution_(execution), log_(std::move(log)) {}
+
+GuardedPlan Planner::saved_or_new(const Graph& imported, SymbolValues values, const Selector& selector,
+                                  const PassOptions& passes, const Progress& progress) {
+  progress.say("looking for a saved plan");
+  std::unique_lock lock(hashes_mutex_);
+  const SavedPlans saved(device_, imported, selector, passes, hashes_);
+  lock.unlock();
+  if (std::optional<GuardedPlan> found = saved.find(values)) return std::move(*found);
+
+  GuardedPlan made = with_own_symbols(imported, values, [&](const Graph& graph, const auto& symbols) {
+    progress.say("optimising the graph");
+    selector.pin_tuned_sizes(graph);
+    Graph optimized = run_passes(graph, selector, passes);
+    progress.say("checking the kernels");
+    require_right_families(device_, selector, optimized);
+    progress.say("writing kernels");
+    return make_plan(std::move(optimized), selector, symbols);
+  });
+  saved.add(made);
+  return made;
+}
+
+GuardedExecutable Planner::load(const Graph& imported, SymbolValues values, const Selector& selector,
+                                bool avoids_halves) {
+  const Progress progress(log_);
+  PassOptions passes = passes_;
+  passes.avoids_halves = avoids_halves;
+  const auto [guards, plan] = saved_or_new(imported, values, selector, passes, progress);
+  progress.say("building kernels and loading weights");
+  try {
+    return {guards, Executable(device_, plan, execution_, shared_, values)};
+  } catch (const HalfOverflow&) {
+    if (avoids_halves) throw;
+  }
+  log_(Severity::Warning, "some weights are too large for f16, so the model runs in floats");
+  // Other sizes might have stored those weights as floats anyway.
+  GuardedExecutable wide = load(imported, values, selector, true);
+  std::ranges::copy(guards.symbols, std::back_inserter(wide.guards.symbols));
+  std::ranges::copy(guards.all, std::back_inserter(wide.guards.all));
+  return wide;
+}
+
+}  // namespace infer
