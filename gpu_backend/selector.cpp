@@ -20,9 +20,10 @@ namespace {
 /// For the operations that the Emitter cannot compute.
 constexpr std::array kFamiliesOfOneOperation{line_kernels, forest_kernels, recurrence_tiles, recurrent_steps};
 /// For all others, the most specialised first.
-constexpr std::array kFamilies{product_tiles,  attention_tiles, routine_tiles,      dot_kernels,    mma_gemm,
-                               panel_gemm,     matrix_vector,   depthwise_kernels,  direct_kernels, tiled_gemm,
-                               sub_group_gemm, row_kernels,     transposing_kernel, plain_kernel};
+constexpr std::array kFamilies{dots_tiles,     queries_tiles,     product_tiles,      attention_tiles,
+                               routine_tiles,  dot_kernels,       mma_gemm,           panel_gemm,
+                               matrix_vector,  depthwise_kernels, direct_kernels,     tiled_gemm,
+                               sub_group_gemm, row_kernels,       transposing_kernel, plain_kernel};
 
 std::string describe(const Node& node) {
   return fmt::format("{} {} {}", name_of(node.storage.type), shape_text(node.shape),
@@ -84,6 +85,7 @@ double Selector::launch_cost() const { return static_cast<double>(device_.comput
 Target::Preference Selector::preference(const Graph& graph, ValueId product) const {
   if (const auto layout = forced_layout(options_, graph, product, false)) return {.result = *layout, .is_forced = true};
   if (graph[product].is<MatMul>() && four_bit_matrix(graph, graph[product].inputs[1])) return {};
+  if (recomputes_operands(graph, product)) return {};
   if (has_tile_machine(device_, options_)) {
     if (const std::optional<Preference> wanted = product_tile_preference(graph, product, device_)) return *wanted;
   }
@@ -93,8 +95,17 @@ Target::Preference Selector::preference(const Graph& graph, ValueId product) con
 }
 
 bool Selector::fuses(const Graph& graph, const Attention& attention) const {
-  return has_tile_machine(device_, options_) && !failed_.contains(attention_name(device_)) &&
-         suits_attention_tiles(graph, attention, device_);
+  return recomputes_operands(graph, attention.result) ||
+         (has_tile_machine(device_, options_) && !failed_.contains(attention_name(device_)) &&
+          suits_attention_tiles(graph, attention, device_));
+}
+
+bool Selector::recomputes_operands(const Graph& graph, ValueId product) const {
+  // Any other kernel that is asked for needs its operands stored.
+  const bool is_wanted = options_.preferred.empty() || options_.preferred.starts_with(kTileMachineName);
+  if (!has_tile_machine(device_, options_) || !is_wanted || options_.layout) return false;
+  const std::optional<Attention> attention = match_attention(graph, product);
+  return attention && has_few_queries(graph, *attention) ? true : suits_dots_tiles(graph, product, device_);
 }
 
 bool Selector::sorts_updates(const Graph& graph, ValueId scatter) const {

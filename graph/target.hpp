@@ -42,6 +42,9 @@ class Target {
   /// Whether one kernel can do all of it. The queries, keys and values then need to be halves, with `copy_strides`
   /// along their features.
   virtual bool fuses(const Graph& graph, const Attention& attention) const = 0;
+  /// Whether the kernel of this product, or of the attention that ends in it, can compute its operands as it loads
+  /// them, in any storage. It has so few rows that this costs less than waiting for another kernel.
+  virtual bool recomputes_operands(const Graph& /*graph*/, ValueId /*product*/) const { return false; }
   /// Whether a Scatter has so many updates for each line that it is better off sorting them first.
   virtual bool sorts_updates(const Graph& /*graph*/, ValueId /*scatter*/) const { return false; }
   virtual bool has_doubles() const { return true; }

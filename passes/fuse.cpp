@@ -57,7 +57,11 @@ class Fuser {
       if (graph_[sum].is<Reduce>()) {
         grow_rows(sum);
       } else {
-        grow(sum, [&](const Node& node) { return node.is<Map>() && node.shape == graph_[sum].shape; });
+        // A few rows are over so soon that waiting for a product beside them would double their time.
+        const bool is_brief = target.recomputes_operands(graph_, sum);
+        grow(sum, [&](const Node& node) {
+          return node.is<Map>() && node.shape == graph_[sum].shape && !(is_brief && joins_sibling(node, sum));
+        });
       }
     }
     for (ValueId value = graph_.size(); value-- > 0;) {
@@ -86,6 +90,14 @@ class Fuser {
     }
     std::ranges::stable_sort(sums, std::greater{}, [&](ValueId sum) { return depths[sum]; });
     return sums;
+  }
+
+  /// Whether a node reads another product of the same left operand, through maps.
+  bool joins_sibling(const Node& node, ValueId product) const {
+    return std::ranges::any_of(node.inputs, [&](ValueId input) {
+      while (graph_[input].is<Map>()) input = graph_[input].inputs[0];
+      return input != product && graph_[input].is_product() && graph_[input].inputs[0] == graph_[product].inputs[0];
+    });
   }
 
   /// Reductions over the same rows share a region, so softmax and norms are one kernel however they were written.

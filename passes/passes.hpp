@@ -63,6 +63,9 @@ Graph store_all(Graph graph);
 /// Stores weights of four bits as such, for their readers to decode.
 Graph keep_packed(const Graph& graph);
 
+/// Lets products and attention with a few rows compute their operands themselves, where the target says that they can.
+Graph recompute_operands(Graph graph, const Target& target);
+
 /// Gives each stored value a layout, and adds a Reorder where a product needs another or gains enough from one.
 Graph select_layouts(Graph graph, const Target& target);
 

@@ -46,6 +46,7 @@ const std::array kPasses{
     Pass{"fuse", [](const Job& job) { return fuse(job.graph, job.target); },
          [](const Job& job) { return store_all(job.graph); }},
     Pass{"keep-packed", [](const Job& job) { return keep_packed(job.graph); }},
+    Pass{"recompute-operands", [](const Job& job) { return recompute_operands(job.graph, job.target); }},
     Pass{"select-layouts", [](const Job& job) { return select_layouts(job.graph, job.target); }},
     Pass{"place-parts", [](const Job& job) { return place_parts(job.graph, job.target); }},
     Pass{"select-kernels", [](const Job& job) { return select_kernels(job.graph, job.target); }},

@@ -69,8 +69,16 @@ Value scale_after_product(Value product) {
   return matmul(operands[0], operands[1]) * (factors.size() == 1 ? factors[0] : factors[0] * factors[1]);
 }
 
+/// As of a rotation's frequencies and positions.
+bool is_outer_product(Value product) {
+  const Extent depth = product.input(0).extent(-1);
+  return product.type() == DataType::F32 && product.input(0).type() == DataType::F32 && !depth.is_open() &&
+         depth == 1 && !product.input(1).node().is_constant;
+}
+
 Value simplify_node(Value value) {
-  if (value.node().is<MatMul>()) return scale_after_product(value);
+  if (value.node().is<MatMul>())
+    return is_outer_product(value) ? value.input(0) * value.input(1) : scale_after_product(value);
   if (value.node().is<Map>()) return simplify_map(value);
   if (value.node().is<Concat>()) return split_concat(value);
   if (const View* inner = value.node().as<View>()) return view(value.input(0), value.shape(), *inner);
@@ -82,9 +90,14 @@ class EqualNodes {
  public:
   Value find_or_add(Value value) {
     const Node& node = value.node();
-    if (node.is<Input>() || (node.is<Constant>() && !node.is_literal())) return value;
-    const int64_t literal = node.is_literal() ? to_integer(node.as<Constant>()->tensor.at(0)) : 0;
-    std::vector<Value>& similar = seen_[{node.inputs, node.shape, literal}];
+    // Each layer of a transformer has its own copies of positions and masks. Weights are not worth comparing.
+    constexpr int64_t kMostCompared = 1 << 17;
+    const Constant* constant = node.as<Constant>();
+    const bool is_table = constant != nullptr && (node.type == DataType::I64 || node.type == DataType::Bool) &&
+                          constant->tensor.size() <= kMostCompared;
+    if (node.is<Input>() || (constant != nullptr && !node.is_literal() && !is_table)) return value;
+    const int64_t first = constant != nullptr && constant->tensor.size() > 0 ? to_integer(constant->tensor.at(0)) : 0;
+    std::vector<Value>& similar = seen_[{node.inputs, node.shape, first}];
     const auto match = std::ranges::find_if(
         similar, [&](Value other) { return other.type() == node.type && other.node().operation == node.operation; });
     return match != similar.end() ? *match : similar.emplace_back(value);

@@ -75,6 +75,11 @@ Value attention(TrialMaker& maker) {
   return maker.linear(matmul(softmax(scores, {2}), maker.linear(x, 16)), 8);
 }
 
+Value one_query(TrialMaker& maker) {
+  const Value scores = matmul(maker.input({2, 1, 16}), transpose(maker.input({2, 600, 16}), {0, 2, 1}));
+  return maker.linear(matmul(softmax(scores * 3, {2}), maker.input({2, 600, 24})), 8);
+}
+
 Value recurrence(TrialMaker& maker) {
   const Value given = maker.input({5, 3, 1, 96});
   const Value lengths = broadcast(given.builder().scalar(DataType::I64, int64_t{5}), {3});
@@ -89,7 +94,8 @@ Value recurrence(TrialMaker& maker) {
 
 std::vector<Trial> small_trials(Precision precision) {
   std::vector makers{convolutions, layers, depthwise, one_row};
-  if (precision != Precision::Int8) makers.insert(makers.end(), {rows, transposition, attention, recurrence});
+  if (precision != Precision::Int8)
+    makers.insert(makers.end(), {rows, transposition, attention, one_query, recurrence});
   std::vector<Trial> trials;
   for (const auto make : makers) {
     TrialMaker maker(precision);

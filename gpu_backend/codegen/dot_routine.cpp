@@ -196,15 +196,18 @@ class DotWriter {
 
 }  // namespace
 
-bool suits_dots(const Graph& graph, const Region& region) {
-  if (!has_product_functions(graph, region)) return false;
-  const Node& product = graph[region.products[0]];
-  const Node& weights = graph[product.inputs[1]];
-  if (!product.is<MatMul>() || !is_float(product.type) || !weights.is_constant || weights.rank() != 2) return false;
-  const Contraction problem(graph, region.products[0]);
+bool has_few_rows(const Graph& graph, ValueId product) {
+  const Node& node = graph[product];
+  const Node& weights = graph[node.inputs[1]];
+  if (!node.is<MatMul>() || !is_float(node.type) || !weights.is_constant || weights.rank() != 2) return false;
+  const Contraction problem(graph, product);
   // Only packed weights are worth a plan for each few rows.
-  if (problem.rows().is_open() && !packed_weights(graph, region.products[0])) return false;
+  if (problem.rows().is_open() && !packed_weights(graph, product)) return false;
   return problem.rows() > 0 && problem.rows() <= kMostDotRows && problem.columns() > 0;
+}
+
+bool suits_dots(const Graph& graph, const Region& region) {
+  return has_product_functions(graph, region) && has_few_rows(graph, region.products[0]);
 }
 
 int dot_rows(const Graph& graph, ValueId product) {

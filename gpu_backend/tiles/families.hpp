@@ -29,6 +29,14 @@ std::optional<Target::Preference> product_tile_preference(const Graph& graph, Va
 /// Why it would not. Empty if it would.
 std::string_view product_tile_objection(const Graph& graph, ValueId product, const DeviceInfo& device);
 
+/// A product with a few rows, which streams its weights and can compute its left operand on the way, norms included.
+std::vector<Configuration> dots_tiles(const Problem& problem);
+bool suits_dots_tiles(const Graph& graph, ValueId product, const DeviceInfo& device);
+
+/// Attention with a query or two, which shares out the keys and can compute all its operands on the way.
+std::vector<Configuration> queries_tiles(const Problem& problem);
+bool has_few_queries(const Graph& graph, const Attention& attention);
+
 /// Attention in one tile.
 std::vector<Configuration> attention_tiles(const Problem& problem);
 bool suits_attention_tiles(const Graph& graph, const Attention& attention, const DeviceInfo& device);

@@ -77,6 +77,7 @@ bool can_copy_in_boxes(const Graph& graph, const Demand& demand, const Reader& r
 std::vector<Demand> demands_of(const Graph& graph, const std::vector<Region>& regions, const Target& target) {
   DemandList demands(graph);
   for (const Region& region : regions) {
+    if (!region.products.empty() && target.recomputes_operands(graph, region.products.back())) continue;
     if (region.products.size() == 1)
       demands.add_product(region.products[0], target.preference(graph, region.products[0]));
     if (region.products.size() == 2) demands.add_attention(region.products[0], region.products[1]);

@@ -89,6 +89,18 @@ TEST_F(FourBits, OfEitherSignTakeAnyZeroPointsRowsAndDepth) {
   expect_close(run_on_device(graph, random().inputs()), evaluate(graph, random().inputs()), Precision::F32);
 }
 
+TEST_F(FourBits, AreDecodedAsHalvesByTiles) {
+  if (!has_tensor_cores_for("")) GTEST_SKIP() << "needs an NVIDIA GPU";
+  const Value weights = (codes_from_bytes(288, 61) - 8) * scales(32, 288, 61);
+  const Value deep = dequantize(integers(I4, {12288, 45}, -8, 7), scales(64, 12288, 45),
+                                spread(integers(I4, {192, 45}, -8, 7), 64, 12288));
+  const Graph graph =
+      random().finish({matmul(random().input({5, 288}), weights), matmul(random().input({1, 12288}), deep)});
+  const DeviceRun run = profiled_run(graph, random().inputs(), {.precision = Precision::F16});
+  EXPECT_EQ(std::ranges::count(run.kernels, "tiles dots"), 2);
+  expect_close(run.outputs, evaluate(graph, random().inputs()), Precision::F16);
+}
+
 TEST_F(FourBits, OfATableStayPacked) {
   const Value rows = random().input(Tensor::of_integers({3, 1}, {127, 0, 5}));
   const auto looked_up = [&](Value table) {

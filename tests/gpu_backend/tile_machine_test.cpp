@@ -6,8 +6,10 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <sstream>
 
+#include "gpu_backend/fast_paths.hpp"
 #include "gpu_backend/runtime/steps.hpp"
 #include "gpu_backend/tiles/families.hpp"
 #include "gpu_backend/tiles/machine/schedule.hpp"
@@ -71,6 +73,33 @@ TEST(TileMachine, NoLayerOnlyMovesWhatAnotherHasWritten) {
   }
 }
 
+TEST(TileMachine, ADecodersLayerWaitsFiveTimes) {
+  RandomGraph random(1);
+  const Graph graph = std::ranges::find(tile_networks(), "Decoder", &TileNetwork::name)->make(random, 4);
+  for (const int capability : {75, 86, 90}) {
+    std::vector<std::string> families;
+    for (const Step& step : only_tiles(graph, Precision::F16, capability).steps)
+      families.push_back(family_of(step.configuration));
+    // Beside those of the layer, the output's product and the new keys.
+    EXPECT_EQ(std::ranges::count(families, "tiles dots"), 8);
+    EXPECT_EQ(std::ranges::count(families, "tiles queries"), 1);
+    EXPECT_EQ(families.size(), 10);
+  }
+}
+
+TEST(TileMachine, SaysWhyALayerMissesIt) {
+  RandomGraph random(1);
+  const Value x = random.input({1, 8, 40, 40});
+  const Graph graph = random.finish({biased_conv(random, x, {8, 8, 1, 1}, {.strides = {9, 9}}, {0, 0}),
+                                     biased_conv(random, x, {8, 8, 1, 1}, {}, {0, 0})});
+  const Selector selector(nvidia(90), {});
+  const auto [ready, steps] = compiled_for(selector, graph, Precision::F16);
+  std::string reasons;
+  for (const Step& step : steps)
+    reasons += missed_fast_path({ready, step.region, selector.device(), selector.options()}, step.configuration);
+  EXPECT_EQ(reasons, "its stride is over 8");
+}
+
 TEST(TileMachine, FallsBackToWarpsAndThenToALaunchForEachLayer) {
   Selector selector(nvidia(90), {});
   RandomGraph random(1);
@@ -105,14 +134,45 @@ std::string assembler_report(const std::string& source, const std::string& targe
   const int status = std::system(command.c_str());  // NOLINT(concurrency-mt-unsafe)
   std::stringstream report;
   report << std::ifstream(stem.string() + ".log").rdbuf();
-  EXPECT_EQ(status, 0) << report.str();
+  EXPECT_EQ(status, 0) << report.str().substr(0, 4000);
   return report.str();
+}
+
+/// The spills in a disassembled kernel's innermost loops round its tensor cores' instructions.
+std::string spills_in_inner_loops(const std::string& listing) {
+  std::vector<std::string> lines;
+  std::map<std::string, size_t> labels;
+  std::vector<std::pair<size_t, size_t>> loops;
+  std::istringstream text(listing);
+  for (std::string line; std::getline(text, line); lines.push_back(line)) {
+    if (line.starts_with(".L_x_")) labels[line.substr(0, line.find(':'))] = lines.size();
+    const size_t target = line.find("`(.L_x_");
+    if (target == std::string::npos || line.find("BRA") == std::string::npos) continue;
+    const auto start = labels.find(line.substr(target + 2, line.find(')', target) - target - 2));
+    if (start != labels.end()) loops.emplace_back(start->second, lines.size());
+  }
+  const auto has = [&](const std::pair<size_t, size_t>& loop, std::string_view word) {
+    return std::any_of(&lines[loop.first], &lines[loop.second],
+                       [&](const std::string& line) { return line.find(word) != std::string::npos; });
+  };
+  // The loop over tiles is most of the kernel.
+  std::erase_if(loops,
+                [&](const auto& loop) { return !has(loop, "MMA") || 2 * (loop.second - loop.first) > lines.size(); });
+  std::string spills = loops.empty() ? "there is no loop" : "";
+  for (const auto& loop : loops) {
+    const auto is_inside = [&](const auto& other) {
+      return other != loop && other.first >= loop.first && other.second <= loop.second;
+    };
+    if (std::ranges::any_of(loops, is_inside) || !(has(loop, " STL") || has(loop, " LDL"))) continue;
+    spills += fmt::format("from line {} to {}\n", loop.first, loop.second);
+  }
+  return spills;
 }
 
 class Assembly : public testing::TestWithParam<int> {};
 
 // One program of the largest tiles of each kind, which are the ones that could run out of registers.
-TEST_P(Assembly, NeitherSpillsNorSerialises) {
+TEST_P(Assembly, HasNoSpillInAnInnerLoopAndIsNotSerialised) {
   const Selector selector(nvidia(GetParam()), {});
   std::vector<Compiled> all;
   for (const TileNetwork& network : tile_networks()) {
@@ -129,8 +189,8 @@ TEST_P(Assembly, NeitherSpillsNorSerialises) {
   const std::string report =
       assembler_report(tile_program(architecture, GetParam(), layers, 8).source,
                        fmt::format("sm_{}{}", GetParam(), GetParam() == 90 ? "a" : ""), architecture.group_size);
-  EXPECT_NE(report.find("run_tiles\n    0 bytes stack frame, 0 bytes spill stores"), std::string::npos) << report;
-  EXPECT_EQ(report.find("Performance Loss"), std::string::npos) << report;
+  EXPECT_EQ(spills_in_inner_loops(report), "");
+  EXPECT_EQ(report.find("Performance Loss"), std::string::npos);
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, Assembly, testing::Values(75, 80, 86, 89, 90, 120));

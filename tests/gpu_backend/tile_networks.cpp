@@ -141,6 +141,45 @@ Graph recurrent(RandomGraph& random, int64_t scale, Recurrence recurrence, int64
   return random.finish({dense(random, all, 5)});
 }
 
+struct Decoder {
+  int64_t batch;
+  int64_t features;
+  int64_t shared_heads;  ///< Of keys and values. There are twice as many of queries.
+  int64_t past;
+  bool centres = false;
+};
+
+/// One step of one layer, which gives the cache's new keys too.
+Graph decoder_step(RandomGraph& random, const Decoder& sizes) {
+  const auto [batch, features, shared, past, centres] = sizes;
+  const int64_t width = 2 * shared * features;
+  const auto normalized = [&](Value x) {
+    return (sizes.centres ? standardized_rows(x, {2}) : x * (1 / sqrt(mean(x * x, {2}, true) + 1e-5))) *
+           random.constant({width});
+  };
+  const Value x = random.input({batch, 1, width});
+  const Value first = normalized(x);
+  const auto heads = [&](int64_t count) {
+    return reshape(dense(random, first, count * sizes.features), {sizes.batch, count, 1, sizes.features});
+  };
+  const auto cached = [&](Value fresh) {
+    const Value all = concat({random.input({sizes.batch, sizes.shared_heads, sizes.past, sizes.features}), fresh}, 2);
+    const Shape shape{sizes.batch, 2 * sizes.shared_heads, sizes.past + 1, sizes.features};
+    const Coordinates at = coordinates_of(shape);
+    return view(all, shape, {{at[0], at[1] / 2, at[2], at[3]}});
+  };
+  const Value turn = random.input({batch, 1, 1, features});
+  const Value keys = heads(shared) * turn;
+  const Value scores = matmul(heads(2 * shared) * turn, transpose(cached(keys), {0, 1, 3, 2}));
+  const Value logits = where(less(random.input({batch, 1, 1, past + 1}), 0.5), scores, -double{INFINITY});
+  const Value mixed = matmul(softmax(logits, {3}), cached(heads(shared)));
+  const Value stream = x + dense(random, reshape(mixed, x.shape()), width);
+  const Value second = normalized(stream);
+  const Value gate = dense(random, second, 3 * width + 8);
+  const Value inner = gate * map(Function::Sigmoid, {gate}) * dense(random, second, 3 * width + 8);
+  return random.finish({dense(random, stream + dense(random, inner, width), 21), keys});
+}
+
 }  // namespace
 
 const std::vector<TileNetwork>& tile_networks() {
@@ -162,6 +201,10 @@ const std::vector<TileNetwork>& tile_networks() {
        true},
       {"WindowedHeads", [](auto& random, int64_t scale) { return shared_heads(random, {2, 31 * scale, 40, 150}); }, 1},
       {"WideHeads", [](auto& random, int64_t scale) { return shared_heads(random, {1, 11 * scale, 256}); }, 1},
+      {"Decoder", [](auto& random, int64_t scale) { return decoder_step(random, {1, 64, scale, 45 * scale}); }, 1,
+       true},
+      {"Decoders",
+       [](auto& random, int64_t scale) { return decoder_step(random, {3, 72, 1 + scale / 9, 9 * scale, true}); }, 1},
       {"Lstm", [](auto& random, int64_t scale) { return recurrent(random, scale, {4}, 2, 24); }, 1, true},
       {"Gru", [](auto& random, int64_t scale) { return recurrent(random, scale, {3, true}, 1, 16 * scale); }, 1},
       {"SimpleCell", [](auto& random, int64_t scale) { return recurrent(random, scale, {1}, 2, 8); }, 1},

@@ -143,6 +143,7 @@ const Architecture& ampere_architecture() {
       .name = "mma tiles",
       .groups_on_multiprocessor = kGroupsOnMultiprocessor,
       .group_size = kWorkers,
+      .scratch = {.bytes = kRingBytes, .registers = 64},
       .program = {start_with_ring, [] { return std::string(kAmpereGroupSource); }, ask_for_two_groups, false},
       .products = {objection_on_ampere, ampere_tilings, refitted_on_ampere, weights_in_fragments, write_ampere_product},
       .attention = {.most_features = 128, .block_bytes = 8 << 10, .write_work = write_ampere_attention},

@@ -20,6 +20,12 @@ struct Architecture {
   int64_t groups_on_multiprocessor;
   int64_t group_size;
 
+  /// What a tile that runs alone may fill: local memory, and each worker's registers.
+  struct Scratch {
+    int64_t bytes;
+    int64_t registers;
+  } scratch;
+
   struct Program {
     /// What comes before the kinds of tile, and what after the layers' functions.
     std::string (*start)(std::span<const TileLayer* const> layers);

@@ -113,6 +113,23 @@ INLINE void report_done(const Progress* progress, uint flag, uint layer) {
   increment(progress->finished + layer);
 }
 
+INLINE __global void* workspace_of(__global const Layer* layer) { return (__global uchar*)layer + layer->workspace; }
+
+// For all the workers of `count` tiles that name the same one. True in the last of those tiles to come here, which then
+// sees what the others wrote before they did.
+INLINE bool arrives_last(const Progress* progress, uint flag, uint count) {
+  sync_workers();
+  uint earlier = 0, is_last;
+  if (get_local_id(0) == 0) {
+    asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], 1;" : "=r"(earlier) : "l"(progress->meetings + flag) : "memory");
+  }
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; bar.red.or.pred p, 1, %2, p; selp.u32 %0, 1, 0, p; }"
+               : "=r"(is_last)
+               : "r"((uint)(get_local_id(0) == 0 && earlier + 1 == progress->epoch * count)), "n"(WORKERS)
+               : "memory");
+  return is_last;
+}
+
 // Those of a layer's function OWN(work), the workers' part of a tile.
 #define WORK_PARAMETERS \
   Pipeline* pipeline, const Progress* progress, __local const Tile* tile, __global const Layer* layer, __global uint* status

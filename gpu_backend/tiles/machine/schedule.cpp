@@ -37,6 +37,31 @@ class Writers {
   std::vector<int64_t> lowest_from_here_;
 };
 
+/// How many layers must be complete before any of a layer's tiles starts.
+int layers_to_settle(std::span<const ScheduledLayer> layers, std::span<const ValueId> hosts, int layer) {
+  const auto& [result, set, is_output] = layers[layer];
+  int settled = std::max(layer + 1 - kLayersInFlight, 0);
+  // What takes over no memory waits only for what it reads, so a run of small outputs is no chain.
+  if (!is_output || set->workspace_bytes != 0) return settled;
+  const std::map<ValueId, std::vector<std::optional<Range>>>& footprints = set->footprints;
+  const auto is_read = [&](ValueId written) {
+    return std::ranges::any_of(footprints, [&](const auto& entry) { return hosts[entry.first] == hosts[written]; });
+  };
+  while (settled > 0 && !is_read(layers[settled - 1].result)) --settled;
+  return settled;
+}
+
+/// A warp polls 32 flags at a time, so a wait for many more, and for all of a layer, is quicker on that layer's
+/// counter.
+void wait_for_whole_layers(records::Tile& tile, std::span<const ScheduledLayer> nearest, int first_layer) {
+  constexpr size_t kFlagsAtOnce = 32;
+  for (int run = 0; run < std::ssize(nearest); ++run) {
+    if (tile.wait_count[run] <= kFlagsAtOnce || tile.wait_count[run] != nearest[run].set->tiles.size()) continue;
+    tile.settled_layers = first_layer + run + 1;
+    std::fill_n(tile.wait_count, run + 1, 0);
+  }
+}
+
 }  // namespace
 
 std::vector<records::Tile> schedule(std::span<const ScheduledLayer> layers, std::span<const ValueId> hosts,
@@ -44,20 +69,21 @@ std::vector<records::Tile> schedule(std::span<const ScheduledLayer> layers, std:
   std::vector<records::Tile> list;
   std::vector<Writers> writers;
   for (int layer = 0; layer < std::ssize(layers); ++layer) {
-    const auto& [result, set] = layers[layer];
+    const auto& [result, set, is_output] = layers[layer];
     const size_t first = list.size();
     writers.emplace_back(layers[layer], first);
     // By the third wave the layers before are as good as done, and a group need learn that only once.
     const size_t early = std::min<size_t>(set->tiles.size(), 2 * groups);
-    const int settled = std::max(layer + 1 - kLayersInFlight, 0);
+    const int nearest = std::max(layer + 1 - kLayersInFlight, 0);
+    const int settled = layers_to_settle(layers, hosts, layer);
     for (records::Tile tile : set->tiles) {
       tile.layer = layer;
       tile.flag = list.size();
       tile.settled_layers = tile.flag - first < early ? settled : layer;
       list.push_back(tile);
     }
-    for (int producer = settled; producer < layer; ++producer) {
-      const int run = producer - settled;
+    for (int producer = nearest; producer < layer; ++producer) {
+      const int run = producer - nearest;
       for (const auto& [value, footprint] : set->footprints) {
         if (value == result || hosts[value] != hosts[layers[producer].result]) continue;
         for (size_t which = 0; which < std::min(early, footprint.size()); ++which) {
@@ -67,6 +93,8 @@ std::vector<records::Tile> schedule(std::span<const ScheduledLayer> layers, std:
         }
       }
     }
+    for (records::Tile& tile : std::span(list).subspan(first))
+      wait_for_whole_layers(tile, layers.subspan(nearest, layer - nearest), nearest);
   }
   return list;
 }

@@ -14,6 +14,7 @@ inline constexpr int kLayersInFlight = 3;
 struct ScheduledLayer {
   ValueId result;
   const TileSet* set;
+  bool is_output = false;  ///< So no other value has had its memory.
 };
 
 /// The list of the layers' tiles, with their flags and waits filled in. Each comes after all that it waits for, and

@@ -36,6 +36,7 @@ struct TileSet {
   /// For each value that is not constant, the least and greatest offset that each tile touches. Its list ends with the
   /// last tile that does.
   std::map<ValueId, std::vector<std::optional<Range>>> footprints;
+  int64_t workspace_bytes = 0;  ///< Global memory in which the tiles hand each other partial results.
 
   // These widen the last tile's footprint.
   void touch(ValueId value, Range offsets);

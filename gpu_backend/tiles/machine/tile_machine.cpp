@@ -46,6 +46,7 @@ LoadedTiles::LoadedTiles(const Context& context, const DeviceInfo& device, const
       groups(tile_groups(device)),
       layers(std::move(all_layers)),
       hosts(hosts_of(graph)) {
+  for (const Port& port : graph.outputs) outputs.insert(port.value);
   if (layers.size() > UINT16_MAX) throw KernelFailure(kTileMachineName, "has too many layers");
   std::vector<const TileLayer*> tiles(layers.size());
   std::ranges::transform(layers, tiles.begin(), &Layer::tiles);
@@ -131,7 +132,7 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
   std::vector<uint32_t> sizes;
   for (const LoadedTiles::Layer& layer : loaded_.layers) {
     TileSet& set = sets.emplace_back(layer.tiles->cut(values));
-    scheduled.push_back({layer.region->root, &set});
+    scheduled.push_back({layer.region->root, &set, loaded_.outputs.contains(layer.region->root)});
     layers.push_back(record_of(layer, set, values));
     complete_tiles(sizes.size(), set);
     list.layer_starts.push_back(list.layer_starts.back() + sizes.emplace_back(set.tiles.size()));
@@ -141,6 +142,15 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
   std::vector<std::byte> bytes;
   const auto counters = [&](size_t count) { return append_section(bytes, std::vector<uint32_t>(count)); };
   append_section(bytes, layers);
+  // Layers that cannot be in flight together share a workspace.
+  const auto largest = std::ranges::max_element(sets, {}, &TileSet::workspace_bytes)->workspace_bytes;
+  std::array<uint32_t, kLayersInFlight> workspaces{};
+  for (uint32_t& start : workspaces) start = append_section(bytes, std::vector<std::byte>(largest));
+  for (size_t which = 0; records::Layer & layer : layers) {
+    layer.workspace = workspaces.at(which % kLayersInFlight) - which * sizeof layer;
+    ++which;
+  }
+  std::ranges::copy(std::as_bytes(std::span(layers)), bytes.begin());
   list.sections = {.tiles = append_section(bytes, tiles),
                    .layer_sizes = append_section(bytes, sizes),
                    .addresses = append_section(bytes, buffer_addresses_),

@@ -3,6 +3,7 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,7 @@ struct LoadedTiles {
   int64_t groups;
   std::vector<Layer> layers;
   std::vector<ValueId> hosts;
+  std::set<ValueId> outputs;
   TileProgram program;
   cl::Program built;
 };

@@ -64,7 +64,8 @@ Value written_to_cache(std::optional<Value> past, Value fresh, Extent capacity, 
   const Value places = positions(fresh.builder(), shape, 2) - kept;
   Value cache = filled(fresh.builder(), fresh.type(), shape, 0.0);
   if (count > 0) {
-    const Value tokens = take_along(fresh, 2, broadcast(clamp(places, 0, count - 1), shape));
+    const Value tokens = surely_at_most(count, 1) ? broadcast(fresh, shape)
+                                                  : take_along(fresh, 2, broadcast(clamp(places, 0, count - 1), shape));
     cache = where(less(places, added), tokens, 0);
   }
   return past ? where(less(places, 0), pad_axis(*past, 2, 0, capacity - past->extent(2), 0.0), cache) : cache;

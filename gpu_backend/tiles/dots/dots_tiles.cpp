@@ -1,0 +1,254 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "embedded/dots_instructions.hpp"
+#include "embedded/dots_record.hpp"
+#include "embedded/dots_scratch.hpp"
+#include "embedded/dots_tile.hpp"
+#include "gpu_backend/codegen/dot_routine.hpp"
+#include "gpu_backend/codegen/scalar.hpp"
+#include "gpu_backend/tiles/families.hpp"
+#include "graph/analysis/contraction.hpp"
+#include "graph/analysis/four_bits.hpp"
+#include "graph/analysis/row_sums.hpp"
+
+namespace infer {
+
+namespace records {
+#include "gpu_backend/tiles/dots/dots_record.cl"
+}  // namespace records
+
+namespace {
+
+// dots_tile.cl has these words' meanings.
+constexpr int64_t kUnitColumns = 8;
+constexpr int64_t kRunsInTurn = 32;
+constexpr int64_t kDotsWarps = kWorkers / 32;
+/// The steps that a worker stages at once.
+constexpr int64_t kEighth = 8;
+
+struct DotsPlan {
+  bool is_packed;
+  int64_t rows;
+  int64_t runs;
+  int64_t parts;
+  int64_t turns;
+  int64_t units;
+  int64_t tile_units;
+
+  int64_t run_steps() const { return is_packed ? 4 * kEighth : kEighth; }
+  int64_t padded_steps() const { return parts * turns * kRunsInTurn * run_steps(); }
+};
+
+/// The fewest units in a tile with which all the products of this left operand make whole waves, as they run together.
+int64_t units_in_tile(const Graph& graph, ValueId product, int64_t most_units, int64_t groups) {
+  std::vector<int64_t> units;
+  int64_t total = 0;
+  for (const Node& node : graph.nodes) {
+    if (!node.is<MatMul>() || node.inputs[0] != graph[product].inputs[0] || !graph[node.inputs[1]].is_constant)
+      continue;
+    total += units.emplace_back(ceil_div(node.shape.back().typical(), kUnitColumns));
+  }
+  const int64_t room = ceil_div(total, most_units * groups) * groups;
+  for (int64_t size = ceil_div(total, room); size < most_units; ++size) {
+    int64_t tiles = 0;
+    for (const int64_t count : units) tiles += ceil_div(count, size);
+    if (tiles <= room) return size;
+  }
+  return most_units;
+}
+
+std::optional<DotsPlan> plan_dots(const Graph& graph, ValueId product, const DeviceInfo& device) {
+  // Below this, most warps would have no piece.
+  constexpr int64_t kLeastDepth = 128;
+  if (graph[product].precision != Precision::F16 || !has_few_rows(graph, product)) return std::nullopt;
+  const Architecture& architecture = architecture_of(device);
+  const int64_t depth = Contraction(graph, product).depth();
+  DotsPlan plan{.is_packed = packed_weights(graph, product).has_value(),
+                .rows = static_cast<int64_t>(std::bit_ceil<uint64_t>(dot_rows(graph, product)))};
+  if (depth < kLeastDepth || depth % plan.run_steps() != 0) return std::nullopt;
+  if (plan.is_packed && !has_blocks_of(graph, product, static_cast<int>(plan.run_steps()))) return std::nullopt;
+
+  // Two rounds fill the registers, at four for a piece and two more for its scale and zero point.
+  const int64_t pieces = architecture.scratch.registers / 2 / (plan.is_packed ? 6 : 4);
+  plan.runs = depth / plan.run_steps();
+  plan.parts = ceil_div(plan.runs, pieces * kRunsInTurn);
+  plan.turns = ceil_div(plan.runs, plan.parts * kRunsInTurn);
+  constexpr int64_t kSpareBytes = 1024;
+  const int64_t most_units = (architecture.scratch.bytes - kSpareBytes - plan.rows * plan.padded_steps() * 2) /
+                             (plan.parts * kDotsWarps * plan.rows * kUnitColumns * 4);
+  if (most_units < 1) return std::nullopt;
+  plan.tile_units = units_in_tile(graph, product, most_units, tile_groups(device));
+  plan.units = std::min(pieces / plan.turns, ceil_div(plan.tile_units, 2));
+  return plan;
+}
+
+/// Writes the functions that dots_tile.cl asks of the host.
+class DotsWriter {
+ public:
+  DotsWriter(const Problem& problem, const DotsPlan& plan, Snippet& snippet)
+      : problem_(problem),
+        graph_(problem.graph),
+        plan_(plan),
+        product_(problem.region.products[0]),
+        contraction_(graph_, product_),
+        snippet_(snippet) {}
+
+  void write_weights() {
+    Emitter emitter(graph_, problem_.region);
+    SourceWriter& source = emitter.source();
+    const Index column = source.variable("column", contraction_.columns());
+    const Coordinates position{source.variable("run", plan_.runs) * plan_.run_steps(), column};
+    const std::optional<PackedWeights> packed = packed_weights(graph_, product_);
+    const Element run = stored_element(graph_, packed ? packed->words : graph_[product_].inputs[1], position).value();
+    const std::vector<ValueId>& inputs = problem_.region.inputs;
+    const std::string parameters = fmt::format("{0} column, {0} run", source.index_type());
+    add("__global const void* OWN(run_at)", parameters,
+        fmt::format("  return in{} + ({});\n", std::ranges::find(inputs, run.value) - inputs.begin(),
+                    source.format(run.offset)));
+    if (!packed) return;
+    const auto at_run = [&](ValueId value) {
+      return emitter.values(value, {{broadcast_position(position, graph_[value].shape), {}}})[0];
+    };
+    const std::string scale = at_run(packed->scales);
+    source.line("return (float2)({}, {});", scale, at_run(packed->zero_points));
+    add("float2 OWN(block_at)", parameters, source.text());
+  }
+
+  /// Returns what it reads.
+  std::vector<Access> write_left() {
+    constexpr int64_t kMostHeld = 4;
+    const ValueId left = graph_[product_].inputs[0];
+    const int64_t lanes = kWorkers / plan_.rows;
+    Emitter emitter(graph_, problem_.region, FunctionAccuracy::OfHalves);
+    SourceWriter& source = emitter.source();
+    const Index row = min(source.variable("row", plan_.rows), Index(contraction_.rows() - 1));
+    const Index lane = source.variable("lane", lanes);
+    const auto position_at = [&](const Index& step) {
+      return contraction_.factors(contraction_.result(0, row, 0), step).left;
+    };
+    const auto each_eighth = [&](int64_t steps, ValueId value,
+                                 const std::function<void(const Index&, const Names&)>& use) {
+      const int64_t turns = ceil_div(steps, kEighth * lanes);
+      if (turns > kMostHeld) source.line("#pragma unroll {}", kMostHeld);
+      emitter.repeat(turns, kMostHeld, [&](const Index& turn) {
+        const Index eighth = turn * lanes + lane;
+        Points points;
+        for (int step = 0; step < kEighth; ++step) {
+          points.push_back(
+              {position_at(eighth * kEighth + step), conjunction({{eighth, contraction_.depth() / kEighth}}, {})});
+        }
+        use(eighth, emitter.values_or_zero(value, points));
+      });
+    };
+
+    for (int turn = 0; const ValueId sum : row_sums_in(graph_, left, problem_.region)) {
+      const std::string total = emitter.start_totals(DataType::F32, 0.0, 1)[0];
+      each_eighth(contraction_.depth(), graph_[sum].inputs[0],
+                  [&](const Index&, const Names& terms) { source.line("{} += {};", total, fmt::join(terms, " + ")); });
+      emitter.bind(sum, position_at(0),
+                   source.define("float", fmt::format("OWN(row_total)(scratch, row, {}, {})", total, turn++)));
+    }
+    each_eighth(plan_.padded_steps(), left, [&](const Index& eighth, const Names& steps) {
+      source.line("OWN(put_left)(scratch, row, {}, (float8)({}));", source.format(eighth), fmt::join(steps, ", "));
+      if (!graph_[left].is_stored || graph_[left].storage.type != DataType::F16)
+        source.line("{}", overflow_check(steps));
+    });
+    add("void OWN(stage_left)", fmt::format("{0} row, {0} lane, __local OWN(Scratch)* scratch", source.index_type()),
+        source.text());
+    return varying_accesses(graph_, emitter.accesses());
+  }
+
+  /// Returns what it reads and writes, where variable 0 is the column.
+  std::vector<Access> write_epilogue() {
+    Emitter emitter(graph_, problem_.region, accuracy_for(problem_));
+    SourceWriter& source = emitter.source();
+    const Index column = source.variable("column", contraction_.columns());
+    const Index row = source.variable("row", plan_.rows);
+    const Point point{contraction_.result(0, row, column), conjunction({{row, contraction_.rows()}}, {})};
+    emitter.bind(product_, point.position, "sum");
+    emitter.store({point});
+    add("void OWN(finish)", fmt::format("{0} column, {0} row, float sum", source.index_type()), source.text());
+    return varying_accesses(graph_, emitter.accesses());
+  }
+
+ private:
+  void add(std::string_view function, std::string_view parameters, std::string_view body) {
+    snippet_.text += fmt::format("INLINE {}({}, PARAMETERS) {{\n{}}}\n", function, parameters, body);
+  }
+
+  const Problem& problem_;
+  const Graph& graph_;
+  const DotsPlan& plan_;
+  ValueId product_;
+  Contraction contraction_;
+  Snippet& snippet_;
+};
+
+TileSet cut_columns(int64_t columns, int64_t size, const std::vector<Access>& of_left,
+                    const std::vector<Access>& of_epilogue, SymbolValues values) {
+  const std::vector<Access> shared = accesses_at(of_left, values);
+  const std::vector<Access> own = accesses_at(of_epilogue, values);
+  TileSet set;
+  records::Tile tile{.runs_alone = 1, .results = kOwnAccesses};
+  for (int64_t first = 0; first < columns; first += size) {
+    const int64_t end = std::min(first + size, columns);
+    set_own(tile, records::DotsTile{static_cast<uint32_t>(first), static_cast<uint32_t>(end)});
+    set.tiles.push_back(tile);
+    set.touch(shared, {});
+    set.touch(own, std::array{Range{first, end - 1}});
+  }
+  return set;
+}
+
+TileLayer dots_layer(const Problem& problem) {
+  static const TileKind kKind{"dots", {kDotsRecordSource, kDotsInstructionsSource}};
+  const auto& [graph, region, device, options] = problem;
+  const DotsPlan plan = plan_dots(graph, region.products[0], device).value();
+  TileLayer layer{.kind = &kKind, .snippet = snippet_with_operands(graph, region)};
+  Snippet& snippet = layer.snippet;
+  take_pointers_from_layer(snippet, graph, region);
+  snippet.define("IS_PACKED", plan.is_packed ? 1 : 0);
+  snippet.define("ROWS", plan.rows);
+  snippet.define("RUNS", plan.runs);
+  snippet.define("ROW_LANES", kWorkers / plan.rows);
+  snippet.define("PADDED_RUNS", plan.padded_steps() / plan.run_steps());
+  snippet.define("PARTS", plan.parts);
+  snippet.define("TURNS", plan.turns);
+  snippet.define("UNITS", plan.units);
+  snippet.define("ROUNDS", ceil_div(plan.tile_units, plan.units) * plan.parts);
+  snippet.define("TILE_COLUMNS", plan.tile_units * kUnitColumns);
+  snippet.text = kDotsScratchSource;
+  DotsWriter writer(problem, plan, snippet);
+  writer.write_weights();
+  std::vector<Access> of_left = writer.write_left();
+  const int64_t columns = Contraction(graph, region.products[0]).columns();
+  layer.cut = std::bind_front(cut_columns, columns, plan.tile_units * kUnitColumns, std::move(of_left),
+                              writer.write_epilogue());
+  snippet.text += kDotsTileSource;
+  return layer;
+}
+
+}  // namespace
+
+bool suits_dots_tiles(const Graph& graph, ValueId product, const DeviceInfo& device) {
+  return plan_dots(graph, product, device).has_value();
+}
+
+std::vector<Configuration> dots_tiles(const Problem& problem) {
+  const auto& [graph, region, device, options] = problem;
+  if (!has_tile_machine(device, options) || !suits_dots(graph, region) ||
+      !suits_dots_tiles(graph, region.products[0], device))
+    return {};
+  const ValueId product = region.products[0];
+  const std::optional<Storage> weights = weights_for_dots(graph, product);
+  return {{.name = "tiles dots",
+           .weights = weights,
+           .needs_weights = weights && !packed_weights(graph, product),
+           .arithmetic = Precision::F16,
+           .generate = dots_layer}};
+}
+
+}  // namespace infer
