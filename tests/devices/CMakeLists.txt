@@ -1,6 +1,6 @@
 # The command's tests load this into the OpenCL loader.
 add_library(faulty_driver MODULE faulty_driver.cpp)
-set_target_properties(faulty_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_target_properties(faulty_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} CXX_VISIBILITY_PRESET default)
 
 # Each portable kernel family again, on the other devices that a CPU can stand in for.
 add_test(NAME Devices.SmallWorkGroups COMMAND gpu_backend_tests --gtest_filter=Portable.*)

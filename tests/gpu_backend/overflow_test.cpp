@@ -23,7 +23,8 @@ Executable in_halves(const Graph& graph, const std::string& kernel = "") {
 
 TEST(Overflow, IsReportedByEveryConfigurationAndForThatRunAlone) {
   RandomGraph random(1);
-  const Value hidden = matmul(random.input({5, 16}), random.weights({16, 19}, 16)) + random.input({5, 19});
+  const Value sums = matmul(random.input({5, 16}), random.weights({16, 19}, 16));
+  const Value hidden = sums + random.input({5, 19});
   const Graph graph = random.finish({matmul(hidden, random.weights({19, 9}, 19))});
   const std::vector outlier{random.inputs()[0], with_last(random.inputs()[1], -7e4)};
   for (const std::string& kernel : configuration_names(graph, Precision::F16)) {

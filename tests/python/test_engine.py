@@ -172,12 +172,14 @@ def test_detect(model):
 
 
 def test_precision(model, monkeypatch):
-    path = model("(float[2, 3] x) => (float[2, 2] y) { y = MatMul(x, w) }", w=X.T / 7)
-    exact, half = (infer.Engine(path, precision=precision).run(X / 3)["y"] for precision in ("f32", "f16"))
+    # A product of less depth is taken for geometry, and stays in floats.
+    x = np.tile(X, 2) / 3
+    path = model("(float[2, 6] x) => (float[2, 2] y) { y = MatMul(x, w) }", w=x.T / 7)
+    exact, half = (infer.Engine(path, precision=precision).run(x)["y"] for precision in ("f32", "f16"))
     assert 0 < np.abs(half - exact).max() < 1e-2
     monkeypatch.setenv("INFER_PRECISION", "f16")
-    assert_array_equal(infer.Engine(path).run(X / 3)["y"], half)
-    assert_array_equal(infer.Engine(path, keep_float=["MatMul"]).run(X / 3)["y"], exact)
+    assert_array_equal(infer.Engine(path).run(x)["y"], half)
+    assert_array_equal(infer.Engine(path, keep_float=["MatMul"]).run(x)["y"], exact)
 
 
 def test_build_fills_the_cache(model, folder):
