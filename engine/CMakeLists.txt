@@ -1,5 +1,8 @@
+find_package(GIF REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(image_formats REQUIRED IMPORTED_TARGET libexif libtiff-4>=4.5 libturbojpeg libwebp libwebpdemux stb)
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
 infer_component()
@@ -10,7 +13,7 @@ endif()
 target_include_directories(infer_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${DLPACK_INCLUDE_DIR})
 target_link_libraries(infer_engine
   PUBLIC infer_graph infer_importer infer_passes infer_gpu_backend
-  PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+  PRIVATE GIF::GIF nlohmann_json::nlohmann_json PkgConfig::image_formats Threads::Threads)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS INFER_VERSION="${PROJECT_VERSION}")
 
 # A saved plan serves only the build that made it.

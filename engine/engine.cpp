@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "engine/images/codecs.hpp"
 #include "gpu_backend/half_overflow.hpp"
 
 namespace infer {
@@ -118,7 +119,7 @@ class Engine::Implementation {
 
     ImportRequest request{.outputs = options.outputs,
                           .staging = &staging,
-                          .decode_image = options.decode_image,
+                          .decode_image = decoded_pixels,
                           .most_nodes = options.most_nodes,
                           .observe = options.observe};
     for (const AnyNamedTensor& input : inputs) {

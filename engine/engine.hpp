@@ -28,8 +28,6 @@ struct EngineOptions {
   /// Compiles for each run's exact sizes, and not for all that are like them.
   bool fixes_sizes = false;
   Observer observe;
-  /// See ImportRequest::decode_image.
-  HostStep decode_image;
   Logger log = log_nothing;
   /// Has the last word on how the model is imported for a run's inputs.
   std::function<void(ImportRequest&)> amend;

@@ -102,7 +102,7 @@ Extents Scope::read_sizes(Value value) const {
 }
 
 Value Scope::decode_image(Value bytes) const {
-  if (!import_.request.decode_image) throw ModelError("only the command has codecs for images");
+  if (!import_.request.decode_image) throw ModelError("this import has no codecs for images");
   return compute({bytes}, import_.request.decode_image).at(0);
 }
 

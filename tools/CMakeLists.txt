@@ -1,15 +1,13 @@
 find_package(CLI11 REQUIRED)
-find_package(GIF REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(file_formats REQUIRED IMPORTED_TARGET
-  libexif libtiff-4>=4.5 libturbojpeg libwebp libwebpdemux libzip sndfile stb)
+pkg_check_modules(file_formats REQUIRED IMPORTED_TARGET libzip sndfile stb)
 
 infer_component()
 target_link_libraries(infer_tools
   PUBLIC infer_engine
-  PRIVATE CLI11::CLI11 GIF::GIF nlohmann_json::nlohmann_json PkgConfig::file_formats Threads::Threads)
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::file_formats Threads::Threads)
 # Parsing arguments takes no time, but optimising CLI11 takes long.
 set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

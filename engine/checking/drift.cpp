@@ -30,7 +30,6 @@ EngineOptions plain_options(const EngineOptions& options) {
           .kernels = {.portable = true},
           .execution = {.share_launches = false},
           .normalization = options.normalization,
-          .decode_image = options.decode_image,
           .log = options.log};
 }
 

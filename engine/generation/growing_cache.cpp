@@ -2,8 +2,10 @@
 // and are the next one's inputs. The items of a batch run one after another, so that none needs padding.
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "engine/files/words.hpp"
@@ -22,6 +24,9 @@ void keep_last_logits(EngineOptions& options) {
 }
 
 Tensor ones_for(const PortDeclaration& mask, int64_t count) { return integers_for(mask, {1, count}, Tokens(count, 1)); }
+
+/// The greatest size in the same class.
+int64_t class_of(int64_t size) { return size <= 1 ? size : size_class(size).high; }
 
 /// One of a folder's decoders.
 struct StepGraph {
@@ -45,7 +50,7 @@ class GrowingCache : public Decoding {
     }
   }
 
-  Tokens start(const std::vector<Tokens>& prompts, int64_t /*steps*/) override {
+  Tokens start(const std::vector<Tokens>& prompts, int64_t steps) override {
     items_.resize(prompts.size());
     Tokens first;
     for (size_t which = 0; const Tokens& prompt : prompts) {
@@ -57,6 +62,7 @@ class GrowingCache : public Decoding {
       if (encoder_) item.encoded = encode(prompt);
       if (!encoder_) item.tokens.assign(prompt.begin(), prompt.end() - 1);
       first.push_back(encoder_ ? folder_.start_token.value() : prompt.back());
+      build_ahead_for(item, steps);
     }
     return first;
   }
@@ -96,6 +102,24 @@ class GrowingCache : public Decoding {
     std::map<std::string, AnyTensor> caches;
     std::optional<AnyTensor> encoded;
   };
+
+  /// Runs a step on zeros in each size class that the item's later steps will reach, so that none waits for a build.
+  void build_ahead_for(const Item& item, int64_t steps) {
+    const int64_t encoded = item.encoded ? shape_of(*item.encoded).at(1) : 0;
+    const int64_t end = std::min(std::ssize(item.tokens) + steps, folder_.context_length);
+    for (int64_t past = std::ssize(item.tokens) + 1; past < end; past = std::max(class_of(past), past + 1)) {
+      // The mask is one longer than the past, and may have a class of its own.
+      const std::array classes{class_of(past), class_of(past + 1), class_of(encoded)};
+      if (built_.contains(classes)) continue;
+      Item blank{.tokens = Tokens(past + 1), .fed = later_.ports.caches.empty() ? 0 : past, .encoded = item.encoded};
+      for (const CachePort& cache : later_.ports.caches) {
+        const Shape shape = cache_shape(cache, 1, cache.is_of_encoder ? encoded : past, folder_);
+        blank.caches.emplace(cache.input.name, zeros(cache.input.type, shape));
+      }
+      later_.engine.run(inputs_for(later_.ports, blank), later_.outputs);
+      built_.insert(classes);
+    }
+  }
 
   AnyTensor encode(const Tokens& prompt) const {
     const Model& model = encoder_.value().model();
@@ -142,6 +166,7 @@ class GrowingCache : public Decoding {
   std::optional<StepGraph> first_;
   std::optional<Engine> encoder_;
   std::vector<Item> items_;
+  std::set<std::array<int64_t, 3>> built_;
 };
 
 }  // namespace

@@ -154,6 +154,15 @@ TEST(Engine, KeepsALongLoopsTensorsOnTheDevice) {
   for (int round = 0; round < rounds; ++round) EXPECT_EQ(all[round * 100 + 7], -7 * (round / 2 + 2 - round % 2));
 }
 
+TEST(Engine, DecodesImages) {
+  const infer::Engine engine(model_of("(uint8[n] x) => (uint8[h, w, 3] y) { y = ImageDecoder(x) }"));
+  const std::string text = "P6 2 1 255\nabcdef";
+  const std::vector<uint8_t> file(text.begin(), text.end());
+  const infer::Result result = engine.run({{"x", file.data(), {std::ssize(file)}}});
+  const auto* pixels = result["y"].data<uint8_t>();
+  EXPECT_EQ(std::string(pixels, pixels + result["y"].size()), "abcdef");
+}
+
 TEST(Engine, AForkedChildGetsAnError) {
   std::optional<infer::Engine> engine(std::in_place, affine_model());
   const Floats x = counting(5);

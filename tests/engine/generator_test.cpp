@@ -97,6 +97,21 @@ TEST(Generator, ContinuesConversationsWithoutABuild) {
   EXPECT_EQ(answers(generator, {conversation}, -1)[0], expected_answer(conversation, 4));
 }
 
+TEST(Generator, NoTokenAfterTheFirstCausesABuild) {
+  for (const std::string settings : {"", R"("sliding_window": 64, )"}) {
+    std::atomic<int> builds = 0;
+    infer::Generator generator(language_folder("ahead", settings), counting_builds(builds));
+    generator.set_stop({});
+    const Tokens prompt = random_prompt(3);
+    generator.start({prompt}, 280);
+    Tokens answer = generator.next().value();
+    const int before = builds;
+    while (const std::optional<Tokens> tokens = generator.next()) answer.push_back(tokens->at(0));
+    EXPECT_EQ(answer, expected_answer(prompt, 280));
+    EXPECT_EQ(builds, before);
+  }
+}
+
 TEST(Generator, EndsEachPromptOfABatchAtItsOwnStopToken) {
   // A window rules the fixed cache out.
   for (const std::string settings : {"", R"("sliding_window": 64, )"}) {

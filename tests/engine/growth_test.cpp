@@ -27,6 +27,15 @@ TEST(Growth, AThousandEnginesLeaveNothing) {
   EXPECT_LT(growth_over(kEngines, open_and_run), kEngines * 64);
 }
 
+TEST(Growth, ReopeningTheDeviceLeavesNothing) {
+  constexpr int kOpenings = 25;
+  const Floats x = counting(20'000);
+  const auto open_and_run = [&] {
+    EXPECT_EQ(floats_of(infer::Engine(affine_model()).run({vector_input("x", x)})["y"]).back(), 39'999);
+  };
+  EXPECT_LT(growth_over(kOpenings, open_and_run), kOpenings * 1000);
+}
+
 TEST(Growth, StringsAreFreed) {
   constexpr int kRuns = 500;
   const infer::Engine engine(model_of("(string[1] x) => (string[2] y) { y = Concat<axis = 0>(x, x) }"));

@@ -6,9 +6,9 @@ pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
 
 # The part of tools/ that reads files. The rest needs OpenCL, and would double the time of this build.
 file(GLOB readers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/tools/files/*.cpp)
-list(APPEND readers images/image_format.cpp inputs/arrays.cpp inputs/declarations.cpp inputs/input_file.cpp terminal/terminal.cpp)
+list(APPEND readers inputs/arrays.cpp inputs/declarations.cpp inputs/input_file.cpp terminal/terminal.cpp)
 list(TRANSFORM readers PREPEND ${PROJECT_SOURCE_DIR}/tools/)
-foreach(reader IN ITEMS files/calibration_table files/file files/words ports)
+foreach(reader IN ITEMS files/calibration_table files/file files/words images/image_format ports)
   list(APPEND readers ${PROJECT_SOURCE_DIR}/engine/${reader}.cpp)
 endforeach()
 

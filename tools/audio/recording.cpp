@@ -5,8 +5,8 @@
 #include <array>
 #include <memory>
 
+#include "engine/files/memory_file.hpp"
 #include "graph/error.hpp"
-#include "tools/files/memory_file.hpp"
 #include "tools/terminal/terminal.hpp"
 
 namespace infer {

@@ -5,7 +5,6 @@
 #include "engine/files/words.hpp"
 #include "graph/error.hpp"
 #include "tools/calibration/provenance.hpp"
-#include "tools/images/codecs.hpp"
 #include "tools/samples/batch_axes.hpp"
 #include "tools/terminal/terminal.hpp"
 
@@ -25,7 +24,6 @@ EngineOptions options_with(Ranges ranges, const Model& model, const Options& opt
   if (!options.layout.empty()) chosen.kernels.layout = NamedLayout(options.layout);
   chosen.execution.share_launches = !options.separate_launches;
   chosen.normalization = normalization_of(options.preprocessing);
-  chosen.decode_image = decoded_pixels;
   return chosen;
 }
 

@@ -5,6 +5,7 @@
 
 #include "engine/files/file.hpp"
 #include "engine/files/words.hpp"
+#include "engine/images/image_format.hpp"
 #include "graph/data/strings.hpp"
 #include "graph/error.hpp"
 #include "importer/tensor_proto.hpp"
@@ -12,7 +13,6 @@
 #include "tools/files/npy.hpp"
 #include "tools/files/npz.hpp"
 #include "tools/files/number_table.hpp"
-#include "tools/images/image_format.hpp"
 #include "tools/terminal/terminal.hpp"
 
 namespace infer {

@@ -3,8 +3,8 @@
 #include <array>
 #include <optional>
 
+#include "engine/images/decoders.hpp"
 #include "importer/model.hpp"
-#include "tools/images/decoders.hpp"
 
 // Between images and tensors. Failures are UsageErrors.
 

@@ -6,10 +6,10 @@
 
 #include "engine/files/file.hpp"
 #include "engine/files/words.hpp"
+#include "engine/images/image_format.hpp"
 #include "graph/error.hpp"
 #include "importer/tensor_proto.hpp"
 #include "tools/files/number_table.hpp"
-#include "tools/images/image_format.hpp"
 #include "tools/inputs/declarations.hpp"
 
 namespace infer {

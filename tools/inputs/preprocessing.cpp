@@ -5,8 +5,8 @@
 
 #include "engine/files/file.hpp"
 #include "engine/files/words.hpp"
+#include "engine/images/codecs.hpp"
 #include "graph/error.hpp"
-#include "tools/images/codecs.hpp"
 #include "tools/inputs/arrays.hpp"
 
 namespace infer {

@@ -5,11 +5,11 @@
 #include <set>
 
 #include "engine/files/words.hpp"
+#include "engine/images/codecs.hpp"
 #include "graph/error.hpp"
 #include "importer/tensor_proto.hpp"
 #include "tools/files/npy.hpp"
 #include "tools/files/npz.hpp"
-#include "tools/images/codecs.hpp"
 #include "tools/inputs/fitting.hpp"
 #include "tools/results/score_sheet.hpp"
 #include "tools/terminal/terminal.hpp"

@@ -8,11 +8,11 @@
 
 #include "engine/files/file.hpp"
 #include "engine/files/words.hpp"
+#include "engine/images/codecs.hpp"
 #include "graph/data/strings.hpp"
 #include "graph/error.hpp"
 #include "tools/files/npy.hpp"
 #include "tools/files/npz.hpp"
-#include "tools/images/codecs.hpp"
 #include "tools/inputs/arrays.hpp"
 #include "tools/inputs/sound.hpp"
 #include "tools/terminal/terminal.hpp"

@@ -4,8 +4,8 @@
 #include <csignal>
 #include <utility>
 
+#include "engine/images/codecs.hpp"
 #include "tools/commands/setup.hpp"
-#include "tools/images/codecs.hpp"
 #include "tools/results/expectations.hpp"
 #include "tools/results/score_sheet.hpp"
 

@@ -1,4 +1,4 @@
-#include "tools/images/image_format.hpp"
+#include "engine/images/image_format.hpp"
 
 #include <algorithm>
 #include <array>

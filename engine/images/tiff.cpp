@@ -6,9 +6,9 @@
 #include <memory>
 #include <string>
 
+#include "engine/files/memory_file.hpp"
+#include "engine/images/decoders.hpp"
 #include "graph/error.hpp"
-#include "tools/files/memory_file.hpp"
-#include "tools/images/decoders.hpp"
 
 namespace infer {
 namespace {

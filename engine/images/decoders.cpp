@@ -1,4 +1,4 @@
-#include "tools/images/decoders.hpp"
+#include "engine/images/decoders.hpp"
 
 #include <gif_lib.h>
 #include <libexif/exif-data.h>
@@ -12,8 +12,8 @@
 #include <memory>
 #include <sstream>
 
+#include "engine/files/memory_file.hpp"
 #include "graph/error.hpp"
-#include "tools/files/memory_file.hpp"
 
 namespace infer {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/images/image.hpp"
+#include "engine/images/image.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/images/decoders.hpp"
 #include "graph/data/tensor.hpp"
-#include "tools/images/decoders.hpp"
 
 namespace infer {
 

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <variant>
 
-#include "tools/images/image.hpp"
+#include "engine/images/image.hpp"
 
 // A function for each format, from a file's contents to its first picture, without alpha. Failures are UsageErrors.
 

@@ -1,4 +1,4 @@
-#include "tools/images/codecs.hpp"
+#include "engine/images/codecs.hpp"
 
 #include <stb_image_write.h>
 
@@ -6,8 +6,8 @@
 #include <map>
 
 #include "engine/files/file.hpp"
+#include "engine/images/image_format.hpp"
 #include "graph/error.hpp"
-#include "tools/images/image_format.hpp"
 
 namespace infer {
 namespace {
