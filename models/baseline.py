@@ -8,11 +8,13 @@ from collections.abc import Callable
 
 import torch
 import torch._inductor.config
-from torch import fx, nn
+from torch import Tensor, fx, nn
 from torch.fx.experimental.optimization import fuse as fold_batch_norms
+from zoo import Inputs
 
-WARM_UP_SECONDS = 0.2
-RUNS = 100
+WARM_UP_SECONDS = 0.1
+TIMED_SECONDS = 0.2
+FEWEST_RUNS = 5
 
 
 def with_fused_calls(traced: fx.GraphModule) -> fx.GraphModule:
@@ -39,46 +41,55 @@ def with_fused_calls(traced: fx.GraphModule) -> fx.GraphModule:
     return traced
 
 
-def strict_output(model: nn.Module, samples: torch.Tensor) -> torch.Tensor:
+def strict_output(model: nn.Module, inputs: Inputs) -> Tensor:
     """The reference: f32 without tensor cores."""
     torch.backends.cudnn.benchmark = torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     with torch.no_grad():
-        return copy.deepcopy(model).cuda()(samples.cuda()).cpu()
+        return copy.deepcopy(model).cuda()(*(one.cuda() for one in inputs)).cpu()
 
 
-def captured(model: nn.Module, samples: torch.Tensor, precision: str, mode: str) -> Callable[[], torch.Tensor]:
+class Captured:
     """One inference as a CUDA graph. `mode` is "eager", "cudnn" (fused calls) or "compile" (frozen weights)."""
-    torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
-    torch._inductor.config.freezing = True
-    dtype = torch.half if precision == "f16" else torch.float
-    layout = torch.contiguous_format if precision == "f32" else torch.channels_last
 
-    has_batch_norms = any(isinstance(module, nn.BatchNorm2d) for module in model.modules())
-    model = (fold_batch_norms(model) if has_batch_norms else copy.deepcopy(model)).to("cuda", dtype)
-    samples = samples.cuda()
-    if samples.is_floating_point():
-        model, samples = model.to(memory_format=layout), samples.to(dtype, memory_format=layout)
-    if mode == "cudnn":
-        model = with_fused_calls(model)
-    elif mode == "compile":
-        model = torch.compile(model, dynamic=False)
+    def __init__(self, model: nn.Module, inputs: Inputs, precision: str, mode: str) -> None:
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
+        torch._inductor.config.freezing = True
+        dtype = torch.half if precision == "f16" else torch.float
+        layout = {4: torch.channels_last, 5: torch.channels_last_3d}.get(inputs[0].dim())
 
-    graph = torch.cuda.CUDAGraph()
-    with torch.no_grad():
-        with torch.cuda.stream(torch.cuda.Stream()):  # Capture needs a warm-up away from the default stream.
-            for _ in range(3):
-                model(samples)
+        has_batch_norms = any(isinstance(module, nn.BatchNorm2d) for module in model.modules())
+        self.model = (fold_batch_norms(model) if has_batch_norms else copy.deepcopy(model)).to("cuda", dtype)
+        self.on_host = inputs
+        self.slots = [one.to("cuda", dtype if one.is_floating_point() else None) for one in inputs]
+        if layout and precision != "f32":
+            self.model = self.model.to(memory_format=layout)
+            self.slots = [slot.contiguous(memory_format=layout) for slot in self.slots]
+        if mode == "cudnn":
+            self.model = with_fused_calls(self.model)
+        elif mode == "compile":
+            self.model = torch.compile(self.model, dynamic=False)
+
+        self.graph = torch.cuda.CUDAGraph()
+        stream = torch.cuda.Stream()
+        with torch.no_grad():
+            torch.cuda.synchronize()
+            with torch.cuda.stream(stream):  # Capture needs a warm-up away from the default stream.
+                for _ in range(3):
+                    self.model(*self.slots)
+            torch.cuda.synchronize()
+            with torch.cuda.graph(self.graph, stream=stream):
+                self.output: Tensor = self.model(*self.slots)
+
+    def on_device(self) -> None:
+        self.graph.replay()
         torch.cuda.synchronize()
-        with torch.cuda.graph(graph):
-            output = model(samples)
 
-    def run(_kept_alive: object = (model, samples)) -> torch.Tensor:
-        graph.replay()
-        torch.cuda.synchronize()
-        return output
-
-    return run
+    def with_copies(self) -> Tensor:
+        for slot, one in zip(self.slots, self.on_host, strict=True):
+            slot.copy_(one.cuda())
+        self.graph.replay()
+        return self.output.float().cpu()
 
 
 def median_ms(run: Callable[[], object]) -> float:
@@ -86,8 +97,8 @@ def median_ms(run: Callable[[], object]) -> float:
     warm = time.perf_counter() + WARM_UP_SECONDS
     while time.perf_counter() < warm:
         run()
-    times = []
-    for _ in range(RUNS):
+    times: list[float] = []
+    while len(times) < FEWEST_RUNS or sum(times) < TIMED_SECONDS:
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)

@@ -57,7 +57,8 @@ class Recomputer {
       for (const ValueId input : region_of(graph_, root).inputs) {
         const auto is_cheap = [&](ValueId reader) {
           return reader == root ||
-                 (uses_.is_output(reader) && is_pointwise(region_of(graph_, reader)) &&
+                 (uses_.is_output(reader) && (is_emitted(graph_[reader]) || graph_[reader].is<View>()) &&
+                  is_pointwise(region_of(graph_, reader)) &&
                   element_count(graph_[reader].shape).typical() <= element_count(graph_[input].shape).typical());
         };
         if (!may_recompute(input) || !std::ranges::all_of(readers_[input], is_cheap)) continue;

@@ -21,8 +21,9 @@ class Decoding {
   /// Reads the prompts, and gives each one's token for the first step. There will be about `steps` of them.
   virtual Tokens start(const std::vector<Tokens>& prompts, int64_t steps) = 0;
 
-  /// Takes the logits of some items in a row, and the number of the first, and gives their tokens.
-  using Choose = std::function<Tokens(const DeviceTensor& logits, int64_t first_item)>;
+  /// Takes the logits of some items in a row, and the number of the first, and gives their tokens. It also makes the
+  /// copies.
+  using Choose = std::function<Tokens(const DeviceTensor& logits, int64_t first_item, std::span<const RowCopy> copies)>;
   /// Feeds each item a token, and gives the next. What it gives for an item with kNoToken means nothing.
   virtual Tokens step(const Tokens& tokens, const Choose& choose) = 0;
 

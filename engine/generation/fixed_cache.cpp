@@ -131,7 +131,11 @@ class FixedCache : public Decoding {
       fresh[item] = {tokens[item]};
       if (std::ssize(cached_[item]) == capacity_) resize(2 * capacity_);
     }
-    return choose(std::get<DeviceTensor>(feed(fresh, 1).back().tensor), 0);
+    Tokens chosen;
+    feed(fresh, 1, [&](const AnyTensors& outputs, std::span<const RowCopy> copies) {
+      chosen = choose(std::get<DeviceTensor>(outputs.back().tensor), 0, copies);
+    });
+    return chosen;
   }
 
   void forget() override { buffers_.clear(); }
@@ -164,12 +168,13 @@ class FixedCache : public Decoding {
         const auto start = prompts[item].begin() + std::ssize(cached_[item]);
         fresh.emplace_back(start, start + std::min(missing(item), width));
       }
-      feed(fresh, width);
+      feed(fresh, width, [&](const AnyTensors&, std::span<const RowCopy> copies) { kernels_.copy(copies); });
     }
   }
 
-  /// Runs the decoder on each item's tokens, padded to `width`, and adds them to the cache.
-  AnyTensors feed(const std::vector<Tokens>& fresh, int64_t width) {
+  /// Runs the decoder on each item's tokens, padded to `width`, and has `conclude` copy their rows to the cache.
+  void feed(const std::vector<Tokens>& fresh, int64_t width,
+            const std::function<void(const AnyTensors& outputs, std::span<const RowCopy>)>& conclude) {
     const int64_t batch = std::ssize(fresh);
     Tokens ids(batch * width);
     Tokens positions(batch * width);
@@ -187,7 +192,7 @@ class FixedCache : public Decoding {
     if (const auto& port = ports_.logits_to_keep) inputs.push_back({port->name, integers_for(*port, {}, {1})});
     for (size_t which = 0; const CachePort& cache : ports_.caches)
       inputs.push_back({cache.input.name, buffers_[which++]});
-    AnyTensors outputs = engine_.run(inputs, staying_);
+    const AnyTensors outputs = engine_.run(inputs, staying_);
 
     std::vector<RowCopy> copies;
     for (size_t which = 0; which < buffers_.size(); ++which) {
@@ -200,9 +205,8 @@ class FixedCache : public Decoding {
         copies.push_back({&rows, &buffers_[which], item, std::ssize(fresh[item]), lengths[item]});
       }
     }
-    kernels_.copy(copies);
+    conclude(outputs, copies);
     for (size_t item = 0; Tokens & cached : cached_) std::ranges::copy(fresh[item++], std::back_inserter(cached));
-    return outputs;
   }
 
   /// Makes room for that many rows, as far as the context goes, and keeps those in use.

@@ -73,9 +73,10 @@ void Generator::start(const std::vector<Tokens>& prompts, std::optional<int64_t>
 std::optional<Tokens> Generator::next() {
   const Tokens fed = std::exchange(pending_, {});
   if (std::ranges::count(fed, kNoToken) == std::ssize(fed)) return std::nullopt;
-  Tokens chosen = decoding_->step(fed, [&](const DeviceTensor& logits, int64_t first_item) {
-    return kernels_->choose(logits, sampling_, step_, first_item);
-  });
+  Tokens chosen =
+      decoding_->step(fed, [&](const DeviceTensor& logits, int64_t first_item, std::span<const RowCopy> copies) {
+        return kernels_->choose(logits, sampling_, step_, first_item, copies);
+      });
   ++step_;
   Tokens following;
   for (size_t item = 0; item < fed.size(); ++item) {

@@ -87,7 +87,7 @@ class GrowingCache : public Decoding {
       item.caches = std::move(caches);
       // A graph that was exported without a cache reads all the tokens every time.
       item.fed = item.caches.empty() ? 0 : std::ssize(item.tokens);
-      chosen[which] = choose(std::get<DeviceTensor>(output(DecoderPorts::kLogits)), which).at(0);
+      chosen[which] = choose(std::get<DeviceTensor>(output(DecoderPorts::kLogits)), which, {}).at(0);
     }
     return chosen;
   }

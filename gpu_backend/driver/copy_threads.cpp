@@ -5,13 +5,31 @@
 #include <cstring>
 #include <exception>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace infer {
 namespace {
 
-/// About 20 µs of one core, which is what it takes to wake another.
-constexpr size_t kPieceBytes = 256 << 10;
+/// About 10 µs of one core.
+constexpr size_t kPieceBytes = 128 << 10;
 /// The link takes four times as long for these as the host does to queue them.
-constexpr size_t kFewestAnnouncedPieces = 4;
+constexpr size_t kFewestAnnouncedPieces = 8;
+
+/// The device reads these next, and is much slower to get them from a core's cache than from memory.
+void copy_past_caches(std::span<const std::byte> from, std::byte* to) {
+  size_t done = 0;
+#ifdef __SSE2__
+  constexpr size_t kStep = sizeof(__m128i);
+  for (; reinterpret_cast<uintptr_t>(to) % kStep == 0 && done + kStep <= from.size(); done += kStep) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to + done),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(&from[done])));
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(to + done, from.data() + done, from.size() - done);
+}
 
 }  // namespace
 
@@ -30,7 +48,7 @@ class CopyThreads::Job {
     const size_t piece = claimed_++;
     if (piece >= pieces()) return false;
     const size_t offset = offset_of(piece);
-    std::memcpy(to_ + offset, from_.data() + offset, offset_of(piece + 1) - offset);
+    copy_past_caches(from_.subspan(offset, offset_of(piece + 1) - offset), to_ + offset);
     is_done_[piece] = true;
     return true;
   }
@@ -74,7 +92,7 @@ void CopyThreads::offer(const std::shared_ptr<Job>& job, size_t helpers) {
     while (threads_.size() < count_) threads_.emplace_back(&CopyThreads::help, this);
     jobs_.insert(jobs_.end(), std::min(helpers, count_), job);
   }
-  has_news_.notify_one();
+  has_news_.notify_all();
 }
 
 void CopyThreads::help() {
@@ -84,10 +102,7 @@ void CopyThreads::help() {
     if (is_ending_) return;
     const std::shared_ptr<Job> job = std::move(jobs_.front());
     jobs_.pop_front();
-    const bool wants_more = !jobs_.empty();
     lock.unlock();
-    // Waking is slow, so the caller leaves all but the first to its helpers.
-    if (wants_more) has_news_.notify_all();
     while (job->copy_a_piece()) {
     }
   }

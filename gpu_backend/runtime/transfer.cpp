@@ -76,7 +76,9 @@ Transfer::Fetched Transfer::fetch(const cl::CommandQueue& queue, const std::vect
       queue.enqueueReadBuffer(buffer, CL_FALSE, offset, port.bytes(), landings_.back().get());
     }
   }
-  queue.enqueueReadBuffer(small_ports_, CL_TRUE, 0, small_end, mirror_.get());
+  // On NVIDIA's driver, a read that blocks holds up the other queues too.
+  queue.enqueueReadBuffer(small_ports_, CL_FALSE, 0, small_end, mirror_.get());
+  queue.finish();
 
   std::memcpy(&fetched.status, mirror_.get(), sizeof fetched.status);
   fetched.outputs.reserve(outputs_.size());

@@ -102,6 +102,7 @@ __kernel void choose_tokens(__global const float* logits, ulong start, uint coun
                             __local Pair* scratch) {
   Row row = {logits + start + get_group_id(0) * count, count, 0, sharpness};
   Pair best = {-INFINITY, 0};
+#pragma unroll 16
   for (uint token = get_local_id(0); token < count; token += get_local_size(0)) {
     const Pair one = {isnan(row.logits[token]) ? INFINITY : row.logits[token], token};
     if (one.first > best.first) best = one;

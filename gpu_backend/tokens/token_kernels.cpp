@@ -49,58 +49,70 @@ class TokenKernels::Implementation {
   }
 
   void copy(std::span<const RowCopy> copies) {
+    const QueuePool::Turn turn(context_.queues());
+    enqueue_copies(turn.queue(), copies);
+    turn.queue().finish();
+  }
+
+  std::vector<int64_t> choose(const DeviceTensor& logits, const Sampling& sampling, int64_t step, int64_t first_item,
+                              std::span<const RowCopy> copies) {
+    const int64_t count = logits.shape.back();
+    if (count > int64_t{1} << std::numeric_limits<float>::digits) throw ModelError("{} tokens are too many", count);
+    const int64_t rows = element_count(logits.shape) / count;
+    const int64_t bytes = rows * int64_t{sizeof(cl_int)};
+    chosen_.reserve(context_, bytes);
+    const auto& [buffer, offset] = logits.placement->location;
+    const double sharpness = sampling.temperature == 0 ? 0 : std::clamp(1 / sampling.temperature, 1e-30, 1e30);
+    set_arguments(choose_tokens_, buffer, cl_ulong{offset / sizeof(float)}, static_cast<cl_uint>(count),
+                  static_cast<float>(sharpness), static_cast<float>(sampling.top_k < count ? sampling.top_k : 0),
+                  static_cast<float>(sampling.top_p), sampling.seed, step, first_item, chosen_.on_device,
+                  cl::Local(choice_group_ * 2 * sizeof(float)));
+    const QueuePool::Turn turn(context_.queues());
+    turn.queue().enqueueNDRangeKernel(choose_tokens_, cl::NullRange, rows * choice_group_, choice_group_);
+    enqueue_copies(turn.queue(), copies);
+    turn.queue().enqueueReadBuffer(chosen_.on_device, CL_FALSE, 0, bytes, chosen_.on_host.get());
+    turn.queue().finish();
+    const auto* chosen = reinterpret_cast<const cl_int*>(chosen_.on_host.get());
+    return {chosen, chosen + rows};
+  }
+
+ private:
+  /// A buffer, and pinned memory for its contents.
+  struct Mirrored {
+    cl::Buffer on_device;
+    std::shared_ptr<std::byte> on_host;
+    int64_t room = 0;
+
+    void reserve(Context& context, int64_t bytes) {
+      if (bytes > room) *this = {context.allocate(bytes), context.pinned().take_or_allocate(bytes), bytes};
+    }
+  };
+
+  void enqueue_copies(const cl::CommandQueue& queue, std::span<const RowCopy> copies) {
+    if (copies.empty()) return;
     std::map<std::pair<cl_mem, cl_mem>, std::vector<RowBlock>> by_buffers;
     for (const RowCopy& copy : copies) {
       by_buffers[{copy.from->placement->location.buffer(), copy.to->placement->location.buffer()}].push_back(
           block_of(copy));
     }
-    if (copies.empty()) return;
-    blocks_.clear();
-    for (const auto& [buffers, blocks] : by_buffers) blocks_.insert(blocks_.end(), blocks.begin(), blocks.end());
-    const size_t bytes = blocks_.size() * sizeof(RowBlock);
-    const QueuePool::Turn turn(context_.queues());
-    turn.queue().enqueueWriteBuffer(scratch(bytes), CL_FALSE, 0, bytes, blocks_.data());
+    const int64_t bytes = std::ssize(copies) * int64_t{sizeof(RowBlock)};
+    blocks_.reserve(context_, bytes);
+    auto* end = reinterpret_cast<RowBlock*>(blocks_.on_host.get());
+    for (const auto& [buffers, blocks] : by_buffers) end = std::ranges::copy(blocks, end).out;
+    queue.enqueueWriteBuffer(blocks_.on_device, CL_FALSE, 0, bytes, blocks_.on_host.get());
     for (cl_uint first = 0; const auto& [buffers, blocks] : by_buffers) {
       set_arguments(copy_rows_, cl::Buffer(buffers.first, /*retainObject=*/true), cl::Buffer(buffers.second, true),
-                    scratch_, first);
+                    blocks_.on_device, first);
       const size_t heads = std::ranges::max(blocks, {}, &RowBlock::heads).heads;
-      turn.queue().enqueueNDRangeKernel(copy_rows_, cl::NullRange, {heads * copy_group_, blocks.size()},
-                                        {copy_group_, 1});
+      queue.enqueueNDRangeKernel(copy_rows_, cl::NullRange, {heads * copy_group_, blocks.size()}, {copy_group_, 1});
       first += blocks.size();
     }
-    turn.queue().finish();
   }
 
-  std::vector<int64_t> choose(const DeviceTensor& logits, const Sampling& sampling, int64_t step, int64_t first_item) {
-    const int64_t count = logits.shape.back();
-    if (count > int64_t{1} << std::numeric_limits<float>::digits) throw ModelError("{} tokens are too many", count);
-    std::vector<cl_int> chosen(element_count(logits.shape) / count);
-    const size_t bytes = chosen.size() * sizeof(cl_int);
-    const auto& [buffer, offset] = logits.placement->location;
-    const double sharpness = sampling.temperature == 0 ? 0 : std::clamp(1 / sampling.temperature, 1e-30, 1e30);
-    set_arguments(choose_tokens_, buffer, cl_ulong{offset / sizeof(float)}, static_cast<cl_uint>(count),
-                  static_cast<float>(sharpness), static_cast<float>(sampling.top_k < count ? sampling.top_k : 0),
-                  static_cast<float>(sampling.top_p), sampling.seed, step, first_item, scratch(bytes),
-                  cl::Local(choice_group_ * 2 * sizeof(float)));
-    const QueuePool::Turn turn(context_.queues());
-    turn.queue().enqueueNDRangeKernel(choose_tokens_, cl::NullRange, chosen.size() * choice_group_, choice_group_);
-    turn.queue().enqueueReadBuffer(scratch_, CL_TRUE, 0, bytes, chosen.data());
-    return {chosen.begin(), chosen.end()};
-  }
-
- private:
   /// A CPU runs a group's items one after another, so a few are as fast as many.
   size_t group_size(const cl::Kernel& kernel, size_t wanted) const {
     if (context_.info().kind == DeviceInfo::Kind::Cpu) wanted = 8;
     return std::bit_floor(std::min(wanted, kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context_.device())));
-  }
-
-  const cl::Buffer& scratch(size_t bytes) {
-    if (bytes > scratch_bytes_) {
-      scratch_ = context_.allocate(static_cast<int64_t>(bytes));
-      scratch_bytes_ = bytes;
-    }
-    return scratch_;
   }
 
   Device device_;
@@ -109,9 +121,8 @@ class TokenKernels::Implementation {
   cl::Kernel choose_tokens_;
   size_t copy_group_;
   size_t choice_group_;
-  std::vector<RowBlock> blocks_;
-  cl::Buffer scratch_;
-  size_t scratch_bytes_ = 0;
+  Mirrored blocks_;
+  Mirrored chosen_;
 };
 
 TokenKernels::TokenKernels(const Device& device)
@@ -124,8 +135,8 @@ void TokenKernels::copy(std::span<const RowCopy> copies) {
 }
 
 std::vector<int64_t> TokenKernels::choose(const DeviceTensor& logits, const Sampling& sampling, int64_t step,
-                                          int64_t first_item) {
-  return translating_errors([&] { return implementation_->choose(logits, sampling, step, first_item); });
+                                          int64_t first_item, std::span<const RowCopy> copies) {
+  return translating_errors([&] { return implementation_->choose(logits, sampling, step, first_item, copies); });
 }
 
 }  // namespace infer

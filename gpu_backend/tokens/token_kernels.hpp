@@ -36,7 +36,9 @@ class TokenKernels {
 
   /// A token for each row of `logits`, which are f32, or -1 where a row holds a NaN or no finite greatest value.
   /// The draw for a row depends on the seed, `step` and `first_item` plus its place, and not on the device.
-  std::vector<int64_t> choose(const DeviceTensor& logits, const Sampling& sampling, int64_t step, int64_t first_item);
+  /// It makes the `copies` too, which saves a wait for the device.
+  std::vector<int64_t> choose(const DeviceTensor& logits, const Sampling& sampling, int64_t step, int64_t first_item,
+                              std::span<const RowCopy> copies = {});
 
  private:
   class Implementation;

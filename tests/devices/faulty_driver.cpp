@@ -82,7 +82,8 @@ cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t
   trace("read", size);
   const cl_int status = driver->clEnqueueReadBuffer(queue, buffer, blocks, offset, size, data, waits, waited, event);
   constexpr size_t kStatusBytes = 256;
-  if (blocks == CL_TRUE && size > kStatusBytes && ++output_reads == amount("FAULT_TIMEOUT")) {
+  if (offset == 0 && size > kStatusBytes && ++output_reads == amount("FAULT_TIMEOUT")) {
+    driver->clFinish(queue);
     std::fputs("injected\n", stderr);
     std::memset(data, 0, size);
     *static_cast<cl_uint*>(data) = 1;

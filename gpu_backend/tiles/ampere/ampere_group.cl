@@ -20,14 +20,15 @@ __kernel __attribute__((reqd_work_group_size(WORKERS, 1, 1))) void run_tiles(RUN
     __local const Tile* tile = shared.tiles + turn;
     if (tile->variant == END_OF_LIST) return;
     // Claiming early hides the claim's latency, but keeps a tile from groups that might be idle.
-    if (warp == 1 && tile->is_eager) put_tile(shared.tiles + (turn ^ 1), fetch_tile(&progress, claim_tile(&progress)));
+    const bool is_eager = tile->is_eager && !tile->runs_alone;
+    if (warp == 1 && is_eager) put_tile(shared.tiles + (turn ^ 1), fetch_tile(&progress, claim_tile(&progress)));
 
     Pipeline pipeline = {&shared, &progress, tile};
 #define WORK_ON_VARIANT(number) \
   case number: work_##number(&pipeline, &progress, tile, (__global const Layer*)records + tile->layer, status); break;
     switch (uniform(tile->variant)) { EACH_VARIANT(WORK_ON_VARIANT) }
     sync_workers();
-    if (warp == 0 && !tile->is_eager) put_tile(shared.tiles + (turn ^ 1), fetch_tile(&progress, claim_tile(&progress)));
+    if (warp == 0 && !is_eager) put_tile(shared.tiles + (turn ^ 1), fetch_tile(&progress, claim_tile(&progress)));
     if (get_local_id(0) == 32) report_done(&progress, tile->flag, tile->layer);
   }
 }

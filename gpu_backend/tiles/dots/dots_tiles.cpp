@@ -9,6 +9,7 @@
 #include "embedded/dots_tile.hpp"
 #include "gpu_backend/codegen/dot_routine.hpp"
 #include "gpu_backend/codegen/scalar.hpp"
+#include "gpu_backend/tiles/dots/dots_plan.hpp"
 #include "gpu_backend/tiles/families.hpp"
 #include "graph/analysis/contraction.hpp"
 #include "graph/analysis/four_bits.hpp"
@@ -29,7 +30,7 @@ constexpr int64_t kDotsWarps = kWorkers / 32;
 /// The steps that a worker stages at once.
 constexpr int64_t kEighth = 8;
 
-struct DotsPlan {
+struct DotsTiling {
   bool is_packed;
   int64_t rows;
   int64_t runs;
@@ -60,38 +61,38 @@ int64_t units_in_tile(const Graph& graph, ValueId product, int64_t most_units, i
   return most_units;
 }
 
-std::optional<DotsPlan> plan_dots(const Graph& graph, ValueId product, const DeviceInfo& device) {
+std::optional<DotsTiling> tile_dots(const Graph& graph, ValueId product, const DeviceInfo& device) {
   // Below this, most warps would have no piece.
   constexpr int64_t kLeastDepth = 128;
   if (graph[product].precision != Precision::F16 || !has_few_rows(graph, product)) return std::nullopt;
   const Architecture& architecture = architecture_of(device);
   const int64_t depth = Contraction(graph, product).depth();
-  DotsPlan plan{.is_packed = packed_weights(graph, product).has_value(),
-                .rows = static_cast<int64_t>(std::bit_ceil<uint64_t>(dot_rows(graph, product)))};
-  if (depth < kLeastDepth || depth % plan.run_steps() != 0) return std::nullopt;
-  if (plan.is_packed && !has_blocks_of(graph, product, static_cast<int>(plan.run_steps()))) return std::nullopt;
+  DotsTiling tiling{.is_packed = packed_weights(graph, product).has_value(),
+                    .rows = static_cast<int64_t>(std::bit_ceil<uint64_t>(dot_rows(graph, product)))};
+  if (depth < kLeastDepth || depth % tiling.run_steps() != 0) return std::nullopt;
+  if (tiling.is_packed && !has_blocks_of(graph, product, static_cast<int>(tiling.run_steps()))) return std::nullopt;
 
   // Two rounds fill the registers, at four for a piece and two more for its scale and zero point.
-  const int64_t pieces = architecture.scratch.registers / 2 / (plan.is_packed ? 6 : 4);
-  plan.runs = depth / plan.run_steps();
-  plan.parts = ceil_div(plan.runs, pieces * kRunsInTurn);
-  plan.turns = ceil_div(plan.runs, plan.parts * kRunsInTurn);
+  const int64_t pieces = architecture.scratch.registers / 2 / (tiling.is_packed ? 6 : 4);
+  tiling.runs = depth / tiling.run_steps();
+  tiling.parts = ceil_div(tiling.runs, pieces * kRunsInTurn);
+  tiling.turns = ceil_div(tiling.runs, tiling.parts * kRunsInTurn);
   constexpr int64_t kSpareBytes = 1024;
-  const int64_t most_units = (architecture.scratch.bytes - kSpareBytes - plan.rows * plan.padded_steps() * 2) /
-                             (plan.parts * kDotsWarps * plan.rows * kUnitColumns * 4);
+  const int64_t most_units = (architecture.scratch.bytes - kSpareBytes - tiling.rows * tiling.padded_steps() * 2) /
+                             (tiling.parts * kDotsWarps * tiling.rows * kUnitColumns * 4);
   if (most_units < 1) return std::nullopt;
-  plan.tile_units = units_in_tile(graph, product, most_units, tile_groups(device));
-  plan.units = std::min(pieces / plan.turns, ceil_div(plan.tile_units, 2));
-  return plan;
+  tiling.tile_units = units_in_tile(graph, product, most_units, tile_groups(device));
+  tiling.units = std::min(pieces / tiling.turns, ceil_div(tiling.tile_units, 2));
+  return tiling;
 }
 
 /// Writes the functions that dots_tile.cl asks of the host.
 class DotsWriter {
  public:
-  DotsWriter(const Problem& problem, const DotsPlan& plan, Snippet& snippet)
+  DotsWriter(const Problem& problem, const DotsTiling& tiling, Snippet& snippet)
       : problem_(problem),
         graph_(problem.graph),
-        plan_(plan),
+        tiling_(tiling),
         product_(problem.region.products[0]),
         contraction_(graph_, product_),
         snippet_(snippet) {}
@@ -100,7 +101,7 @@ class DotsWriter {
     Emitter emitter(graph_, problem_.region);
     SourceWriter& source = emitter.source();
     const Index column = source.variable("column", contraction_.columns());
-    const Coordinates position{source.variable("run", plan_.runs) * plan_.run_steps(), column};
+    const Coordinates position{source.variable("run", tiling_.runs) * tiling_.run_steps(), column};
     const std::optional<PackedWeights> packed = packed_weights(graph_, product_);
     const Element run = stored_element(graph_, packed ? packed->words : graph_[product_].inputs[1], position).value();
     const std::vector<ValueId>& inputs = problem_.region.inputs;
@@ -121,10 +122,10 @@ class DotsWriter {
   std::vector<Access> write_left() {
     constexpr int64_t kMostHeld = 4;
     const ValueId left = graph_[product_].inputs[0];
-    const int64_t lanes = kWorkers / plan_.rows;
+    const int64_t lanes = kWorkers / tiling_.rows;
     Emitter emitter(graph_, problem_.region, FunctionAccuracy::OfHalves);
     SourceWriter& source = emitter.source();
-    const Index row = min(source.variable("row", plan_.rows), Index(contraction_.rows() - 1));
+    const Index row = min(source.variable("row", tiling_.rows), Index(contraction_.rows() - 1));
     const Index lane = source.variable("lane", lanes);
     const auto position_at = [&](const Index& step) {
       return contraction_.factors(contraction_.result(0, row, 0), step).left;
@@ -151,7 +152,7 @@ class DotsWriter {
       emitter.bind(sum, position_at(0),
                    source.define("float", fmt::format("OWN(row_total)(scratch, row, {}, {})", total, turn++)));
     }
-    each_eighth(plan_.padded_steps(), left, [&](const Index& eighth, const Names& steps) {
+    each_eighth(tiling_.padded_steps(), left, [&](const Index& eighth, const Names& steps) {
       source.line("OWN(put_left)(scratch, row, {}, (float8)({}));", source.format(eighth), fmt::join(steps, ", "));
       if (!graph_[left].is_stored || graph_[left].storage.type != DataType::F16)
         source.line("{}", overflow_check(steps));
@@ -166,7 +167,7 @@ class DotsWriter {
     Emitter emitter(graph_, problem_.region, accuracy_for(problem_));
     SourceWriter& source = emitter.source();
     const Index column = source.variable("column", contraction_.columns());
-    const Index row = source.variable("row", plan_.rows);
+    const Index row = source.variable("row", tiling_.rows);
     const Point point{contraction_.result(0, row, column), conjunction({{row, contraction_.rows()}}, {})};
     emitter.bind(product_, point.position, "sum");
     emitter.store({point});
@@ -181,20 +182,50 @@ class DotsWriter {
 
   const Problem& problem_;
   const Graph& graph_;
-  const DotsPlan& plan_;
+  const DotsTiling& tiling_;
   ValueId product_;
   Contraction contraction_;
   Snippet& snippet_;
 };
 
-TileSet cut_columns(int64_t columns, int64_t size, const std::vector<Access>& of_left,
-                    const std::vector<Access>& of_epilogue, SymbolValues values) {
-  const std::vector<Access> shared = accesses_at(of_left, values);
-  const std::vector<Access> own = accesses_at(of_epilogue, values);
+const auto kDotsKind = std::make_shared<const TileKind>(TileKind{"dots", {kDotsRecordSource, kDotsInstructionsSource}});
+
+TileLayer dots_layer(const Problem& problem) {
+  const auto& [graph, region, device, options] = problem;
+  const DotsTiling tiling = tile_dots(graph, region.products[0], device).value();
+  TileLayer layer{.kind = kDotsKind, .snippet = snippet_with_operands(graph, region)};
+  Snippet& snippet = layer.snippet;
+  take_pointers_from_layer(snippet, graph, region);
+  snippet.define("IS_PACKED", tiling.is_packed ? 1 : 0);
+  snippet.define("ROWS", tiling.rows);
+  snippet.define("RUNS", tiling.runs);
+  snippet.define("ROW_LANES", kWorkers / tiling.rows);
+  snippet.define("PADDED_RUNS", tiling.padded_steps() / tiling.run_steps());
+  snippet.define("PARTS", tiling.parts);
+  snippet.define("TURNS", tiling.turns);
+  snippet.define("UNITS", tiling.units);
+  snippet.define("ROUNDS", ceil_div(tiling.tile_units, tiling.units) * tiling.parts);
+  snippet.define("TILE_COLUMNS", tiling.tile_units * kUnitColumns);
+  snippet.text = kDotsScratchSource;
+  DotsWriter writer(problem, tiling, snippet);
+  writer.write_weights();
+  std::vector<Access> of_left = writer.write_left();
+  const int64_t columns = Contraction(graph, region.products[0]).columns();
+  layer.plan = std::make_shared<const DotsPlan>(
+      DotsPlan{columns, tiling.tile_units * kUnitColumns, std::move(of_left), writer.write_epilogue()});
+  snippet.text += kDotsTileSource;
+  return layer;
+}
+
+}  // namespace
+
+TileSet cut_tiles(const DotsPlan& plan, SymbolValues values) {
+  const std::vector<Access> shared = accesses_at(plan.of_left, values);
+  const std::vector<Access> own = accesses_at(plan.of_epilogue, values);
   TileSet set;
-  records::Tile tile{.runs_alone = 1, .results = kOwnAccesses};
-  for (int64_t first = 0; first < columns; first += size) {
-    const int64_t end = std::min(first + size, columns);
+  records::Tile tile{.is_eager = 1, .runs_alone = 1, .results = kOwnAccesses};
+  for (int64_t first = 0; first < plan.columns; first += plan.tile_columns) {
+    const int64_t end = std::min(first + plan.tile_columns, plan.columns);
     set_own(tile, records::DotsTile{static_cast<uint32_t>(first), static_cast<uint32_t>(end)});
     set.tiles.push_back(tile);
     set.touch(shared, {});
@@ -203,38 +234,8 @@ TileSet cut_columns(int64_t columns, int64_t size, const std::vector<Access>& of
   return set;
 }
 
-TileLayer dots_layer(const Problem& problem) {
-  static const TileKind kKind{"dots", {kDotsRecordSource, kDotsInstructionsSource}};
-  const auto& [graph, region, device, options] = problem;
-  const DotsPlan plan = plan_dots(graph, region.products[0], device).value();
-  TileLayer layer{.kind = &kKind, .snippet = snippet_with_operands(graph, region)};
-  Snippet& snippet = layer.snippet;
-  take_pointers_from_layer(snippet, graph, region);
-  snippet.define("IS_PACKED", plan.is_packed ? 1 : 0);
-  snippet.define("ROWS", plan.rows);
-  snippet.define("RUNS", plan.runs);
-  snippet.define("ROW_LANES", kWorkers / plan.rows);
-  snippet.define("PADDED_RUNS", plan.padded_steps() / plan.run_steps());
-  snippet.define("PARTS", plan.parts);
-  snippet.define("TURNS", plan.turns);
-  snippet.define("UNITS", plan.units);
-  snippet.define("ROUNDS", ceil_div(plan.tile_units, plan.units) * plan.parts);
-  snippet.define("TILE_COLUMNS", plan.tile_units * kUnitColumns);
-  snippet.text = kDotsScratchSource;
-  DotsWriter writer(problem, plan, snippet);
-  writer.write_weights();
-  std::vector<Access> of_left = writer.write_left();
-  const int64_t columns = Contraction(graph, region.products[0]).columns();
-  layer.cut = std::bind_front(cut_columns, columns, plan.tile_units * kUnitColumns, std::move(of_left),
-                              writer.write_epilogue());
-  snippet.text += kDotsTileSource;
-  return layer;
-}
-
-}  // namespace
-
 bool suits_dots_tiles(const Graph& graph, ValueId product, const DeviceInfo& device) {
-  return plan_dots(graph, product, device).has_value();
+  return tile_dots(graph, product, device).has_value();
 }
 
 std::vector<Configuration> dots_tiles(const Problem& problem) {

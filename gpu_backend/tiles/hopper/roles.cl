@@ -9,6 +9,13 @@
 //
 // The host defines EACH_VARIANT, which lists the numbers of the work functions, and EACH_LOADING_KIND.
 
+// The part of a fetched tile's layer that its workers read. Lane 0 has the tile's variant and the layer's number.
+INLINE void prefetch_layer(__global const Layer* layers, int2 part) {
+  const int variant = uniform(part.x), layer = uniform(part.y) & 0xFFFF;
+  __global const uchar* line = (__global const uchar*)layers[layer].numbers + lane_number() * 128;
+  if (variant != END_OF_LIST && lane_number() < 4) asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
+}
+
 INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const Layer* layers) {
   const uint lane = lane_number();
   uint settled = 0, known_layer = UINT_MAX;
@@ -24,13 +31,13 @@ INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const La
     if (tile->variant == END_OF_LIST) return;
 
     // Claiming early hides the claim's latency, but keeps a tile from groups that might be idle.
-    const bool is_eager = tile->is_eager, runs_alone = tile->runs_alone;
-    const uint claim = is_eager ? claim_tile(progress) : 0, kind = tile->kind;
+    const bool is_eager = tile->is_eager, runs_alone = tile->runs_alone, runs_ahead = is_eager && !runs_alone;
+    const uint claim = runs_ahead ? claim_tile(progress) : 0, kind = tile->kind;
     __global const Layer* layer = layers + tile->layer;
     if (tile->layer != known_layer && (tile->maps >> lane & 1)) prefetch_map(layer->maps + lane);
     known_layer = tile->layer;
     if (await_inputs(progress, tile, &settled)) fence_engines_global();
-    if (is_eager) next = fetch_tile(progress, claim);
+    if (runs_ahead) next = fetch_tile(progress, claim);
     sync_warp();
     if (is_elected()) {
       arrive(stage_barrier(&pipeline->queue, UNBLOCKED));
@@ -39,10 +46,14 @@ INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const La
       EACH_LOADING_KIND(LOAD_SOURCES)
     }
     sync_warp();
-    if (is_eager) continue;
+    if (runs_ahead) continue;
+    if (is_eager) {
+      next = fetch_tile(progress, claim_tile(progress));
+      prefetch_layer(layers, next);
+    }
     const SlotRing awaited = runs_alone ? pipeline->queue : previous;
     await_stage(&awaited, RELEASED);
-    next = fetch_tile(progress, claim_tile(progress));
+    if (!is_eager) next = fetch_tile(progress, claim_tile(progress));
   }
 }
 

@@ -46,10 +46,14 @@ struct TileSet {
 // Each kind of tile has a plan, which is plain data, and cuts it into tiles for a run's sizes.
 struct ProductPlan;
 struct AttentionPlan;
+struct DotsPlan;
+struct QueriesPlan;
 struct ResidentPlan;
 struct RoutinePlan;
 TileSet cut_tiles(const ProductPlan& plan, SymbolValues values);
 TileSet cut_tiles(const AttentionPlan& plan, SymbolValues values);
+TileSet cut_tiles(const DotsPlan& plan, SymbolValues values);
+TileSet cut_tiles(const QueriesPlan& plan, SymbolValues values);
 TileSet cut_tiles(const ResidentPlan& plan, SymbolValues values);
 TileSet cut_tiles(const RoutinePlan& plan, SymbolValues values);
 
@@ -62,7 +66,8 @@ struct TileLayer {
   std::vector<ValueId> vectors;
   int64_t vector_columns = 0;  ///< Of all the vectors, in one result slot.
   std::variant<std::shared_ptr<const ProductPlan>, std::shared_ptr<const AttentionPlan>,
-               std::shared_ptr<const ResidentPlan>, std::shared_ptr<const RoutinePlan>>
+               std::shared_ptr<const DotsPlan>, std::shared_ptr<const QueriesPlan>, std::shared_ptr<const ResidentPlan>,
+               std::shared_ptr<const RoutinePlan>>
       plan;
 
   /// It only evaluates, so any thread may call it, for any values that pass the plan's guards.

@@ -28,8 +28,8 @@ typedef struct {
   uint flag;                          // The one that says that it is done.
   uchar kind;
   uchar maps;        // A bit for each of its layer's maps that it uses.
-  uchar is_eager;    // The group claims its next tile at once.
-  uchar runs_alone;  // The group claims none until this one is done.
+  uchar is_eager;    // The group claims its next tile as this one starts, and not as it ends.
+  uchar runs_alone;  // The group starts no other until this one is done.
   Results results;
   ulong weights, vectors[2];  // Addresses.
   uint own[20];  // The record of its kind.

@@ -7,6 +7,7 @@
 #include "embedded/queries_record.hpp"
 #include "embedded/queries_tile.hpp"
 #include "gpu_backend/tiles/families.hpp"
+#include "gpu_backend/tiles/queries/queries_plan.hpp"
 #include "graph/analysis/four_bits.hpp"
 
 namespace infer {
@@ -180,36 +181,12 @@ class QueriesWriter {
   std::vector<Access> accesses_;
 };
 
-struct QueriesCut {
-  Extent bundles;
-  Extent keys;
-  int64_t parts;
-  int64_t tile_bytes;  ///< Of its partial results.
-  std::vector<Access> accesses;
-
-  TileSet operator()(SymbolValues values) const {
-    const std::vector<Access> sized = accesses_at(accesses, values);
-    const int64_t count = keys.at(values);
-    TileSet set{.workspace_bytes = parts > 1 ? bundles.at(values) * parts * tile_bytes : 0};
-    records::Tile tile{.runs_alone = 1, .results = kOwnAccesses};
-    for (int64_t bundle = 0; bundle < bundles.at(values); ++bundle) {
-      for (int64_t part = 0; part < parts; ++part) {
-        set_own(tile, records::QueriesTile{static_cast<uint32_t>(bundle), static_cast<uint32_t>(part),
-                                           static_cast<uint32_t>(count * part / parts),
-                                           static_cast<uint32_t>(count * (part + 1) / parts)});
-        set.tiles.push_back(tile);
-        set.touch(sized, std::array{Range{bundle, bundle}});
-      }
-    }
-    return set;
-  }
-};
+const auto kQueriesKind = std::make_shared<const TileKind>(TileKind{"queries", {kQueriesRecordSource}});
 
 TileLayer queries_layer(const Problem& problem, const QueriesTiling& tiling) {
-  static const TileKind kKind{"queries", {kQueriesRecordSource}};
   const auto& [graph, region, device, options] = problem;
   const FewQueries shape(graph, match_attention(graph, region.root).value());
-  TileLayer layer{.kind = &kKind, .snippet = snippet_with_operands(graph, region)};
+  TileLayer layer{.kind = kQueriesKind, .snippet = snippet_with_operands(graph, region)};
   Snippet& snippet = layer.snippet;
   take_pointers_from_layer(snippet, graph, region);
   snippet.define("ROWS", tiling.rows);
@@ -219,13 +196,32 @@ TileLayer queries_layer(const Problem& problem, const QueriesTiling& tiling) {
   snippet.define("WIDTH", shape.width());
   snippet.define("ZEROES_HIDDEN_ROWS", shape.attention().zeroes_hidden_rows ? 1 : 0);
   const int64_t partial_bytes = (shape.lanes() * kLaneFeatures + 4) * 4;
-  layer.cut = QueriesCut{shape.rows() / tiling.rows, shape.key_count(), tiling.parts, tiling.rows * partial_bytes,
-                         QueriesWriter(problem, shape, tiling.rows, snippet).write()};
+  layer.plan = std::make_shared<const QueriesPlan>(
+      QueriesPlan{shape.rows() / tiling.rows, shape.key_count(), tiling.parts, tiling.rows * partial_bytes,
+                  QueriesWriter(problem, shape, tiling.rows, snippet).write()});
   snippet.text += kQueriesTileSource;
   return layer;
 }
 
 }  // namespace
+
+TileSet cut_tiles(const QueriesPlan& plan, SymbolValues values) {
+  const std::vector<Access> accesses = accesses_at(plan.accesses, values);
+  const int64_t bundles = plan.bundles.at(values);
+  const int64_t keys = plan.keys.at(values);
+  TileSet set{.workspace_bytes = plan.parts > 1 ? bundles * plan.parts * plan.tile_bytes : 0};
+  records::Tile tile{.is_eager = 1, .runs_alone = 1, .results = kOwnAccesses};
+  for (int64_t bundle = 0; bundle < bundles; ++bundle) {
+    for (int64_t part = 0; part < plan.parts; ++part) {
+      set_own(tile, records::QueriesTile{static_cast<uint32_t>(bundle), static_cast<uint32_t>(part),
+                                         static_cast<uint32_t>(keys * part / plan.parts),
+                                         static_cast<uint32_t>(keys * (part + 1) / plan.parts)});
+      set.tiles.push_back(tile);
+      set.touch(accesses, std::array{Range{bundle, bundle}});
+    }
+  }
+  return set;
+}
 
 bool has_few_queries(const Graph& graph, const Attention& attention) {
   constexpr int64_t kMostQueries = 2;
