@@ -1,8 +1,9 @@
 #include "engine/build.hpp"
 
+#include <algorithm>
 #include <array>
 #include <exception>
-#include <set>
+#include <utility>
 
 namespace infer {
 namespace {
@@ -39,23 +40,34 @@ NamedTensors tensors_of_shapes(const Declarations& inputs, const std::vector<Sha
 
 }  // namespace
 
-void build_ahead(const Engine& engine, const Declarations& inputs, const NamedTensors& sample) {
+std::vector<std::vector<Shape>> shapes_to_build(const Declarations& inputs) {
   const Declarations required = required_inputs(inputs);
-  std::set<std::vector<Shape>> tried;
+  std::vector<std::vector<Shape>> all;
+  for (const int64_t batch : kBatches) {
+    for (const int64_t length : kLengths) {
+      std::vector<Shape> shapes = shapes_for(required, batch, length);
+      if (std::ranges::count(all, shapes) == 0) all.push_back(std::move(shapes));
+    }
+  }
+  return all;
+}
+
+void build_for(const Engine& engine, const Declarations& inputs, const std::vector<Shape>& shapes,
+               const NamedTensors& sample) {
+  engine.run(tensors_of_shapes(required_inputs(inputs), shapes, sample));
+}
+
+void build_ahead(const Engine& engine, const Declarations& inputs, const NamedTensors& sample) {
   std::exception_ptr failure;
   bool has_built = !sample.empty();
   if (has_built) engine.run(sample);
-  for (const int64_t batch : kBatches) {
-    for (const int64_t length : kLengths) {
-      const auto [shapes, is_new] = tried.insert(shapes_for(required, batch, length));
-      if (!is_new) continue;
-      try {
-        engine.run(tensors_of_shapes(required, *shapes, sample));
-        has_built = true;
-      } catch (const ModelError&) {
-        // Few models take every size: an image may be too small for its windows.
-        failure = std::current_exception();
-      }
+  for (const std::vector<Shape>& shapes : shapes_to_build(inputs)) {
+    try {
+      build_for(engine, inputs, shapes, sample);
+      has_built = true;
+    } catch (const ModelError&) {
+      // Few models take every size: an image may be too small for its windows.
+      failure = std::current_exception();
     }
   }
   if (!has_built) std::rethrow_exception(failure);

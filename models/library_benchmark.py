@@ -175,8 +175,10 @@ def resident_mb() -> float:
 
 def shapes(model: Path, options: argparse.Namespace) -> Figures:
     """What open dimensions cost: ahead of time, on a shape's first run, and on its later ones beside a fixed model."""
+    build = [options.command, "build", model, "--precision", options.precision]
+    build_s = time_ms(subprocess.check_output, build) / 1e3
     engine = infer.Engine(model, precision=options.precision)
-    build_s = time_ms(engine.build) / 1e3
+    engine.build()
     cases = list(itertools.islice(random_extents(options.range), options.count))
     extra_ms, memory_mb = [], []
     for extents in cases:
@@ -235,7 +237,7 @@ def main() -> None:
     parser.add_argument("job", choices=jobs)
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--precision", default="f16")
-    parser.add_argument("--command", default="infer", help="copies: the command that measures the device's time")
+    parser.add_argument("--command", default="infer", help="copies and shapes: the command that times and builds")
     parser.add_argument("--link-gb-per-s", default=53, type=float, help="copies: the link's speed in each direction")
     for flag, form in {
         "--carry": "INPUT=OUTPUT",

@@ -83,7 +83,7 @@ std::string to_text(const DeviceCheck& report) {
   Table speeds;
   for (const DeviceCheck::Product& product : report.products) {
     speeds.push_back({fmt::format("{0} product of {1}x{1}x{1}", name_of(product.precision), report.product_side),
-                      product.is_right ? fmt::format("{:.3g} TFLOP/s", product.operations_per_second / 1e12) : "FAIL",
+                      product.is_right ? fmt::format("{:.4g} TFLOP/s", product.operations_per_second / 1e12) : "FAIL",
                       product.kernel});
   }
   speeds.push_back({"copy on the device", fmt::format("{:.1f} GB/s", report.memory_bytes_per_second / 1e9), ""});

@@ -99,7 +99,7 @@ std::string layers_text(std::vector<LayerProfile> layers) {
   Table table{{"ms", "%", "TFLOP/s", "GB/s", "kernel", "precision", "layout", "nodes"}};
   for (const LayerProfile& layer : layers) {
     table.push_back({fmt::format("{:.4f}", layer.ms), fmt::format("{:.1f}", 100 * layer.ms / total),
-                     layer.work.operations == 0 ? "" : fmt::format("{:.3g}", teraflops_of(layer)),
+                     layer.work.operations == 0 ? "" : fmt::format("{:.4g}", teraflops_of(layer)),
                      fmt::format("{:.1f}", gigabytes_per_second_of(layer)), layer.kernel, layer.precision, layer.layout,
                      nodes_text(layer.origins)});
   }
