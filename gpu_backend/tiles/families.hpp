@@ -18,7 +18,8 @@ inline bool has_tile_machine(const DeviceInfo& device, const KernelOptions& opti
 const Architecture& architecture_of(const DeviceInfo& device);
 /// How many tiles run at a time.
 inline int64_t tile_groups(const DeviceInfo& device) {
-  return device.compute_units * architecture_of(device).groups_on_multiprocessor;
+  // Turing's 64 KB of local memory hold only one.
+  return device.compute_units * (device.cuda_capability < 80 ? 1 : architecture_of(device).groups_on_multiprocessor);
 }
 
 /// Implicit GEMM on the tensor cores.

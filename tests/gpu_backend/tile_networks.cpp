@@ -204,7 +204,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"Decoder", [](auto& random, int64_t scale) { return decoder_step(random, {1, 64, scale, 45 * scale}); }, 1,
        true},
       {"Decoders",
-       [](auto& random, int64_t scale) { return decoder_step(random, {3, 72, 1 + scale / 9, 9 * scale, true}); }, 1},
+       [](auto& random, int64_t scale) { return decoder_step(random, {3, 72, 1 + scale / 9, 9 * scale, true}); }, 0},
       {"Lstm", [](auto& random, int64_t scale) { return recurrent(random, scale, {4}, 2, 24); }, 1, true},
       {"Gru", [](auto& random, int64_t scale) { return recurrent(random, scale, {3, true}, 1, 16 * scale); }, 1},
       {"SimpleCell", [](auto& random, int64_t scale) { return recurrent(random, scale, {1}, 2, 8); }, 1},

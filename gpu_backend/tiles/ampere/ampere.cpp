@@ -132,6 +132,7 @@ std::string start_with_ring(std::span<const TileLayer* const> /*layers*/) {
 
 /// The assembler then keeps to the registers that let two groups share a multiprocessor.
 std::string ask_for_two_groups(std::string ptx) {
+  if (ptx.find("// one group") != std::string::npos) return ptx;
   return ptx.insert(place_in_ptx(ptx, fmt::format(".reqntid {}", kWorkers)),
                     fmt::format(".minnctapersm {}\n", kGroupsOnMultiprocessor));
 }

@@ -7,13 +7,14 @@
 // `parts` of 16 bytes of each key or value of a block.
 INLINE void OWN(load_tokens)(uint to, __global const TensorMap* map, int origin, uint first, uint first_image, const int parts) {
   const TensorMap known = *map;
+  const uint worker = recomputed(get_local_id(0));
 #pragma unroll
   for (int box = 0; box * 8 < parts; ++box) {
-    const uint part = get_local_id(0) % 8, channel = box * 64 + part * 8, bytes = bytes_from(map, channel, 2);
+    const uint part = worker % 8, channel = box * 64 + part * 8, bytes = bytes_from(map, channel, 2);
     const ulong start = address_of(map, origin, bytes != 0 ? channel : 0, 2);
 #pragma unroll
     for (uint first_row = 0; first_row < IMAGES * KEY_BLOCK; first_row += WORKERS / 8) {
-      const uint row = first_row + get_local_id(0) / 8, token = first + row % KEY_BLOCK, image = first_image + row / KEY_BLOCK;
+      const uint row = first_row + worker / 8, token = first + row % KEY_BLOCK, image = first_image + row / KEY_BLOCK;
       const bool exists = token < known.extents[1] && image < known.extents[2];
       if (row >= IMAGES * KEY_BLOCK || box * 8 + part >= parts) continue;
       copy_part(to + box * KEY_BYTES + part_of_row(row, part),
@@ -37,10 +38,11 @@ INLINE void OWN(load_block)(const Pipeline* pipeline, __global const Layer* laye
 // Rows past the end repeat the last one.
 INLINE void OWN(load_queries)(const Pipeline* pipeline, __global const Layer* layer, const OWN(Rows) * rows, int slice, uint words[4]) {
   __global const TensorMap* map = layer->maps + QUERY_MAP;
+  const uint lane = recomputed(lane_number()), query = recomputed(rows->query);
 #pragma unroll
   for (int word = 0; word < 4; ++word) {
-    const int channel = slice * 16 + word / 2 * 8 + lane_number() % 4 * 2, left = slice + 1 < SLICES ? 2 : (int)map->extents[0] - channel;
-    const int3 pixel = (int3)(min(rows->query + word % 2 * 8, map->extents[1] - 1), min(rows->image, map->extents[2] - 1), 0);
+    const int channel = slice * 16 + word / 2 * 8 + lane % 4 * 2, left = slice + 1 < SLICES ? 2 : (int)map->extents[0] - channel;
+    const int3 pixel = (int3)(min(query + word % 2 * 8, map->extents[1] - 1), min(rows->image, map->extents[2] - 1), 0);
     const ulong from = address_of(map, ((__local const AttentionTile*)pipeline->tile->own)->query_origin, channel, 2);
     words[word] = left <= 0 ? 0 : *(__global const uint*)(from + distance_to(map, pixel)) & (left == 1 ? 0xFFFF : UINT_MAX);
   }
@@ -58,7 +60,7 @@ INLINE void OWN(score)(uint keys, int slice, const uint queries[4], float scores
 }
 
 INLINE void OWN(add_values)(uint values, const uint powers[KEY_BLOCK / 4], float sums[WIDTH / 2]) {
-  const uint lane = lane_number();
+  const uint lane = recomputed(lane_number());
 #pragma unroll
   for (int key = 0; key < KEY_BLOCK; key += 16) {
 #pragma unroll

@@ -11,6 +11,8 @@ typedef struct {
   // For each row of a product's source box, where it lies, at one tap and at the next. See `list_sources`.
   uint source_rows[2][MOST_BOX_ROWS];
   uchar4 result_rows[128];  // For each of its result, the x, image and y within the box.
+  Progress progress;
+  __global const Layer* layers;
   uint settled;  // The layers that the group knows to be complete.
 } Shared;
 // Every NVIDIA GPU gives a kernel 48 KB, and aligning this takes some.

@@ -31,7 +31,7 @@ INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const La
     if (tile->variant == END_OF_LIST) return;
 
     // Claiming early hides the claim's latency, but keeps a tile from groups that might be idle.
-    const bool is_eager = tile->is_eager, runs_alone = tile->runs_alone, runs_ahead = is_eager && !runs_alone;
+    const bool is_eager = tile->is_eager, runs_alone = tile->runs_alone, runs_ahead = claims_at_once(tile);
     const uint claim = runs_ahead ? claim_tile(progress) : 0, kind = tile->kind;
     __global const Layer* layer = layers + tile->layer;
     if (tile->layer != known_layer && (tile->maps >> lane & 1)) prefetch_map(layer->maps + lane);

@@ -21,6 +21,12 @@ INLINE int uniform(int value) {
   return value;
 }
 
+// What follows from this is computed in place, and not before a loop, where it would take registers.
+INLINE uint recomputed(uint value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 INLINE uint load_acquire(__global const uint* word) {
   uint value;
   asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
@@ -93,6 +99,9 @@ INLINE bool await_inputs(const Progress* progress, __local const Tile* tile, uin
   sync_warp();
   return true;
 }
+
+// Whether a group may claim its next tile while it still waits for the inputs of this one.
+INLINE bool claims_at_once(__local const Tile* tile) { return tile->is_eager && !tile->runs_alone; }
 
 INLINE uint claim_tile(const Progress* progress) { return lane_number() == 0 ? atomic_inc(progress->claims) : 0; }
 

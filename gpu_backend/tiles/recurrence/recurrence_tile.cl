@@ -90,30 +90,31 @@ INLINE void OWN(run_steps)(__local OWN(Sums) * shared, const Progress* progress,
   OWN(read_first_output)(&own, output, ARGUMENTS);
   float2 state = OWN(first_states)(sample, own.direction, unit, ARGUMENTS);
   const float bias = OWN(bias)(own.direction, unit, ARGUMENTS);
-  const long length = OWN(length)(sample, ARGUMENTS);
-  float4 next = OWN(gates)(TIME_OF(0, own.steps, own.direction), sample, own.direction, unit, ARGUMENTS);
+  const uint length = clamp(OWN(length)(sample, ARGUMENTS), 0L, (long)own.steps);
+  uint time = TIME_OF(0, own.steps, own.direction);
+  const uint stride = TIME_OF(1, own.steps, own.direction) - time;
+  float4 next = OWN(gates)(time, sample, own.direction, unit, ARGUMENTS);
   meet_team(progress, tile, &own);
 
+  // A number, since the loop has no predicate register to spare.
+  const uint own_rows = recomputed(has_unit ? own.steps + 1 : 0);
   bool is_on_time = true;
 #pragma unroll 1
-  for (uint step = 0; step < own.steps; ++step) {
-    const uint time = TIME_OF(step, own.steps, own.direction);
+  for (uint step = 0; step < own.steps; ++step, time += stride) {
     const float4 gates = next;
-    next = OWN(gates)(TIME_OF(min(step + 1, own.steps - 1), own.steps, own.direction), sample, own.direction, unit, ARGUMENTS);
-    if (step > 0 && is_on_time) {
-      is_on_time = OWN(await_output)(progress, &own, TIME_OF(step - 1, own.steps, own.direction), output, ARGUMENTS);
-    }
+    next = OWN(gates)(min(time + stride, own.steps - 1), sample, own.direction, unit, ARGUMENTS);
+    if (step > 0 && is_on_time) is_on_time = OWN(await_output)(progress, &own, time - stride, output, ARGUMENTS);
     sync_warp();
     OWN(multiply)(weights, output, shared + step % 2);
     sync_workers();
-    if (!has_unit) continue;
+    if (step >= own_rows) continue;
     float4 sums = 0;
 #pragma unroll
     for (int warp = 0; warp < WORKERS / 32; ++warp) sums += shared[step % 2][warp][row][column];
     if (time < length) state = OWN(advance)(state, gates, sums, bias);
     publish(out + OWN(offset)(time, sample, own.direction, unit, ARGUMENTS), pack_halves(state));
   }
-  if (has_unit) OWN(store_states)(state, own.steps, sample, own.direction, unit, ARGUMENTS);
+  if (own_rows != 0) OWN(store_states)(state, own.steps, sample, own.direction, unit, ARGUMENTS);
 }
 
 INLINE void OWN(work)(WORK_PARAMETERS) {
