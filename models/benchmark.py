@@ -117,7 +117,8 @@ def measure(infer: Path, row: Row, all_ready: Barrier, gpu: Lock) -> Report:
         with gpu:
             timing = "--warmup", "100", "--duration", "0.5"
             report, *older = (bench(infer, row, folder, one, *timing) for one in architectures_of(row))
-            report |= {"older_ms": one["latency_ms"]["median"] for one in older}
+            if older:
+                report["older_ms"] = older[0]["latency_ms"]["median"]
             times = {mode: baseline.median_ms(peer.on_device) for mode, peer in peers.items()}
             if times:
                 mode = min(times, key=times.__getitem__)

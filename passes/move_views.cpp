@@ -71,6 +71,14 @@ std::set<ValueId> row_steps(const Graph& graph, const Uses& uses, ValueId last) 
   return steps;
 }
 
+/// An operand of a step that has these `rows`, rearranged as the view does. One row serves all as it is.
+Value rows_like(Value view, Value operand, Extents rows) {
+  const Extent columns = operand.rank() == 0 ? Extent(1) : operand.extent(-1);
+  rows.back() = columns;
+  if (!surely_equal(operand.size(), columns)) return rearranged_like(view, broadcast(operand, rows));
+  return operand.rank() > 1 ? reshape(operand, {columns}) : operand;
+}
+
 /// A norm reads its rows from anywhere for nothing, and a linear layer's copy engine cannot.
 Graph move_views_before_norms(const Graph& graph) {
   const Uses uses(graph);
@@ -88,16 +96,8 @@ Graph move_views_before_norms(const Graph& graph) {
     for (const ValueId step : steps) {
       std::vector<Value> operands;
       for (const ValueId input : graph[step].inputs) {
-        const Value operand(copy.builder(), copies[input]);
-        const Extent columns = operand.rank() == 0 ? Extent(1) : operand.extent(-1);
-        Extents rows = graph[step].shape;
-        rows.back() = columns;
-        if (!moved.contains(input)) {
-          const bool is_one_row = surely_equal(operand.size(), columns);
-          moved.emplace(input, !is_one_row          ? rearranged_like(copy, broadcast(operand, rows))
-                               : operand.rank() > 1 ? reshape(operand, {columns})
-                                                    : operand);
-        }
+        if (!moved.contains(input))
+          moved.emplace(input, rows_like(copy, {copy.builder(), copies[input]}, graph[step].shape));
         operands.push_back(moved.at(input));
       }
       Operation operation = graph[step].operation;

@@ -11,6 +11,9 @@ namespace infer {
 /// Merges equal nodes, composes views, and drops maps that change nothing.
 Graph simplify(const Graph& graph);
 
+/// Turns arithmetic on positions into index expressions, and computes masks before they are broadcast.
+Graph fold_positions(const Graph& graph);
+
 /// Computes powers of integers without f64, on a device that lacks it.
 Graph avoid_doubles(const Graph& graph, const Target& target);
 

@@ -28,6 +28,7 @@ struct Pass {
 // Fusion comes before layouts, so that no reorder parts a convolution from its epilogue. Weights come last, because a
 // kernel's configuration names their layout.
 const std::array kPasses{
+    Pass{"fold-positions", [](const Job& job) { return fold_positions(job.graph); }},
     Pass{"simplify", [](const Job& job) { return simplify(job.graph); }},
     Pass{"avoid-doubles", [](const Job& job) { return avoid_doubles(job.graph, job.target); }},
     Pass{"sort-updates", [](const Job& job) { return sort_updates(job.graph, job.target); }},

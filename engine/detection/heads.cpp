@@ -156,7 +156,7 @@ class HeadDecoder {
       output = std::ranges::find_if(outputs_, fits);
     }
     if (output == outputs_.end()) return std::nullopt;
-    const HeadOutput taken = *output;
+    HeadOutput taken = *output;
     outputs_.erase(output);
     return taken;
   }
@@ -250,7 +250,7 @@ class HeadDecoder {
     const int64_t classes = scores.extent(2);
     const std::vector<std::string>& labels = detection_.labels;
     check_labels(classes, 1);
-    const Candidates all = with_best_classes(head, corners, scores);
+    Candidates all = with_best_classes(head, corners, scores);
     if (classes == 1) return all;
     Candidates rest = with_best_classes(head, corners, numbers_of(scores, 1, classes - 1));
     if (!labels.empty() && std::ssize(labels) < classes) return rest;

@@ -24,7 +24,8 @@ struct Routine {
 };
 
 /// An item is a few neighbouring elements of the root, computed by one work-item. This suits any region.
-Routine elementwise_routine(const Graph& graph, const Region& region, FunctionAccuracy accuracy = FunctionAccuracy::Full);
+Routine elementwise_routine(const Graph& graph, const Region& region,
+                            FunctionAccuracy accuracy = FunctionAccuracy::Full);
 
 /// The distance in the root's storage between elements that lie side by side in the inputs. Nothing, if they do so in
 /// the root too, or the region does more than maps and moves.

@@ -47,7 +47,7 @@ class Context {
 
   const ProgramCache& cache() const { return cache_; }
   BufferPool& spare_buffers() { return spare_buffers_; }
-  PinnedPool& pinned() { return *pinned_; }
+  PinnedPool& pinned() const { return *pinned_; }
 
   /// Turns the binary that a source builds to into the one that is to be loaded.
   using Patch = std::function<std::string(std::string)>;

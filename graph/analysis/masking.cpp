@@ -8,6 +8,8 @@
 #include <optional>
 #include <vector>
 
+#include "graph/analysis/positions.hpp"
+
 namespace infer {
 namespace {
 
@@ -54,7 +56,7 @@ class MaskReader {
     if (node.is_literal()) return everywhere(Partial{to_double(node.as<Constant>()->tensor.at(0))});
     if (!may_go_on()) return {};
     if (const View* view = node.as<View>()) {
-      const Sides inner = read(node.inputs[0], substitute(view->source, position));
+      Sides inner = read(node.inputs[0], substitute(view->source, position));
       if (view->condition.empty()) return inner;
       return {conjunction(substitute(view->condition, position), {}),
               inner.condition.empty() ? inner.inside : std::nullopt, Partial{to_double(view->fill)}};
@@ -113,41 +115,12 @@ class MaskReader {
     return result || function == Function::Divide ? result : apply_partly(function, operands[1], operands[0]);
   }
 
-  std::optional<Bound> comparison(const Node& node, const Coordinates& position) {
+  std::optional<Bound> comparison(const Node& node, const Coordinates& position) const {
     if (!node.is(Function::Less) && !node.is(Function::LessEqual)) return std::nullopt;
-    const std::optional<Index> left = index_of(node.inputs[0], position);
-    const std::optional<Index> right = index_of(node.inputs[1], position);
+    const std::optional<Index> left = as_index(graph_, node.inputs[0], position);
+    const std::optional<Index> right = as_index(graph_, node.inputs[1], position);
     if (!left || !right) return std::nullopt;
     return Bound{*right - *left - (node.is(Function::Less) ? 1 : 0), int64_t{1} << 60};
-  }
-
-  /// A wide integer that is an expression of the position, which is one in a shape that it broadcasts to.
-  std::optional<Index> index_of(ValueId value, Coordinates position) {
-    const Node& node = graph_[value];
-    if ((node.type != DataType::I64 && node.type != DataType::I32) || !may_go_on()) return std::nullopt;
-    position = position_in(value, position);
-    if (const Iota* iota = node.as<Iota>()) return iota->index.substitute(position);
-    if (const Constant* constant = node.as<Constant>()) return as_ramp(constant->tensor, flatten(position, node.shape));
-    if (const View* view = node.as<View>(); view != nullptr && view->condition.empty()) {
-      return index_of(node.inputs[0], substitute(view->source, position));
-    }
-    if (!node.is(Function::Add) && !node.is(Function::Subtract)) return std::nullopt;
-    const std::optional<Index> left = index_of(node.inputs[0], position);
-    const std::optional<Index> right = index_of(node.inputs[1], position);
-    if (!left || !right) return std::nullopt;
-    return node.is(Function::Add) ? *left + *right : *left - *right;
-  }
-
-  /// A range of positions that has been folded.
-  static std::optional<Index> as_ramp(const Tensor& tensor, const Index& offset) {
-    constexpr int64_t kFarthest = 1 << 30;
-    const std::vector<int64_t> numbers = tensor.integers();
-    const auto skips = [](int64_t one, int64_t next) { return next != one + 1; };
-    if (numbers.empty() || numbers[0] < -kFarthest || numbers[0] > kFarthest ||
-        std::ranges::adjacent_find(numbers, skips) != numbers.end()) {
-      return std::nullopt;
-    }
-    return offset + numbers[0];
   }
 
   const Graph& graph_;

@@ -19,9 +19,8 @@
 #include <utility>
 #include <vector>
 
-namespace infer {
-// Keeps these apart from the library's own classes of the same names.
-inline namespace v0 {
+// The inner one keeps these apart from the library's own classes of the same names.
+namespace infer::inline v0 {
 
 class Error : public std::runtime_error {
  public:
@@ -385,5 +384,4 @@ class Generator {
   size_t batch_ = 1;
 };
 
-}  // namespace v0
-}  // namespace infer
+}  // namespace infer::inline v0

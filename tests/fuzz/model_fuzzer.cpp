@@ -56,7 +56,7 @@ class DemandingTarget : public Target {
   Preference preference(const Graph& graph, ValueId product) const override {
     const Node& node = graph[product];
     const Layout layout = Layout::innermost(node.rank(), node.is<Conv>() ? 1 : node.rank() - 1);
-    return {node.is<Conv>() ? std::optional(Storage{node.type, layout}) : std::nullopt, layout, 64};
+    return {node.is<Conv>() ? std::optional(Storage{node.type, layout}) : std::nullopt, std::nullopt, layout, 64};
   }
   bool fuses(const Graph& /*graph*/, const Attention& /*attention*/) const override { return true; }
   Choice select(const Graph& /*graph*/, const Region& /*region*/) const override { return {}; }

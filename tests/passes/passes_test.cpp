@@ -57,6 +57,21 @@ TEST_F(Passes, AMapIsNotRepeatedForEachWindow) {
   EXPECT_THAT(kernels(optimized({pooled})), ElementsAre("exp", "view reduce_maximum"));
 }
 
+TEST_F(Passes, AMaskIsComputedBeforeItIsBroadcast) {
+  const Value always = broadcast(less(constant({5, 1}), 2), {5, 1});
+  const Value shown = map(Function::And, {broadcast(less(input({3, 1, 1, 5}), 0), {3, 1, 5, 5}), always});
+  const Graph graph = optimized({input({3, 2, 5, 5}) + where(shown, constant({}), -9)});
+  const auto where = std::ranges::find_if(graph.nodes, [](const Node& node) { return node.is(Function::Where); });
+  EXPECT_EQ(Shape(where->shape), (Shape{3, 1, 1, 5}));
+}
+
+TEST_F(Passes, ALookupAtPositionsIsAView) {
+  const Value table = input({9, 4});
+  const Coordinates at = coordinates_of({3, 4});
+  const Value rows = iota(table.builder(), {3, 1}, at[0]) + 2;
+  EXPECT_THAT(kernels(optimized({exp(gather(table, {3, 4}, {std::nullopt, at[1]}, {rows}))})), ElementsAre("view exp"));
+}
+
 TEST_F(Passes, SoftmaxIsOneKernel) {
   EXPECT_THAT(kernels(optimized({softmax(input({3, 5}) * 2, {1})})),
               ElementsAre("multiply reduce_maximum subtract exp reduce_add divide"));

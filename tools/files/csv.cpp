@@ -88,7 +88,7 @@ void CsvReader::read_plain(std::string& cell) {
   };
   while (has_more()) {
     const size_t length = std::ranges::find_if(unread_, ends_text) - unread_.begin();
-    cell.append(unread_.data(), length);
+    cell += unread_.substr(0, length);
     unread_.remove_prefix(length);
     if (!unread_.empty()) return;
     if (cell.size() > kLongestCell) throw UsageError("{}, line {}: a cell is longer than 16 MiB", name_, row_line_);

@@ -29,6 +29,9 @@ std::optional<BoxedTensor> tokens_of(const Graph& graph, const AttentionPlan& pl
 
 int64_t boxes_of(const BoxedTensor& tensor) { return ceil_div(tensor.extents[kChannel].typical(), kBlockColumns); }
 
+/// That of the fewest blocks, of equal size, that hold so many keys.
+int64_t even_block(int64_t keys, int64_t most) { return ceil_div(keys, ceil_div(keys, most)); }
+
 void choose_blocks(AttentionPlan& plan, const DeviceInfo& device) {
   const int64_t boxes = std::max(boxes_of(plan.keys), boxes_of(plan.values));
   const bool is_short = boxes == 1 && surely_at_most(plan.queries.extents[kX], kHalfRows);
@@ -38,7 +41,13 @@ void choose_blocks(AttentionPlan& plan, const DeviceInfo& device) {
                        static_cast<int64_t>(std::bit_ceil<uint64_t>(boxes * plan.tile_images));
   const Extent keys = plan.keys.extents[kX];
   const int64_t count = keys.is_open() ? std::min(keys.range().high, most) : keys.typical();
-  plan.key_block = round_up(ceil_div(count, ceil_div(count, most)), 16);
+  plan.key_block = round_up(even_block(count, most), 16);
+  if (!keys.is_open()) return;
+  // Each is one more function to build.
+  constexpr int64_t kStep = 32;
+  const int64_t least =
+      round_up(keys.range().low > most ? most / 2 + 1 : std::max<int64_t>(keys.range().low, 1), kStep);
+  for (int64_t block = least; block < plan.key_block; block += kStep) plan.smaller_blocks.push_back(block);
 }
 
 /// Gives a tile the blocks of keys that its queries see.
@@ -107,16 +116,20 @@ TileSet cut_tiles(const AttentionPlan& plan, SymbolValues values) {
   const bool is_small = images * heads * ceil_div(count, kHalfRows) <= plan.groups;
   const int64_t even_rows = round_up(ceil_div(count, ceil_div(count, is_small ? kHalfRows : 2 * kHalfRows)), 8);
   const int64_t rows = plan.tile_images == 2 ? kHalfRows : even_rows;
+  const int64_t key_count = plan.keys.extents[kX].at(values);
+  const auto smaller = std::ranges::lower_bound(plan.smaller_blocks, even_block(key_count, plan.key_block));
+  const int64_t key_block = smaller != plan.smaller_blocks.end() ? *smaller : plan.key_block;
   TileSet set;
+  if (smaller != plan.smaller_blocks.end()) set.alternative = smaller - plan.smaller_blocks.begin();
   queries.map(set, records::QUERY_MAP, {1, 2 * kHalfRows / plan.tile_images, plan.tile_images, 1});
-  keys.map(set, records::KEY_MAP, {1, plan.key_block, plan.tile_images, 1});
-  mixed.map(set, records::VALUE_MAP, {1, plan.key_block, plan.tile_images, 1});
+  keys.map(set, records::KEY_MAP, {1, key_block, plan.tile_images, 1});
+  mixed.map(set, records::VALUE_MAP, {1, key_block, plan.tile_images, 1});
   results.map(set, records::RESULT_MAP, {1, rows, plan.tile_images, 1});
 
   records::AttentionTile own{};
-  own.keys = plan.keys.extents[kX].at(values);
-  own.key_block = plan.key_block;
-  own.key_bytes = plan.tile_images * plan.key_block * kRowBytes;
+  own.keys = key_count;
+  own.key_block = key_block;
+  own.key_bytes = plan.tile_images * key_block * kRowBytes;
   own.key_boxes = boxes_of(plan.keys);
   own.value_boxes = boxes_of(plan.values);
   own.halves = ceil_div(rows * plan.tile_images, kHalfRows);

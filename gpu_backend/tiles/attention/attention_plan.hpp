@@ -23,6 +23,8 @@ struct AttentionPlan {
   BoxedTensor results;
   Masking masking;  ///< By the places of the scores.
   int64_t key_block;
+  /// Where the keys' number is open, smaller blocks for the runs that would leave much of the last one empty.
+  std::vector<int64_t> smaller_blocks;
   /// Two where there are few queries, one for each half of the workers.
   int64_t tile_images;
   std::vector<Access> accesses;  ///< Of the logits, by place, but with pairs of keys.

@@ -48,13 +48,20 @@ TileLayer attention_layer(const Problem& problem) {
   snippet.definitions["CLEAR_SCALE"] = literal(DataType::F32, only_scales ? 1.0 : masking.scale);
   snippet.definitions["TO_EXPONENT"] = literal(DataType::F32, (only_scales ? masking.scale : 1) * std::numbers::log2e);
   snippet.define("ZEROES_HIDDEN_ROWS", plan.attention.zeroes_hidden_rows ? 1 : 0);
-  snippet.define("KEY_BLOCK", plan.key_block);
   snippet.define("HAS_ONE_BLOCK", surely_at_most(plan.keys.extents[kX], plan.key_block) ? 1 : 0);
   snippet.define("IMAGES", plan.tile_images);
   snippet.define("SLICES", ceil_div(plan.keys.extents[kChannel], 16));
   snippet.define("WIDTH", plan.values.extents[kChannel]);
   snippet.text += kSoftmaxSource;
-  architecture_of(problem.device).attention.write_work(layer, plan);
+  const auto with_block = [&](TileLayer other, int64_t block) {
+    AttentionPlan own = plan;
+    own.key_block = block;
+    other.snippet.define("KEY_BLOCK", block);
+    architecture_of(problem.device).attention.write_work(other, own);
+    return other;
+  };
+  for (const int64_t block : plan.smaller_blocks) layer.alternatives.push_back(with_block(layer, block).snippet);
+  layer = with_block(layer, plan.key_block);
   plan.groups = tile_groups(problem.device);
   layer.plan = std::make_shared<const AttentionPlan>(std::move(plan));
   return layer;

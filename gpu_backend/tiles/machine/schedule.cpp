@@ -1,6 +1,8 @@
 #include "gpu_backend/tiles/machine/schedule.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <tuple>
 
 namespace infer {
@@ -67,6 +69,8 @@ void wait_for_whole_layers(records::Tile& tile, std::span<const ScheduledLayer> 
 std::vector<records::Tile> schedule(std::span<const ScheduledLayer> layers, std::span<const ValueId> hosts,
                                     int64_t groups) {
   std::vector<records::Tile> list;
+  list.reserve(std::transform_reduce(layers.begin(), layers.end(), size_t{0}, std::plus(),
+                                     [](const ScheduledLayer& layer) { return layer.set->tiles.size(); }));
   std::vector<Writers> writers;
   for (int layer = 0; layer < std::ssize(layers); ++layer) {
     const auto& [result, set, is_output] = layers[layer];

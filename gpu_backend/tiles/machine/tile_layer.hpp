@@ -36,7 +36,8 @@ struct TileSet {
   /// For each value that is not constant, the least and greatest offset that each tile touches. Its list ends with the
   /// last tile that does.
   std::map<ValueId, std::vector<std::optional<Range>>> footprints;
-  int64_t workspace_bytes = 0;  ///< Global memory in which the tiles hand each other partial results.
+  std::optional<size_t> alternative;  ///< The one of its layer's that the workers run.
+  int64_t workspace_bytes = 0;        ///< Global memory in which the tiles hand each other partial results.
 
   // These widen the last tile's footprint.
   void touch(ValueId value, Range offsets);
@@ -62,6 +63,7 @@ struct TileLayer {
   std::shared_ptr<const TileKind> kind;
   /// Defines `void OWN(work)(WORK_PARAMETERS)`, the workers' part of a tile.
   Snippet snippet;
+  std::vector<Snippet> alternatives;  ///< With the same operands, for some of the sizes.
   std::optional<ValueId> weights;
   std::vector<ValueId> vectors;
   int64_t vector_columns = 0;  ///< Of all the vectors, in one result slot.

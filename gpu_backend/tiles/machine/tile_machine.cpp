@@ -1,6 +1,8 @@
 #include "gpu_backend/tiles/machine/tile_machine.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <future>
 #include <utility>
 
 #include "gpu_backend/kernel_failure.hpp"
@@ -26,16 +28,56 @@ std::vector<uint64_t> find_addresses(const Context& context, const cl::Program& 
   return addresses;
 }
 
-/// Adds a section that starts on a cache line of its own, and returns where.
-template <class Record>
-uint32_t append_section(std::vector<std::byte>& bytes, const std::vector<Record>& records) {
-  constexpr int64_t kLineBytes = 128;
-  const int64_t start = round_up(std::ssize(bytes), kLineBytes);
-  const std::span added = std::as_bytes(std::span(records));
-  bytes.resize(start);
-  bytes.insert(bytes.end(), added.begin(), added.end());
-  if (bytes.size() > UINT32_MAX) throw KernelFailure(kTileMachineName, "has too many tiles");
-  return start;
+/// Puts sections of records one after another, each on a cache line of its own.
+class SectionWriter {
+ public:
+  /// These return where the section starts. The records are read only by `upload`.
+  uint32_t add_zeros(size_t bytes) { return add({}, bytes); }
+  template <class Record>
+  uint32_t add(const std::vector<Record>& records) {
+    return add(std::as_bytes(std::span(records)), records.size() * sizeof(Record));
+  }
+  int64_t bytes() const { return end_; }
+
+  cl::Buffer upload(const Context& context) const {
+    const std::shared_ptr<std::byte> staging = context.pinned().take_or_allocate(end_);
+    std::byte* next = staging.get();
+    for (const auto& [start, contents] : sections_) {
+      std::fill(next, staging.get() + start, std::byte{});
+      next = std::ranges::copy(contents, staging.get() + start).out;
+    }
+    std::fill(next, staging.get() + end_, std::byte{});
+    return context.upload({staging.get(), static_cast<size_t>(end_)});
+  }
+
+ private:
+  uint32_t add(std::span<const std::byte> contents, size_t bytes) {
+    constexpr int64_t kLineBytes = 128;
+    const int64_t start = sections_.emplace_back(round_up(end_, kLineBytes), contents).first;
+    end_ = start + static_cast<int64_t>(bytes);
+    if (end_ > UINT32_MAX) throw KernelFailure(kTileMachineName, "has too many tiles");
+    return start;
+  }
+
+  std::vector<std::pair<int64_t, std::span<const std::byte>>> sections_;
+  int64_t end_ = 0;
+};
+
+/// A run waits for this whenever its sizes are new, so a few threads share it.
+std::vector<TileSet> cut_all(std::span<const LoadedTiles::Layer> layers, SymbolValues values) {
+  constexpr size_t kMostHelpers = 3;
+  constexpr size_t kLayersForHelper = 16;
+  std::vector<TileSet> sets(layers.size());
+  std::atomic<size_t> claimed = 0;
+  const auto cut = [&] {
+    for (size_t which = claimed++; which < layers.size(); which = claimed++)
+      sets[which] = layers[which].tiles->cut(values);
+  };
+  std::vector<std::future<void>> helpers(std::min(layers.size() / kLayersForHelper, kMostHelpers));
+  for (std::future<void>& helper : helpers) helper = std::async(cut);
+  cut();
+  std::ranges::for_each(helpers, &std::future<void>::get);
+  return sets;
 }
 
 }  // namespace
@@ -114,9 +156,10 @@ void TileMachine::complete_tiles(size_t layer, TileSet& set) const {
   for (int which = 0; which < records::MAPS; ++which) {
     if (set.layer.maps[which].element_bytes != 0) shared.maps |= 1 << which;
   }
+  const TileProgram::Numbers& numbers = loaded_.program.layers[layer];
   for (records::Tile& tile : set.tiles) {
-    tile.variant = loaded_.program.layers[layer].variant;
-    tile.kind = loaded_.program.layers[layer].kind;
+    tile.variant = set.alternative ? numbers.alternatives.at(*set.alternative) : numbers.variant;
+    tile.kind = numbers.kind;
     tile.maps = shared.maps;
     tile.weights += shared.weights;
     std::ranges::transform(tile.vectors, shared.vectors, tile.vectors, std::plus());
@@ -125,13 +168,12 @@ void TileMachine::complete_tiles(size_t layer, TileSet& set) const {
 
 TileMachine::List TileMachine::make_list(SymbolValues values) const {
   List list{.values = {values.begin(), values.end()}, .layer_starts = {0}};
-  std::vector<TileSet> sets;
-  sets.reserve(loaded_.layers.size());
+  std::vector<TileSet> sets = cut_all(loaded_.layers, values);
   std::vector<ScheduledLayer> scheduled;
   std::vector<records::Layer> layers;
   std::vector<uint32_t> sizes;
   for (const LoadedTiles::Layer& layer : loaded_.layers) {
-    TileSet& set = sets.emplace_back(layer.tiles->cut(values));
+    TileSet& set = sets[sizes.size()];
     scheduled.push_back({layer.region->root, &set, loaded_.outputs.contains(layer.region->root)});
     layers.push_back(record_of(layer, set, values));
     complete_tiles(sizes.size(), set);
@@ -139,27 +181,26 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
   }
   const std::vector<records::Tile> tiles = schedule(scheduled, loaded_.hosts, loaded_.groups);
 
-  std::vector<std::byte> bytes;
-  const auto counters = [&](size_t count) { return append_section(bytes, std::vector<uint32_t>(count)); };
-  append_section(bytes, layers);
+  SectionWriter writer;
+  const auto counters = [&](size_t count) { return writer.add_zeros(count * sizeof(uint32_t)); };
+  writer.add(layers);
   // Layers that cannot be in flight together share a workspace.
   const auto largest = std::ranges::max_element(sets, {}, &TileSet::workspace_bytes)->workspace_bytes;
   std::array<uint32_t, kLayersInFlight> workspaces{};
-  for (uint32_t& start : workspaces) start = append_section(bytes, std::vector<std::byte>(largest));
+  for (uint32_t& start : workspaces) start = writer.add_zeros(largest);
   for (size_t which = 0; records::Layer & layer : layers) {
     layer.workspace = workspaces.at(which % kLayersInFlight) - which * sizeof layer;
     ++which;
   }
-  std::ranges::copy(std::as_bytes(std::span(layers)), bytes.begin());
-  list.sections = {.tiles = append_section(bytes, tiles),
-                   .layer_sizes = append_section(bytes, sizes),
-                   .addresses = append_section(bytes, buffer_addresses_),
+  list.sections = {.tiles = writer.add(tiles),
+                   .layer_sizes = writer.add(sizes),
+                   .addresses = writer.add(buffer_addresses_),
                    .claims = counters(1),
                    .finished = counters(layers.size()),
                    .flags = counters(tiles.size()),
                    .meetings = counters(tiles.size())};
-  list.buffer = context_.upload(bytes);
-  list.bytes = std::ssize(bytes);
+  list.buffer = writer.upload(context_);
+  list.bytes = writer.bytes();
 
   if (loaded_.architecture.program.prepares_maps) {
     cl::Kernel prepare(loaded_.built, "prepare_maps");

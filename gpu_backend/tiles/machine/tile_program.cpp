@@ -37,6 +37,7 @@ TileProgram tile_program(const Architecture& architecture, int capability, std::
     const auto kind = static_cast<int>(std::ranges::find(kinds, layer->kind.get()) - kinds.begin());
     if (kind == std::ssize(kinds)) kinds.push_back(layer->kind.get());
     program.layers.push_back({variants.add(layer->snippet), kind});
+    for (const Snippet& other : layer->alternatives) program.layers.back().alternatives.push_back(variants.add(other));
   }
 
   std::string& source = program.source;

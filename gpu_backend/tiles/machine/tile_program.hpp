@@ -13,6 +13,7 @@ struct TileProgram {
   struct Numbers {
     int variant;
     int kind;
+    std::vector<int> alternatives;
   };
 
   std::string source;

@@ -239,6 +239,12 @@ std::vector<Resizing> resizings(const OnnxNode& node, const std::vector<int>& ax
   return result;
 }
 
+/// The host goes through each result, so many long axes have to count against the model's size.
+void count_table(const OnnxNode& node, const Method& method, int64_t from, int64_t to) {
+  constexpr int64_t kEntriesInStep = 1024;
+  node.unroll(std::min<int64_t>(std::max(to, method.antialias ? from : 0), kLongestTable) / kEntriesInStep);
+}
+
 Value resize(const OnnxNode& node) {
   const Method method(node);
   const Value x = node.input(0);
@@ -248,7 +254,7 @@ Value resize(const OnnxNode& node) {
 
   // Filters work on real numbers, at f32 or better.
   Value y = method.mode == "nearest" || x.type() == DataType::F64 ? x : cast(x, DataType::F32);
-  std::optional<Value> inside;
+  std::vector<Value> insides;
   for (size_t which = 0; const Resizing& resizing : resizings(node, axes, sizes)) {
     const Extent size = sizes.empty() ? Extent() : sizes[which];
     const int axis = axes[which++];
@@ -256,11 +262,7 @@ Value resize(const OnnxNode& node) {
     const bool keeps_size = resizing.scale ? *resizing.scale == 1 || from == 0 : surely_equal(size, from);
     if (keeps_size && resizing.start == 0 && resizing.end == 1) continue;
     const std::optional<Extent> to = resizing.result(from, size);
-    if (!from.is_open() && !size.is_open()) {
-      // The host goes through each result, so many long axes have to count against the model's size.
-      constexpr int64_t kEntriesInStep = 1024;
-      node.unroll(std::min<int64_t>(std::max(*to, method.antialias ? from : Extent()), kLongestTable) / kEntriesInStep);
-    }
+    if (!from.is_open() && !size.is_open()) count_table(node, method, from, *to);
     if (to && *to == 0) {
       y = slice(y, axis, 0, 0);
     } else if (to && from > 0 && is_repetition(method, resizing, from, *to)) {
@@ -270,11 +272,10 @@ Value resize(const OnnxNode& node) {
       const int after = x.rank() - 1 - axis;
       y = take(y, axis, tables[0]);
       if (method.mode != "nearest") y = sum(y * append_axes(tables[1], after), {axis + 1}, false);
-      if (method.transform != "tf_crop_and_resize") continue;
-      inside = inside ? *inside & append_axes(tables.back(), after) : append_axes(tables.back(), after);
+      if (method.transform == "tf_crop_and_resize") insides.push_back(append_axes(tables.back(), after));
     }
   }
-  if (inside) y = where(*inside, y, node.real("extrapolation_value", 0));
+  for (const Value& inside : insides) y = where(inside, y, node.real("extrapolation_value", 0));
   if (is_float(y.type()) && !is_float(x.type()))
     y = clamp(round(y), to_double(lowest(x.type())), to_double(highest(x.type())));
   return cast(y, x.type());
