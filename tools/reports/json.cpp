@@ -292,7 +292,7 @@ std::string to_json(const DeviceCheck& report) {
             {"precision", name_of(product.precision)},
             {"kernel", product.kernel},
             {"tflops", product.operations_per_second / 1e12},
-            {"pass", product.is_right}};
+            {"passed", product.is_right}};
   };
   return line_of({{"version", version()},
                   {"device", report.device.name},
@@ -303,7 +303,7 @@ std::string to_json(const DeviceCheck& report) {
                   {"products", array_of(report.products, product_json)},
                   {"memory_gb_per_s", report.memory_bytes_per_second / 1e9},
                   {"link_gb_per_s", report.link_bytes_per_second / 1e9},
-                  {"pass", report.passes()}});
+                  {"passed", report.passes()}});
 }
 
 }  // namespace infer
