@@ -142,6 +142,6 @@ def test_devices_that_would_give_wrong_results_are_refused(check):
 def test_a_sound_device_passes_its_check(infer):
     report = json.loads(infer("devices", "--check", "--json").stdout)
     assert {"plain", "gemm", "rows"} <= {family["family"] for family in report["families"]}
-    assert report["pass"]
+    assert report["passed"]
     assert [product["precision"] for product in report["products"]] == ["f32", "f16", "int8"]
     assert min(report["memory_gb_per_s"], report["link_gb_per_s"], report["products"][0]["tflops"]) > 0
