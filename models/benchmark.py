@@ -13,7 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Barrier, Lock
@@ -82,17 +82,7 @@ def calibrate(infer: Path, name: str, folder: Path) -> None:
     subprocess.run([str(infer), "calibrate", *files, "--no-ranking", "--device", "gpu"], check=True)
 
 
-def prepare(infer: Path, row: Row, folder: Path, gpu: Lock) -> dict[str, baseline.Captured]:
-    """Writes the files that infer needs, builds both sides' kernels, and returns PyTorch's inferences by mode."""
-    model, inputs = zoo.network(row.network), zoo.samples(row.network, row.batch)
-    with gpu:  # cuDNN chooses its algorithms by timing them, and keeps the choice.
-        reference = baseline.strict_output(model, inputs)
-        peers = {mode: baseline.Captured(model, inputs, row.precision, mode) for mode in row.modes[:1]}
-    peers |= {mode: baseline.Captured(model, inputs, row.precision, mode) for mode in row.modes[1:]}
-    for peer in peers.values():
-        # PyTorch rounds to halves more often, so its bound is looser. It only guards against a broken baseline.
-        assert (peer.with_copies() - reference).abs().max() <= 10 * TOLERANCES[row.precision] * reference.abs().max()
-
+def write_files(infer: Path, row: Row, folder: Path, model: torch.nn.Module, inputs: zoo.Inputs) -> None:
     if row.precision == "int8":
         zoo.export(model, zoo.samples(row.network, 2), folder / "model.onnx", {0: "batch"})
         calibrate(infer, row.network, folder)
@@ -100,14 +90,30 @@ def prepare(infer: Path, row: Row, folder: Path, gpu: Lock) -> dict[str, baselin
         zoo.export(model, inputs, folder / "model.onnx")
     for number, one in enumerate(inputs):
         np.save(folder / f"input{number}.npy", one.numpy())
+
+
+def prepare(infer: Path, row: Row, folder: Path, gpu: Lock) -> dict[str, baseline.Captured]:
+    """Builds both sides' kernels, and returns PyTorch's inferences by mode."""
+    model, inputs = zoo.network(row.network), zoo.samples(row.network, row.batch)
+    reference = baseline.strict_output(model, inputs)
     np.save(folder / "output.npy", reference.numpy())
-    for architecture in architectures_of(row):
-        bench(infer, row, folder, architecture, "--warmup", "0", "--iterations", "1")
+    write_files(infer, row, folder, model, inputs)
+    with ThreadPoolExecutor(1) as thread:
+        once = "--warmup", "0", "--iterations", "1"
+        builds = [thread.submit(bench, infer, row, folder, one, *once) for one in architectures_of(row)]
+        with gpu:  # cuDNN chooses its algorithms by timing them, and keeps the choice.
+            peers = {mode: baseline.Captured(model, inputs, row.precision, mode) for mode in row.modes[:1]}
+        peers |= {mode: baseline.Captured(model, inputs, row.precision, mode) for mode in row.modes[1:]}
+    for build in builds:
+        build.result()
+    for peer in peers.values():
+        # PyTorch rounds to halves more often, so its bound is looser. It only guards against a broken baseline.
+        assert (peer.with_copies() - reference).abs().max() <= 10 * TOLERANCES[row.precision] * reference.abs().max()
     return peers
 
 
 def measure(infer: Path, row: Row, all_ready: Barrier, gpu: Lock) -> Report:
-    torch.set_num_threads(2)
+    torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         try:
@@ -115,7 +121,7 @@ def measure(infer: Path, row: Row, all_ready: Barrier, gpu: Lock) -> Report:
         finally:
             all_ready.wait(LONGEST_PREPARATION_SECONDS)
         with gpu:
-            timing = "--warmup", "100", "--duration", "0.5"
+            timing = "--warmup", "100", "--duration", "0.3"
             report, *older = (bench(infer, row, folder, one, *timing) for one in architectures_of(row))
             if older:
                 report["older_ms"] = older[0]["latency_ms"]["median"]

@@ -96,16 +96,23 @@ static float cut_off(Row row, float low, float count, float share, __local Pair*
   return low;
 }
 
+#define AT_ONCE 16  // The loads that a work-item has in flight.
+
 // A work-group a row. A float holds the number of any token exactly.
 __kernel void choose_tokens(__global const float* logits, ulong start, uint count, float sharpness, float top_k,
                             float top_p, ulong seed, ulong step, ulong first_item, __global int* chosen,
                             __local Pair* scratch) {
   Row row = {logits + start + get_group_id(0) * count, count, 0, sharpness};
   Pair best = {-INFINITY, 0};
-#pragma unroll 16
-  for (uint token = get_local_id(0); token < count; token += get_local_size(0)) {
-    const Pair one = {isnan(row.logits[token]) ? INFINITY : row.logits[token], token};
-    if (one.first > best.first) best = one;
+  for (uint first = get_local_id(0); first < count; first += AT_ONCE * get_local_size(0)) {
+    float scores[AT_ONCE];
+#pragma unroll
+    for (uint turn = 0; turn < AT_ONCE; ++turn) scores[turn] = row.logits[min(first + turn * (uint)get_local_size(0), count - 1)];
+#pragma unroll
+    for (uint turn = 0; turn < AT_ONCE; ++turn) {
+      const Pair one = {isnan(scores[turn]) ? INFINITY : scores[turn], min(first + turn * (uint)get_local_size(0), count - 1)};
+      if (one.first > best.first) best = one;
+    }
   }
   best = combined(best, false, scratch);
   row.greatest = best.first;

@@ -6,7 +6,7 @@
 // These are true calls. Otherwise the compiler computes every variant's addresses once, before the first tile, and they
 // crowd each other's sums out of the registers.
 #define DEFINE_CALL(number)                                                                            \
-  __attribute__((noinline)) void call_##number(__local Shared* shared, __local const Tile* tile) {     \
+  static __attribute__((noinline)) void call_##number(__local Shared* shared, __local const Tile* tile) { \
     const Progress progress = shared->progress;                                                        \
     Pipeline pipeline = {shared, &progress, tile};                                                     \
     work_##number(&pipeline, &progress, tile, shared->layers + tile->layer, progress.status);          \
@@ -25,6 +25,7 @@ INLINE void report(__local Shared* shared, __local const Tile* tile) {
 
 __kernel __attribute__((reqd_work_group_size(WORKERS, 1, 1))) void run_tiles(RUN_PARAMETERS) {
   __local Shared shared __attribute__((aligned(128)));
+  EXIT_UNTIL_EDITED();
   const Progress start = START_PROGRESS;
 #if CAPABILITY < 80
   asm volatile("// one group");  // For the host's edit: Turing has no local memory for a second.

@@ -147,6 +147,7 @@ INLINE void work(Pipeline* pipeline, const Progress* progress, __global const La
 
 __kernel __attribute__((reqd_work_group_size(WORKERS + 128, 1, 1))) void run_tiles(RUN_PARAMETERS) {
   __local Shared shared __attribute__((aligned(1024)));
+  EXIT_UNTIL_EDITED();
   const bool has_moved = HAS_ANY_BUFFER_MOVED;
   __global const Layer* layers = (__global const Layer*)records;
   // All at once, since a fence in each layer would cost a twentieth of a small network's time.

@@ -59,6 +59,10 @@ typedef struct {
 #define BUFFER_PARAMETER(number) , __global uchar* buffer##number
 #define SECTION(type, name) ((__global type*)(records + sections.name))
 
+// The driver assembles the program before the host has edited it, and again after. This line, which the edit removes,
+// leaves it nothing to do the first time.
+#define EXIT_UNTIL_EDITED() asm volatile("exit; // until edited")
+
 #define START_PROGRESS                                                                                         \
   {SECTION(Tile, tiles) + first_tile, count, first_claim, epoch, SECTION(uint, claims), SECTION(uint, flags), \
    SECTION(uint, meetings), SECTION(uint, finished), SECTION(uint, layer_sizes), status}

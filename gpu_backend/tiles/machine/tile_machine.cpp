@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <functional>
 #include <future>
 #include <utility>
 
@@ -95,7 +96,7 @@ LoadedTiles::LoadedTiles(const Context& context, const DeviceInfo& device, const
   program = tile_program(architecture, device.cuda_capability, tiles, buffers);
   try {
     if (!library.contains(program.source))
-      library[program.source] = context.build(program.source, architecture.program.edit);
+      library[program.source] = context.build(program.source, std::bind_front(edited_ptx, std::cref(architecture)));
   } catch (const DeviceError& error) {
     throw KernelFailure(kTileMachineName, fmt::format("failed: {}", error.what()));
   }

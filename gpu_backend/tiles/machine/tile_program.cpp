@@ -1,6 +1,7 @@
 #include "gpu_backend/tiles/machine/tile_program.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "embedded/progress.hpp"
 #include "embedded/tile_records.hpp"
@@ -24,6 +25,12 @@ size_t place_in_ptx(const std::string& ptx, std::string_view text) {
   if (place == std::string::npos)
     throw DeviceError("the driver's program is not the expected PTX: it lacks \"{}\"", text);
   return place;
+}
+
+std::string edited_ptx(const Architecture& architecture, std::string ptx) {
+  constexpr std::string_view kExit = "exit; // until edited";
+  ptx.erase(place_in_ptx(ptx, kExit), kExit.size());
+  return architecture.program.edit(std::move(ptx));
 }
 
 TileProgram tile_program(const Architecture& architecture, int capability, std::span<const TileLayer* const> layers,

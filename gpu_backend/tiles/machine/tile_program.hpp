@@ -21,6 +21,9 @@ struct TileProgram {
   int buffers;  ///< How many its kernel takes.
 };
 
+/// What the driver has compiled of such a program, as it is to run. Throws a DeviceError if an edit finds no place.
+std::string edited_ptx(const Architecture& architecture, std::string ptx);
+
 /// For layers that reach at most so many buffers.
 TileProgram tile_program(const Architecture& architecture, int capability, std::span<const TileLayer* const> layers,
                          int buffers);
