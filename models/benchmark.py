@@ -73,7 +73,7 @@ def bench(infer: Path, row: Row, folder: Path, architecture: str | None, *flags:
 
 
 def architectures_of(row: Row) -> list[str | None]:
-    return [None] if row.flags else [None, OLDER_ARCHITECTURE]
+    return [None, OLDER_ARCHITECTURE] if row.precision == "f16" else [None]
 
 
 def calibrate(infer: Path, name: str, folder: Path) -> None:
@@ -118,6 +118,8 @@ def measure(infer: Path, row: Row, all_ready: Barrier, gpu: Lock) -> Report:
         folder = Path(name)
         try:
             peers = prepare(infer, row, folder, gpu)
+        except Exception as error:  # Some of PyTorch's own cannot be unpickled, which would end every row.
+            raise RuntimeError(f"{error!r:.500}") from None
         finally:
             all_ready.wait(LONGEST_PREPARATION_SECONDS)
         with gpu:

@@ -96,5 +96,4 @@ def network(name: str) -> nn.Module:
 def export(model: nn.Module, inputs: Inputs, path: Path, open_axes: dict[int, str] | None = None) -> None:
     names = [f"input{number}" for number in range(len(inputs))]
     axes = dict.fromkeys(names, open_axes) if open_axes else None
-    with torch.no_grad():
-        torch.onnx.export(model, inputs, path, dynamo=False, opset_version=17, input_names=names, dynamic_axes=axes)
+    torch.onnx.export(model, inputs, path, dynamo=False, opset_version=17, input_names=names, dynamic_axes=axes)

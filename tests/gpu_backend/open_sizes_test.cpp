@@ -6,7 +6,6 @@
 
 #include "gpu_backend/planning.hpp"
 #include "gpu_backend/runtime/plan.hpp"
-#include "graph/analysis/evaluator.hpp"
 #include "graph/analysis/open_extents.hpp"
 #include "graph/builder/adoption.hpp"
 #include "graph/builder/expressions.hpp"
@@ -60,12 +59,6 @@ TEST_F(OpenSizes, AttentionTakesTheBlockThatSuitsEachLength) {
   EXPECT_EQ(functions_run(result, {{17, 17}, {17, 33}, {18, 70}, {17, 127}}, "attention"), capability() == 90   ? 4
                                                                                            : capability() >= 75 ? 2
                                                                                                                 : 0);
-}
-
-TEST_F(OpenSizes, LinearLayersReadOneCopyOfTheirWeightsAtSeveralWidths) {
-  if (capability() != 90) GTEST_SKIP() << "only Hopper's tiles change their width";
-  const Value result = dense(dense(dense(dense(tokens(), 384), 768), 512), 64);
-  EXPECT_GT(functions_run(result, {{17, 17}, {53, 53}, {128, 127}}, "wgmma"), 1);
 }
 
 }  // namespace

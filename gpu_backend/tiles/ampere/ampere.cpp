@@ -67,10 +67,6 @@ Tiling refitted_on_ampere(const Tiling& tiling, const ProductSizes& sizes, int64
   return with_best_box(sizes, tiling).value_or(tiling);
 }
 
-std::vector<Tiling> no_alternatives(const PixelProduct& /*product*/, const Tiling& /*tiling*/, int64_t /*groups*/) {
-  return {};
-}
-
 std::string_view objection_on_ampere(const Graph& graph, ValueId product, int capability) {
   const Contraction problem(graph, product);
   if (capability < 80 && graph[product].precision != Precision::F16) return "this GPU's tensor cores need f16";
@@ -150,8 +146,7 @@ const Architecture& ampere_architecture() {
       .group_size = kWorkers,
       .scratch = {.bytes = kRingBytes, .registers = 64},
       .program = {start_with_ring, [] { return std::string(kAmpereGroupSource); }, ask_for_two_groups, false},
-      .products = {objection_on_ampere, ampere_tilings, refitted_on_ampere, no_alternatives, weights_in_fragments,
-                   write_ampere_product},
+      .products = {objection_on_ampere, ampere_tilings, refitted_on_ampere, weights_in_fragments, write_ampere_product},
       .attention = {.most_features = 128, .block_bytes = 8 << 10, .write_work = write_ampere_attention},
       .recurrence = {.most_units = 16, .most_weights = 8 << 10}};
   return kAmpere;

@@ -47,28 +47,18 @@ INLINE void load_right_boxes(const ProductTile own, uint stage, int column, __gl
   }
 }
 
-INLINE void load_narrow_slices(const ProductTile own, uint stage, ulong weights, Entry entry) {
-  const uint bytes = own.own_columns * 32, stride = own.packed_columns * 32;
-  ulong from = weights + stage * (own.stage_bytes / bytes * stride);
-#pragma unroll 1
-  for (uint done = 0; done < own.stage_bytes; done += bytes, from += stride) copy_bytes(entry.data + done, from, bytes, entry.full);
-}
-
-// Packed weights lie in memory as they will in the ring of the widest tile.
+// Packed weights lie in memory as they will in their ring.
 INLINE void product_load_weights(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer) {
   const ProductTile own = *product_of(tile);
   const ulong weights = tile->weights;
   const int column = tile->results.first.channel;
   if (own.right_form != RIGHT_PACKED) await_stage(&pipeline->queue, UNBLOCKED);
-  const uint sharers = own.own_columns != 0 ? own.packed_columns / own.own_columns : 1;
-  if (own.prefetches_weights) prefetch_bytes(weights, own.stages * own.stage_bytes * sharers);
+  if (own.prefetches_weights) prefetch_bytes(weights, own.stages * own.stage_bytes);
   for (uint boxes = own.keeps_weights ? 1 : tile->results.boxes; boxes > 0; --boxes) {
 #pragma unroll 1
     for (uint stage = 0; stage < own.stages; ++stage) {
       const Entry entry = claim_entry(&pipeline->weights, pages_for(own.stage_bytes), own.stage_bytes);
-      if (sharers > 1) {
-        load_narrow_slices(own, stage, weights, entry);
-      } else if (own.right_form == RIGHT_PACKED) {
+      if (own.right_form == RIGHT_PACKED) {
         copy_bytes(entry.data, weights + stage * own.stage_bytes, own.stage_bytes, entry.full);
       } else {
         load_right_boxes(own, stage, column, layer, entry);

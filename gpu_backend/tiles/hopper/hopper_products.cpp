@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <tuple>
 
 #include "embedded/hopper_product.hpp"
 #include "embedded/hopper_product_loads.hpp"
@@ -125,28 +124,24 @@ void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   tiling.cycles = cycles_in_waves(sizes, tiling, tile, groups);
 }
 
-/// A tiling with the same box of pixels.
-Tiling with_width(const PixelProduct& product, const ProductSizes& sizes, Tiling tiling, int64_t width,
-                  int64_t groups) {
-  tiling.box[kChannel] = tiling.width = width;
-  tiling.box_bytes = round_up(source_bytes(sizes, tiling), kPageBytes);
-  tiling.step_bytes = step_bytes(sizes, width);
-  tiling.slot_columns = slot_columns(product, width);
-  choose_stages(sizes, product.source().extents[kChannel].is_open() ? 1 : sizes.steps(), tiling);
-  choose_boxes(sizes, tiling, groups);
-  return tiling;
-}
-
 std::vector<Tiling> hopper_tilings(const PixelProduct& product, int64_t groups) {
   constexpr int64_t kMostBoxBytes = int64_t{kSourcePages / 2} * kPageBytes;
   const ProductSizes sizes = product.typical_sizes();
+  const int64_t steps = product.source().extents[kChannel].is_open() ? 1 : sizes.steps();
   std::vector<Tiling> tilings;
   for (const auto& [has_halo, most_rows] : {std::pair(false, 128), {false, 64}, {true, 128}, {true, 64}}) {
     const std::optional<Tiling> shape = with_best_box(
         sizes, {.width = kBlockColumns, .has_halo = has_halo, .box_bytes = kMostBoxBytes, .most_rows = most_rows});
     if (!shape) continue;
-    for (const int64_t width : widths_of(product, sizes))
-      tilings.push_back(with_width(product, sizes, *shape, width, groups));
+    for (const int64_t width : widths_of(product, sizes)) {
+      Tiling& tiling = tilings.emplace_back(*shape);
+      tiling.box[kChannel] = tiling.width = width;
+      tiling.box_bytes = round_up(source_bytes(sizes, tiling), kPageBytes);
+      tiling.step_bytes = step_bytes(sizes, width);
+      tiling.slot_columns = slot_columns(product, width);
+      choose_stages(sizes, steps, tiling);
+      choose_boxes(sizes, tiling, groups);
+    }
   }
   return tilings;
 }
@@ -161,40 +156,6 @@ Tiling refitted_on_hopper(const Tiling& tiling, const ProductSizes& sizes, int64
   }
   for (Tiling& one : tilings) choose_boxes(sizes, one, groups);
   return std::ranges::min(tilings, {}, &Tiling::cycles);
-}
-
-/// A transformer's rows differ by a factor of 64 within a class. Convolutions have too many functions to double them.
-std::vector<Tiling> alternatives_on_hopper(const PixelProduct& product, const Tiling& tiling, int64_t groups) {
-  constexpr double kMostShare = 0.85;
-  constexpr int64_t kFarthest = 64;
-  const ProductSizes typical = product.typical_sizes();
-  const int64_t columns = typical.extents[kChannel];
-  if (!product.is_linear_layer() || !product.extents().is_open() || product.stages_bytes() || typical.batches > 1 ||
-      tiling.slot_columns != kBlockColumns || tiling.width % kBlockColumns != 0 || columns % tiling.width != 0) {
-    return {};
-  }
-  std::vector<Tiling> chosen;
-  for (const bool is_high : {true, false}) {
-    ProductSizes sizes = typical;
-    for (const int axis : {kX, kImage, kY}) {
-      const Range range = product.extents()[axis].range();
-      sizes.extents.at(axis) =
-          std::clamp<int64_t>(is_high ? range.high : range.low, 1, kFarthest * typical.extents.at(axis));
-    }
-    const int64_t packed = packed_width(tiling, chosen);
-    std::optional<Tiling> best;
-    double cycles = kMostShare * refitted_on_hopper(tiling, sizes, groups).cycles;
-    for (int64_t width = kBlockColumns; width <= kWidestTile; width += kBlockColumns) {
-      // All must divide the widest, for which the weights are packed.
-      if (is_high ? width % tiling.width != 0 || columns % width != 0 : width >= tiling.width || packed % width != 0)
-        continue;
-      const Tiling other = with_width(product, typical, tiling, width, groups);
-      if (const double own = refitted_on_hopper(other, sizes, groups).cycles; own < cycles)
-        std::tie(best, cycles) = std::pair(other, own);
-    }
-    if (best) chosen.push_back(*best);
-  }
-  return chosen;
 }
 
 std::string_view objection_on_hopper(const Graph& graph, ValueId product, int /*capability*/) {
@@ -255,8 +216,7 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
 }  // namespace
 
 Architecture::Products hopper_products() {
-  return {objection_on_hopper,    hopper_tilings,     refitted_on_hopper,
-          alternatives_on_hopper, weights_in_squares, write_hopper_product};
+  return {objection_on_hopper, hopper_tilings, refitted_on_hopper, weights_in_squares, write_hopper_product};
 }
 
 }  // namespace infer

@@ -42,8 +42,6 @@ struct Architecture {
     std::vector<Tiling> (*tilings)(const PixelProduct& product, int64_t groups);
     /// The fastest tiling for other sizes that the same function can run. No result depends on the choice.
     Tiling (*refitted)(const Tiling& tiling, const ProductSizes& sizes, int64_t groups);
-    /// Those of other widths that are worth a function of their own, for the ends of an open product's size class.
-    std::vector<Tiling> (*alternatives)(const PixelProduct& product, const Tiling& tiling, int64_t groups);
     Layout (*weight_layout)(const Graph& graph, const PixelProduct& product, int64_t width);
     /// Adds the kind and OWN(work) to a layer that has its epilogue.
     void (*write_work)(TileLayer& layer, const Graph& graph, const ProductPlan& plan);

@@ -62,7 +62,6 @@ class PixelProduct {
   const std::optional<BoxedTensor>& right() const { return right_; }
   /// Nothing, if the workers must store it.
   const std::optional<BoxedTensor>& result() const { return result_; }
-  bool is_linear_layer() const { return !is_conv_ && !right_; }
   /// Of the result, along the axes of a place.
   const Extents& extents() const { return extents_; }
 

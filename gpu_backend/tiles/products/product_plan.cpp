@@ -20,14 +20,13 @@ class ProductCutter {
   ProductCutter(const ProductPlan& plan, SymbolValues values)
       : product_(plan.product),
         sizes_(product_.sizes_at(values)),
-        tiling_(plan.tiling),
-        packed_width_(packed_width(plan.tiling, plan.alternatives)),
+        tiling_(product_.extents().is_open() ? plan.architecture->products.refitted(plan.tiling, sizes_, plan.groups)
+                                             : plan.tiling),
         source_(product_.source(), values),
         right_(sized(product_.right(), values)),
         result_(sized(product_.result(), values)),
         other_(sized(plan.epilogue.other, values)),
         accesses_(accesses_at(plan.epilogue.accesses, values)) {
-    if (product_.extents().is_open()) refit(plan);
     describe_layer(plan.epilogue);
     describe_results(plan.epilogue);
     describe_loads();
@@ -57,17 +56,6 @@ class ProductCutter {
   }
 
  private:
-  void refit(const ProductPlan& plan) {
-    const auto refitted = plan.architecture->products.refitted;
-    tiling_ = refitted(plan.tiling, sizes_, plan.groups);
-    for (size_t which = 0; which < plan.alternatives.size(); ++which) {
-      const Tiling other = refitted(plan.alternatives[which], sizes_, plan.groups);
-      if (other.cycles >= tiling_.cycles) continue;
-      tiling_ = other;
-      set_.alternative = which;
-    }
-  }
-
   int64_t slot_row_bytes() const { return tiling_.slot_columns * (product_.stages_bytes() ? 1 : 2); }
 
   void describe_layer(const Epilogue& epilogue) {
@@ -129,9 +117,6 @@ class ProductCutter {
     own_.box_images = tiling_.box[kImage];
     own_.right_form = sizes_.right_form;
     own_.keeps_weights = tiling_.keeps_weights ? 1 : 0;
-    if (packed_width_ == tiling_.width) return;
-    own_.own_columns = tiling_.width;
-    own_.packed_columns = packed_width_;
   }
 
   /// What a box of results is summed from.
@@ -153,11 +138,10 @@ class ProductCutter {
     own_.source = corner_of(source, source_.origin(batch));
     own_.batch = batch;
     own_.right_origin = right_ ? right_->origin(batch) : 0;
-    const int64_t within = column % packed_width_;
-    tile_.weights = (column - within) / tiling_.width * own_.stages * own_.stage_bytes + within * kSliceBytes;
+    tile_.weights = column / tiling_.width * own_.stages * own_.stage_bytes;
     // The first tiles to use some weights fetch them all from memory while they wait for their input.
     const bool is_first = box[kX].low == 0 && box[kImage].low == 0 && box[kY].low == 0 && batch < sizes_.groups;
-    own_.prefetches_weights = is_first && within == 0 && !right_ ? 1 : 0;
+    own_.prefetches_weights = is_first && !right_ ? 1 : 0;
     set_own(tile_, own_);
     tile_.results.first = corner_of(box, result_ ? result_->origin(batch) : 0);
     tile_.results.other_origin = other_ ? other_->origin(batch) : 0;
@@ -180,7 +164,6 @@ class ProductCutter {
   const PixelProduct& product_;
   ProductSizes sizes_;
   Tiling tiling_;
-  int64_t packed_width_;
   SizedTensor source_;
   std::optional<SizedTensor> right_;
   std::optional<SizedTensor> result_;
@@ -192,12 +175,6 @@ class ProductCutter {
 };
 
 }  // namespace
-
-int64_t packed_width(const Tiling& tiling, std::span<const Tiling> alternatives) {
-  int64_t width = tiling.width;
-  for (const Tiling& other : alternatives) width = std::max(width, other.width);
-  return width;
-}
 
 TileSet cut_tiles(const ProductPlan& plan, SymbolValues values) { return ProductCutter(plan, values).cut(); }
 

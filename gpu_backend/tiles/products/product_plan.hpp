@@ -13,10 +13,6 @@ struct ProductPlan {
   PixelProduct product;
   Tiling tiling;
   Epilogue epilogue;
-  std::vector<Tiling> alternatives;  ///< For sizes far from the typical ones. They read the same weights.
 };
-
-/// The width of the tiles for which the weights are packed.
-int64_t packed_width(const Tiling& tiling, std::span<const Tiling> alternatives);
 
 }  // namespace infer

@@ -22,8 +22,6 @@ typedef struct {
   uchar right_form;
   uchar keeps_weights;  // They all fit in their ring, and are loaded once for all the boxes.
   uchar prefetches_weights;
-  // Unless these are 0, its weights are packed for a wider tile: of each slice it takes so many columns, from so many.
-  ushort own_columns, packed_columns;
 } ProductTile;
 
 // Constant weights are packed at load. A computed operand has its steps side by side in memory, or its columns.

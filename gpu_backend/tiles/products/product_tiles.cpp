@@ -14,7 +14,7 @@ namespace {
 ///     IS_STAGED, unless the epilogue stores by itself, RESULT_ELEMENT_BYTES, and PACK(pairs), which gives a word
 ///     CHECKS_HALVES, and COLUMNS_FROM(pair), of which two or more mean that the pair lies inside the result
 void define_product(Snippet& snippet, const Problem& problem, const ProductPlan& plan) {
-  const auto& [architecture, groups, product, tiling, epilogue, alternatives] = plan;
+  const auto& [architecture, groups, product, tiling, epilogue] = plan;
   const ProductSizes sizes = product.typical_sizes();
   snippet.define("WIDTH", tiling.width);
   snippet.define("SLICES", sizes.slices);
@@ -41,29 +41,18 @@ void define_product(Snippet& snippet, const Problem& problem, const ProductPlan&
   snippet.definitions["COLUMNS_FROM(pair)"] = overhangs ? fmt::format("({} - (int)(pair) * 2)", columns) : "2";
 }
 
-TileLayer product_layer(const Problem& problem, const Tiling& tiling, const std::vector<Tiling>& alternatives) {
+TileLayer product_layer(const Problem& problem, const Tiling& tiling) {
   const Graph& graph = problem.graph;
   // Reordering the weights has renumbered the values.
   const PixelProduct product = PixelProduct::of(graph, problem.region).value();
-  ProductPlan plan{&architecture_of(problem.device),
-                   tile_groups(problem.device),
-                   product,
-                   tiling,
-                   make_epilogue(graph, problem.region, product),
-                   alternatives};
+  ProductPlan plan{&architecture_of(problem.device), tile_groups(problem.device), product, tiling,
+                   make_epilogue(graph, problem.region, product)};
   TileLayer layer{.snippet = std::move(plan.epilogue.snippet)};
   if (!product.right()) layer.weights = graph[product.product()].inputs[1];
   for (const Epilogue::Vector& vector : plan.epilogue.vectors) layer.vectors.push_back(vector.value);
   take_pointers_from_layer(layer.snippet, graph, problem.region);
-  const auto with_tiling = [&](TileLayer other, const Tiling& chosen) {
-    ProductPlan own = plan;
-    own.tiling = chosen;
-    define_product(other.snippet, problem, own);
-    plan.architecture->products.write_work(other, graph, own);
-    return other;
-  };
-  for (const Tiling& other : alternatives) layer.alternatives.push_back(with_tiling(layer, other).snippet);
-  layer = with_tiling(layer, tiling);
+  define_product(layer.snippet, problem, plan);
+  plan.architecture->products.write_work(layer, graph, plan);
   layer.plan = std::make_shared<const ProductPlan>(std::move(plan));
   return layer;
 }
@@ -108,15 +97,13 @@ std::vector<Configuration> product_tiles(const Problem& problem) {
   std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
   std::vector<Configuration> configurations;
   for (const Tiling& tiling : tilings) {
-    const std::vector<Tiling> others = architecture.products.alternatives(*product, tiling, tile_groups(device));
     configurations.push_back({.name = fmt::format("{} {}", architecture.name, tiling.name(product->typical_sizes())),
                               .needs_weights = !product->right(),
                               .arithmetic = graph[product->product()].precision,
-                              .generate = [=](const Problem& ready) { return product_layer(ready, tiling, others); }});
+                              .generate = [tiling](const Problem& ready) { return product_layer(ready, tiling); }});
     if (product->right()) continue;
-    configurations.back().weights = {
-        PixelProduct::factor_type(graph, product->product(), 1),
-        architecture.products.weight_layout(graph, *product, packed_width(tiling, others))};
+    configurations.back().weights = {PixelProduct::factor_type(graph, product->product(), 1),
+                                     architecture.products.weight_layout(graph, *product, tiling.width)};
   }
   return configurations;
 }
