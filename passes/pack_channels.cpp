@@ -58,10 +58,16 @@ Value packed_window(Value weights, const Packing& packing) {
   return view(weights, shape, unpack(weights, packing, along_row(coordinates_of(shape), packing), no_pads));
 }
 
-Value pack(Value product, const Target::Preference& preference) {
+Value pack(Value product, const Target& target) {
   const Conv conv = *product.node().as<Conv>();
   const std::vector<int64_t> ones(conv.strides.size(), 1);
-  if (!preference.operand || conv.groups != 1 || conv.dilations != ones || conv.spreads != ones) return product;
+  if (conv.groups != 1 || conv.dilations != ones || conv.spreads != ones) return product;
+  // Packing removes the strides, which for a vision transformer's patches are more than a kernel could take.
+  Node node = product.node();
+  node.operation = Conv{.strides = ones, .dilations = ones, .pads = Extents(ones.size()), .spreads = ones};
+  const Target::Preference preference =
+      target.preference(product.builder().graph(), product.builder().append(node).id());
+  if (!preference.operand) return product;
 
   const Shape weights = product.input(1).shape();
   Packing packing{.digits = {weights[1]}};
@@ -75,8 +81,6 @@ Value pack(Value product, const Target::Preference& preference) {
   const int64_t steps = element_count(packing.window) / row * ceil_div(packing.channels * row, block);
   if (weights[1] * 4 > block || steps * 2 > element_count(std::span(weights).subspan(2))) return product;
 
-  Node node = product.node();
-  node.operation = Conv{.strides = ones, .dilations = ones, .pads = Extents(ones.size()), .spreads = ones};
   product.builder().set_origins({});
   node.inputs = {packed_input(product, packing, {preference.operand->type, Layout::innermost(product.rank(), 1)}).id(),
                  packed_window(product.input(1), packing).id()};
@@ -92,7 +96,7 @@ Graph pack_channels(const Graph& graph, const Target& target) {
   return rewrite(graph, [&](Value copy, ValueId original) {
     const bool is_candidate =
         copy.node().is<Conv>() && (depths[original] == 1 || copy.input(0).extent(1) <= kMostComputedChannels);
-    return is_candidate ? pack(copy, target.preference(graph, original)) : copy;
+    return is_candidate ? pack(copy, target) : copy;
   });
 }
 

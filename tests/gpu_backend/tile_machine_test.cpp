@@ -60,6 +60,15 @@ TEST(TileMachine, ANetworkIsTilesFromEndToEnd) {
     EXPECT_EQ(only_tiles(encoder, Precision::F16, capability).steps.size(), 8);
 }
 
+TEST(TileMachine, PatchesOfAnySizeAreTiles) {
+  for (const int64_t side : {4, 14, 16, 32}) {
+    RandomGraph random(1);
+    const Value image = random.input({1, 3, 2 * side, 3 * side});
+    const Value patches = biased_conv(random, image, {64, 3, side, side}, {.strides = {side, side}}, {0, 0});
+    EXPECT_TRUE(only_tiles(random.finish({patches}), Precision::F16).steps.at(1).configuration.starts_with("wgmma"));
+  }
+}
+
 TEST(TileMachine, NoLayerOnlyMovesWhatAnotherHasWritten) {
   for (const TileNetwork& network : tile_networks()) {
     SCOPED_TRACE(network.name);

@@ -239,6 +239,11 @@ std::vector<Resizing> resizings(const OnnxNode& node, const std::vector<int>& ax
   return result;
 }
 
+bool changes_nothing(const Resizing& resizing, Extent from, Extent size) {
+  const bool keeps_size = resizing.scale ? *resizing.scale == 1 || from == 0 : surely_equal(size, from);
+  return keeps_size && resizing.start == 0 && resizing.end == 1;
+}
+
 /// The host goes through each result, so many long axes have to count against the model's size.
 void count_table(const OnnxNode& node, const Method& method, int64_t from, int64_t to) {
   constexpr int64_t kEntriesInStep = 1024;
@@ -259,8 +264,7 @@ Value resize(const OnnxNode& node) {
     const Extent size = sizes.empty() ? Extent() : sizes[which];
     const int axis = axes[which++];
     const Extent from = x.extent(axis);
-    const bool keeps_size = resizing.scale ? *resizing.scale == 1 || from == 0 : surely_equal(size, from);
-    if (keeps_size && resizing.start == 0 && resizing.end == 1) continue;
+    if (changes_nothing(resizing, from, size)) continue;
     const std::optional<Extent> to = resizing.result(from, size);
     if (!from.is_open() && !size.is_open()) count_table(node, method, from, *to);
     if (to && *to == 0) {
