@@ -42,6 +42,13 @@ def test_ceil_mode_drops_a_window_in_the_padding(check, pool, pooled):
     check(graph, {"x": [[[1, 2, 3]]]}, expected=[[[pooled]]])
 
 
+@pytest.mark.parametrize("clip", ["", ", clip=9.0"])
+def test_an_empty_sequence_ends_in_zeros(check, clip):
+    graph = f"""(float[3,2,1] x, float[1,4,1] w, float[1,2,1] h) => (float[] y, float[] last, float[] cell)
+        <int32[2] lengths = {{0, 2}}> {{ y, last, cell = LSTM<hidden_size=1{clip}>(x, w, w, , lengths, h, h) }}"""
+    check(graph, {"x": np.ones((3, 2, 1)), "w": np.ones((1, 4, 1)), "h": np.ones((1, 2, 1))})
+
+
 def test_average_pool_does_not_count_the_overhang(check):
     graph = """(float[1,1,4] x) => (float[1,1,3] y) {
         y = AveragePool<kernel_shape=[3], strides=[2], pads=[1,1], ceil_mode=1, count_include_pad=1>(x) }"""

@@ -237,7 +237,10 @@ std::vector<Value> run_at_once(const OnnxNode& node, const Kind& kind, std::stri
 Items recurrent_layer(const OnnxNode& node, const Kind& kind) {
   const auto run = is_usual_layer(node, kind) ? run_at_once : run_in_steps;
   Items results;
-  for (const Value result : run(node, kind, node.choice("direction"))) {
+  for (Value result : run(node, kind, node.choice("direction"))) {
+    // ONNX leaves the last state of an empty sequence open. ONNX Runtime gives zeros, and not the first state.
+    if (!results.empty() && node.has_input(kLengths))
+      result = where(less(0, append_axes(node.input(kLengths, 1), 1)), result, 0);
     results.emplace_back(node.flag("layout") ? move_axis(result, result.rank() - 2, 0) : result);
   }
   return results;
