@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/images/codecs.hpp"
+#include "gpu_backend/bad_index.hpp"
 #include "gpu_backend/half_overflow.hpp"
 
 namespace infer {
@@ -67,6 +68,9 @@ class Engine::Implementation {
       } catch (const HalfOverflow&) {
         if (std::exchange(is_wide, true)) throw;
         if (!has_overflowed_.exchange(true)) options.log(Severity::Warning, kOverflowWarning);
+      } catch (const BadIndex& error) {
+        if (!model.operator_counts().contains("ai.onnx.ml.OneHotEncoder")) throw;
+        throw UsageError("a category is unknown to the model's OneHotEncoder, or {}", error.what());
       } catch (const KernelFailure& failure) {
         if (!avoid(failure, selector)) throw;
         stages.clear();

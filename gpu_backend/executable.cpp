@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "gpu_backend/bad_index.hpp"
 #include "gpu_backend/fast_paths.hpp"
 #include "gpu_backend/half_overflow.hpp"
 #include "gpu_backend/runtime/run_context.hpp"
@@ -108,8 +109,7 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
                           fmt::format("timed out on {}", context_.info().name));
     }
     if ((fetched.status & kOverflow) != 0) throw HalfOverflow();
-    if ((fetched.status & kBadIndex) != 0)
-      throw UsageError("an index that comes from the inputs lies outside its tensor");
+    if ((fetched.status & kBadIndex) != 0) throw BadIndex();
     return std::move(fetched.outputs);
   }
 

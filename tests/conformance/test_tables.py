@@ -157,7 +157,7 @@ def test_an_unknown_category_is_an_error_unless_it_may_be_zeros(tmp_path):
     model, inputs = model_of([node("OneHotEncoder", "y", cats_int64s=[1, 2], zeros=0)], np.array([1, 3]))
     onnx.save(model, tmp_path / "model.onnx")
     save_data_set(tmp_path / "test_data_set_0", inputs.values(), [np.eye(2, dtype=np.float32)])
-    assert "index" in run_cases([tmp_path])[0]["error"]
+    assert "category is unknown" in run_cases([tmp_path])[0]["error"]
 
 
 def test_a_map_is_its_keys_and_then_its_values(tmp_path):

@@ -32,6 +32,15 @@ def test_after_a_build_no_run_compiles_or_changes_the_cache(infer, model, folder
     np.testing.assert_allclose(np.load("y.npy"), np.ones((2, 8)) @ weights)
 
 
+@pytest.mark.skipif(os.cpu_count() < 2, reason="one core builds by itself")
+def test_size_classes_are_built_by_other_processes(infer, model, folder):
+    layer = model("(float[batch, 8] x) => (float[batch, 8] y) { y = Softmax(x) }")
+    result = infer("build", layer, "--cache-dir", "cache", OPENCL_LAYERS=LAYER, FAULT_TRACE="1")
+    assert "buffer " in result.stderr
+    assert "source " not in result.stderr
+    assert files_in(folder / "cache")
+
+
 def test_a_copied_cache_serves_a_copied_model_at_any_size(infer, model, folder):
     layer = model("(float[batch, 8] x) => (float[batch, 8] y) { y = Softmax(x) }")
     infer("build", layer, "--cache-dir", "cache")
