@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 LAYER = str(Path(os.environ["INFER"]).resolve().with_name("libfaulty_driver.so"))
 
