@@ -119,6 +119,9 @@ class Model {
   /// change.
   std::string fingerprint() const;
 
+  /// The conditions of the main graph's If nodes that follow from this input's shape alone, when it has that shape.
+  std::vector<bool> branches_for(const PortDeclaration& input, const Shape& shape) const;
+
   /// The graph for these input shapes. If any operators are unsupported, the error lists them all.
   Graph import(const ImportRequest& request) const;
 

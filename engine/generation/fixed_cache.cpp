@@ -36,7 +36,7 @@ int64_t capacity_for(int64_t rows) {
 struct Fitting {
   DecoderPorts ports;
   bool is_in_place;
-  int64_t context_length;
+  LanguageFolder folder;
 
   void operator()(ImportRequest& request) const {
     const auto binding_of = [&](const PortDeclaration& port) -> InputBinding& {
@@ -46,8 +46,9 @@ struct Fitting {
     const int64_t capacity = Shape(binding_of(ports.caches[0].input).shape).at(kRowAxis);
     const DataType stored = binding_of(ports.caches[0].input).type.value();
     const bool has_past = !ports.has_cache || fresh == 1;
-    // Tables of positions end with the context.
-    const int64_t past = !has_past ? 0 : is_in_place ? capacity : std::min(capacity, context_length - fresh);
+    // Tables of positions end with the context, and the mask's width may choose among them.
+    const int64_t context = folder.context_for(capacity);
+    const int64_t past = !has_past ? 0 : is_in_place ? capacity : std::min(capacity, context - fresh);
 
     const auto lengths = std::make_shared<std::optional<Value>>();
     binding_of(ports.mask.value()).prepare = [=, this](Value given) {
@@ -100,7 +101,7 @@ class FixedCache : public Decoding {
         ports_(decoder),
         engine_(open_engine(decoder, settings,
                             [&](EngineOptions& options) {
-                              options.amend = Fitting{ports_, writes_into_past(decoder), folder_.context_length};
+                              options.amend = Fitting{ports_, writes_into_past(decoder), folder_};
                               options.fixes_sizes = true;
                             })),
         kernels_(engine_.device()),
@@ -119,7 +120,8 @@ class FixedCache : public Decoding {
       longest = std::max(longest, std::ssize(prompt));
       last.push_back(prompt.back());
     }
-    resize(longest + steps);
+    if (folder_.context_for(longest) != folder_.context_for(capacity_)) cached_.assign(prompts.size(), {});
+    resize(longest + steps, folder_.context_for(longest));
     read(prompts);
     return last;
   }
@@ -129,7 +131,7 @@ class FixedCache : public Decoding {
     for (size_t item = 0; item < tokens.size(); ++item) {
       if (tokens[item] == kNoToken) continue;
       fresh[item] = {tokens[item]};
-      if (std::ssize(cached_[item]) == capacity_) resize(2 * capacity_);
+      if (std::ssize(cached_[item]) == capacity_) resize(2 * capacity_, folder_.context_for(capacity_));
     }
     Tokens chosen;
     feed(fresh, 1, [&](const AnyTensors& outputs, std::span<const RowCopy> copies) {
@@ -210,8 +212,8 @@ class FixedCache : public Decoding {
   }
 
   /// Makes room for that many rows, as far as the context goes, and keeps those in use.
-  void resize(int64_t rows) {
-    const int64_t capacity = std::min(capacity_for(rows), folder_.context_length);
+  void resize(int64_t rows, int64_t context) {
+    const int64_t capacity = std::min(capacity_for(rows), context);
     if (capacity == capacity_ && !buffers_.empty()) return;
     const DataType declared = ports_.caches[0].input.type;
     const bool is_narrowed = declared == DataType::F32 && engine_.options().passes.precision >= Precision::F16;
@@ -253,6 +255,8 @@ bool suits_fixed_cache(const Model& decoder, const LanguageFolder& folder) {
     return open_axes(cache.input).size() >= 2 && cache.input.shape->size() == 4 && !(*cache.input.shape)[0].extent &&
            !(*cache.input.shape)[kRowAxis].extent && size_of(type) >= 2 && type == ports.caches[0].input.type;
   };
+  // The mask for a merged decoder's prompt is not as wide as the buffer.
+  if (ports.has_cache && folder.short_context) return false;
   // Otherwise the graph would take a token's position, or its distance from others, from the size of the past.
   const bool ignores_spare_rows = writes_into_past(decoder) || (ports.positions && !folder.window);
   return ignores_spare_rows && std::ranges::all_of(ports.caches, is_rows);

@@ -2,14 +2,29 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
+
+#include "engine/generation/decoder_ports.hpp"
 
 namespace infer {
 namespace {
 
-std::unique_ptr<Decoding> decoding_for(const LanguageFolder& folder, const Settings& settings) {
+/// The width of the mask past which the decoder takes other branches.
+std::optional<int64_t> short_context_of(const Model& decoder, int64_t context_length) {
+  const std::optional<PortDeclaration> mask = DecoderPorts(decoder).mask;
+  if (!mask || context_length < 2) return std::nullopt;
+  const std::vector<bool> longest = decoder.branches_for(*mask, {1, context_length});
+  const auto is_short = [&](int64_t width) { return decoder.branches_for(*mask, {1, width}) != longest; };
+  if (!is_short(1)) return std::nullopt;
+  return *std::ranges::partition_point(std::views::iota(int64_t{1}, context_length + 1), is_short) - 1;
+}
+
+/// Also completes the folder with what only its graph tells.
+std::unique_ptr<Decoding> decoding_for(LanguageFolder& folder, const Settings& settings) {
   if (!settings.outputs.empty()) throw UsageError("a generator gives tokens, so it takes no `outputs`");
   const Model decoder(folder.decoder);
+  if (!folder.encoder) folder.short_context = short_context_of(decoder, folder.context_length);
   return suits_fixed_cache(decoder, folder) ? with_fixed_cache(decoder, folder, settings)
                                             : with_growing_cache(decoder, folder, settings);
 }
@@ -67,12 +82,22 @@ void Generator::start(const std::vector<Tokens>& prompts, std::optional<int64_t>
   }
   step_ = 0;
   if (most_tokens == 0) return;
-  pending_ = decoding_->start(prompts, std::min(most_tokens.value_or(kUsualAnswer), kMostReserved));
+  texts_ = prompts;
+  expected_steps_ = std::min(most_tokens.value_or(kUsualAnswer), kMostReserved);
+  pending_ = decoding_->start(texts_, expected_steps_);
+}
+
+bool Generator::outgrows_short_context(const Tokens& fed) const {
+  for (size_t item = 0; item < fed.size(); ++item) {
+    if (step_ > 0 && fed[item] != kNoToken && std::ssize(texts_[item]) - 1 == folder_.short_context) return true;
+  }
+  return false;
 }
 
 std::optional<Tokens> Generator::next() {
   const Tokens fed = std::exchange(pending_, {});
   if (std::ranges::count(fed, kNoToken) == std::ssize(fed)) return std::nullopt;
+  if (outgrows_short_context(fed)) decoding_->start(texts_, std::max<int64_t>(expected_steps_ - step_, 1));
   Tokens chosen =
       decoding_->step(fed, [&](const DeviceTensor& logits, int64_t first_item, std::span<const RowCopy> copies) {
         return kernels_->choose(logits, sampling_, step_, first_item, copies);
@@ -89,6 +114,7 @@ std::optional<Tokens> Generator::next() {
     }
     const bool ends = step_ >= steps_[item] || std::ranges::count(stop_tokens_, chosen[item]) != 0;
     following.push_back(ends ? kNoToken : chosen[item]);
+    if (!ends) texts_[item].push_back(chosen[item]);
   }
   pending_ = std::move(following);
   return chosen;

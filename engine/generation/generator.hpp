@@ -34,6 +34,7 @@ class Generator {
 
  private:
   void check(const Tokens& prompt) const;
+  bool outgrows_short_context(const Tokens& fed) const;
 
   LanguageFolder folder_;
   std::unique_ptr<Decoding> decoding_;
@@ -41,8 +42,10 @@ class Generator {
   Sampling sampling_;
   Tokens stop_tokens_;
 
+  std::vector<Tokens> texts_;   ///< Each item's prompt, and the tokens that have continued it.
   Tokens pending_;              ///< What the next step feeds each item.
   std::vector<int64_t> steps_;  ///< The most that each may take.
+  int64_t expected_steps_ = 0;
   int64_t step_ = 0;
 };
 

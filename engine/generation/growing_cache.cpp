@@ -58,7 +58,7 @@ class GrowingCache : public Decoding {
       // These graphs may take several tokens only without a past.
       const bool can_go_on = !encoder_ && !first_ && !later_.ports.has_cache && item.fed < std::ssize(prompt) &&
                              std::equal(item.tokens.begin(), item.tokens.begin() + item.fed, prompt.begin());
-      if (!can_go_on) item = {};
+      if (!can_go_on || folder_.context_for(item.fed) != folder_.context_for(std::ssize(prompt))) item = {};
       if (encoder_) item.encoded = encode(prompt);
       if (!encoder_) item.tokens.assign(prompt.begin(), prompt.end() - 1);
       first.push_back(encoder_ ? folder_.start_token.value() : prompt.back());

@@ -144,6 +144,34 @@ TEST(Generator, TakesEachBranchOfAMergedDecoder) {
   }
 }
 
+TEST(Generator, EncodesAllOfATextAgainOnceItOutgrowsTheShortContext) {
+  // Past 40 tokens, each counts twice. That is how exporters switch LongRoPE's tables.
+  constexpr size_t kShort = 40;
+  std::string decoder = kDecoder;
+  const std::string_view plain = "product = Mul(token, weight)";
+  decoder.replace(decoder.find(plain), plain.size(), R"(
+      sizes = Shape(attention_mask)  width = Gather(sizes, one)  limit = Constant<value_int = 40>()
+      is_long = Greater(width, limit)
+      scale = If<then_branch = long () => (int64 two) { two = Add(one, one) },
+                 else_branch = short () => (int64 same) { same = Identity(one) }>(is_long)
+      unscaled = Mul(token, weight)  product = Mul(unscaled, scale))");
+  const auto expected = [&](Tokens text, size_t count) {
+    for (size_t made = 0; made < count; ++made)
+      text.push_back(expected_next(text) * (text.size() > kShort ? 2 : 1) % kVocabulary);
+    return Tokens(text.end() - static_cast<ptrdiff_t>(count), text.end());
+  };
+  for (const std::string settings : {"", R"("sliding_window": 64, )"}) {
+    infer::Generator generator(language_folder("switching", settings, decoder));
+    generator.set_stop({});
+    const Tokens text = random_prompt(50);
+    // Each prompt shares its start with what the cache holds, from either side of the limit.
+    for (const auto& [length, count] : {std::pair{30, 4}, {50, 4}, {35, 12}, {40, 3}, {20, 3}, {41, 3}}) {
+      const Tokens prompt(text.begin(), text.begin() + length);
+      EXPECT_EQ(answers(generator, {prompt}, count)[0], expected(prompt, count)) << length << settings;
+    }
+  }
+}
+
 TEST(Generator, DrawsFromTheChosenShareOfTheDistribution) {
   constexpr int kDraws = 1000;
   infer::Generator generator(language_folder("sampling"));
