@@ -56,7 +56,7 @@ class Engine::Implementation {
     // Each round rules out a kernel that the device refused, and there are only so many.
     for (bool has_made_room = false;;) {
       const std::shared_ptr<const Selector> selector = current_selector();
-      const Stages::Recipe recipe{
+      const StageRecipe recipe{
           .import = [this, &inputs](Staging& staging,
                                     const std::vector<Extents>& shapes) { return import(inputs, shapes, staging); },
           .dimensions = [this](const std::string& input) { return dimensions_of(input); },
@@ -153,7 +153,7 @@ Engine::Engine(Model model, Device device, EngineOptions options)
     : implementation_(std::make_shared<Implementation>(std::move(model), std::move(device), std::move(options))) {}
 
 AnyTensors Engine::run(const AnyTensors& inputs, const std::vector<std::string>& staying) const {
-  return implementation_->with_recipe(inputs, [&](Stages& stages, const Stages::Recipe& recipe) {
+  return implementation_->with_recipe(inputs, [&](Stages& stages, const StageRecipe& recipe) {
     implementation_->last_stages = &stages;
     return stages.run(inputs, staying, recipe);
   });
@@ -180,7 +180,7 @@ NamedTensors Engine::run(const NamedTensors& inputs, const std::function<void()>
 Graph Engine::import(const NamedTensors& inputs) const {
   const AnyTensors any = as_any(inputs);
   return implementation_->with_recipe(
-      any, [&](Stages& stages, const Stages::Recipe& recipe) { return stages.whole_graph(any, recipe); });
+      any, [&](Stages& stages, const StageRecipe& recipe) { return stages.whole_graph(any, recipe); });
 }
 
 std::vector<const StagePlan*> Engine::plans() const { return implementation_->last_stages.load()->plans(); }
