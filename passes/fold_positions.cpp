@@ -31,12 +31,9 @@ std::optional<Value> foregone_result(Value value) {
   } else if (node.is(Function::And) && node.type == DataType::Bool) {
     if (truth_of(value.input(0)) == true) return value.input(1);
     if (truth_of(value.input(1)) == true) return value.input(0);
-  } else if (node.is(Function::Less) || node.is(Function::LessEqual)) {
-    const std::optional<Index> left = index_at(value.input(0), coordinates_of(node.shape));
-    const std::optional<Index> right = left ? index_at(value.input(1), coordinates_of(node.shape)) : std::nullopt;
-    if (!right) return std::nullopt;
-    const Range margin = (*right - *left - (node.is(Function::Less) ? 1 : 0)).range();
-    if (margin.low >= 0 || margin.high < 0) return value.builder().scalar(DataType::Bool, int64_t{margin.low >= 0});
+  } else if (const std::optional<Index> margin = margin_of(value.builder().graph(), node, coordinates_of(node.shape))) {
+    const Range range = margin->range();
+    if (range.low >= 0 || range.high < 0) return value.builder().scalar(DataType::Bool, int64_t{range.low >= 0});
   }
   return std::nullopt;
 }

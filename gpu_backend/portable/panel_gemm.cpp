@@ -23,16 +23,15 @@ struct Limits {
   int columns;
 };
 
-/// The size of the fewest, nearly equal parts of `extent` that have at most about `most` each.
-int even_part(int64_t extent, int64_t most, int64_t multiple) {
-  return static_cast<int>(round_up(ceil_div(extent, ceil_div(extent, most)), multiple));
+int rounded_part(int64_t extent, int64_t most, int64_t multiple) {
+  return static_cast<int>(round_up(even_part(extent, most), multiple));
 }
 
 GridKernel generate(const Problem& problem, Limits limits) {
   const Contraction contraction(problem.graph, problem.region.products[0]);
   // A tile's size is part of the code, so for an open extent it is that of the greatest value, or the limit.
   const auto part = [&](Extent extent, int64_t most, int64_t multiple) {
-    return even_part(extent.is_open() ? std::min(extent.range().high, most) : int64_t{extent}, most, multiple);
+    return rounded_part(extent.is_open() ? std::min(extent.range().high, most) : int64_t{extent}, most, multiple);
   };
   const int strip = part(contraction.rows(), kMostStripRows, 1);
   const int rows = part(contraction.rows(), limits.rows, strip);
@@ -43,7 +42,7 @@ GridKernel generate(const Problem& problem, Limits limits) {
   // Wide tiles copy the left operand least often, but each core needs a few.
   const int64_t all_columns = contraction.columns().typical();
   const int64_t share = ceil_div(all_columns, ceil_div(2 * problem.device.compute_units, row_tiles.typical()));
-  const int columns = even_part(all_columns, std::min<int64_t>(limits.columns, share), kPanelColumns);
+  const int columns = rounded_part(all_columns, std::min<int64_t>(limits.columns, share), kPanelColumns);
 
   // The skeleton stops at the last strip, panel and vector that hold anything, so no index runs past those.
   Snippet snippet = product_functions(problem.graph, problem.region,

@@ -38,7 +38,7 @@ class TokenKernels {
   /// The draw for a row depends on the seed, `step` and `first_item` plus its place, and not on the device.
   /// It makes the `copies` too, which saves a wait for the device.
   std::vector<int64_t> choose(const DeviceTensor& logits, const Sampling& sampling, int64_t step, int64_t first_item,
-                              std::span<const RowCopy> copies = {});
+                              std::span<const RowCopy> copies);
 
  private:
   class Implementation;

@@ -62,21 +62,18 @@ class MaskReader {
               inner.condition.empty() ? inner.inside : std::nullopt, Partial{to_double(view->fill)}};
     }
     if (!node.is<Map>()) return {};
-    const std::optional<Bound> bound = comparison(node, position);
-    return bound ? Sides{{*bound}, Partial{1}, Partial{0}} : read_map(node, position);
+    const std::optional<Index> margin = margin_of(graph_, node, position);
+    return margin ? Sides{{Bound{*margin, int64_t{1} << 60}}, Partial{1}, Partial{0}} : read_map(node, position);
   }
 
  private:
   /// A graph may reach one value by very many paths.
   bool may_go_on() { return --steps_left_ > 0; }
 
-  Coordinates position_in(ValueId operand, const Coordinates& position) const {
-    return broadcast_position(position, graph_[operand].shape);
-  }
-
   Sides read_map(const Node& node, const Coordinates& position) {
     std::vector<Sides> operands;
-    for (const ValueId input : node.inputs) operands.push_back(read(input, position_in(input, position)));
+    for (const ValueId input : node.inputs)
+      operands.push_back(read(input, broadcast_position(position, graph_[input].shape)));
     // Both of two conditions, as a window has.
     const auto is_plain_test = [](const Sides& sides) {
       return is_exactly(sides.inside, 1) && is_exactly(sides.outside, 0);
@@ -113,14 +110,6 @@ class MaskReader {
     if (operands.size() != 2) return std::nullopt;
     const Knowledge result = apply_partly(function, operands[0], operands[1]);
     return result || function == Function::Divide ? result : apply_partly(function, operands[1], operands[0]);
-  }
-
-  std::optional<Bound> comparison(const Node& node, const Coordinates& position) const {
-    if (!node.is(Function::Less) && !node.is(Function::LessEqual)) return std::nullopt;
-    const std::optional<Index> left = as_index(graph_, node.inputs[0], position);
-    const std::optional<Index> right = as_index(graph_, node.inputs[1], position);
-    if (!left || !right) return std::nullopt;
-    return Bound{*right - *left - (node.is(Function::Less) ? 1 : 0), int64_t{1} << 60};
   }
 
   const Graph& graph_;

@@ -61,4 +61,12 @@ std::optional<Index> as_index(const Graph& graph, ValueId value, const Coordinat
   return as_index_within(graph, value, position, kMostDepth);
 }
 
+std::optional<Index> margin_of(const Graph& graph, const Node& node, const Coordinates& position) {
+  if (!node.is(Function::Less) && !node.is(Function::LessEqual)) return std::nullopt;
+  const std::optional<Index> left = as_index(graph, node.inputs[0], position);
+  const std::optional<Index> right = left ? as_index(graph, node.inputs[1], position) : std::nullopt;
+  if (!right) return std::nullopt;
+  return *right - *left - (node.is(Function::Less) ? 1 : 0);
+}
+
 }  // namespace infer

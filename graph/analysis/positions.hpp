@@ -10,4 +10,7 @@ namespace infer {
 /// position is one in a shape that the value broadcasts to.
 std::optional<Index> as_index(const Graph& graph, ValueId value, const Coordinates& position);
 
+/// For a comparison of two such integers, an expression that is 0 or more just where it holds.
+std::optional<Index> margin_of(const Graph& graph, const Node& node, const Coordinates& position);
+
 }  // namespace infer

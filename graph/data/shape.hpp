@@ -12,6 +12,8 @@ using Shape = std::vector<int64_t>;
 
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 constexpr int64_t round_up(int64_t value, int64_t multiple) { return ceil_div(value, multiple) * multiple; }
+/// The size of the fewest, nearly equal parts of `count` that have at most `most` each.
+constexpr int64_t even_part(int64_t count, int64_t most) { return ceil_div(count, ceil_div(count, most)); }
 
 /// Leaves room to multiply by an element's size and a layout's padding.
 inline constexpr int64_t kMostTensorElements = int64_t{1} << 48;

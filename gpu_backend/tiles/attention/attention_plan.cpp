@@ -29,9 +29,6 @@ std::optional<BoxedTensor> tokens_of(const Graph& graph, const AttentionPlan& pl
 
 int64_t boxes_of(const BoxedTensor& tensor) { return ceil_div(tensor.extents[kChannel].typical(), kBlockColumns); }
 
-/// That of the fewest blocks, of equal size, that hold so many keys.
-int64_t even_block(int64_t keys, int64_t most) { return ceil_div(keys, ceil_div(keys, most)); }
-
 void choose_blocks(AttentionPlan& plan, const DeviceInfo& device) {
   const int64_t boxes = std::max(boxes_of(plan.keys), boxes_of(plan.values));
   const bool is_short = boxes == 1 && surely_at_most(plan.queries.extents[kX], kHalfRows);
@@ -41,7 +38,7 @@ void choose_blocks(AttentionPlan& plan, const DeviceInfo& device) {
                        static_cast<int64_t>(std::bit_ceil<uint64_t>(boxes * plan.tile_images));
   const Extent keys = plan.keys.extents[kX];
   const int64_t count = keys.is_open() ? std::min(keys.range().high, most) : keys.typical();
-  plan.key_block = round_up(even_block(count, most), 16);
+  plan.key_block = round_up(even_part(count, most), 16);
   if (!keys.is_open()) return;
   // Each is one more function to build.
   constexpr int64_t kStep = 32;
@@ -114,10 +111,10 @@ TileSet cut_tiles(const AttentionPlan& plan, SymbolValues values) {
 
   // Half of the workers are quicker than all, as long as there are multiprocessors to spare.
   const bool is_small = images * heads * ceil_div(count, kHalfRows) <= plan.groups;
-  const int64_t even_rows = round_up(ceil_div(count, ceil_div(count, is_small ? kHalfRows : 2 * kHalfRows)), 8);
+  const int64_t even_rows = round_up(even_part(count, is_small ? kHalfRows : 2 * kHalfRows), 8);
   const int64_t rows = plan.tile_images == 2 ? kHalfRows : even_rows;
   const int64_t key_count = plan.keys.extents[kX].at(values);
-  const auto smaller = std::ranges::lower_bound(plan.smaller_blocks, even_block(key_count, plan.key_block));
+  const auto smaller = std::ranges::lower_bound(plan.smaller_blocks, even_part(key_count, plan.key_block));
   const int64_t key_block = smaller != plan.smaller_blocks.end() ? *smaller : plan.key_block;
   TileSet set;
   if (smaller != plan.smaller_blocks.end()) set.alternative = smaller - plan.smaller_blocks.begin();

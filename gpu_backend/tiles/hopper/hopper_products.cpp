@@ -116,7 +116,7 @@ void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   const int64_t across = ceil_div(sizes.extents[kX], tiling.box[kX]);
   const int64_t most = std::min(static_cast<int64_t>(kLongestTileCycles / box_time(sizes, tiling)),
                                 tile_count(sizes, tiling) / (kFewestWaves * groups));
-  tiling.boxes = ceil_div(across, ceil_div(across, std::max<int64_t>(most, 1)));
+  tiling.boxes = even_part(across, std::max<int64_t>(most, 1));
   // Wherever the ring starts them, all the stages must fit at once.
   const int64_t pages = ceil_div(tiling.stage_steps() * tiling.step_bytes, kPageBytes);
   tiling.keeps_weights = (sizes.steps() / tiling.stage_steps() + 1) * pages - 1 <= kWeightPages;

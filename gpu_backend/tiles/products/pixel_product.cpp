@@ -96,7 +96,7 @@ PixelProduct::PixelProduct(const Graph& graph, ValueId product, bool is_flat)
   if (!channels_.is_open()) {
     // As few chunks as can be, and as even.
     const int64_t slices = ceil_div(channels_ * size_of(type_), kSliceBytes);
-    fixed_.slices = ceil_div(slices, ceil_div(slices, fixed_.slices));
+    fixed_.slices = even_part(slices, fixed_.slices);
   }
   if (const Conv* conv = graph[product].as<Conv>()) {
     const std::span axes = pixel_axes(std::min(pixels, 3)).last(conv->strides.size());
