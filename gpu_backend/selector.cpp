@@ -20,7 +20,7 @@ namespace {
 /// For the operations that the Emitter cannot compute.
 constexpr std::array kFamiliesOfOneOperation{line_kernels, forest_kernels, recurrence_tiles, recurrent_steps};
 /// For all others, the most specialised first.
-constexpr std::array kFamilies{dots_tiles,     queries_tiles,     product_tiles,      attention_tiles,
+constexpr std::array kFamilies{dots_tiles,     queries_tiles, strip_tiles, product_tiles,      attention_tiles,
                                routine_tiles,  dot_kernels,       mma_gemm,           panel_gemm,
                                matrix_vector,  depthwise_kernels, direct_kernels,     tiled_gemm,
                                sub_group_gemm, row_kernels,       transposing_kernel, plain_kernel};
@@ -106,6 +106,13 @@ bool Selector::recomputes_operands(const Graph& graph, ValueId product) const {
   if (!has_tile_machine(device_, options_) || !is_wanted || options_.layout) return false;
   const std::optional<Attention> attention = match_attention(graph, product);
   return attention && has_few_queries(graph, *attention) ? true : suits_dots_tiles(graph, product, device_);
+}
+
+bool Selector::sums_rows(const Graph& graph, ValueId product) const {
+  // Any other kernel would sum the rows again for each result.
+  const bool is_wanted = options_.preferred.empty() || options_.preferred.starts_with(architecture_of(device_).name);
+  return has_tile_machine(device_, options_) && is_wanted && !options_.layout && !recomputes_operands(graph, product) &&
+         !packed_weights(graph, product) && product_tiles_sum_rows(graph, product, device_);
 }
 
 bool Selector::sorts_updates(const Graph& graph, ValueId scatter) const {

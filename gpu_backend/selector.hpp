@@ -47,6 +47,7 @@ class Selector : public Target {
   Preference preference(const Graph& graph, ValueId product) const override;
   bool fuses(const Graph& graph, const Attention& attention) const override;
   bool recomputes_operands(const Graph& graph, ValueId product) const override;
+  bool sums_rows(const Graph& graph, ValueId product) const override;
   bool sorts_updates(const Graph& graph, ValueId scatter) const override;
   bool has_doubles() const override { return device_.has_doubles; }
   Choice select(const Graph& graph, const Region& region) const override;

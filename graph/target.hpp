@@ -45,6 +45,8 @@ class Target {
   /// Whether the kernel of this product, or of the attention that ends in it, can compute its operands as it loads
   /// them, in any storage. It has so few rows that this costs less than waiting for another kernel.
   virtual bool recomputes_operands(const Graph& /*graph*/, ValueId /*product*/) const { return false; }
+  /// Whether the kernel of this MatMul can take each `row_moment` of its left operand on the way, for its epilogue.
+  virtual bool sums_rows(const Graph& /*graph*/, ValueId /*product*/) const { return false; }
   /// Whether a Scatter has so many updates for each line that it is better off sorting them first.
   virtual bool sorts_updates(const Graph& /*graph*/, ValueId /*scatter*/) const { return false; }
   virtual bool has_doubles() const { return true; }

@@ -43,6 +43,9 @@ Graph fold_dequantization(const Graph& graph);
 /// quantization as close to its values' source as it can.
 Graph fold_requantization(const Graph& graph);
 
+/// Turns linear layers that read the same rows into one.
+Graph merge_products(const Graph& graph);
+
 /// Lets a concatenation reuse an earlier one that lacks only its last part.
 Graph share_joins(const Graph& graph);
 
@@ -74,6 +77,9 @@ Graph select_layouts(Graph graph, const Target& target);
 
 /// Lets kernels write their results straight into the concatenation or the reorder that they are part of.
 Graph place_parts(Graph graph, const Target& target);
+
+/// Moves a norm into the linear layers that read it, where the target says that they can sum its rows.
+Graph fold_norms(const Graph& graph, const Target& target);
 
 Graph select_kernels(Graph graph, const Target& target);
 

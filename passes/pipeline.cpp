@@ -39,6 +39,7 @@ const std::array kPasses{
     Pass{"quantize", [](const Job& job) { return quantize(job.graph, job.options); }},
     Pass{"fold-dequantization", [](const Job& job) { return fold_dequantization(job.graph); }},
     Pass{"fold-requantization", [](const Job& job) { return fold_requantization(job.graph); }},
+    Pass{"merge-products", [](const Job& job) { return merge_products(job.graph); }},
     Pass{"share-joins", [](const Job& job) { return share_joins(job.graph); }},
     Pass{"assign-precision", [](const Job& job) { return assign_precision(job.graph, job.options); }},
     Pass{"split-statistics", [](const Job& job) { return split_statistics(job.graph); }},
@@ -50,6 +51,7 @@ const std::array kPasses{
     Pass{"recompute-operands", [](const Job& job) { return recompute_operands(job.graph, job.target); }},
     Pass{"select-layouts", [](const Job& job) { return select_layouts(job.graph, job.target); }},
     Pass{"place-parts", [](const Job& job) { return place_parts(job.graph, job.target); }},
+    Pass{"fold-norms", [](const Job& job) { return fold_norms(job.graph, job.target); }},
     Pass{"select-kernels", [](const Job& job) { return select_kernels(job.graph, job.target); }},
     Pass{"reorder-weights", [](const Job& job) { return reorder_weights(job.graph, job.target); }},
 };

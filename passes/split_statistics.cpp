@@ -1,11 +1,12 @@
 // An instance or a group norm has few rows, and each spans an image. A work-group for each leaves most of a device
 // idle, and where channels are innermost it uses a sliver of each line that it reads. So one kernel reads each channel
 // in pieces, and gives each piece's sum and its squares about its own mean. The rows' totals follow from those without
-// cancellation, and the rest of the norm is a map.
+// cancellation, and the rest of the norm is a map. The global pooling of a large image is summed in pieces too.
 
 #include <algorithm>
 #include <map>
 
+#include "graph/analysis/moments.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
 #include "passes/passes.hpp"
@@ -15,6 +16,8 @@ namespace infer {
 namespace {
 
 constexpr int64_t kPiecePixels = 128;
+/// A warp sums a smaller image sooner than two kernels would.
+constexpr int64_t kFewestPooledPixels = 2048;
 
 /// For sum((x - sum(x) / count)^2), the inner sum.
 std::optional<ValueId> first_moment(const Graph& graph, ValueId squares) {
@@ -23,12 +26,8 @@ std::optional<ValueId> first_moment(const Graph& graph, ValueId squares) {
   if (reduce == nullptr || reduce->function != Function::Add || !reduce->keep_axes) return std::nullopt;
   const Node& square = graph[node.inputs[0]];
   if (!square.is(Function::Multiply) || square.inputs[0] != square.inputs[1]) return std::nullopt;
-  const Node& centred = graph[square.inputs[0]];
-  if (!centred.is(Function::Subtract) || !graph[centred.inputs[1]].is(Function::Divide)) return std::nullopt;
-  const ValueId sum = graph[centred.inputs[1]].inputs[0];
-  const bool is_alike = graph[sum].operation == node.operation && graph[sum].inputs[0] == centred.inputs[0] &&
-                        surely_same_shape(graph[graph[centred.inputs[1]].inputs[1]].shape, {});
-  return is_alike ? std::optional(sum) : std::nullopt;
+  const std::optional<ValueId> sum = sum_that_centres(graph, square.inputs[0]);
+  return sum && graph[*sum].operation == node.operation ? sum : std::nullopt;
 }
 
 bool follows_convolution(Value value) {
@@ -63,9 +62,24 @@ struct Pieces {
   Value counts;
 };
 
+/// As [images, pieces, kPiecePixels, channels], with zeros past the last pixel.
+Value cut_into_pieces(Value x, Extent pixels) {
+  const Extent channels = x.size() / x.extent(0) / pixels;
+  const Extents shape{x.extent(0), ceil_div(pixels, kPiecePixels), kPiecePixels, channels};
+  const Coordinates at = coordinates_of(shape);
+  const Index pixel = at[1] * kPiecePixels + at[2];
+  return view(reshape(x, {x.extent(0), channels, pixels}), shape, {{at[0], at[3], pixel}, {{pixel, pixels}}, 0.0});
+}
+
+/// One value for each piece, shaped like the rows of `sum`.
+Value as_rows_of(Value sum, Value pieces) {
+  Extents rows = sum.shape();
+  rows.back() = pieces.size() / sum.size();
+  return reshape(transpose(pieces, {0, 2, 3, 1}), rows);
+}
+
 Pieces pieces_of(Value sum, Extent pixels) {
   const Value x = sum.input(0);
-  const Extent channels = x.size() / x.extent(0) / pixels;
   const Extent count = ceil_div(pixels, kPiecePixels);
   const auto counts_at = [&](const Extents& shape, const Index& piece) {
     const Index elements = min(Index(pixels) - piece * kPiecePixels, kPiecePixels);
@@ -73,23 +87,19 @@ Pieces pieces_of(Value sum, Extent pixels) {
                                                  : cast(iota(x.builder(), shape, elements), x.type());
   };
 
-  const Extents shape{x.extent(0), count, kPiecePixels, channels};
-  const Coordinates at = coordinates_of(shape);
+  const Value cut = cut_into_pieces(x, pixels);
+  const Coordinates at = coordinates_of(cut.shape());
   const Index pixel = at[1] * kPiecePixels + at[2];
-  const Value cut =
-      view(reshape(x, {x.extent(0), channels, pixels}), shape, {{at[0], at[3], pixel}, {{pixel, pixels}}, 0.0});
   const Value sums = reduce(Function::Add, cut, {2}, true);
   Value centred = cut - sums / counts_at(sums.shape(), at[1]);
   if (!surely_multiple(pixels, kPiecePixels)) {
-    centred = where(less(iota(x.builder(), shape, pixel - pixels), 0), centred, 0);
+    centred = where(less(iota(x.builder(), cut.shape(), pixel - pixels), 0), centred, 0);
   }
   const Value both = concat({sums, reduce(Function::Add, centred * centred, {2}, true)}, 2);
   x.builder().graph()[both.id()].storage.layout = Layout::innermost(both.rank(), 1);
 
-  Extents rows = sum.shape();
-  rows.back() = channels / x.extent(1) * count;
-  const auto part = [&](int which) { return reshape(transpose(slice(both, 2, which, 1), {0, 2, 3, 1}), rows); };
-  return {part(0), part(1), counts_at(rows, coordinates_of(rows).back() % count)};
+  const Value first = as_rows_of(sum, slice(both, 2, 0, 1));
+  return {first, as_rows_of(sum, slice(both, 2, 1, 1)), counts_at(first.shape(), coordinates_of(first.shape()).back() % count)};
 }
 
 class StatisticsSplitter {
@@ -112,8 +122,9 @@ class StatisticsSplitter {
     const auto is_like_statistic = [&](ValueId input) {
       return is_statistic_[input] && surely_same_shape(graph_[input].shape, node.shape);
     };
+    const bool is_of_norm = pieces_.contains(original) || first_moment(graph_, original);
     is_statistic_[original] =
-        replacement != copy || (node.is<Map>() && std::ranges::any_of(node.inputs, is_like_statistic));
+        (replacement != copy && is_of_norm) || (node.is<Map>() && std::ranges::any_of(node.inputs, is_like_statistic));
     if (is_statistic_[original]) result[replacement.id()].storage.type = node.type;
     return replacement;
   }
@@ -129,7 +140,13 @@ class StatisticsSplitter {
       return total(pieces_[original].emplace(pieces_of(copy, *pixels)).sums);
     }
     const std::optional<ValueId> sum = first_moment(graph_, original);
-    if (!sum || !pieces_[*sum]) return copy;
+    if (!sum) {
+      const bool pools = copy.node().operation == Operation(Reduce{Function::Add, axes, true}) && follows_convolution(copy.input(0));
+      const std::optional<Extent> pixels = pools ? pixels_of(copy) : std::nullopt;
+      if (!pixels || pixels->typical() < kFewestPooledPixels) return copy;
+      return total(as_rows_of(copy, reduce(Function::Add, cut_into_pieces(copy.input(0), *pixels), {2}, true)));
+    }
+    if (!pieces_[*sum]) return copy;
     // With a mean of its own, this kernel need not wait for the other.
     const auto [sums, squares, counts] = *pieces_[*sum];
     const Value divisor = copy.input(0).input(0).input(1).input(1);

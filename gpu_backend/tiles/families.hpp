@@ -29,6 +29,11 @@ std::optional<Target::Preference> product_tile_preference(const Graph& graph, Va
                                                           const DeviceInfo& device);
 /// Why it would not. Empty if it would.
 std::string_view product_tile_objection(const Graph& graph, ValueId product, const DeviceInfo& device);
+/// As Target::sums_rows.
+bool product_tiles_sum_rows(const Graph& graph, ValueId product, const DeviceInfo& device);
+
+/// A depthwise convolution of halves, without the tensor cores.
+std::vector<Configuration> strip_tiles(const Problem& problem);
 
 /// A product with a few rows, which streams its weights and can compute its left operand on the way, norms included.
 std::vector<Configuration> dots_tiles(const Problem& problem);

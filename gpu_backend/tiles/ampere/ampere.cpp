@@ -7,6 +7,7 @@
 #include "embedded/ampere_loads.hpp"
 #include "embedded/ampere_product.hpp"
 #include "embedded/ampere_product_loads.hpp"
+#include "embedded/ampere_strips.hpp"
 #include "embedded/attention_record.hpp"
 #include "embedded/product_record.hpp"
 #include "embedded/product_results.hpp"
@@ -104,10 +105,20 @@ std::string multiplication(const Graph& graph, const PixelProduct& product) {
                      ptx_sign(product.type()), ptx_sign(PixelProduct::factor_type(graph, product.product(), 1)));
 }
 
-void write_ampere_product(TileLayer& layer, const Graph& graph, const ProductPlan& plan) {
+void load_by_workers(TileLayer& layer) {
   static const auto kKind = std::make_shared<const TileKind>(
       TileKind{"product", {kProductRecordSource, kProductResultsSource, kAmpereProductLoadsSource}});
   layer.kind = kKind;
+  layer.snippet.define("VECTORS", std::ssize(layer.vectors));
+}
+
+void write_ampere_strips(TileLayer& layer, const ProductPlan& /*plan*/) {
+  load_by_workers(layer);
+  layer.snippet.text += kAmpereStripsSource;
+}
+
+void write_ampere_product(TileLayer& layer, const Graph& graph, const ProductPlan& plan) {
+  load_by_workers(layer);
   Snippet& snippet = layer.snippet;
   snippet.define("ROW_BLOCKS", row_blocks(plan.tiling));
   const ProductSizes sizes = plan.product.typical_sizes();
@@ -115,7 +126,6 @@ void write_ampere_product(TileLayer& layer, const Graph& graph, const ProductPla
   snippet.define("ENTRIES", ring_entries(plan.tiling));
   snippet.define("ENTRY_BYTES", plan.tiling.box_bytes);
   snippet.define("SOURCE_ELEMENT_BYTES", size_of(plan.product.type()));
-  snippet.define("VECTORS", std::ssize(layer.vectors));
   snippet.definitions["MULTIPLY(sums, left, right)"] = multiplication(graph, plan.product);
   snippet.text += kAmpereProductSource;
 }
@@ -147,6 +157,7 @@ const Architecture& ampere_architecture() {
       .scratch = {.bytes = kRingBytes, .registers = 64},
       .program = {start_with_ring, [] { return std::string(kAmpereGroupSource); }, ask_for_two_groups, false},
       .products = {objection_on_ampere, ampere_tilings, refitted_on_ampere, weights_in_fragments, write_ampere_product},
+      .strips = {.source_bytes = 32 << 10, .page_bytes = 16, .weight_bytes = kRingBytes - (32 << 10), .result_bytes = 32 << 10, .joins_boxes = false, .write_work = write_ampere_strips},
       .attention = {.most_features = 128, .block_bytes = 8 << 10, .write_work = write_ampere_attention},
       .recurrence = {.most_units = 16, .most_weights = 8 << 10}};
   return kAmpere;

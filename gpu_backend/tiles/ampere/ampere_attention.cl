@@ -114,9 +114,10 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
       OWN(score)(keys, slice, queries[slice], scores);
     }
     OWN(find_peaks)(&rows, &own, block, scores, ARGUMENTS);
-    OWN(raise)(&rows, scores);
+    OWN(lower)(&rows, scores, scores);
     OWN(rescale)(&rows, sums);
-    OWN(narrow)(scores, powers);
+#pragma unroll
+    for (int slice = 0; slice < KEY_BLOCK / 16; ++slice) OWN(raise)(&rows, scores + slice * 8, powers + slice * 4);
     OWN(add_values)(keys + KEY_BOXES * KEY_BYTES, powers, sums);
   }
   uint pairs[WIDTH / 4];

@@ -1,7 +1,7 @@
 // A product's tile on `mma.sync`: one box of pixels by WIDTH channels. A warp has ROW_BLOCKS of 16 rows by 32 columns.
 //
 // Only the source goes through local memory, in a ring of ENTRIES boxes of ENTRY_BYTES. Weights are packed so that each
-// lane loads its own, a few slices before it needs them. Besides what product_tiles.cpp defines for any architecture, the
+// lane loads its own, a few slices before it needs them. Besides what product_layer.cpp defines for any architecture, the
 // host defines HAS_TAPS, unless each chunk is one load, SOURCE_ELEMENT_BYTES, VECTORS and MULTIPLY.
 
 #define COLUMN_WARPS (WIDTH / 32)
@@ -153,7 +153,7 @@ INLINE void OWN(finish_rows)(const Pipeline* pipeline, __global const Layer* lay
       for (int which = 0; which < pairs_in_word; ++which) {
         const int pair = word * pairs_in_word + which;
         const SUMS()* own = sums[row / 2][pair] + row % 2 * 2;
-        pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), UNPACK(words[row][word], which), vectors[pair], numbers,
+        pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), UNPACK(words[row][word], which), vectors[pair], numbers, 0,
                                    channel / 2 + pair, pixel.x, pixel.y, pixel.z, product_of(tile)->batch, ARGUMENTS);
       }
       words[row][word] = PACK(pairs);

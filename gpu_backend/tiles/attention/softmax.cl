@@ -61,7 +61,7 @@ INLINE void OWN(find_peaks)(OWN(Rows) * rows, const AttentionTile* own, uint blo
     for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) scores[sum] = sum / 4 * 8 + sum % 2 < left ? scores[sum] : -INFINITY;
   }
 
-  // Two running maxima and sums for each row halve the chains of instructions that wait for each other.
+  // Two running maxima for each row halve the chains of instructions that wait for each other.
   float peaks[4] = {rows->greatest[0], rows->greatest[0], rows->greatest[1], rows->greatest[1]};
 #pragma unroll
   for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) peaks[sum % 4] = fmax(peaks[sum % 4], scores[sum]);
@@ -75,26 +75,28 @@ INLINE void OWN(find_peaks)(OWN(Rows) * rows, const AttentionTile* own, uint blo
   }
 }
 
-// Turns those into their powers.
-INLINE void OWN(raise)(OWN(Rows) * rows, float scores[KEY_BLOCK / 2]) {
-  float totals[4] = {rows->totals[0] * rows->scales[0], 0, rows->totals[1] * rows->scales[1], 0};
+// How far those lie below the greatest.
+INLINE void OWN(lower)(const OWN(Rows) * rows, const float logits[KEY_BLOCK / 2], float differences[KEY_BLOCK / 2]) {
 #pragma unroll
-  for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) {
-    scores[sum] = OWN(power)(scores[sum] - rows->greatest[ROW_OF(sum)]);
-    totals[sum % 4] += scores[sum];
-  }
-  rows->totals[0] = totals[0] + totals[1];
-  rows->totals[1] = totals[2] + totals[3];
+  for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) differences[sum] = logits[sum] - rows->greatest[ROW_OF(sum)];
 }
 
-INLINE void OWN(rescale)(const OWN(Rows) * rows, float sums[WIDTH / 2]) {
+INLINE void OWN(rescale)(OWN(Rows) * rows, float sums[WIDTH / 2]) {
+  if (HAS_ONE_BLOCK) return;
 #pragma unroll
   for (int sum = 0; sum < WIDTH / 2; ++sum) sums[sum] *= rows->scales[ROW_OF(sum)];
+  rows->totals[0] *= rows->scales[0];
+  rows->totals[1] *= rows->scales[1];
 }
 
-INLINE void OWN(narrow)(const float scores[KEY_BLOCK / 2], uint powers[KEY_BLOCK / 4]) {
+// Turns the differences of 16 keys into their powers, as the tensor cores take them.
+INLINE void OWN(raise)(OWN(Rows) * rows, const float differences[8], uint powers[4]) {
 #pragma unroll
-  for (int pair = 0; pair < KEY_BLOCK / 4; ++pair) powers[pair] = pack_halves((float2)(scores[pair * 2], scores[pair * 2 + 1]));
+  for (int pair = 0; pair < 4; ++pair) {
+    const float2 both = (float2)(OWN(power)(differences[pair * 2]), OWN(power)(differences[pair * 2 + 1]));
+    rows->totals[pair % 2] += both.x + both.y;
+    powers[pair] = pack_halves(both);
+  }
 }
 
 // Divides the sums by their rows' totals.

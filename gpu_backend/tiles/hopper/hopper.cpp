@@ -67,6 +67,7 @@ const Architecture& hopper_architecture() {
       .program = {start_with_rings, [] { return std::string(kRolesSource) + kTensorMapsSource; }, retarget_to_sm_90a,
                   true},
       .products = hopper_products(),
+      .strips = hopper_strips(),
       // The ring then holds two blocks of keys and two of values.
       .attention = {.most_features = 256, .block_bytes = int64_t{2} * kPageBytes, .write_work = write_hopper_attention},
       .recurrence = {.most_units = 32, .most_weights = 16 << 10}};

@@ -7,6 +7,7 @@ namespace infer {
 /// The copy engine feeds `wgmma` through rings in local memory. roles.cl has the picture.
 const Architecture& hopper_architecture();
 Architecture::Products hopper_products();
+Architecture::Strips hopper_strips();
 
 /// Those of the rings.
 inline constexpr int kPageBytes = 8192;

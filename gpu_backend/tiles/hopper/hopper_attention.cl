@@ -1,5 +1,6 @@
 // The workers' part of an attention tile on Hopper, with 64 queries for each half of them. Scores never leave the
-// registers, and while the workers raise one block's, the tensor cores add up the values of the block before.
+// registers. The special function units set the pace, so while they raise one block's, the tensor cores score the next
+// block, and add up the values of each 16 keys as soon as their powers are there.
 // The host also defines the macros that multiply.
 
 // Both of these start the tensor cores, and return the entry that those read.
@@ -19,14 +20,17 @@ INLINE Entry OWN(score)(Pipeline* pipeline, uint queries, uint own_keys, float s
   return keys;
 }
 
-INLINE Entry OWN(add_values)(Pipeline* pipeline, uint own_keys, const uint powers[KEY_BLOCK / 4], float sums[WIDTH / 2]) {
+INLINE Entry OWN(add_values)(Pipeline* pipeline, uint own_keys, OWN(Rows) * rows, const float differences[KEY_BLOCK / 2],
+                             float sums[WIDTH / 2]) {
   const Entry values = take_entry(&pipeline->sources, pages_for(VALUE_BOXES * KEY_BYTES));
   const uint first = uniform(matrix_at(values.data + own_keys));
-  PIN_SUMS(sums, WIDTH / 2);
-  begin_products();
 #pragma unroll
   for (int slice = 0; slice < KEY_BLOCK / 16; ++slice) {
-    ADD_VALUES(sums, powers + slice * 4, 0, first + slice * (16 * 128 / 16));
+    uint powers[4];
+    OWN(raise)(rows, differences + slice * 8, powers);
+    asm volatile("" : "+r"(powers[0]), "+r"(powers[1]), "+r"(powers[2]), "+r"(powers[3]));
+    begin_products();
+    ADD_VALUES(sums, powers, 0, first + slice * (16 * 128 / 16));
   }
   commit_products();
   return values;
@@ -58,33 +62,28 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
   const uint queries = uniform(matrix_at(entry.data + part * PAGE_BYTES));
   OWN(Rows) rows = OWN(first_rows)(tile);
   float scores[KEY_BLOCK / 2], sums[WIDTH / 2] = {0};
-  uint powers[KEY_BLOCK / 4];
   const Entry first_keys = OWN(score)(pipeline, queries, own_keys, scores);
   await_all_products();
   PIN_SUMS(scores, KEY_BLOCK / 2);
   free_operands(first_keys.empty, 0);
-  OWN(find_peaks)(&rows, &own, own.first_block, scores, ARGUMENTS);
-  OWN(raise)(&rows, scores);
-  OWN(narrow)(scores, powers);
 
+  float differences[KEY_BLOCK / 2];
 #pragma unroll 1
-  for (uint block = own.first_block + 1; !HAS_ONE_BLOCK && block < own.end_block; ++block) {
-    const Entry keys = OWN(score)(pipeline, queries, own_keys, scores);
-    const Entry values = OWN(add_values)(pipeline, own_keys, powers, sums);
-    await_all_but_last_products();
-    PIN_SUMS(scores, KEY_BLOCK / 2);
-    free_operands(keys.empty, 0);
+  for (uint block = own.first_block;; ++block) {
     OWN(find_peaks)(&rows, &own, block, scores, ARGUMENTS);
-    OWN(raise)(&rows, scores);
-    PIN_SUMS(scores, KEY_BLOCK / 2);
-    keep_order(values);
-    await_all_products();
-    PIN_SUMS(sums, WIDTH / 2);
-    free_operands(values.empty, 0);
+    OWN(lower)(&rows, scores, differences);
     OWN(rescale)(&rows, sums);
-    OWN(narrow)(scores, powers);
+    PIN_SUMS(sums, WIDTH / 2);
+    if (HAS_ONE_BLOCK || block + 1 == own.end_block) break;
+    PIN_SUMS(differences, KEY_BLOCK / 2);
+    const Entry keys = OWN(score)(pipeline, queries, own_keys, scores);
+    const Entry values = OWN(add_values)(pipeline, own_keys, &rows, differences, sums);
+    await_all_products();
+    PIN_SUMS(scores, KEY_BLOCK / 2);
+    PIN_SUMS(sums, WIDTH / 2);
+    free_operands(keys.empty, values.empty);
   }
-  const Entry last_values = OWN(add_values)(pipeline, own_keys, powers, sums);
+  const Entry last_values = OWN(add_values)(pipeline, own_keys, &rows, differences, sums);
   await_all_products();
   PIN_SUMS(sums, WIDTH / 2);
   free_operands(last_values.empty, entry.empty);

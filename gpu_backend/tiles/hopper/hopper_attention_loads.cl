@@ -6,10 +6,6 @@ INLINE __local const AttentionTile* attention_of(__local const Tile* tile) {
   return (__local const AttentionTile*)tile->own;
 }
 
-// The assembler moves arithmetic freely past waits and barriers, but not past a loop. This is one that ends at once, for
-// an entry that the warp holds.
-INLINE void keep_order(Entry held) { await(held.full, held.parity); }
-
 INLINE void load_features(PageRing* ring, __global const TensorMap* map, Place place, uint boxes, uint box_bytes) {
   const Entry entry = claim_entry(ring, pages_for(boxes * box_bytes), boxes * box_bytes);
 #pragma unroll 1

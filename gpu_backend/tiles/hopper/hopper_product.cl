@@ -5,7 +5,7 @@
 // that share an entry of weights: narrow steps are too short to pay for a barrier each. A source entry holds the box
 // with its halo, so that a tap only moves the address from which the tensor cores read; or else one box for each step.
 //
-// Besides what product_tiles.cpp defines for any architecture, the host defines ENTRY_PAGES (of sources), STEP_BYTES and
+// Besides what product_layer.cpp defines for any architecture, the host defines ENTRY_PAGES (of sources), STEP_BYTES and
 // SLICE_BYTES (of weights), SUMS_IN_SLICE, MULTIPLY and SLOT_COLUMNS.
 
 #define SLOT_ROW_BYTES (SLOT_COLUMNS * RESULT_ELEMENT_BYTES)
@@ -15,7 +15,7 @@
 
 // A group without rows lets the operands go by, and does not multiply.
 INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multiplies, bool frees_weights,
-                     SUMS() sums[WIDTH / 2]) {
+                     SUMS() sums[WIDTH / 2], float2 moments[2]) {
   const uint weight_pages = pages_for(STAGE_STEPS * STEP_BYTES);
   Entry weights = next_entry(&pipeline->weights, weight_pages);
   Entry source = next_entry(&pipeline->sources, ENTRY_PAGES);
@@ -34,6 +34,7 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multip
         MULTIPLY(sums + slice * SUMS_IN_SLICE, left + tap + slice * 2, stages->group_bytes,
                  right + (step * STEP_BYTES + slice * SLICE_BYTES) / 16);
       }
+      if (multiplies && HAS_MOMENTS) add_moments((left + tap) * 16, slice, moments);
       if (instruction + 1 != LEADING_INSTRUCTIONS) continue;
       if (multiplies) commit_products();
       if (multiplies) await_all_but_last_products();
@@ -60,7 +61,7 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multip
 // Finishes the first `columns` of a result slot, over the other operand that the slot came with. A lane holds one word of
 // every 16 bytes, in two rows that are eight apart. A word is one pair of columns, or two.
 INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int columns, const uint4 pixels[2],
-                              uint first_pair, float4 numbers, uint peaks[2], PARAMETERS) {
+                              uint first_pair, float4 numbers, const float2 moments[2], uint peaks[2], PARAMETERS) {
   const int pairs_in_word = 2 * SLOT_COLUMNS / SLOT_ROW_BYTES;
   __local const float2* vector = pipeline->shared->vectors[pipeline->results.slot];
   uint words[16] = {0};
@@ -74,7 +75,7 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int
     for (int which = 0; which < pairs_in_word; ++which) {
       const SUMS()* own = sums + (word / 2 * pairs_in_word + which) * 4 + word % 2 * 2;
       const float2 vectors[2] = {vector[first + which], vector[SLOT_COLUMNS / 2 + first + which]};
-      pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), UNPACK(words[word], which), vectors, numbers,
+      pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), UNPACK(words[word], which), vectors, numbers, moments[word % 2],
                                  first_pair + first + which, pixel.s0, pixel.s1, pixel.s2, pixel.s3, ARGUMENTS);
     }
     words[word] = PACK(pairs);
@@ -98,24 +99,30 @@ INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, __g
       CLEAR_SUMS(sums, WIDTH / 2);
     }
     if (keeps_weights) pipeline->weights = first_weights;
-    OWN(sum)(pipeline, &stages, multiplies, !keeps_weights || box + 1 == boxes, sums);
+    float2 moments[2] = {0, 0};
+    OWN(sum)(pipeline, &stages, multiplies, !keeps_weights || box + 1 == boxes, sums, moments);
     if (multiplies) PIN_SUMS(sums, WIDTH / 2);
 
     // Only an epilogue that reads or writes global memory by itself uses these.
     const uint4 pixels[2] = {own_pixel(tile, box, 0), own_pixel(tile, box, 8)};
     uint peaks[2] = {0, 0};
 #pragma unroll
+    for (int row = 0; row < 2 && multiplies && HAS_MOMENTS; ++row) {
+      moments[row] = total_of_row(moments[row]);
+      if (CENTRED_LENGTH != 0 && is_far_off_centre(moments[row], CENTRED_LENGTH)) peaks[row] = INFINITE_HALF;
+    }
+#pragma unroll
     for (int column = 0; column < WIDTH; column += SLOT_COLUMNS) {
       await_stage(&pipeline->results, LOADED);
       const uint first_pair = (tile->results.first.channel + column) / 2;
       if (multiplies && column + SLOT_COLUMNS <= WIDTH) {
-        OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, pixels, first_pair, numbers, peaks, ARGUMENTS);
+        OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, pixels, first_pair, numbers, moments, peaks, ARGUMENTS);
       } else if (multiplies) {
-        OWN(finish_block)(pipeline, sums + column / 2, WIDTH % SLOT_COLUMNS, pixels, first_pair, numbers, peaks, ARGUMENTS);
+        OWN(finish_block)(pipeline, sums + column / 2, WIDTH % SLOT_COLUMNS, pixels, first_pair, numbers, moments, peaks, ARGUMENTS);
       }
       pass_results_on(pipeline);
     }
-    if (CHECKS_HALVES) report_overflows(tile, layer, box, peaks, status);
+    if (CHECKS_HALVES || CENTRED_LENGTH != 0) report_overflows(tile, layer, box, peaks, status);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "embedded/hopper_product.hpp"
 #include "embedded/hopper_product_loads.hpp"
+#include "embedded/hopper_strips.hpp"
 #include "embedded/product_record.hpp"
 #include "embedded/product_results.hpp"
 #include "gpu_backend/tiles/hopper/hopper.hpp"
@@ -15,6 +16,7 @@ namespace {
 constexpr int64_t kSliceChannels = 16;
 constexpr int64_t kWidestTile = 256;
 constexpr int64_t kNarrowSlot = 32;
+constexpr int64_t kMostBoxBytes = int64_t{kSourcePages / 2} * kPageBytes;
 
 /// Groups of at most 16 channels need only the 16 x 16 blocks on the diagonal: one for each slice of a step.
 bool is_sliced(const ProductSizes& sizes) {
@@ -125,7 +127,6 @@ void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
 }
 
 std::vector<Tiling> hopper_tilings(const PixelProduct& product, int64_t groups) {
-  constexpr int64_t kMostBoxBytes = int64_t{kSourcePages / 2} * kPageBytes;
   const ProductSizes sizes = product.typical_sizes();
   const int64_t steps = product.source().extents[kChannel].is_open() ? 1 : sizes.steps();
   std::vector<Tiling> tilings;
@@ -186,16 +187,25 @@ Layout weights_in_squares(const Graph& /*graph*/, const PixelProduct& product, i
                              : layout.diagonal(sizes.diagonal, is_sliced(sizes) ? kSliceChannels : kBlockColumns);
 }
 
-void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPlan& plan) {
+void load_as_product(TileLayer& layer, const Tiling& tiling) {
   static const auto kKind = std::make_shared<const TileKind>(
       TileKind{"product", {kProductRecordSource, kProductResultsSource, kHopperProductLoadsSource}, true});
+  layer.kind = kKind;
+  layer.vector_columns = std::ssize(layer.vectors) * tiling.slot_columns;
+}
+
+void write_hopper_strips(TileLayer& layer, const ProductPlan& plan) {
+  load_as_product(layer, plan.tiling);
+  layer.snippet.text += kHopperStripsSource;
+}
+
+void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPlan& plan) {
   constexpr std::array kForms{Multiplication::Right::Squares, Multiplication::Right::Columns,
                               Multiplication::Right::Steps};
   const Tiling& tiling = plan.tiling;
   const ProductSizes sizes = plan.product.typical_sizes();
   const int64_t width = is_sliced(sizes) ? kSliceChannels : tiling.width;
-  layer.kind = kKind;
-  layer.vector_columns = std::ssize(layer.vectors) * tiling.slot_columns;
+  load_as_product(layer, tiling);
   Snippet& snippet = layer.snippet;
   snippet.define("SLOT_COLUMNS", tiling.slot_columns);
   snippet.define("SUMS_IN_SLICE", is_sliced(sizes) ? width / 2 : 0);
@@ -216,7 +226,16 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
 }  // namespace
 
 Architecture::Products hopper_products() {
-  return {objection_on_hopper, hopper_tilings, refitted_on_hopper, weights_in_squares, write_hopper_product};
+  return {objection_on_hopper, hopper_tilings, refitted_on_hopper, weights_in_squares, write_hopper_product, true};
+}
+
+Architecture::Strips hopper_strips() {
+  return {.source_bytes = kMostBoxBytes,
+          .page_bytes = kPageBytes,
+          .weight_bytes = int64_t{kWeightPages / 3} * kPageBytes,
+          .result_bytes = int64_t{2} * kPageBytes,
+          .joins_boxes = true,
+          .write_work = write_hopper_strips};
 }
 
 }  // namespace infer

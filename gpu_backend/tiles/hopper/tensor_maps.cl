@@ -36,7 +36,9 @@ __kernel void prepare_maps(__global Layer* layers) {
   clear_map((__global uint*)map);
   SET_WIDE_FIELD("global_address.global.b1024.b64 [%0]", request.address);
   SET_FIELD("rank.global.b1024.b32 [%0]", 4);  // One less than the number of axes.
-  if (request.box[0] * request.element_bytes == 128) {
+  if (request.is_plain) {
+    SET_CHOICE("swizzle_mode", 0);
+  } else if (request.box[0] * request.element_bytes == 128) {
     SET_CHOICE("swizzle_mode", 3);
   } else {
     SET_CHOICE("swizzle_mode", 2);  // Rows of 64 bytes.

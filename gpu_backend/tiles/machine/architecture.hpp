@@ -45,7 +45,19 @@ struct Architecture {
     Layout (*weight_layout)(const Graph& graph, const PixelProduct& product, int64_t width);
     /// Adds the kind and OWN(work) to a layer that has its epilogue.
     void (*write_work)(TileLayer& layer, const Graph& graph, const ProductPlan& plan);
+    bool sums_rows = false;  ///< Its workers can give the epilogue its `moments`.
   } products;
+
+  struct Strips {
+    /// The room for a box of the source, which comes in whole pages, for its weights and for its results.
+    int64_t source_bytes;
+    int64_t page_bytes;
+    int64_t weight_bytes;
+    int64_t result_bytes;
+    bool joins_boxes;
+    /// The same for a layer that has strips.cl.
+    void (*write_work)(TileLayer& layer, const ProductPlan& plan);
+  } strips;
 
   struct Attentions {
     int64_t most_features;

@@ -8,6 +8,7 @@
 // Counters are never reset: they grow by the same amount with each inference, and `epoch` counts those.
 
 #define ADDRESS_OF(local_pointer) ((uint)(size_t)(local_pointer))
+#define POINTER_TO(address) ((__local void*)(size_t)(address))
 #define END_OF_LIST (-1)
 #define MOST_POLLS (1 << 20)  // About half a second.
 

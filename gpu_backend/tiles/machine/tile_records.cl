@@ -42,6 +42,7 @@ typedef struct {
   uint box[4];         // How much of each axis a box spans,
   uint steps[4];       // and how far apart the elements are that it takes.
   uint element_bytes;  // 1 for bytes, 2 for f16, 4 for tf32, and 0 for no map.
+  uint is_plain;       // Its boxes' rows are not swizzled in local memory, and may then have any length.
 } __attribute__((aligned(128))) TensorMap;
 
 enum { SOURCE_MAP, RIGHT_MAP, RESULT_MAP, OTHER_MAP, MAPS };

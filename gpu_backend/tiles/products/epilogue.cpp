@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "gpu_backend/codegen/scalar.hpp"
+#include "graph/analysis/moments.hpp"
 
 namespace infer {
 namespace {
@@ -39,9 +40,14 @@ std::optional<Epilogue::Vector> as_vector(const Graph& graph, const PixelProduct
   return Epilogue::Vector{element->value, start.constant_part() * 4};
 }
 
+std::string from_moments(RowMoment::Kind kind, int64_t length) {
+  if (kind != RowMoment::Kind::CentredSquares) return kind == RowMoment::Kind::Sum ? "moments.x" : "moments.y";
+  return fmt::format("fmax(moments.y - moments.x * moments.x * {}, 0.0f)", literal(DataType::F32, 1.0 / static_cast<double>(length)));
+}
+
 }  // namespace
 
-Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product) {
+Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product, bool sums_rows) {
   Epilogue epilogue{.snippet = snippet_with_operands(graph, region)};
   const Extents& extents = product.extents();
   const Node& root = graph[region.root];
@@ -72,7 +78,12 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   for (const ValueId operand : side_operands(graph, region, product.product())) {
     const Node& node = graph[operand];
     const ValueId stored = widens_bytes(graph, node) ? node.inputs[0] : operand;
-    if (node.is_literal()) {
+    const ValueId left = graph[product.product()].inputs[0];
+    if (const auto moment = row_moment(graph, operand); sums_rows && moment && moment->rows == left && !node.is_stored) {
+      bind(operand, fmt::format("((float2){})", from_moments(moment->kind, graph[left].shape.back().typical())));
+      epilogue.has_moments = true;
+      epilogue.centres_rows |= moment->kind != RowMoment::Kind::Squares;
+    } else if (node.is_literal()) {
       if (!is_quantized || node.type != DataType::F32 || epilogue.numbers.size() == kMostNumbers) continue;
       bind(operand, fmt::format("((float2)numbers.s{})", epilogue.numbers.size()));
       epilogue.numbers.push_back(static_cast<float>(to_double(node.as<Constant>()->tensor.at(0))));
@@ -89,7 +100,7 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   const Names results = emitter.values(product.stages_bytes() ? root.inputs[0] : region.root, points);
   epilogue.accesses = varying_accesses(graph, emitter.accesses());
   epilogue.snippet.text = fmt::format(
-      "INLINE float2 OWN(finish)(SUMS(2) sums, float2 other, const float2 vectors[2], float4 numbers, {0} pair, {0} x, "
+      "INLINE float2 OWN(finish)(SUMS(2) sums, float2 other, const float2 vectors[2], float4 numbers, float2 moments, {0} pair, {0} x, "
       "{0} image, {0} y, {0} batch, PARAMETERS) {{\n{1}  return (float2)({2}, {3});\n}}\n",
       source.index_type(), source.text(), results[0], results[1]);
   return epilogue;

@@ -8,7 +8,7 @@
 
 namespace infer {
 
-/// The maps after a product, as the function OWN(finish) of product_tile.cl.
+/// The maps after a product, as the function OWN(finish) of a product's tile.
 ///
 /// The copy engine brings two operands with a word for each column and one with the result's shape, and takes
 /// the result away. Where those two hold bytes, it is their floats that the function takes and gives. It then holds no
@@ -24,10 +24,13 @@ struct Epilogue {
   std::vector<Vector> vectors;
   std::vector<float> numbers;  ///< The scales and zero points of a product that reads or writes bytes.
   std::optional<BoxedTensor> other;
+  bool has_moments = false;
+  bool centres_rows = false;
   /// What the function reads and writes by itself, in terms of a place's axes, but with pairs of channels.
   std::vector<Access> accesses;
 };
 
-Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product);
+/// With `sums_rows`, the function takes the left operand's `moments`: the sum of the row, and that of its squares.
+Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product, bool sums_rows);
 
 }  // namespace infer

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "gpu_backend/tiles/products/strip_tiling.hpp"
+
 namespace infer {
 namespace {
 
@@ -15,13 +17,19 @@ records::Place corner_of(const Box& box, int32_t origin) {
   return {low(kChannel), low(kX), low(kImage), low(kY), origin};
 }
 
+Tiling tiling_for(const ProductPlan& plan, const ProductSizes& sizes) {
+  const Tiling& tiling = plan.tiling;
+  if (!plan.product.extents().is_open()) return tiling;
+  if (tiling.strip == 0) return plan.architecture->products.refitted(tiling, sizes, plan.groups);
+  return strip_tiling(sizes, tiling.width, tiling.strip, plan.architecture->strips, plan.groups).value_or(tiling);
+}
+
 class ProductCutter {
  public:
   ProductCutter(const ProductPlan& plan, SymbolValues values)
       : product_(plan.product),
         sizes_(product_.sizes_at(values)),
-        tiling_(product_.extents().is_open() ? plan.architecture->products.refitted(plan.tiling, sizes_, plan.groups)
-                                             : plan.tiling),
+        tiling_(tiling_for(plan, sizes_)),
         source_(product_.source(), values),
         right_(sized(product_.right(), values)),
         result_(sized(product_.result(), values)),
@@ -61,11 +69,13 @@ class ProductCutter {
   void describe_layer(const Epilogue& epilogue) {
     BoxSize steps{};
     std::ranges::transform(sizes_.slides, steps.begin(), &Sliding::stride);
-    source_.map(set_, records::SOURCE_MAP, source_box(sizes_, tiling_), kRowBytes, steps);
+    if (tiling_.has_halo) steps[kX] = steps[kY] = 1;
+    source_.map(set_, records::SOURCE_MAP, source_box(sizes_, tiling_), tiling_.row_bytes(), steps);
     const int64_t right_rows = sizes_.right_form == records::RIGHT_BY_COLUMN ? tiling_.width : kBlockColumns;
     if (right_) right_->map(set_, records::RIGHT_MAP, {1, right_rows, 1, 1});
     if (result_) result_->map(set_, records::RESULT_MAP, tiling_.box, slot_row_bytes());
     if (other_) other_->map(set_, records::OTHER_MAP, tiling_.box, slot_row_bytes());
+    for (records::TensorMap& map : set_.layer.maps) map.is_plain = tiling_.strip != 0 ? 1 : 0;
     std::ranges::transform(epilogue.vectors, tile_.vectors, &Epilogue::Vector::first_byte);
     std::ranges::copy(epilogue.numbers, set_.layer.numbers);
     set_.layer.columns = sizes_.extents[kChannel];
@@ -102,8 +112,8 @@ class ProductCutter {
       own_.loads_across = own_.loads_down = own_.loads_in_entry = 1;
       own_.steps_across = across.taps;
       own_.steps_down = down.taps;
-      if (tiling_.box[kX] == 8) own_.group_bytes = loaded[kX] * kRowBytes;
-      own_.row_bytes = down.dilation * loaded[kImage] * loaded[kX] * kRowBytes;
+      if (tiling_.box[kX] == 8 || tiling_.strip != 0) own_.group_bytes = loaded[kX] * tiling_.row_bytes();
+      own_.row_bytes = down.dilation * loaded[kImage] * loaded[kX] * tiling_.row_bytes();
     } else {
       own_.loads_across = across.taps;
       own_.loads_down = down.taps;

@@ -14,7 +14,7 @@ typedef struct {
   ushort loads_across, loads_down, loads_deep;
   ushort dilation_across, dilation_down, dilation_deep;
   ushort steps_across, steps_down;  // The workers take so many from each source entry.
-  ushort group_bytes;               // In a source entry, from eight pixels to the next eight.
+  ushort group_bytes;               // In a source entry, from eight pixels to the next eight; for strips, from line to line.
   ushort box_advance;               // Along the source's x, from one box to the next.
   uchar box_images;
   uchar loads_in_entry;

@@ -2,7 +2,8 @@
 
 INLINE __local const ProductTile* product_of(__local const Tile* tile) { return (__local const ProductTile*)tile->own; }
 
-INLINE bool has_infinite_half(uint pair) { return (pair & 0x7FFF) == 0x7C00 || (pair & 0x7FFF0000) == 0x7C000000; }
+#define INFINITE_HALF 0x7C00
+INLINE bool has_infinite_half(uint pair) { return (pair & 0x7FFF) == INFINITE_HALF || (pair >> 16 & 0x7FFF) == INFINITE_HALF; }
 
 // The greater magnitude of each half.
 INLINE uint peak_of_halves(uint first, uint second) {

@@ -9,11 +9,6 @@
 namespace infer {
 namespace {
 
-/// A box over more images waits for more of the layer before it.
-constexpr int64_t kMostImages = 8;
-/// The copy engine's limit.
-constexpr int64_t kLongestBoxSide = 256;
-
 bool fits(const ProductSizes& sizes, const Tiling& tiling) {
   const BoxSize box = source_box(sizes, tiling);
   const auto is_short = [&](int axis) { return box.at(axis) * sizes.slides.at(axis).stride <= kLongestBoxSide; };
@@ -34,16 +29,17 @@ std::string Tiling::name(const ProductSizes& sizes) const {
 
 BoxSize source_box(const ProductSizes& sizes, const Tiling& tiling) {
   BoxSize box = tiling.box;
-  if (tiling.has_halo) {
-    box[kX] += sizes.slides[kX].halo();
-    box[kY] += sizes.slides[kY].halo();
+  if (!tiling.has_halo) return box;
+  for (const int axis : {kX, kY}) {
+    const Sliding& slide = sizes.slides.at(axis);
+    box.at(axis) = (box.at(axis) - 1) * slide.stride + 1 + slide.halo();
   }
   return box;
 }
 
 int64_t source_bytes(const ProductSizes& sizes, const Tiling& tiling) {
   const BoxSize box = source_box(sizes, tiling);
-  return box[kX] * box[kImage] * box[kY] * kRowBytes;
+  return box[kX] * box[kImage] * box[kY] * tiling.row_bytes();
 }
 
 int64_t source_loads(const ProductSizes& sizes, const Tiling& tiling) {

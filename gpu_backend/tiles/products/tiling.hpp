@@ -8,6 +8,11 @@
 
 namespace infer {
 
+/// A box over more images waits for more of the layer before it.
+inline constexpr int64_t kMostImages = 8;
+/// The copy engine's limit.
+inline constexpr int64_t kLongestBoxSide = 256;
+
 /// How a product is cut into tiles.
 struct Tiling {
   // What the workers' function is built for.
@@ -15,6 +20,7 @@ struct Tiling {
   /// The source's box has a halo and serves every tap across and down. The tensor cores read eight pixels in a row at a
   /// time, so the tile is then eight pixels wide, or one line high.
   bool has_halo;
+  int64_t strip = 0;  ///< The pixels of one, as strips.cl has them. 0 for the tensor cores.
   int64_t box_bytes;       ///< The room for one load of the source.
   int64_t step_bytes = 0;  ///< Of the right operand.
   int64_t slot_columns = kBlockColumns;
@@ -32,6 +38,8 @@ struct Tiling {
 
   int64_t stage_steps() const { return stage_across * stage_down; }
   int64_t rows() const { return box[kX] * box[kImage] * box[kY]; }
+  /// Of a pixel of the source, in local memory.
+  int64_t row_bytes() const { return strip != 0 ? width * 2 : kRowBytes; }
   std::string name(const ProductSizes& sizes) const;
 };
 

@@ -1,0 +1,64 @@
+#include "gpu_backend/tiles/products/product_layer.hpp"
+
+#include "gpu_backend/tiles/families.hpp"
+
+namespace infer {
+namespace {
+
+/// What the workers' function may use on any architecture, besides the epilogue OWN(finish):
+///
+///     WIDTH, SLICES (the 32-byte parts of a step that hold data), SUMS(n), the type of n sums
+///     HAS_HALO, and TAP_BYTES, from one of its taps to the next across
+///     HAS_OTHER, and UNPACK(word, pair), which gives a pair of its floats
+///     IS_STAGED, unless the epilogue stores by itself, RESULT_ELEMENT_BYTES, and PACK(pairs), which gives a word
+///     HAS_MOMENTS, and CENTRED_LENGTH, that of the rows if the epilogue needs their means, and else 0
+///     CHECKS_HALVES, and COLUMNS_FROM(pair), of which two or more mean that the pair lies inside the result
+void define_product(Snippet& snippet, const Problem& problem, const ProductPlan& plan) {
+  const auto& [architecture, groups, product, tiling, epilogue] = plan;
+  const ProductSizes sizes = product.typical_sizes();
+  snippet.define("WIDTH", tiling.width);
+  snippet.define("SLICES", sizes.slices);
+  snippet.definitions["SUMS(width)"] = is_byte(product.type()) ? "int##width" : "float##width";
+  snippet.define("HAS_HALO", tiling.has_halo ? 1 : 0);
+  snippet.define("TAP_BYTES", (tiling.has_halo ? sizes.slides[kX].dilation : 1) * kRowBytes);
+  snippet.define("HAS_OTHER", epilogue.other ? 1 : 0);
+  snippet.define("HAS_MOMENTS", epilogue.has_moments ? 1 : 0);
+  snippet.define("CENTRED_LENGTH", epilogue.centres_rows ? product.source().extents[kChannel].typical() : 0);
+  snippet.define("IS_STAGED", product.result() ? 1 : 0);
+  snippet.define("RESULT_ELEMENT_BYTES", product.stages_bytes() ? 1 : 2);
+  if (product.stages_bytes()) {
+    const bool is_other_signed = epilogue.other && problem.graph[epilogue.other->value].type == DataType::I8;
+    const bool is_signed = problem.graph[problem.region.root].type == DataType::I8;
+    snippet.definitions["UNPACK(word, pair)"] = fmt::format("unpack_bytes(word, pair, {})", is_other_signed);
+    snippet.definitions["PACK(pairs)"] = fmt::format("pack_bytes(pairs[0], pairs[1], {})", is_signed);
+  } else {
+    snippet.definitions["UNPACK(word, pair)"] = "unpack_halves(word)";
+    snippet.definitions["PACK(pairs)"] = "pack_halves(pairs[0])";
+  }
+  const bool checks = problem.region.checks_halves && product.result() && !product.stages_bytes();
+  // Open columns have no vectors, so those past the end are zeros and not what follows a vector in memory.
+  const Extent columns = product.extents()[kChannel];
+  const bool overhangs = checks && !columns.is_open() && columns % tiling.width != 0;
+  snippet.define("CHECKS_HALVES", checks ? 1 : 0);
+  snippet.definitions["COLUMNS_FROM(pair)"] = overhangs ? fmt::format("({} - (int)(pair) * 2)", columns) : "2";
+}
+
+}  // namespace
+
+TileLayer product_layer(const Problem& problem, const Tiling& tiling, void (*write_work)(TileLayer& layer, const Graph& graph, const ProductPlan& plan)) {
+  const Graph& graph = problem.graph;
+  // Reordering the weights has renumbered the values.
+  const PixelProduct product = PixelProduct::of(graph, problem.region).value();
+  ProductPlan plan{&architecture_of(problem.device), tile_groups(problem.device), product, tiling,
+                   make_epilogue(graph, problem.region, product, product_tiles_sum_rows(graph, product.product(), problem.device))};
+  TileLayer layer{.snippet = std::move(plan.epilogue.snippet)};
+  if (!product.right()) layer.weights = graph[product.product()].inputs[1];
+  for (const Epilogue::Vector& vector : plan.epilogue.vectors) layer.vectors.push_back(vector.value);
+  take_pointers_from_layer(layer.snippet, graph, problem.region);
+  define_product(layer.snippet, problem, plan);
+  write_work(layer, graph, plan);
+  layer.plan = std::make_shared<const ProductPlan>(std::move(plan));
+  return layer;
+}
+
+}  // namespace infer
