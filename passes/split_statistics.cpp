@@ -144,7 +144,10 @@ class StatisticsSplitter {
       const bool pools = copy.node().operation == Operation(Reduce{Function::Add, axes, true}) && follows_convolution(copy.input(0));
       const std::optional<Extent> pixels = pools ? pixels_of(copy) : std::nullopt;
       if (!pixels || pixels->typical() < kFewestPooledPixels) return copy;
-      return total(as_rows_of(copy, reduce(Function::Add, cut_into_pieces(copy.input(0), *pixels), {2}, true)));
+      const Value sums = reduce(Function::Add, cut_into_pieces(copy.input(0), *pixels), {2}, true);
+      // Channels stay innermost, so that neighbouring work-items read neighbours.
+      copy.builder().graph()[sums.id()].storage.layout = Layout({{0}, {2}, {1}, {3}});
+      return total(as_rows_of(copy, sums));
     }
     if (!pieces_[*sum]) return copy;
     // With a mean of its own, this kernel need not wait for the other.

@@ -16,7 +16,7 @@ namespace infer {
 namespace {
 
 /// Those for which prelude.cl has a quicker form.
-constexpr std::array kApproximated{Function::Exp, Function::Erf, Function::Sigmoid, Function::Divide};
+constexpr std::array kApproximated{Function::Exp, Function::Erf, Function::Sigmoid, Function::Divide, Function::Sqrt};
 
 bool needs_wide_indices(const Graph& graph, const Region& region) {
   // Half of what fits, since an expression can run past its tensor before a guard stops it.
@@ -27,6 +27,13 @@ bool needs_wide_indices(const Graph& graph, const Region& region) {
     return node.storage.layout.size(node.shape) >= kLimit || reach.high >= kLimit || reach.low <= -kLimit;
   };
   return std::ranges::any_of(region.members, is_large) || std::ranges::any_of(region.inputs, is_large);
+}
+
+/// Whether it is x * sigmoid(x), with that sigmoid computed on the way.
+bool is_silu(const Graph& graph, const Node& node) {
+  if (!node.is(Function::Multiply)) return false;
+  const Node& gate = graph[node.inputs[1]];
+  return gate.is(Function::Sigmoid) && !gate.is_stored && gate.inputs[0] == node.inputs[0];
 }
 
 bool never_holds(const Condition& condition) { return std::ranges::any_of(condition, &Bound::never_holds); }
@@ -170,6 +177,12 @@ Names Emitter::broadcast_values(ValueId value, Points points) {
 
 Names Emitter::map(const Node& node, const Points& points) {
   if (node.as<Map>()->may_stay_wide) return values(node.inputs[0], points);
+  const bool may_approximate = accuracy_ == FunctionAccuracy::OfHalves && compute_type(node.type) == "float";
+  if (may_approximate && is_silu(graph_, node)) {
+    Names names = values(node.inputs[0], points);
+    for (std::string& name : names) name = source_.define("float", fmt::format("approximate_silu({})", name));
+    return names;
+  }
   std::vector<Names> arguments(points.size());
   for (const ValueId input : node.inputs) {
     for (size_t which = 0; std::string & name : broadcast_values(input, points)) {
@@ -177,8 +190,7 @@ Names Emitter::map(const Node& node, const Points& points) {
     }
   }
   const Function function = node.as<Map>()->function;
-  const bool approximates = accuracy_ == FunctionAccuracy::OfHalves && compute_type(node.type) == "float" &&
-                            std::ranges::count(kApproximated, function) != 0;
+  const bool approximates = may_approximate && std::ranges::count(kApproximated, function) != 0;
   Names names;
   for (const Names& operands : arguments) {
     const std::string result = approximates

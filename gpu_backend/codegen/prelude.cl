@@ -122,14 +122,28 @@ INLINE float approximate_divide(float dividend, float divisor) {
   return dividend * divisor;
 }
 
+INLINE float approximate_sqrt(float value) {
+  asm("sqrt.approx.f32 %0, %0;" : "+f"(value));
+  return value;
+}
+
+INLINE float approximate_tanh(float value) {
+  asm("tanh.approx.f32 %0, %0;" : "+f"(value));
+  return value;
+}
+
+// One special function instead of a sigmoid's two. Like a GELU by the erf below, it is within 3e-4 of its operand's size.
+INLINE float approximate_silu(float value) {
+  value *= 0.5f;
+  return fma(value, approximate_tanh(value), value);
+}
+
 INLINE float approximate_sigmoid(float value) { return approximate_divide(1, 1 + approximate_exp(-value)); }
 
 // The polynomial is a minimax fit of atanh(erf(x)), which leaves erf within 4e-5. The hardware's tanh adds 5e-4.
 INLINE float approximate_erf(float value) {
   const float square = fmin(value * value, 25.0f);
-  value *= 1.12814336f + square * (0.10408123f - square * 0.00178649f);
-  asm("tanh.approx.f32 %0, %0;" : "+f"(value));
-  return value;
+  return approximate_tanh(value * (1.12814336f + square * (0.10408123f - square * 0.00178649f)));
 }
 
 // The value of the lane whose number differs from ours in the bits of `mask`.

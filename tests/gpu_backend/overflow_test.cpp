@@ -37,6 +37,31 @@ TEST(Overflow, IsReportedByEveryConfigurationAndForThatRunAlone) {
                evaluate(graph, outlier), Precision::F16);
 }
 
+TEST(Overflow, IsReportedByStrips) {
+  if (!has_tensor_cores_for("")) GTEST_SKIP() << "needs an NVIDIA GPU";
+  RandomGraph random(4);
+  const Value image = conv(random.input({1, 24, 9, 10}), random.weights({40, 24, 1, 1}, 24), {});
+  const Value hidden = conv(image, random.weights({40, 1, 3, 3}, 9), {.groups = 40}) + random.input({1, 40, 7, 8});
+  const Graph graph = random.finish({conv(hidden, random.weights({8, 40, 1, 1}, 40), {})});
+  expect_close(run_on_device(graph, random.inputs(), {.precision = Precision::F16, .kernels = {.preferred = "tiles strips"}}),
+               evaluate(graph, random.inputs()), Precision::F16);
+  const std::vector outlier{random.inputs()[0], with_last(random.inputs()[1], 7e4)};
+  EXPECT_THROW(in_halves(graph, "tiles strips").run(outlier), HalfOverflow);
+}
+
+TEST(Overflow, IsReportedForARowTooFarOffCentreForAFoldedNorm) {
+  if (!has_tensor_cores_for("wgmma")) GTEST_SKIP() << "needs a Hopper GPU";
+  RandomGraph random(5);
+  const Value sums = matmul(random.input({21, 16}), random.weights({16, 72}, 16));
+  const Value x = sums + random.input({21, 1});
+  const Value centred = x - mean(x, {1}, true);
+  const Value y = centred / sqrt(mean(centred * centred, {1}, true) + 1e-5);
+  const Graph graph = random.finish({matmul(y, random.weights({72, 9}, 72))});
+  Executable executable = in_halves(graph);
+  EXPECT_THROW(executable.run(std::vector{random.inputs()[0], with_last(random.inputs()[1], 100)}), HalfOverflow);
+  expect_close(executable.run(random.inputs()), evaluate(graph, random.inputs()), Precision::F16);
+}
+
 TEST(Overflow, OfOneWeightIsReportedAtLoad) {
   RandomGraph random(2);
   const Value weights = random.builder().constant(with_last(random.tensor({64, 24}), 1e5));

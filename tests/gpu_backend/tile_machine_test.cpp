@@ -54,10 +54,10 @@ TEST(TileMachine, ANetworkIsTilesFromEndToEnd) {
   // The input's reorder, 12 convolutions, two poolings and the classifier.
   EXPECT_EQ(only_tiles(small_network(convolutional, 2, 61), Precision::F16).steps.size(), 16);
   EXPECT_EQ(only_tiles(quantized_network(quantized, 2, 61), Precision::Int8).steps.size(), 16);
-  // Two norms, four linear layers, attention and its mask.
+  // Two norms, four linear layers, attention and its mask. On Hopper, one of the norms is part of a linear layer.
   const Graph encoder = encoder_layer(transformer, {3, 2, 21, 24, true});
   for (const int capability : {75, 86, 90, 120})
-    EXPECT_EQ(only_tiles(encoder, Precision::F16, capability).steps.size(), 8);
+    EXPECT_EQ(only_tiles(encoder, Precision::F16, capability).steps.size(), capability == 90 ? 7 : 8);
 }
 
 TEST(TileMachine, PatchesOfAnySizeAreTiles) {
@@ -82,13 +82,32 @@ TEST(TileMachine, NoLayerOnlyMovesWhatAnotherHasWritten) {
   }
 }
 
-TEST(TileMachine, ADecodersLayerWaitsFiveTimes) {
+std::vector<std::string> families_of(const std::string& network, int capability) {
   RandomGraph random(1);
-  const Graph graph = std::ranges::find(tile_networks(), "Decoder", &TileNetwork::name)->make(random, 4);
+  const Graph graph = std::ranges::find(tile_networks(), network, &TileNetwork::name)->make(random, 4);
+  std::vector<std::string> families;
+  for (const Step& step : only_tiles(graph, Precision::F16, capability).steps)
+    families.push_back(family_of(step.configuration));
+  return families;
+}
+
+TEST(TileMachine, DepthwiseConvolutionsAreStrips) {
+  for (const int capability : {75, 86, 90})
+    EXPECT_EQ(std::ranges::count(families_of("Depthwise", capability), "tiles strips"), 4);
+}
+
+TEST(TileMachine, OnHopperProductsTakeTheNormsBeforeThem) {
+  EXPECT_EQ(std::ranges::count(families_of("NormsFirst", 90), "tiles rows"), 0);
+  EXPECT_EQ(std::ranges::count(families_of("NormsFirst", 86), "tiles rows"), 2);
+}
+
+TEST(TileMachine, ALargeImageIsPooledInPieces) {
+  EXPECT_EQ(std::ranges::count(families_of("LargePooling", 90), "tiles rows"), 1);
+}
+
+TEST(TileMachine, ADecodersLayerWaitsFiveTimes) {
   for (const int capability : {75, 86, 90}) {
-    std::vector<std::string> families;
-    for (const Step& step : only_tiles(graph, Precision::F16, capability).steps)
-      families.push_back(family_of(step.configuration));
+    const std::vector<std::string> families = families_of("Decoder", capability);
     // Beside those of the layer, the output's product and the new keys.
     EXPECT_EQ(std::ranges::count(families, "tiles dots"), 8);
     EXPECT_EQ(std::ranges::count(families, "tiles queries"), 1);

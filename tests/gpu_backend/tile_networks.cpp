@@ -75,6 +75,30 @@ Graph odd_groups(RandomGraph& random, int64_t scale) {
   return random.finish({padded_conv(random, x + padded_conv(random, x, 72, 3, 3), 7, 1)});
 }
 
+Graph depthwise(RandomGraph& random, int64_t scale) {
+  const Value x = padded_conv(random, random.input({3, 24, 2 * scale + 5, scale + 8}), 96, 1);
+  const Value wide = x + padded_conv(random, x, 96, 5, 96);
+  const Value gated = wide * map(Function::Sigmoid, {wide});
+  const Value halved = biased_conv(random, gated, {96, 1, 3, 3}, {.strides = {2, 2}, .pads = {1, 0}, .groups = 96}, {1, 1});
+  const Value narrow = padded_conv(random, padded_conv(random, halved, 40, 1), 40, 3, 40, 2);
+  const Value line = padded_conv(random, random.input({1, 24, 19 * scale}), 72, 1);
+  return random.finish({padded_conv(random, narrow, 5, 1), padded_conv(random, line, 72, 15, 72)});
+}
+
+Graph large_pooling(RandomGraph& random, int64_t scale) {
+  const Value x = padded_conv(random, random.input({2, 1, 47 + scale, 45}), 8, 1) + 1;
+  return random.finish({padded_conv(random, mean(x, {2, 3}, true), 8, 1)});
+}
+
+Graph norms_first(RandomGraph& random, int64_t scale) {
+  const int64_t width = scale == 1 ? 24 : 328;
+  const Value x = dense(random, random.input({3, 7 * scale, 16}), width) + 2;
+  const Value first = standardized_rows(x, {2}) * random.constant({width}) + random.constant({width});
+  const Value stream = x + dense(random, maximum(dense(random, first, 512), 0), width);
+  const Value second = stream * (1 / sqrt(mean(stream * stream, {2}, true) + 1e-5)) * random.constant({width});
+  return random.finish({dense(random, second, 21)});
+}
+
 Graph dilated(RandomGraph& random, int64_t scale) {
   const Value line = padded_conv(random, random.input({1, 24, 37 * scale}), 8, 5, 1, 3);
   return random.finish({line, padded_conv(random, random.input({1, 24, 5 * scale, 9}), 8, 3, 1, 2)});
@@ -192,6 +216,9 @@ const std::vector<TileNetwork>& tile_networks() {
       {"Volumes", volumes, 1},
       {"Residual", residual, 1, true},
       {"OddGroups", odd_groups, 1},
+      {"Depthwise", depthwise, 2, true},
+      {"LargePooling", large_pooling, 1},
+      {"NormsFirst", norms_first, 1, true},
       {"Dilated", dilated, 2},
       {"OddWidths", odd_widths, 1},
       {"GroupNorm", group_norm, 2},

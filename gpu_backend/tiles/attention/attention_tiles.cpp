@@ -14,16 +14,19 @@ std::vector<Access> write_logits(const Problem& problem, const AttentionPlan& pl
   const Extents& shape = problem.graph[plan.attention.scores].shape;
   Emitter emitter(problem.graph, problem.region, FunctionAccuracy::OfHalves);
   SourceWriter& source = emitter.source();
-  // Blocks and tiles hang over the scores.
-  const Index pair = source.variable("pair", shape.back() / 2 + 128);
-  const Index query = source.variable("query", shape.end()[-2] + 128);
-  const Index image = source.variable("image", plan.images + 1);
+  // Blocks and tiles hang over the scores. Rows past the end repeat the last, so that a mask for all rows is read once.
+  const bool fills_blocks = !shape.back().is_open() && shape.back() % plan.key_block == 0;
+  const auto clamped = [&](std::string_view name, Extent extent) {
+    return source.variable(fmt::format("min({}, ({})({}))", name, source.index_type(), source.format_extent(extent - 1)), extent);
+  };
+  const Index pair = source.variable("pair", shape.back() / 2 + (fills_blocks ? 0 : 128));
+  const Index query = clamped("query", shape.end()[-2]);
+  const Index image = clamped("image", plan.images);
   source.variable("0", 1);
   const Index head = source.variable("head", plan.heads);
   Points points;
   for (const int lane : {0, 1}) {
-    Condition guard = inside({query, image}, {shape.end()[-2], plan.images});
-    guard.push_back({pair, (shape.back() + 1 - lane) / 2});
+    const Condition guard = inside({pair}, {(shape.back() + 1 - lane) / 2});
     points.push_back({plan.position({pair * 2 + lane, query, image, 0, head}), guard});
     emitter.bind(plan.attention.scores, points.back().position, fmt::format("scores.s{}", lane));
   }

@@ -20,8 +20,9 @@ INLINE Entry OWN(score)(Pipeline* pipeline, uint queries, uint own_keys, float s
   return keys;
 }
 
-INLINE Entry OWN(add_values)(Pipeline* pipeline, uint own_keys, OWN(Rows) * rows, const float differences[KEY_BLOCK / 2],
-                             float sums[WIDTH / 2]) {
+INLINE Entry OWN(add_values)(Pipeline* pipeline, uint own_keys, Turns turns, bool is_last, OWN(Rows) * rows,
+                             const float differences[KEY_BLOCK / 2], float sums[WIDTH / 2]) {
+  await_turn(turns);
   const Entry values = take_entry(&pipeline->sources, pages_for(VALUE_BOXES * KEY_BYTES));
   const uint first = uniform(matrix_at(values.data + own_keys));
 #pragma unroll
@@ -33,6 +34,7 @@ INLINE Entry OWN(add_values)(Pipeline* pipeline, uint own_keys, OWN(Rows) * rows
     ADD_VALUES(sums, powers, 0, first + slice * (16 * 128 / 16));
   }
   commit_products();
+  pass_turn_on(turns, is_last);
   return values;
 }
 
@@ -59,6 +61,7 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
     return;
   }
 
+  const Turns turns = start_turns(tile, part);
   const uint queries = uniform(matrix_at(entry.data + part * PAGE_BYTES));
   OWN(Rows) rows = OWN(first_rows)(tile);
   float scores[KEY_BLOCK / 2], sums[WIDTH / 2] = {0};
@@ -77,13 +80,13 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
     if (HAS_ONE_BLOCK || block + 1 == own.end_block) break;
     PIN_SUMS(differences, KEY_BLOCK / 2);
     const Entry keys = OWN(score)(pipeline, queries, own_keys, scores);
-    const Entry values = OWN(add_values)(pipeline, own_keys, &rows, differences, sums);
+    const Entry values = OWN(add_values)(pipeline, own_keys, turns, false, &rows, differences, sums);
     await_all_products();
     PIN_SUMS(scores, KEY_BLOCK / 2);
     PIN_SUMS(sums, WIDTH / 2);
     free_operands(keys.empty, values.empty);
   }
-  const Entry last_values = OWN(add_values)(pipeline, own_keys, &rows, differences, sums);
+  const Entry last_values = OWN(add_values)(pipeline, own_keys, turns, true, &rows, differences, sums);
   await_all_products();
   PIN_SUMS(sums, WIDTH / 2);
   free_operands(last_values.empty, entry.empty);

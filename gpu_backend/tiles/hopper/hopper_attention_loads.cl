@@ -6,6 +6,29 @@ INLINE __local const AttentionTile* attention_of(__local const Tile* tile) {
   return (__local const AttentionTile*)tile->own;
 }
 
+// The workers' halves take turns at the special function units. In step, both would want them at once, and then neither.
+typedef struct {
+  bool is_shared;
+  uint part;
+} Turns;
+
+#define FIRST_TURN_BARRIER 2
+
+INLINE void await_turn(Turns turns) {
+  if (turns.is_shared) asm volatile("bar.sync %0, %1;" ::"r"(FIRST_TURN_BARRIER + turns.part), "n"(WORKERS) : "memory");
+}
+
+INLINE void pass_turn_on(Turns turns, bool is_last) {
+  if (!turns.is_shared || (is_last && turns.part == 1)) return;
+  asm volatile("bar.arrive %0, %1;" ::"r"(FIRST_TURN_BARRIER + 1 - turns.part), "n"(WORKERS) : "memory");
+}
+
+INLINE Turns start_turns(__local const Tile* tile, uint part) {
+  const Turns turns = {uniform(attention_of(tile)->halves) == 2, part};
+  if (part == 1) pass_turn_on(turns, false);
+  return turns;
+}
+
 INLINE void load_features(PageRing* ring, __global const TensorMap* map, Place place, uint boxes, uint box_bytes) {
   const Entry entry = claim_entry(ring, pages_for(boxes * box_bytes), boxes * box_bytes);
 #pragma unroll 1

@@ -56,6 +56,8 @@ std::vector<int64_t> widths_of(const PixelProduct& product, const ProductSizes& 
   // Narrow slots are slow, so they are only for columns that no wide tile divides.
   if (columns % 128 == 0 || columns % 192 == 0)
     std::erase_if(widths, [](int64_t width) { return width % kBlockColumns != 0; });
+  // A small product is done soonest if each multiprocessor loads little.
+  if (least <= kNarrowSlot && columns > kNarrowSlot && columns % kNarrowSlot == 0) widths.push_back(kNarrowSlot);
   // Tiles may hang over the result, but not over a group, nor past the last block of the epilogue's vectors.
   for (const int64_t width : exact_widths(round_up(columns, kBlockColumns), kBlockColumns)) {
     if (sizes.groups == 1 && width < columns && std::ranges::count(widths, width) == 0) widths.push_back(width);
@@ -122,7 +124,9 @@ void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   // Wherever the ring starts them, all the stages must fit at once.
   const int64_t pages = ceil_div(tiling.stage_steps() * tiling.step_bytes, kPageBytes);
   tiling.keeps_weights = (sizes.steps() / tiling.stage_steps() + 1) * pages - 1 <= kWeightPages;
-  const double tile = box_time(sizes, tiling) * static_cast<double>(tiling.boxes) + kCyclesPerTile;
+  // Each width is one more function to build, so a narrow one has to gain more than a little.
+  const bool is_narrowed = tiling.width == kNarrowSlot && sizes.extents[kChannel] > kNarrowSlot;
+  const double tile = box_time(sizes, tiling) * static_cast<double>(tiling.boxes) + kCyclesPerTile * (is_narrowed ? 2 : 1);
   tiling.cycles = cycles_in_waves(sizes, tiling, tile, groups);
 }
 

@@ -28,7 +28,11 @@ bool is_quicker_alone(const Graph& graph, const Region& region, int64_t multipro
   if (work_of(graph, region).bytes <= kFewBytes * multiprocessors) return false;
   const Routine routine = elementwise_routine(graph, region);
   const int64_t steps = region.reductions.empty() ? 0 : row_length(graph, region).typical();
-  return routine.items.typical() * std::max(std::ssize(routine.accesses), steps) > kMostAccesses * multiprocessors;
+  // Small operands, such as a norm's statistics, stay in the cache.
+  const int64_t accesses = std::ranges::count_if(routine.accesses, [&](const Access& access) {
+    return graph[access.value].stored_bytes().typical() > kFewBytes;
+  });
+  return routine.items.typical() * std::max(accesses, steps) > kMostAccesses * multiprocessors;
 }
 
 /// Each round of rows waits for memory, so a row gets fewer lanes while that saves rounds and its lanes can hold it.
