@@ -157,7 +157,7 @@ INLINE void OWN(finish_rows)(const Pipeline* pipeline, __global const Layer* lay
                                    channel / 2 + pair, pixel.x, pixel.y, pixel.z, product_of(tile)->batch, ARGUMENTS);
       }
       words[row][word] = PACK(pairs);
-      if (CHECKS_HALVES) peak = peak_of_halves(peak, first_halves(words[row][word], COLUMNS_FROM(channel / 2 + word)));
+      if (CHECKS_HALVES) peak = peak_of_halves(peak, first_halves(words[row][word], COLUMNS_FROM(layer->columns, channel / 2 + word)));
     }
     const ulong to = start + (uint)pixel.x * strides.x + (uint)pixel.y * strides.y + (uint)pixel.z * strides.z;
     if (IS_STAGED && pairs_in_word == 1) *(__global uint4*)to = vload4(0, words[row]);

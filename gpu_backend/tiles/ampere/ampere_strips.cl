@@ -53,5 +53,5 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
       if (IS_STAGED) *(__global uint*)(to + pixel * step) = word;
     }
   }
-  OWN(report_overflow)(tile, peak, status);
+  OWN(report_overflow)(tile, layer->columns, peak, status);
 }

@@ -5,6 +5,7 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
   __local const ProductTile* own = product_of(tile);
   const Entry weights = take_entry(&pipeline->weights, uniform(pages_for(own->stage_bytes)));
   const uint source_pages = uniform(own->box_bytes / PAGE_BYTES), boxes = uniform(tile->results.boxes);
+  const uint columns = layer->columns;
   uint peak = 0;
 #pragma unroll 1
   for (uint box = 0; box < boxes; ++box) {
@@ -29,5 +30,5 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
     pass_results_on(pipeline);
     free_operands(source.empty, box + 1 == boxes ? weights.empty : 0);
   }
-  OWN(report_overflow)(tile, peak, status);
+  OWN(report_overflow)(tile, columns, peak, status);
 }

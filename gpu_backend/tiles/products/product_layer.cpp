@@ -12,12 +12,12 @@ namespace {
 ///     HAS_OTHER, and UNPACK(word, pair), which gives a pair of its floats
 ///     IS_STAGED, unless the epilogue stores by itself, RESULT_ELEMENT_BYTES, and PACK(pairs), which gives a word
 ///     HAS_MOMENTS, and CENTRED_LENGTH, that of the rows if the epilogue needs their means, and else 0
-///     CHECKS_HALVES, and COLUMNS_FROM(pair), of which two or more mean that the pair lies inside the result
+///     CHECKS_HALVES, and COLUMNS_FROM(columns, pair), of which two or more mean that the pair lies inside the result
 void define_product(Snippet& snippet, const Problem& problem, const ProductPlan& plan) {
   const auto& [architecture, groups, product, tiling, epilogue] = plan;
   const ProductSizes sizes = product.typical_sizes();
   snippet.define("WIDTH", tiling.width);
-  snippet.define("SLICES", sizes.slices);
+  if (tiling.strip == 0) snippet.define("SLICES", sizes.slices);
   snippet.definitions["SUMS(width)"] = is_byte(product.type()) ? "int##width" : "float##width";
   snippet.define("HAS_HALO", tiling.has_halo ? 1 : 0);
   snippet.define("TAP_BYTES", (tiling.has_halo ? sizes.slides[kX].dilation : 1) * kRowBytes);
@@ -38,9 +38,9 @@ void define_product(Snippet& snippet, const Problem& problem, const ProductPlan&
   const bool checks = problem.region.checks_halves && product.result() && !product.stages_bytes();
   // Open columns have no vectors, so those past the end are zeros and not what follows a vector in memory.
   const Extent columns = product.extents()[kChannel];
-  const bool overhangs = checks && !columns.is_open() && columns % tiling.width != 0;
+  const bool overhangs = checks && !columns.is_open() && (tiling.strip != 0 || columns % tiling.width != 0);
   snippet.define("CHECKS_HALVES", checks ? 1 : 0);
-  snippet.definitions["COLUMNS_FROM(pair)"] = overhangs ? fmt::format("({} - (int)(pair) * 2)", columns) : "2";
+  snippet.definitions["COLUMNS_FROM(columns, pair)"] = overhangs ? "((int)(columns) - (int)(pair) * 2)" : "2";
 }
 
 }  // namespace
