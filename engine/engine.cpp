@@ -27,10 +27,11 @@ NamedTensors as_on_host(AnyTensors tensors) {
   return on_host;
 }
 
-/// A half's steps are whole pixels from 1024 on.
-PassOptions with_float_boxes(PassOptions passes) {
-  passes.keep_float = [asked = passes.keep_float](const Origin& node) {
-    return node.operator_type == kDetectionOperator || (asked && asked(node));
+/// Keeps boxes and durations in floats. A half's steps are whole pixels from 1024 on, and a duration that rounds the other
+/// way shifts all that follows it.
+PassOptions with_floats_kept(PassOptions passes, const Model& model) {
+  passes.keep_float = [asked = passes.keep_float, timing = model.nodes_before_durations()](const Origin& node) {
+    return node.operator_type == kDetectionOperator || timing.contains(node.name) || (asked && asked(node));
   };
   return passes;
 }
@@ -46,7 +47,7 @@ class Engine::Implementation {
         stages(device.info().memory_bytes / 8),
         wide_stages(device.info().memory_bytes / 8),
         selector_(std::make_shared<const Selector>(device.info(), options.kernels)),
-        planner_(device, with_float_boxes(options.passes), options.execution, options.log) {}
+        planner_(device, with_floats_kept(options.passes, model), options.execution, options.log) {}
 
   /// Gives the action stages and their recipe for these inputs. It is repeated, with a warning, for as long as another
   /// kernel can stand in for one that fails, once after making room where memory is short, and once without halves

@@ -6,12 +6,15 @@
 //   - attention's scores, whose differences count, and whose mask may hold the lowest float;
 //   - what the constants make very large or very small, such as the residual stream of T5.
 //
+// A synthesiser's frames need a float's digits, and are kept too.
+//
 // These are guesses. Kernels report a half that overflows all the same, and the run is repeated with `avoids_halves`.
 
 #include <algorithm>
 #include <optional>
 
 #include "graph/analysis/attention.hpp"
+#include "passes/frames.hpp"
 #include "passes/magnitudes.hpp"
 #include "passes/passes.hpp"
 
@@ -126,6 +129,7 @@ Precision arithmetic_of(const Node& node, const PassOptions& options) {
 Graph assign_precision(Graph graph, const PassOptions& options) {
   const Uses uses(graph);
   const RangeNeeds needs(graph);
+  const std::vector<bool> needs_digits = leads_to_frames(graph);
   const auto is_asked_for = [&](int origin) { return options.keep_float(graph.origins[origin]); };
   std::vector<Claims> claims(graph.size());
   for (ValueId value = graph.size(); value-- > 0;) {
@@ -133,7 +137,7 @@ Graph assign_precision(Graph graph, const PassOptions& options) {
     const Claims claim = claims[value];
     const bool is_kept =
         (options.keep_float && std::ranges::any_of(node.origins, is_asked_for)) || (claim.is_kept && node.is<View>());
-    const bool needs_floats = node.is_product() && needs.needs_float_factors(node);
+    const bool needs_floats = (node.is_product() && needs.needs_float_factors(node)) || (needs_digits[value] && node.type == DataType::F32);
     if (node.is_product() && is_byte(graph[node.inputs[0]].type)) {
       node.precision = Precision::Int8;
     } else if (!is_kept && !node.is_constant && !needs_floats) {

@@ -187,14 +187,21 @@ class RowWriter {
 
 }  // namespace
 
-Routine elementwise_routine(const Graph& graph, const Region& region, FunctionAccuracy accuracy) {
+Routine elementwise_routine(const Graph& graph, const Region& region, FunctionAccuracy accuracy, LaterItems later) {
   const Node& root = graph[region.root];
   const int64_t length = run_length(root);
   const Extent items = root.storage.layout.size(root.shape) / length;
   Emitter emitter(graph, region, accuracy);
   if (shares_code(graph, region)) emitter.source().take_numbers_as_arguments();
-  const Index start = emitter.source().variable("item", items) * length;
-  emitter.store_padded(stored_points(root, start, length), start);
+  SourceWriter& source = emitter.source();
+  std::vector starts{source.variable("item", items) * length};
+  for (int64_t round = 1; round < later.count; ++round) {
+    const std::string item = fmt::format("min(item + {0}, ({1})({2}))", source.format_extent(round * later.distance), source.index_type(), source.format_extent(items - 1));
+    starts.push_back(source.variable(source.define(source.index_type(), item), items) * length);
+  }
+  // No compiler moves a load past a store, so all the values come first.
+  for (const Index& start : starts) emitter.values(region.root, stored_points(root, start, length));
+  for (const Index& start : starts) emitter.store_padded(stored_points(root, start, length), start);
   return finish(graph, region, emitter, items, 1);
 }
 

@@ -17,15 +17,21 @@ struct Routine {
   Snippet snippet;
   Extent items = 0;
   int lanes = 1;
-  std::vector<Access> accesses;  ///< Variable 0 is the item.
+  std::vector<Access> accesses;  ///< Variable 0 is the item, and any later items follow it.
   /// It takes its numbers as arguments, and so serves other layers too.
   bool shares_code = false;
   int64_t rows = 1;  ///< That an item of a `row_routine` has side by side.
 };
 
+/// An item may do later ones too, so that their loads overlap. Those past the end do the last again.
+struct LaterItems {
+  int64_t count = 1;
+  int64_t distance = 0;
+};
+
 /// An item is a few neighbouring elements of the root, computed by one work-item. This suits any region.
 Routine elementwise_routine(const Graph& graph, const Region& region,
-                            FunctionAccuracy accuracy = FunctionAccuracy::Full);
+                            FunctionAccuracy accuracy = FunctionAccuracy::Full, LaterItems later = {});
 
 /// The distance in the root's storage between elements that lie side by side in the inputs. Nothing, if they do so in
 /// the root too, or the region does more than maps and moves.

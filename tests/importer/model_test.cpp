@@ -144,6 +144,17 @@ TEST(LargeModel, IsMappedAndNoticesBeingOverwritten) {
   EXPECT_THAT(complaint([&] { model.import({}); }), HasSubstr("has been written to"));
 }
 
+TEST(Model, FindsTheNodesBeforeDurations) {
+  const std::string text = R"((float[1, 4] x, float[4, 4] w) => (int64[1, 1] frames, float[1, 4] other) {
+    measured = Relu(x) all = Size(measured) scale = Cast<to = 1>(all)
+    hidden = MatMul(x, w) spans = Mul(hidden, scale) whole = Ceil(spans) count = Cast<to = 7>(whole)
+    frames = ReduceSum(count)
+    apart = Exp(hidden) other = Round(apart)
+  })";
+  const Model model(write_bytes(fresh_folder() / "model.onnx", model_bytes(text)));
+  EXPECT_EQ(model.nodes_before_durations(), (std::set<std::string>{"hidden", "scale", "spans", "whole"}));
+}
+
 class ExternalData : public testing::Test {
  protected:
   void SetUp() override {

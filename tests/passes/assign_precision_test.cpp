@@ -52,6 +52,26 @@ TEST_F(AssignPrecision, AKeptNodeKeepsItsOperandAndItsResult) {
   EXPECT_EQ(stored("third"), F32);
 }
 
+class Waveforms : public AssignPrecision {
+ protected:
+  Value layer(Value x, const std::string& name) { return named(conv(x, constant({2, 2, 1}), {}), name); }
+  Value synthesised(Value frames) {
+    const Value last = layer(maximum(layer(frames, "frames"), 0), "last frames");
+    return layer(reshape(broadcast(reshape(last, {1, 2, 3, 1}), {1, 2, 3, 64}), {1, 2, 192}), "samples");
+  }
+};
+
+TEST_F(Waveforms, AreMadeInHalvesFromFramesInFloats) {
+  assign(synthesised(input({1, 2, 3})));
+  EXPECT_EQ(node("frames").precision, Precision::F32);
+  EXPECT_EQ(node("samples").precision, Precision::F16);
+}
+
+TEST_F(Waveforms, FromOtherWaveformsStayInHalves) {
+  assign(synthesised(slice(layer(input({1, 2, 192}), "heard"), 2, 0, 3, 64)));
+  EXPECT_EQ(node("frames").precision, Precision::F16);
+}
+
 TEST_F(AssignPrecision, AResidualStreamWidensWhereItsWeightsAreLarge) {
   const auto block = [&](Value x, double scale) { return x + linear(maximum(linear(normalized(x), scale), 0), scale); };
   const Value small = named(block(input({3, 8}), 0.3), "small");

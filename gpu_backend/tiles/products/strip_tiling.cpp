@@ -31,7 +31,8 @@ void estimate_strips(const ProductSizes& sizes, Tiling& tiling, const Architectu
     const int64_t most = std::min(kLongestTileCycles / box, tile_count(sizes, tiling) / groups);
     tiling.boxes = even_part(ceil_div(sizes.extents[kX], tiling.box[kX]), std::max<int64_t>(most, 1));
   }
-  const int64_t tile = std::max(box * tiling.boxes + kCyclesPerTile, kShortestTileCycles);
+  const int64_t shortest = tile_count(sizes, tiling) > groups ? kShortestTileCycles : 0;
+  const int64_t tile = std::max(box * tiling.boxes + kCyclesPerTile, shortest);
   tiling.cycles = cycles_in_waves(sizes, tiling, static_cast<double>(tile), groups);
 }
 

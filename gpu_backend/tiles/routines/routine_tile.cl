@@ -1,12 +1,4 @@
-// The workers' part of a routine's tile. They take ROUNDS items at a time, so that the loads of those overlap.
-
-INLINE void OWN(items)(uint first, uint end, PARAMETERS) {
-  // A warp shuffles as one, so its lanes past the end do the last item again.
-#pragma unroll
-  for (uint round = 0; round < ROUNDS; ++round) {
-    OWN(item)(min(first + round * (WORKERS / LANES), end - 1), get_local_id(0) % LANES, 0, ARGUMENTS);
-  }
-}
+// The workers' part of a routine's tile. Each call does ROUNDS items, which lie WORKERS apart.
 
 INLINE void OWN(work)(WORK_PARAMETERS) {
   DECLARE_POINTERS
@@ -14,7 +6,8 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
   begin_own_accesses(pipeline);
 #pragma unroll 1
   for (uint first = own.first + get_local_id(0) / 32 * (32 / LANES); first < own.end; first += ROUNDS * WORKERS / LANES) {
-    OWN(items)(first + lane_number() / LANES, own.end, ARGUMENTS);
+    // A warp shuffles as one, so its lanes past the end do the last item again.
+    OWN(item)(min(first + lane_number() / LANES, own.end - 1), get_local_id(0) % LANES, 0, ARGUMENTS);
   }
   end_own_accesses(pipeline);
 }

@@ -48,18 +48,26 @@ Routine busy_rows(const Problem& problem) {
   return lanes == widest.lanes ? widest : row_routine(graph, region, lanes, Exchange::Shuffles);
 }
 
-TileLayer as_tiles(const Problem& problem, Routine routine) {
+TileLayer as_tiles(const Problem& problem, Routine routine, int64_t rounds = 1) {
   const int64_t groups = tile_groups(problem.device);
-  const int64_t rounds = routine.lanes == 1 && problem.region.reductions.empty()
-                             ? std::clamp<int64_t>(routine.items.typical() / (kWorkers * groups), 1, kItemsAtOnce)
-                             : 1;
   TileLayer layer{.kind = kRoutineKind, .snippet = std::move(routine.snippet)};
   take_pointers_from_layer(layer.snippet, problem.graph, problem.region);
   layer.snippet.define("ROUNDS", rounds);
   layer.snippet.text += kRoutineTileSource;
   layer.plan = std::make_shared<const RoutinePlan>(RoutinePlan{
-      routine.items, rounds * kWorkers / routine.lanes, varying_accesses(problem.graph, routine.accesses), groups});
+      routine.items, rounds * kWorkers / routine.lanes, rounds, varying_accesses(problem.graph, routine.accesses), groups});
   return layer;
+}
+
+/// With as many items at a time as keep all groups busy, and fit in the registers.
+TileLayer plain_tiles(const Problem& problem) {
+  const auto& [graph, region, device, options] = problem;
+  const Routine single = elementwise_routine(graph, region);
+  int64_t registers = 0;
+  for (const Access& access : single.accesses) registers += ceil_div(access.width * size_of(graph[access.value].storage.type), 4);
+  const int64_t most = std::min(single.items.typical() / (kWorkers * tile_groups(device)), architecture_of(device).scratch.registers / std::max<int64_t>(registers, 1));
+  const int64_t rounds = std::clamp<int64_t>(most, 1, kItemsAtOnce);
+  return as_tiles(problem, elementwise_routine(graph, region, accuracy_for(problem), {rounds, kWorkers}), rounds);
 }
 
 }  // namespace
@@ -80,7 +88,7 @@ TileSet cut_tiles(const RoutinePlan& plan, SymbolValues values) {
     const int64_t end = std::min(first + size, items);
     set_own(tile, records::RoutineTile{static_cast<uint32_t>(first), static_cast<uint32_t>(end)});
     set.tiles.push_back(tile);
-    set.touch(accesses, std::array{Range{first, end - 1}});
+    set.touch(accesses, std::vector(plan.items_at_once, Range{first, end - 1}));
   }
   return set;
 }
@@ -97,9 +105,7 @@ std::vector<Configuration> routine_tiles(const Problem& problem) {
   if (!reduces_rows(graph, region) || suits_elementwise(graph, region)) {
     return {{.name = "tiles plain",
              .is_long_shot = is_quicker_alone(graph, region, device.compute_units),
-             .generate = [](const Problem& ready) {
-               return as_tiles(ready, elementwise_routine(ready.graph, ready.region, accuracy_for(ready)));
-             }}};
+             .generate = plain_tiles}};
   }
   if (!reduces_floats(graph, region) || row_length(graph, region).typical() > kLongestRow) return {};
   return {{.name = "tiles rows", .generate = [](const Problem& ready) { return as_tiles(ready, busy_rows(ready)); }}};
