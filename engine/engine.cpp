@@ -27,8 +27,8 @@ NamedTensors as_on_host(AnyTensors tensors) {
   return on_host;
 }
 
-/// Keeps boxes and durations in floats. A half's steps are whole pixels from 1024 on, and a duration that rounds the other
-/// way shifts all that follows it.
+/// Keeps boxes and durations in floats. A half's steps are whole pixels from 1024 on, and a duration that rounds the
+/// other way shifts all that follows it.
 PassOptions with_floats_kept(PassOptions passes, const Model& model) {
   passes.keep_float = [asked = passes.keep_float, timing = model.nodes_before_durations()](const Origin& node) {
     return node.operator_type == kDetectionOperator || timing.contains(node.name) || (asked && asked(node));

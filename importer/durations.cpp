@@ -1,4 +1,5 @@
-// This looks at the file's nodes, and not at an imported graph, since the layers and the sum may lie in different stages.
+// This looks at the file's nodes, and not at an imported graph, since the layers and the sum may lie in different
+// stages.
 
 #include <algorithm>
 #include <ranges>
@@ -20,7 +21,8 @@ std::set<std::string> Model::nodes_before_durations() const {
   std::set<std::string> nodes;
   for (const NodeDefinition& node : std::views::reverse(definition_->graph.nodes)) {
     const auto gives = [&](const std::set<std::string>& tensors) {
-      return std::ranges::any_of(node.outputs, [&](const std::string& name) { return !name.empty() && tensors.contains(name); });
+      return std::ranges::any_of(node.outputs,
+                                 [&](const std::string& name) { return !name.empty() && tensors.contains(name); });
     };
     if (node.inputs.empty() || is_among(node.type, {"Shape", "Size"})) continue;
     const bool passes_on = is_among(node.type, {"Cast", "Clip", "Max", "Reshape", "Squeeze", "Unsqueeze"});

@@ -123,8 +123,8 @@ class Model {
   /// The conditions of the main graph's If nodes that follow from this input's shape alone, when it has that shape.
   std::vector<bool> branches_for(const PortDeclaration& input, const Shape& shape) const;
 
-  /// The names of the main graph's nodes that lead to numbers which are rounded and then added up, as the durations of a
-  /// speech synthesiser's sounds are.
+  /// The names of the main graph's nodes that lead to numbers which are rounded and then added up, as the durations of
+  /// a speech synthesiser's sounds are.
   std::set<std::string> nodes_before_durations() const;
 
   /// The graph for these input shapes. If any operators are unsupported, the error lists them all.

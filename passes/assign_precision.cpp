@@ -137,7 +137,8 @@ Graph assign_precision(Graph graph, const PassOptions& options) {
     const Claims claim = claims[value];
     const bool is_kept =
         (options.keep_float && std::ranges::any_of(node.origins, is_asked_for)) || (claim.is_kept && node.is<View>());
-    const bool needs_floats = (node.is_product() && needs.needs_float_factors(node)) || (needs_digits[value] && node.type == DataType::F32);
+    const bool needs_floats =
+        (node.is_product() && needs.needs_float_factors(node)) || (needs_digits[value] && node.type == DataType::F32);
     if (node.is_product() && is_byte(graph[node.inputs[0]].type)) {
       node.precision = Precision::Int8;
     } else if (!is_kept && !node.is_constant && !needs_floats) {

@@ -1,6 +1,6 @@
-// A layer norm or an RMS norm before linear layers needs no kernel of its own. Its gain goes into their weights, and its
-// shift into their biases. Weights whose columns add up to zero do the centring. What is left is a factor for each row,
-// which moves behind the product, whose kernel takes the sums for it from the rows that it multiplies.
+// A layer norm or an RMS norm before linear layers needs no kernel of its own. Its gain goes into their weights, and
+// its shift into their biases. Weights whose columns add up to zero do the centring. What is left is a factor for each
+// row, which moves behind the product, whose kernel takes the sums for it from the rows that it multiplies.
 //
 // Rounding the centred weights to halves costs as much as storing the rows as halves has: both grow with a row's mean
 // over its deviation. The kernel reports a row for which that is large, as it does an overflow.
@@ -19,6 +19,9 @@
 
 namespace infer {
 namespace {
+
+/// Each tile of columns sums its rows anew. With more columns than these, that takes longer than a norm's own kernel.
+constexpr int64_t kMostColumns = 8192;
 
 /// (rows, perhaps centred) * factor * gain + shift, or the same with a division by the factor.
 struct Norm {
@@ -125,10 +128,14 @@ class NormFolder {
   }
 
   bool is_only_multiplied(ValueId left) const {
-    return graph_[left].is<Map>() && graph_[left].is_stored && !graph_[left].is_constant && !uses_.is_output(left) &&
-           std::ranges::all_of(uses_.readers(left), [&](ValueId reader) {
-             return graph_[reader].is<MatMul>() && target_.sums_rows(graph_, reader);
-           });
+    const Node& node = graph_[left];
+    if (!node.is<Map>() || !node.is_stored || node.is_constant || uses_.is_output(left)) return false;
+    int64_t columns = 0;
+    for (const ValueId reader : uses_.readers(left)) {
+      if (!graph_[reader].is<MatMul>() || !target_.sums_rows(graph_, reader)) return false;
+      columns += graph_[reader].shape.back().typical();
+    }
+    return columns <= kMostColumns;
   }
 
   Folded fold(Value product, const Norm& norm) {

@@ -56,7 +56,8 @@ std::map<ValueId, std::vector<Linear>> sibling_layers(const Graph& graph) {
     if (const std::optional<Linear> linear = bare_linear(graph, uses, value))
       siblings[graph[value].inputs[0]].push_back(*linear);
   }
-  std::erase_if(siblings, [](const auto& entry) { return entry.second.size() < 2 || entry.second.size() > kMostSiblings; });
+  std::erase_if(siblings,
+                [](const auto& entry) { return entry.second.size() < 2 || entry.second.size() > kMostSiblings; });
   return siblings;
 }
 
@@ -114,7 +115,8 @@ class ProductMerger {
       if (bias) origins = merge_origins(origins, graph_[graph_[end].inputs[0]].origins);
       weights.push_back(copies_[key.emplace_back(own_weights)]);
       // Adding -0 changes nothing.
-      biases.push_back(bias ? copies_[*bias] : broadcast(builder.scalar(graph_[end].type, -0.0), {graph_[end].shape.back()}));
+      biases.push_back(bias ? copies_[*bias]
+                            : broadcast(builder.scalar(graph_[end].type, -0.0), {graph_[end].shape.back()}));
     }
     builder.set_origins(origins);
     // Layers that share their weights go on doing so.

@@ -99,7 +99,8 @@ Pieces pieces_of(Value sum, Extent pixels) {
   x.builder().graph()[both.id()].storage.layout = Layout::innermost(both.rank(), 1);
 
   const Value first = as_rows_of(sum, slice(both, 2, 0, 1));
-  return {first, as_rows_of(sum, slice(both, 2, 1, 1)), counts_at(first.shape(), coordinates_of(first.shape()).back() % count)};
+  return {first, as_rows_of(sum, slice(both, 2, 1, 1)),
+          counts_at(first.shape(), coordinates_of(first.shape()).back() % count)};
 }
 
 class StatisticsSplitter {
@@ -141,7 +142,8 @@ class StatisticsSplitter {
     }
     const std::optional<ValueId> sum = first_moment(graph_, original);
     if (!sum) {
-      const bool pools = copy.node().operation == Operation(Reduce{Function::Add, axes, true}) && follows_convolution(copy.input(0));
+      const bool pools =
+          copy.node().operation == Operation(Reduce{Function::Add, axes, true}) && follows_convolution(copy.input(0));
       const std::optional<Extent> pixels = pools ? pixels_of(copy) : std::nullopt;
       if (!pixels || pixels->typical() < kFewestPooledPixels) return copy;
       const Value sums = reduce(Function::Add, cut_into_pieces(copy.input(0), *pixels), {2}, true);

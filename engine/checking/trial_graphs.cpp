@@ -62,7 +62,9 @@ class TrialMaker {
 };
 
 Value convolutions(TrialMaker& maker) { return maker.convolved(maker.convolved(maker.input({2, 20, 5, 12}), 16), 9); }
-Value depthwise(TrialMaker& maker) { return maker.convolved(maker.input({1, 32, 9, 12}), 32, 32); }
+Value depthwise(TrialMaker& maker) {
+  return maker.convolved(maker.convolved(maker.convolved(maker.input({1, 8, 9, 12}), 32), 32, 32), 8);
+}
 Value layers(TrialMaker& maker) { return maker.linear(maker.linear(maker.input({70, 40}), 80), 24); }
 Value one_row(TrialMaker& maker) { return maker.linear(maker.input({1, 520}), 72); }
 Value rows(TrialMaker& maker) { return maker.linear(softmax(maker.input({9, 200}) * 3, {1}), 8); }

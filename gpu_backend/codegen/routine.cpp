@@ -196,7 +196,8 @@ Routine elementwise_routine(const Graph& graph, const Region& region, FunctionAc
   SourceWriter& source = emitter.source();
   std::vector starts{source.variable("item", items) * length};
   for (int64_t round = 1; round < later.count; ++round) {
-    const std::string item = fmt::format("min(item + {0}, ({1})({2}))", source.format_extent(round * later.distance), source.index_type(), source.format_extent(items - 1));
+    const std::string item = fmt::format("min(item + {0}, ({1})({2}))", source.format_extent(round * later.distance),
+                                         source.index_type(), source.format_extent(items - 1));
     starts.push_back(source.variable(source.define(source.index_type(), item), items) * length);
   }
   // No compiler moves a load past a store, so all the values come first.

@@ -26,7 +26,8 @@ std::string SourceWriter::format_signed(const Index& index) {
 std::string SourceWriter::format(const Condition& condition) {
   std::string text;
   for (const auto& [index, extent] : condition) {
-    // A negative index wraps round, so one comparison tests both ends. `&&` would be a branch, past which no load moves.
+    // A negative index wraps round, so one comparison tests both ends. `&&` would be a branch, past which no load
+    // moves.
     text += (text.empty() ? "" : " & ") + format(index);
     text += " < " + format_extent(extent);
   }

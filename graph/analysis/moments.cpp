@@ -31,7 +31,8 @@ bool is_centred_row(const Graph& graph, ValueId centred) {
 
 ValueId before_widening(const Graph& graph, ValueId value) {
   const Node& node = graph[value];
-  const bool widens = node.is(Function::Cast) && node.type == DataType::F32 && graph[node.inputs[0]].type == DataType::F16;
+  const bool widens =
+      node.is(Function::Cast) && node.type == DataType::F32 && graph[node.inputs[0]].type == DataType::F16;
   return widens ? node.inputs[0] : value;
 }
 

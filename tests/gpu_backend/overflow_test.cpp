@@ -43,8 +43,9 @@ TEST(Overflow, IsReportedByStrips) {
   const Value image = conv(random.input({1, 24, 9, 10}), random.weights({40, 24, 1, 1}, 24), {});
   const Value hidden = conv(image, random.weights({40, 1, 3, 3}, 9), {.groups = 40}) + random.input({1, 40, 7, 8});
   const Graph graph = random.finish({conv(hidden, random.weights({8, 40, 1, 1}, 40), {})});
-  expect_close(run_on_device(graph, random.inputs(), {.precision = Precision::F16, .kernels = {.preferred = "tiles strips"}}),
-               evaluate(graph, random.inputs()), Precision::F16);
+  expect_close(
+      run_on_device(graph, random.inputs(), {.precision = Precision::F16, .kernels = {.preferred = "tiles strips"}}),
+      evaluate(graph, random.inputs()), Precision::F16);
   const std::vector outlier{random.inputs()[0], with_last(random.inputs()[1], 7e4)};
   EXPECT_THROW(in_halves(graph, "tiles strips").run(outlier), HalfOverflow);
 }

@@ -79,7 +79,8 @@ Graph depthwise(RandomGraph& random, int64_t scale) {
   const Value x = padded_conv(random, random.input({3, 24, 2 * scale + 5, scale + 8}), 96, 1);
   const Value wide = x + padded_conv(random, x, 96, 5, 96);
   const Value gated = wide * map(Function::Sigmoid, {wide});
-  const Value halved = biased_conv(random, gated, {96, 1, 3, 3}, {.strides = {2, 2}, .pads = {1, 0}, .groups = 96}, {1, 1});
+  const Value halved =
+      biased_conv(random, gated, {96, 1, 3, 3}, {.strides = {2, 2}, .pads = {1, 0}, .groups = 96}, {1, 1});
   const Value narrow = padded_conv(random, padded_conv(random, halved, 40, 1), 40, 3, 40, 2);
   const Value line = padded_conv(random, random.input({1, 24, 19 * scale}), 72, 1);
   return random.finish({padded_conv(random, narrow, 5, 1), padded_conv(random, line, 72, 15, 72)});

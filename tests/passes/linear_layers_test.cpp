@@ -6,7 +6,6 @@
 namespace infer {
 namespace {
 
-
 class RowSummingTarget : public PretendTarget {
  public:
   Preference preference(const Graph& /*graph*/, ValueId /*product*/) const override { return {}; }

@@ -157,7 +157,12 @@ const Architecture& ampere_architecture() {
       .scratch = {.bytes = kRingBytes, .registers = 64},
       .program = {start_with_ring, [] { return std::string(kAmpereGroupSource); }, ask_for_two_groups, false},
       .products = {objection_on_ampere, ampere_tilings, refitted_on_ampere, weights_in_fragments, write_ampere_product},
-      .strips = {.source_bytes = 32 << 10, .page_bytes = 16, .weight_bytes = kRingBytes - (32 << 10), .result_bytes = 32 << 10, .joins_boxes = false, .write_work = write_ampere_strips},
+      .strips = {.source_bytes = 32 << 10,
+                 .page_bytes = 16,
+                 .weight_bytes = kRingBytes - (32 << 10),
+                 .result_bytes = 32 << 10,
+                 .joins_boxes = false,
+                 .write_work = write_ampere_strips},
       .attention = {.most_features = 128, .block_bytes = 8 << 10, .write_work = write_ampere_attention},
       .recurrence = {.most_units = 16, .most_weights = 8 << 10}};
   return kAmpere;

@@ -17,7 +17,8 @@ std::vector<Access> write_logits(const Problem& problem, const AttentionPlan& pl
   // Blocks and tiles hang over the scores. Rows past the end repeat the last, so that a mask for all rows is read once.
   const bool fills_blocks = !shape.back().is_open() && shape.back() % plan.key_block == 0;
   const auto clamped = [&](std::string_view name, Extent extent) {
-    return source.variable(fmt::format("min({}, ({})({}))", name, source.index_type(), source.format_extent(extent - 1)), extent);
+    return source.variable(
+        fmt::format("min({}, ({})({}))", name, source.index_type(), source.format_extent(extent - 1)), extent);
   };
   const Index pair = source.variable("pair", shape.back() / 2 + (fills_blocks ? 0 : 128));
   const Index query = clamped("query", shape.end()[-2]);

@@ -126,7 +126,8 @@ void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   tiling.keeps_weights = (sizes.steps() / tiling.stage_steps() + 1) * pages - 1 <= kWeightPages;
   // Each width is one more function to build, so a narrow one has to gain more than a little.
   const bool is_narrowed = tiling.width == kNarrowSlot && sizes.extents[kChannel] > kNarrowSlot;
-  const double tile = box_time(sizes, tiling) * static_cast<double>(tiling.boxes) + kCyclesPerTile * (is_narrowed ? 2 : 1);
+  const double tile =
+      box_time(sizes, tiling) * static_cast<double>(tiling.boxes) + kCyclesPerTile * (is_narrowed ? 2 : 1);
   tiling.cycles = cycles_in_waves(sizes, tiling, tile, groups);
 }
 

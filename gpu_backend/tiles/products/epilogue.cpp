@@ -42,7 +42,8 @@ std::optional<Epilogue::Vector> as_vector(const Graph& graph, const PixelProduct
 
 std::string from_moments(RowMoment::Kind kind, int64_t length) {
   if (kind != RowMoment::Kind::CentredSquares) return kind == RowMoment::Kind::Sum ? "moments.x" : "moments.y";
-  return fmt::format("fmax(moments.y - moments.x * moments.x * {}, 0.0f)", literal(DataType::F32, 1.0 / static_cast<double>(length)));
+  return fmt::format("fmax(moments.y - moments.x * moments.x * {}, 0.0f)",
+                     literal(DataType::F32, 1.0 / static_cast<double>(length)));
 }
 
 }  // namespace
@@ -79,7 +80,8 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
     const Node& node = graph[operand];
     const ValueId stored = widens_bytes(graph, node) ? node.inputs[0] : operand;
     const ValueId left = graph[product.product()].inputs[0];
-    if (const auto moment = row_moment(graph, operand); sums_rows && moment && moment->rows == left && !node.is_stored) {
+    if (const auto moment = row_moment(graph, operand);
+        sums_rows && moment && moment->rows == left && !node.is_stored) {
       bind(operand, fmt::format("((float2){})", from_moments(moment->kind, graph[left].shape.back().typical())));
       epilogue.has_moments = true;
       epilogue.centres_rows |= moment->kind != RowMoment::Kind::Squares;
@@ -100,7 +102,8 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   const Names results = emitter.values(product.stages_bytes() ? root.inputs[0] : region.root, points);
   epilogue.accesses = varying_accesses(graph, emitter.accesses());
   epilogue.snippet.text = fmt::format(
-      "INLINE float2 OWN(finish)(SUMS(2) sums, float2 other, const float2 vectors[2], float4 numbers, float2 moments, {0} pair, {0} x, "
+      "INLINE float2 OWN(finish)(SUMS(2) sums, float2 other, const float2 vectors[2], float4 numbers, float2 moments, "
+      "{0} pair, {0} x, "
       "{0} image, {0} y, {0} batch, PARAMETERS) {{\n{1}  return (float2)({2}, {3});\n}}\n",
       source.index_type(), source.text(), results[0], results[1]);
   return epilogue;

@@ -45,12 +45,14 @@ void define_product(Snippet& snippet, const Problem& problem, const ProductPlan&
 
 }  // namespace
 
-TileLayer product_layer(const Problem& problem, const Tiling& tiling, void (*write_work)(TileLayer& layer, const Graph& graph, const ProductPlan& plan)) {
+TileLayer product_layer(const Problem& problem, const Tiling& tiling,
+                        void (*write_work)(TileLayer& layer, const Graph& graph, const ProductPlan& plan)) {
   const Graph& graph = problem.graph;
   // Reordering the weights has renumbered the values.
   const PixelProduct product = PixelProduct::of(graph, problem.region).value();
-  ProductPlan plan{&architecture_of(problem.device), tile_groups(problem.device), product, tiling,
-                   make_epilogue(graph, problem.region, product, product_tiles_sum_rows(graph, product.product(), problem.device))};
+  ProductPlan plan{
+      &architecture_of(problem.device), tile_groups(problem.device), product, tiling,
+      make_epilogue(graph, problem.region, product, product_tiles_sum_rows(graph, product.product(), problem.device))};
   TileLayer layer{.snippet = std::move(plan.epilogue.snippet)};
   if (!product.right()) layer.weights = graph[product.product()].inputs[1];
   for (const Epilogue::Vector& vector : plan.epilogue.vectors) layer.vectors.push_back(vector.value);

@@ -52,7 +52,9 @@ std::vector<Configuration> product_tiles(const Problem& problem) {
     configurations.push_back({.name = fmt::format("{} {}", architecture.name, tiling.name(product->typical_sizes())),
                               .needs_weights = !product->right(),
                               .arithmetic = graph[product->product()].precision,
-                              .generate = [tiling](const Problem& ready) { return product_layer(ready, tiling, architecture_of(ready.device).products.write_work); }});
+                              .generate = [tiling](const Problem& ready) {
+                                return product_layer(ready, tiling, architecture_of(ready.device).products.write_work);
+                              }});
     if (product->right()) continue;
     configurations.back().weights = {PixelProduct::factor_type(graph, product->product(), 1),
                                      architecture.products.weight_layout(graph, *product, tiling.width)};

@@ -20,7 +20,7 @@ struct Tiling {
   /// The source's box has a halo and serves every tap across and down. The tensor cores read eight pixels in a row at a
   /// time, so the tile is then eight pixels wide, or one line high.
   bool has_halo;
-  int64_t strip = 0;  ///< The pixels of one, as strips.cl has them. 0 for the tensor cores.
+  int64_t strip = 0;       ///< The pixels of one, as strips.cl has them. 0 for the tensor cores.
   int64_t box_bytes;       ///< The room for one load of the source.
   int64_t step_bytes = 0;  ///< Of the right operand.
   int64_t slot_columns = kBlockColumns;

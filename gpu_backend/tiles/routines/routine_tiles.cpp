@@ -29,9 +29,8 @@ bool is_quicker_alone(const Graph& graph, const Region& region, int64_t multipro
   const Routine routine = elementwise_routine(graph, region);
   const int64_t steps = region.reductions.empty() ? 0 : row_length(graph, region).typical();
   // Small operands, such as a norm's statistics, stay in the cache.
-  const int64_t accesses = std::ranges::count_if(routine.accesses, [&](const Access& access) {
-    return graph[access.value].stored_bytes().typical() > kFewBytes;
-  });
+  const int64_t accesses = std::ranges::count_if(
+      routine.accesses, [&](const Access& access) { return graph[access.value].stored_bytes().typical() > kFewBytes; });
   return routine.items.typical() * std::max(accesses, steps) > kMostAccesses * multiprocessors;
 }
 
@@ -54,18 +53,26 @@ TileLayer as_tiles(const Problem& problem, Routine routine, int64_t rounds = 1) 
   take_pointers_from_layer(layer.snippet, problem.graph, problem.region);
   layer.snippet.define("ROUNDS", rounds);
   layer.snippet.text += kRoutineTileSource;
-  layer.plan = std::make_shared<const RoutinePlan>(RoutinePlan{
-      routine.items, rounds * kWorkers / routine.lanes, rounds, varying_accesses(problem.graph, routine.accesses), groups});
+  layer.plan =
+      std::make_shared<const RoutinePlan>(RoutinePlan{routine.items, rounds * kWorkers / routine.lanes, rounds,
+                                                      varying_accesses(problem.graph, routine.accesses), groups});
   return layer;
 }
 
-/// With as many items at a time as keep all groups busy, and fit in the registers.
 TileLayer plain_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
+  // A group has too little cache to gather scattered elements from.
+  if (const std::optional<Extent> stride = stride_of_reading(graph, region)) {
+    Routine patches = transposing_routine(graph, region, *stride);
+    if (patches.items.typical() * 2 >= kWorkers * tile_groups(device)) return as_tiles(problem, std::move(patches));
+  }
+  // As many items at a time as keep all groups busy, and fit in the registers.
   const Routine single = elementwise_routine(graph, region);
   int64_t registers = 0;
-  for (const Access& access : single.accesses) registers += ceil_div(access.width * size_of(graph[access.value].storage.type), 4);
-  const int64_t most = std::min(single.items.typical() / (kWorkers * tile_groups(device)), architecture_of(device).scratch.registers / std::max<int64_t>(registers, 1));
+  for (const Access& access : single.accesses)
+    registers += ceil_div(access.width * size_of(graph[access.value].storage.type), 4);
+  const int64_t most = std::min(single.items.typical() / (kWorkers * tile_groups(device)),
+                                architecture_of(device).scratch.registers / std::max<int64_t>(registers, 1));
   const int64_t rounds = std::clamp<int64_t>(most, 1, kItemsAtOnce);
   return as_tiles(problem, elementwise_routine(graph, region, accuracy_for(problem), {rounds, kWorkers}), rounds);
 }
