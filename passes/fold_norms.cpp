@@ -78,7 +78,7 @@ std::optional<Norm> match_norm(const Graph& graph, ValueId root) {
   const bool matches = !sums.empty() && std::ranges::all_of(sums, is_of_rows) &&
                        surely_same_shape(graph[norm.factor].shape, one_column) &&
                        surely_same_shape(graph[norm.rows].shape, graph[root].shape) &&
-                       graph[norm.rows].type == graph[root].type && feeds_tensor_cores(graph, norm.rows);
+                       feeds_tensor_cores(graph, norm.rows);
   return matches ? std::optional(norm) : std::nullopt;
 }
 
@@ -145,13 +145,14 @@ class NormFolder {
     const auto down_the_rows = [&](ValueId vector) {
       return reshape(cast({builder, vector}, DataType::F32), {weights.extent(0), 1});
     };
+    const Value rows(builder, norm.rows);
     // Layers that share their weights go on doing so.
-    const std::tuple key(product.input(1).id(), norm.gain, norm.centres);
+    const std::tuple key(product.input(1).id(), norm.gain, norm.centres, rows.type());
     if (!folded_weights_.contains(key)) {
       const Value gained = norm.gain ? weights * down_the_rows(*norm.gain) : weights;
-      folded_weights_.emplace(key, cast(norm.centres ? gained - mean(gained, {0}, true) : gained, product.type()));
+      folded_weights_.emplace(key, cast(norm.centres ? gained - mean(gained, {0}, true) : gained, rows.type()));
     }
-    const Value sums = matmul({builder, norm.rows}, folded_weights_.at(key));
+    const Value sums = matmul(rows, folded_weights_.at(key));
     Folded folded{map(norm.scaling, {cast(sums, DataType::F32), Value(builder, norm.factor)})};
     if (norm.shift) folded.bias = reduce(Function::Add, weights * down_the_rows(*norm.shift), {0}, false);
     return folded;
@@ -166,7 +167,7 @@ class NormFolder {
   const Target& target_;
   Uses uses_;
   std::map<ValueId, Folded> folded_;
-  std::map<std::tuple<ValueId, std::optional<ValueId>, bool>, Value> folded_weights_;
+  std::map<std::tuple<ValueId, std::optional<ValueId>, bool, DataType>, Value> folded_weights_;
 };
 
 }  // namespace

@@ -97,7 +97,8 @@ Graph norms_first(RandomGraph& random, int64_t scale) {
   const Value first = standardized_rows(x, {2}) * random.constant({width}) + random.constant({width});
   const Value stream = x + dense(random, maximum(dense(random, first, 512), 0), width);
   const Value second = stream * (1 / sqrt(mean(stream * stream, {2}, true) + 1e-5)) * random.constant({width});
-  return random.finish({dense(random, second, 21)});
+  const Value halves = cast(random.weights({width, 21}, width), DataType::F16);
+  return random.finish({cast(matmul(cast(second, DataType::F16), halves), DataType::F32)});
 }
 
 Graph dilated(RandomGraph& random, int64_t scale) {
