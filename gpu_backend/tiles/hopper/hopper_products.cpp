@@ -56,8 +56,9 @@ std::vector<int64_t> widths_of(const PixelProduct& product, const ProductSizes& 
   // Narrow slots are slow, so they are only for columns that no wide tile divides.
   if (columns % 128 == 0 || columns % 192 == 0)
     std::erase_if(widths, [](int64_t width) { return width % kBlockColumns != 0; });
-  // A small product is done soonest if each multiprocessor loads little.
-  if (least <= kNarrowSlot && columns > kNarrowSlot && columns % kNarrowSlot == 0) widths.push_back(kNarrowSlot);
+  // A small product is done soonest if each multiprocessor loads little. An open one may turn out large.
+  if (!product.extents().is_open() && least <= kNarrowSlot && columns > kNarrowSlot && columns % kNarrowSlot == 0)
+    widths.push_back(kNarrowSlot);
   // Tiles may hang over the result, but not over a group, nor past the last block of the epilogue's vectors.
   for (const int64_t width : exact_widths(round_up(columns, kBlockColumns), kBlockColumns)) {
     if (sizes.groups == 1 && width < columns && std::ranges::count(widths, width) == 0) widths.push_back(width);
