@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <regex>
 #include <sstream>
 #include <tuple>
 #include <utility>
@@ -119,6 +120,19 @@ bool Selector::sorts_updates(const Graph& graph, ValueId scatter) const {
   return has_many_updates(graph, scatter, device_);
 }
 
+bool Selector::is_tuned(const Graph& graph, const Region& region) const {
+  return !options_.tuning.empty() && options_.tuning.contains(problem_name(graph, region));
+}
+
+bool Selector::is_tuned_alone(const Graph& graph, ValueId product) const {
+  const Node& node = graph[product];
+  if (options_.tuning.empty() || node.shape.is_open()) return false;
+  // It has no layouts yet.
+  const std::regex name(fmt::format("[^,]*, (view, )*matmul {}( [^,]*)?, (add, )?to [^ ]* {} .*",
+                                    shape_text(graph[node.inputs[1]].shape), shape_text(node.shape)));
+  return std::ranges::any_of(options_.tuning, [&](const auto& entry) { return std::regex_match(entry.first, name); });
+}
+
 Target::Choice Selector::select(const Graph& graph, const Region& region) const {
   const Configuration best = configurations(graph, region).front();
   return {best.name, best.weights, best.arithmetic};
@@ -145,9 +159,9 @@ std::vector<Configuration> Selector::configurations(const Graph& graph, const Re
   }
   const auto tuned = options_.tuning.find(problem_name(graph, region));
   std::ranges::stable_sort(all, {}, [&](const Configuration& one) {
-    const bool is_tuned = tuned != options_.tuning.end() && tuned->second == one.name;
+    const bool is_chosen = tuned != options_.tuning.end() && tuned->second == one.name;
     return std::tuple(failed_.contains(one.name) || failed_.contains(family_of(one.name)),
-                      one.name != options_.preferred, !one.name.starts_with(options_.preferred), !is_tuned,
+                      one.name != options_.preferred, !one.name.starts_with(options_.preferred), !is_chosen,
                       one.is_long_shot);
   });
   return all;

@@ -49,6 +49,8 @@ class Selector : public Target {
   bool recomputes_operands(const Graph& graph, ValueId product) const override;
   bool sums_rows(const Graph& graph, ValueId product) const override;
   bool sorts_updates(const Graph& graph, ValueId scatter) const override;
+  bool is_tuned(const Graph& graph, const Region& region) const override;
+  bool is_tuned_alone(const Graph& graph, ValueId product) const override;
   bool has_doubles() const override { return device_.has_doubles; }
   Choice select(const Graph& graph, const Region& region) const override;
 

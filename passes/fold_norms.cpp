@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <tuple>
 
 #include "graph/analysis/moments.hpp"
@@ -84,7 +85,11 @@ std::optional<Norm> match_norm(const Graph& graph, ValueId root) {
 
 class NormFolder {
  public:
-  NormFolder(const Graph& graph, const Target& target) : graph_(graph), target_(target), uses_(graph) {}
+  NormFolder(const Graph& graph, const Target& target) : graph_(graph), target_(target), uses_(graph) {
+    for (const Region& region : regions_of(graph)) {
+      if (!region.products.empty() && target.is_tuned(graph, region)) tuned_.insert(region.products[0]);
+    }
+  }
 
   Value operator()(Value copy, ValueId original) {
     const Node& node = graph_[original];
@@ -132,7 +137,7 @@ class NormFolder {
     if (!node.is<Map>() || !node.is_stored || node.is_constant || uses_.is_output(left)) return false;
     int64_t columns = 0;
     for (const ValueId reader : uses_.readers(left)) {
-      if (!graph_[reader].is<MatMul>() || !target_.sums_rows(graph_, reader)) return false;
+      if (!graph_[reader].is<MatMul>() || tuned_.contains(reader) || !target_.sums_rows(graph_, reader)) return false;
       columns += graph_[reader].shape.back().typical();
     }
     return columns <= kMostColumns;
@@ -166,6 +171,7 @@ class NormFolder {
   const Graph& graph_;
   const Target& target_;
   Uses uses_;
+  std::set<ValueId> tuned_;
   std::map<ValueId, Folded> folded_;
   std::map<std::tuple<ValueId, std::optional<ValueId>, bool, DataType>, Value> folded_weights_;
 };

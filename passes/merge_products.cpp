@@ -49,11 +49,12 @@ std::optional<Linear> bare_linear(const Graph& graph, const Uses& uses, ValueId 
 }
 
 /// By the rows that they read.
-std::map<ValueId, std::vector<Linear>> sibling_layers(const Graph& graph) {
+std::map<ValueId, std::vector<Linear>> sibling_layers(const Graph& graph, const Target& target) {
   const Uses uses(graph);
   std::map<ValueId, std::vector<Linear>> siblings;
   for (ValueId value = 0; value < graph.size(); ++value) {
-    if (const std::optional<Linear> linear = bare_linear(graph, uses, value))
+    if (const std::optional<Linear> linear = bare_linear(graph, uses, value);
+        linear && !target.is_tuned_alone(graph, value))
       siblings[graph[value].inputs[0]].push_back(*linear);
   }
   std::erase_if(siblings,
@@ -81,7 +82,7 @@ Graph with_constants_first(Graph graph) {
 
 class ProductMerger {
  public:
-  explicit ProductMerger(const Graph& graph) : graph_(graph), siblings_(sibling_layers(graph)) {
+  ProductMerger(const Graph& graph, const Target& target) : graph_(graph), siblings_(sibling_layers(graph, target)) {
     for (const auto& [left, layers] : siblings_) {
       for (Extent start = 0; const Linear& layer : layers) {
         parts_[layer.end] = {left, start};
@@ -136,10 +137,10 @@ class ProductMerger {
 
 }  // namespace
 
-Graph merge_products(const Graph& graph) {
-  if (sibling_layers(graph).empty()) return graph;
+Graph merge_products(const Graph& graph, const Target& target) {
+  if (sibling_layers(graph, target).empty()) return graph;
   const Graph ordered = with_constants_first(graph);
-  return rewrite(ordered, ProductMerger(ordered));
+  return rewrite(ordered, ProductMerger(ordered, target));
 }
 
 }  // namespace infer

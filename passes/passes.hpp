@@ -44,7 +44,7 @@ Graph fold_dequantization(const Graph& graph);
 Graph fold_requantization(const Graph& graph);
 
 /// Turns linear layers that read the same rows into one.
-Graph merge_products(const Graph& graph);
+Graph merge_products(const Graph& graph, const Target& target);
 
 /// Lets a concatenation reuse an earlier one that lacks only its last part.
 Graph share_joins(const Graph& graph);

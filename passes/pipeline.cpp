@@ -39,7 +39,7 @@ const std::array kPasses{
     Pass{"quantize", [](const Job& job) { return quantize(job.graph, job.options); }},
     Pass{"fold-dequantization", [](const Job& job) { return fold_dequantization(job.graph); }},
     Pass{"fold-requantization", [](const Job& job) { return fold_requantization(job.graph); }},
-    Pass{"merge-products", [](const Job& job) { return merge_products(job.graph); }},
+    Pass{"merge-products", [](const Job& job) { return merge_products(job.graph, job.target); }},
     Pass{"share-joins", [](const Job& job) { return share_joins(job.graph); }},
     Pass{"assign-precision", [](const Job& job) { return assign_precision(job.graph, job.options); }},
     Pass{"split-statistics", [](const Job& job) { return split_statistics(job.graph); }},

@@ -101,6 +101,24 @@ TEST(TileMachine, OnHopperProductsTakeTheNormsBeforeThem) {
   EXPECT_EQ(std::ranges::count(families_of("NormsFirst", 86), "tiles rows"), 2);
 }
 
+TEST(TileMachine, LayersThatWereTunedApartStayApart) {
+  RandomGraph random(1);
+  const auto make = [&](const char* name) {
+    return std::ranges::find(tile_networks(), name, &TileNetwork::name)->make;
+  };
+  RandomGraph other(1);
+  for (const Graph& graph : {make("NormsFirst")(random, 4), make("ShortHeads")(other, 4)}) {
+    const Selector untuned(nvidia(90), {});
+    const Graph apart =
+        run_passes(graph, untuned, {.precision = Precision::F16, .disabled = {"merge-products", "fold-norms"}});
+    Tuning tuning;
+    for (const Region& region : regions_of(apart)) tuning[problem_name(apart, region)] = apart[region.root].kernel;
+    const size_t layers = generate_steps(apart, untuned).each_inference.size();
+    EXPECT_LT(compiled_for(untuned, graph, Precision::F16).steps.size(), layers);
+    EXPECT_EQ(compiled_for({nvidia(90), {.tuning = tuning}}, graph, Precision::F16).steps.size(), layers);
+  }
+}
+
 TEST(TileMachine, ALargeImageIsPooledInPieces) {
   EXPECT_EQ(std::ranges::count(families_of("LargePooling", 90), "tiles rows"), 1);
 }

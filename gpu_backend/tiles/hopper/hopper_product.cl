@@ -61,7 +61,8 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multip
 // Finishes the first `columns` of a result slot, over the other operand that the slot came with. A lane holds one word of
 // every 16 bytes, in two rows that are eight apart. A word is one pair of columns, or two.
 INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int columns, const uint4 pixels[2],
-                              uint first_pair, uint all_columns, float4 numbers, const float2 moments[2], uint peaks[2], PARAMETERS) {
+                              uint first_pair, uint all_columns, float4 numbers, const float2 moments[2], uint peaks[2],
+                              PARAMETERS) {
   const int pairs_in_word = 2 * SLOT_COLUMNS / SLOT_ROW_BYTES;
   __local const float2* vector = pipeline->shared->vectors[pipeline->results.slot];
   uint words[16] = {0};
@@ -80,7 +81,8 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int
     }
     words[word] = PACK(pairs);
     if (CHECKS_HALVES) {
-      peaks[word % 2] = peak_of_halves(peaks[word % 2], first_halves(words[word], COLUMNS_FROM(all_columns, first_pair + first)));
+      const uint inside = first_halves(words[word], COLUMNS_FROM(all_columns, first_pair + first));
+      peaks[word % 2] = peak_of_halves(peaks[word % 2], inside);
     }
   }
   if (IS_STAGED) store_block(pipeline, SLOT_ROW_BYTES, columns * 2 / pairs_in_word, words);
@@ -117,9 +119,11 @@ INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, __g
       await_stage(&pipeline->results, LOADED);
       const uint first_pair = (tile->results.first.channel + column) / 2;
       if (multiplies && column + SLOT_COLUMNS <= WIDTH) {
-        OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, pixels, first_pair, all_columns, numbers, moments, peaks, ARGUMENTS);
+        OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, pixels, first_pair, all_columns, numbers, moments,
+                          peaks, ARGUMENTS);
       } else if (multiplies) {
-        OWN(finish_block)(pipeline, sums + column / 2, WIDTH % SLOT_COLUMNS, pixels, first_pair, all_columns, numbers, moments, peaks, ARGUMENTS);
+        OWN(finish_block)(pipeline, sums + column / 2, WIDTH % SLOT_COLUMNS, pixels, first_pair, all_columns, numbers, moments,
+                          peaks, ARGUMENTS);
       }
       pass_results_on(pipeline);
     }

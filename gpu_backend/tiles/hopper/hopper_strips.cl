@@ -13,7 +13,8 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
     await_stage(&pipeline->results, LOADED);
     __local const float2* vector = pipeline->shared->vectors[pipeline->results.slot] + OWN_PAIR;
     const float2 vectors[2] = {vector[0], vector[PAIRS]};
-    const uint3 corner = (uint3)(tile->results.first.x + box * tile->results.box_width, tile->results.first.image, tile->results.first.y);
+    const Place first = tile->results.first;
+    const uint3 corner = (uint3)(first.x + box * tile->results.box_width, first.image, first.y);
 #pragma unroll 1
     for (uint strip = FIRST_STRIP; strip * STRIP < own->rows; strip += TEAMS) {
       const uint3 start = OWN(start_of)(tile, strip);
