@@ -63,21 +63,11 @@ std::map<ValueId, std::vector<Linear>> sibling_layers(const Graph& graph, const 
 }
 
 /// The first of some siblings can then read the weights of all.
-Graph with_constants_first(Graph graph) {
+Graph with_constants_first(const Graph& graph) {
   std::vector<ValueId> order(graph.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_partition(order, [&](ValueId value) { return graph[value].is_constant; });
-  std::vector<ValueId> places(graph.size());
-  std::vector<Node> nodes;
-  for (const ValueId value : order) {
-    places[value] = static_cast<ValueId>(nodes.size());
-    for (ValueId& input : nodes.emplace_back(std::move(graph[value])).inputs) input = places[input];
-  }
-  graph.nodes = std::move(nodes);
-  for (auto* ports : {&graph.inputs, &graph.outputs}) {
-    for (Port& port : *ports) port.value = places[port.value];
-  }
-  return graph;
+  return in_order(graph, order);
 }
 
 class ProductMerger {

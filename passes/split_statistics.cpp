@@ -103,6 +103,19 @@ Pieces pieces_of(Value sum, Extent pixels) {
           counts_at(first.shape(), coordinates_of(first.shape()).back() % count)};
 }
 
+/// The reduction itself, unless it is the global pooling of a large image.
+Value pooled_in_pieces(Value reduction) {
+  const Reduce pooling = *reduction.node().as<Reduce>();
+  if (pooling.function != Function::Add || !pooling.keep_axes || !follows_convolution(reduction.input(0)))
+    return reduction;
+  const std::optional<Extent> pixels = pixels_of(reduction);
+  if (!pixels || pixels->typical() < kFewestPooledPixels) return reduction;
+  const Value sums = reduce(Function::Add, cut_into_pieces(reduction.input(0), *pixels), {2}, true);
+  // Channels stay innermost, so that neighbouring work-items read neighbours.
+  reduction.builder().graph()[sums.id()].storage.layout = Layout({{0}, {2}, {1}, {3}});
+  return reduce(Function::Add, as_rows_of(reduction, sums), pooling.axes, true);
+}
+
 class StatisticsSplitter {
  public:
   explicit StatisticsSplitter(const Graph& graph) : graph_(graph), is_statistic_(graph.size()) {
@@ -141,16 +154,7 @@ class StatisticsSplitter {
       return total(pieces_[original].emplace(pieces_of(copy, *pixels)).sums);
     }
     const std::optional<ValueId> sum = first_moment(graph_, original);
-    if (!sum) {
-      const bool pools =
-          copy.node().operation == Operation(Reduce{Function::Add, axes, true}) && follows_convolution(copy.input(0));
-      const std::optional<Extent> pixels = pools ? pixels_of(copy) : std::nullopt;
-      if (!pixels || pixels->typical() < kFewestPooledPixels) return copy;
-      const Value sums = reduce(Function::Add, cut_into_pieces(copy.input(0), *pixels), {2}, true);
-      // Channels stay innermost, so that neighbouring work-items read neighbours.
-      copy.builder().graph()[sums.id()].storage.layout = Layout({{0}, {2}, {1}, {3}});
-      return total(as_rows_of(copy, sums));
-    }
+    if (!sum) return pooled_in_pieces(copy);
     if (!pieces_[*sum]) return copy;
     // With a mean of its own, this kernel need not wait for the other.
     const auto [sums, squares, counts] = *pieces_[*sum];

@@ -192,8 +192,8 @@ Routine elementwise_routine(const Graph& graph, const Region& region, FunctionAc
   const int64_t length = run_length(root);
   const Extent items = root.storage.layout.size(root.shape) / length;
   Emitter emitter(graph, region, accuracy);
-  if (shares_code(graph, region)) emitter.source().take_numbers_as_arguments();
   SourceWriter& source = emitter.source();
+  if (shares_code(graph, region)) source.take_numbers_as_arguments();
   std::vector starts{source.variable("item", items) * length};
   for (int64_t round = 1; round < later.count; ++round) {
     const std::string item = fmt::format("min(item + {0}, ({1})({2}))", source.format_extent(round * later.distance),

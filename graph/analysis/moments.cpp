@@ -1,13 +1,10 @@
 #include "graph/analysis/moments.hpp"
 
 namespace infer {
-namespace {
 
 bool sums_along_rows(const Node& node) {
   return node.type == DataType::F32 && node.operation == Operation(Reduce{Function::Add, {node.rank() - 1}, true});
 }
-
-}  // namespace
 
 std::optional<ValueId> sum_that_centres(const Graph& graph, ValueId centred) {
   const Node& node = graph[centred];

@@ -8,16 +8,19 @@
 
 namespace infer {
 
+/// Whether it is a sum of floats along the last axis, which it keeps.
+bool sums_along_rows(const Node& node);
+
 /// For x - sum(x) / count, that sum. `count` is any scalar.
 std::optional<ValueId> sum_that_centres(const Graph& graph, ValueId centred);
 
-/// The same, if the sum runs along the last axis and `count` is that axis's extent.
+/// Whether it is x less the mean of each of its rows.
 bool is_centred_row(const Graph& graph, ValueId centred);
 
 /// The value itself, or the halves that it is the floats of.
 ValueId before_widening(const Graph& graph, ValueId value);
 
-/// A sum of floats along the last axis, which it keeps.
+/// What a sum along rows adds up.
 struct RowMoment {
   enum class Kind { Sum, Squares, CentredSquares };
 

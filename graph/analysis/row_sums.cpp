@@ -4,17 +4,17 @@
 #include <ranges>
 #include <set>
 
+#include "graph/analysis/moments.hpp"
+
 namespace infer {
 
 std::vector<ValueId> row_sums_in(const Graph& graph, ValueId value, const Region& region) {
-  const Operation row_sum = Reduce{Function::Add, {graph[value].rank() - 1}, true};
   std::set<ValueId> reached{value};
   std::vector<ValueId> sums;
   for (const ValueId member : std::views::reverse(region.members)) {
     const Node& node = graph[member];
     if (!reached.contains(member)) continue;
-    const bool is_sum =
-        node.operation == row_sum && node.type == DataType::F32 && graph[node.inputs[0]].shape == graph[value].shape;
+    const bool is_sum = sums_along_rows(node) && graph[node.inputs[0]].shape == graph[value].shape;
     if (is_sum) sums.push_back(member);
     if (is_sum || node.is<Map>()) reached.insert(node.inputs.begin(), node.inputs.end());
   }

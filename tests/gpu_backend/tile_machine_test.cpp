@@ -82,11 +82,14 @@ TEST(TileMachine, NoLayerOnlyMovesWhatAnotherHasWritten) {
   }
 }
 
-std::vector<std::string> families_of(const std::string& network, int capability) {
+Graph network_named(const std::string& name) {
   RandomGraph random(1);
-  const Graph graph = std::ranges::find(tile_networks(), network, &TileNetwork::name)->make(random, 4);
+  return std::ranges::find(tile_networks(), name, &TileNetwork::name)->make(random, 4);
+}
+
+std::vector<std::string> families_of(const std::string& network, int capability) {
   std::vector<std::string> families;
-  for (const Step& step : only_tiles(graph, Precision::F16, capability).steps)
+  for (const Step& step : only_tiles(network_named(network), Precision::F16, capability).steps)
     families.push_back(family_of(step.configuration));
   return families;
 }
@@ -102,12 +105,7 @@ TEST(TileMachine, OnHopperProductsTakeTheNormsBeforeThem) {
 }
 
 TEST(TileMachine, LayersThatWereTunedApartStayApart) {
-  RandomGraph random(1);
-  const auto make = [&](const char* name) {
-    return std::ranges::find(tile_networks(), name, &TileNetwork::name)->make;
-  };
-  RandomGraph other(1);
-  for (const Graph& graph : {make("NormsFirst")(random, 4), make("ShortHeads")(other, 4)}) {
+  for (const Graph& graph : {network_named("NormsFirst"), network_named("ShortHeads")}) {
     const Selector untuned(nvidia(90), {});
     const Graph apart =
         run_passes(graph, untuned, {.precision = Precision::F16, .disabled = {"merge-products", "fold-norms"}});
@@ -121,6 +119,11 @@ TEST(TileMachine, LayersThatWereTunedApartStayApart) {
 
 TEST(TileMachine, ALargeImageIsPooledInPieces) {
   EXPECT_EQ(std::ranges::count(families_of("LargePooling", 90), "tiles rows"), 1);
+  const Graph graph = network_named("LargePooling");
+  const Selector selector(nvidia(90), {});
+  const Graph whole = run_passes(graph, selector, {.precision = Precision::F16, .disabled = {"split-statistics"}});
+  EXPECT_EQ(compiled_for(selector, graph, Precision::F16).steps.size(),
+            generate_steps(whole, selector).each_inference.size() + 1);
 }
 
 TEST(TileMachine, ADecodersLayerWaitsFiveTimes) {

@@ -76,10 +76,10 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
 
   bind(product.product(), "sums");
   const bool is_quantized = is_byte(product.type()) || product.stages_bytes();
+  const ValueId left = graph[product.product()].inputs[0];
   for (const ValueId operand : side_operands(graph, region, product.product())) {
     const Node& node = graph[operand];
     const ValueId stored = widens_bytes(graph, node) ? node.inputs[0] : operand;
-    const ValueId left = graph[product.product()].inputs[0];
     if (const auto moment = row_moment(graph, operand);
         sums_rows && moment && moment->rows == left && !node.is_stored) {
       bind(operand, fmt::format("((float2){})", from_moments(moment->kind, graph[left].shape.back().typical())));
@@ -103,8 +103,8 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   epilogue.accesses = varying_accesses(graph, emitter.accesses());
   epilogue.snippet.text = fmt::format(
       "INLINE float2 OWN(finish)(SUMS(2) sums, float2 other, const float2 vectors[2], float4 numbers, float2 moments, "
-      "{0} pair, {0} x, "
-      "{0} image, {0} y, {0} batch, PARAMETERS) {{\n{1}  return (float2)({2}, {3});\n}}\n",
+      "{0} pair, {0} x, {0} image, {0} y, {0} batch, PARAMETERS) {{\n"
+      "{1}  return (float2)({2}, {3});\n}}\n",
       source.index_type(), source.text(), results[0], results[1]);
   return epilogue;
 }
