@@ -65,14 +65,29 @@ def detr() -> Traceable:
     return model, lambda image: model(image)[:2], [torch.randn(1, 3, 256, 320)]
 
 
+def scene(device: str = "cpu") -> tuple[Any, dict[str, Any]]:
+    """Noise with four rectangles, whose classes are their colours."""
+    image, labels = torch.rand(3, 320, 320, device=device) / 2, torch.randint(1, 4, (4,))
+    corners = torch.randint(0, 200, (4, 2))
+    boxes = torch.cat([corners, corners + torch.randint(40, 120, (4, 2))], dim=1)
+    for label, (left, top, right, bottom) in zip(labels.tolist(), boxes.tolist(), strict=True):
+        image[label - 1, top:bottom, left:right] += 0.5
+    return image, {"boxes": boxes.float().to(device), "labels": labels.to(device)}
+
+
 def ssdlite() -> Traceable:
-    """Further down the ranking, an untrained network's scores lie so close that rounding decides their order."""
-    image = torch.rand(1, 3, 320, 320)
+    """Trained briefly, since an untrained network's scores lie so close that rounding decides their order."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
     model = torchvision.models.detection.ssdlite320_mobilenet_v3_large(
-        weights_backbone=None, num_classes=4, detections_per_img=100
-    ).eval()
-    with_seeded_statistics(model, image)
-    return model, lambda images: tuple(model(images)[0].values()), [image]
+        weights_backbone=None, num_classes=4, score_thresh=0.05
+    ).to(device)
+    optimizer = torch.optim.Adam(model.parameters(), 2e-3)
+    for _ in range(300):
+        images, targets = zip(*(scene(device) for _ in range(8)), strict=True)
+        optimizer.zero_grad()
+        sum(model(list(images), list(targets)).values()).backward()
+        optimizer.step()
+    return model.cpu().eval(), lambda images: tuple(model(images)[0].values()), [scene()[0][None]]
 
 
 def lraspp() -> Traceable:
