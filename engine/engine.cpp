@@ -186,6 +186,12 @@ Graph Engine::import(const NamedTensors& inputs) const {
 
 std::vector<const StagePlan*> Engine::plans() const { return implementation_->last_stages.load()->plans(); }
 
+std::optional<StagePlan> Engine::sole_plan() const {
+  const Stages& stages = implementation_->stages;
+  if (implementation_->last_stages != &stages || !stages.was_one_stage()) return std::nullopt;
+  return *stages.plans().front();
+}
+
 std::vector<LayerProfile> Engine::profile(int64_t runs) const {
   constexpr int64_t kMostRuns = 25;
   std::vector<LayerProfile> layers;

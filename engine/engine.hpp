@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,8 @@ class Engine {
   AnyTensors run(const AnyTensors& inputs, const std::vector<std::string>& staying) const;
   /// What the last run did on the device: one plan, unless a shape or a branch depended on data.
   std::vector<const StagePlan*> plans() const;
+  /// That one, if it is what any inputs of the same shapes would try first.
+  std::optional<StagePlan> sole_plan() const;
   /// Their layers, each with its median time over that many runs, or over 25 if those are more.
   std::vector<LayerProfile> profile(int64_t runs) const;
 

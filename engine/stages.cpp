@@ -86,6 +86,11 @@ bool Stages::make_room() {
   return has_dropped;
 }
 
+bool Stages::was_one_stage() const {
+  const std::scoped_lock lock(paths_mutex_);
+  return last_plans_.size() == 1 && paths_->front().size() == 1;
+}
+
 std::vector<const StagePlan*> Stages::plans() const {
   const std::scoped_lock lock(paths_mutex_);
   std::vector<const StagePlan*> plans;

@@ -29,6 +29,8 @@ class Stages {
 
   /// The last run's stages on the device, in order, each with its inputs still uploaded. They last until the next run.
   std::vector<const StagePlan*> plans() const;
+  /// Whether the last run was one stage, which decided nothing.
+  bool was_one_stage() const;
   void clear();
   /// Drops all plans but those of the last run. False if there were none.
   bool make_room();

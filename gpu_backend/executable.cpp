@@ -10,6 +10,7 @@
 #include "gpu_backend/fast_paths.hpp"
 #include "gpu_backend/half_overflow.hpp"
 #include "gpu_backend/runtime/run_context.hpp"
+#include "gpu_backend/runtime/sequel.hpp"
 #include "gpu_backend/runtime/status_word.hpp"
 #include "gpu_backend/tiles/families.hpp"
 #include "graph/analysis/open_extents.hpp"
@@ -68,26 +69,15 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
   int64_t constant_bytes() const { return constant_bytes_; }
 
   std::vector<AnyTensor> run(std::span<const AnyTensor> inputs, const std::vector<bool>& stays, SymbolValues values) {
-    // The turn comes first, since it also bounds the run contexts.
-    const QueuePool::Turn turn(context_.queues());
-    const std::shared_ptr<Loan> loan = borrow(values, residents_among(inputs));
-    const cl::CommandQueue& queue = turn.queue();
-    RunContext& run = *loan->run;
-    const auto attempt = [&] {
-      enqueue(run, queue);
-      Transfer::Fetched fetched = run.transfer().fetch(queue, stays, loaded_->device(), loan);
-      if (fetched.status != 0) {
-        run.clear_status(queue);
-        queue.finish();
-      }
-      return fetched;
-    };
     Transfer::Fetched fetched;
-    try {
-      run.transfer().send(queue, inputs);
+    with_inputs(inputs, values, [&](const std::shared_ptr<Loan>& loan, const cl::CommandQueue& queue) {
+      const auto attempt = [&] {
+        enqueue(*loan->run, queue);
+        return fetch(loan, queue, stays);
+      };
       fetched = attempt();
       if ((fetched.status & kMoved) != 0) {
-        run.find_buffers_again();
+        loan->run->find_buffers_again();
         fetched = attempt();
       }
       if ((fetched.status & kTimedOut) != 0) {
@@ -95,12 +85,7 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
         shares_launches_ = false;
         fetched = attempt();
       }
-    } catch (...) {
-      // Nothing is known of a run context that was left halfway.
-      run.transfer().abandon(queue);
-      loan->run.reset();
-      throw;
-    }
+    });
     if ((fetched.status & kMoved) != 0) throw KernelFailure(kTileMachineName, "cannot keep its buffers in place");
     if ((fetched.status & kTimedOut) != 0) {
       const auto is_resident = [](const Step& step) { return step.configuration == kResidentRecurrenceName; };
@@ -111,6 +96,20 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
     if ((fetched.status & kOverflow) != 0) throw HalfOverflow();
     if ((fetched.status & kBadIndex) != 0) throw BadIndex();
     return std::move(fetched.outputs);
+  }
+
+  bool repeat(std::span<const AnyTensor> inputs, int64_t rounds, const std::function<void(const Sequel&)>& follow,
+              SymbolValues values) {
+    uint32_t status = 0;
+    with_inputs(inputs, values, [&](const std::shared_ptr<Loan>& loan, const cl::CommandQueue& queue) {
+      RunContext& run = *loan->run;
+      for (int64_t round = 0; round < rounds; ++round) {
+        enqueue(run, queue);
+        follow({queue, run.status(), run.transfer().inputs(), run.transfer().outputs(), round});
+      }
+      status = fetch(loan, queue, std::vector(run.transfer().outputs().size(), true)).status;
+    });
+    return status == 0;
   }
 
   void enqueue(SymbolValues values) { enqueue(*borrow(values)->run, context_.queue()); }
@@ -178,6 +177,34 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
     return loan;
   }
 
+  /// Gives the action a run context, and a queue on which the inputs are on their way to it.
+  void with_inputs(std::span<const AnyTensor> inputs, SymbolValues values,
+                   const std::function<void(const std::shared_ptr<Loan>&, const cl::CommandQueue&)>& action) {
+    // The turn comes first, since it also bounds the run contexts.
+    const QueuePool::Turn turn(context_.queues());
+    const std::shared_ptr<Loan> loan = borrow(values, residents_among(inputs));
+    try {
+      loan->run->transfer().send(turn.queue(), inputs);
+      action(loan, turn.queue());
+    } catch (...) {
+      // Nothing is known of a run context that was left halfway.
+      loan->run->transfer().abandon(turn.queue());
+      loan->run.reset();
+      throw;
+    }
+  }
+
+  /// Leaves the status clear.
+  Transfer::Fetched fetch(const std::shared_ptr<Loan>& loan, const cl::CommandQueue& queue,
+                          const std::vector<bool>& stays) const {
+    Transfer::Fetched fetched = loan->run->transfer().fetch(queue, stays, loaded_->device(), loan);
+    if (fetched.status != 0) {
+      loan->run->clear_status(queue);
+      queue.finish();
+    }
+    return fetched;
+  }
+
   void enqueue(RunContext& run, const cl::CommandQueue& queue) const {
     if (poisons_) run.poison(queue);
     run.enqueue(queue, shares_launches_);
@@ -226,6 +253,11 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs) const {
   std::ranges::transform(run(std::vector<AnyTensor>(inputs.begin(), inputs.end()), {}), std::back_inserter(outputs),
                          to_host);
   return outputs;
+}
+
+bool Executable::repeat(std::span<const AnyTensor> inputs, int64_t rounds,
+                        const std::function<void(const Sequel&)>& follow) const {
+  return translating_errors([&] { return implementation_->repeat(inputs, rounds, follow, values_); });
 }
 
 void Executable::enqueue() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -33,6 +34,7 @@ struct LayerProfile {
 };
 
 struct LoadedParts;
+struct Sequel;
 
 /// What the executables of one model on one device have in common: built kernels, and constants.
 class SharedParts {
@@ -64,6 +66,11 @@ class Executable {
   /// set remains on the device, unless it is empty, and keeps its run context from other inferences while it lasts.
   std::vector<AnyTensor> run(std::span<const AnyTensor> inputs, const std::vector<bool>& stays) const;
   std::vector<Tensor> run(std::span<const Tensor> inputs) const;
+
+  /// That many inferences with one wait, each followed by what `follow` queues. It may write to the inputs that came
+  /// from the host. False if any kernel reported a fault, which is for `run` to mend or to name.
+  bool repeat(std::span<const AnyTensor> inputs, int64_t rounds,
+              const std::function<void(const Sequel&)>& follow) const;
 
   /// Queues one more inference on the last inputs, without copies. Like `profile`, this is for timing, while no other
   /// thread runs it.

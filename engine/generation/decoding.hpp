@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <vector>
 
@@ -13,6 +12,13 @@ namespace infer {
 /// In place of a token, for an item of the batch that has ended.
 constexpr int64_t kNoToken = -1;
 
+/// How a step chooses its tokens.
+struct Draw {
+  Sampling sampling;
+  int64_t step;
+  int64_t steps_left;  ///< At most, with this one.
+};
+
 /// A way to run a decoder step by step, with its cache on the device.
 class Decoding {
  public:
@@ -21,11 +27,8 @@ class Decoding {
   /// Reads the prompts, and gives each one's token for the first step. There will be about `steps` of them.
   virtual Tokens start(const std::vector<Tokens>& prompts, int64_t steps) = 0;
 
-  /// Takes the logits of some items in a row, and the number of the first, and gives their tokens. It also makes the
-  /// copies.
-  using Choose = std::function<Tokens(const DeviceTensor& logits, int64_t first_item, std::span<const RowCopy> copies)>;
   /// Feeds each item a token, and gives the next. What it gives for an item with kNoToken means nothing.
-  virtual Tokens step(const Tokens& tokens, const Choose& choose) = 0;
+  virtual Tokens step(const Tokens& tokens, const Draw& draw) = 0;
 
   /// Empties the cache.
   virtual void forget() = 0;

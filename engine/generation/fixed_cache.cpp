@@ -6,25 +6,20 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <deque>
 #include <numeric>
 #include <utility>
 
 #include "engine/generation/decoder_ports.hpp"
 #include "engine/generation/decoding.hpp"
-#include "graph/builder/expressions.hpp"
-#include "graph/builder/views.hpp"
+#include "engine/generation/fitting.hpp"
+#include "engine/stopwatch.hpp"
 
 namespace infer {
 namespace {
 
-constexpr int kRowAxis = 2;
 constexpr int64_t kShortestChunk = 32;
-
-/// GroupQueryAttention counts the mask, and writes the new rows after the last in use. Other graphs join them to the
-/// end of the past.
-bool writes_into_past(const Model& decoder) {
-  return decoder.operator_counts().contains("com.microsoft.GroupQueryAttention");
-}
 
 /// Each capacity costs a build, and each spare row some time in every step.
 int64_t capacity_for(int64_t rows) {
@@ -32,67 +27,7 @@ int64_t capacity_for(int64_t rows) {
   return power <= 2048 ? power : round_up(rows, power / 8);
 }
 
-/// Fits a decoder's graph to the buffer. Its mask's input takes the items' lengths instead, as a column.
-struct Fitting {
-  DecoderPorts ports;
-  bool is_in_place;
-  LanguageFolder folder;
-
-  void operator()(ImportRequest& request) const {
-    const auto binding_of = [&](const PortDeclaration& port) -> InputBinding& {
-      return *std::ranges::find(request.inputs, port.name, &InputBinding::name);
-    };
-    const int64_t fresh = Shape(binding_of(ports.ids).shape).at(1);
-    const int64_t capacity = Shape(binding_of(ports.caches[0].input).shape).at(kRowAxis);
-    const DataType stored = binding_of(ports.caches[0].input).type.value();
-    const bool has_past = !ports.has_cache || fresh == 1;
-    // Tables of positions end with the context, and the mask's width may choose among them.
-    const int64_t context = folder.context_for(capacity);
-    const int64_t past = !has_past ? 0 : is_in_place ? capacity : std::min(capacity, context - fresh);
-
-    const auto lengths = std::make_shared<std::optional<Value>>();
-    binding_of(ports.mask.value()).prepare = [=, this](Value given) {
-      *lengths = given;
-      return cast(mask_for(given, past, fresh), ports.mask->type);
-    };
-    if (ports.has_cache) {
-      binding_of(*ports.has_cache).prepare = [=](Value given) {
-        return broadcast(given.builder().scalar(DataType::Bool, int64_t{has_past}), given.shape());
-      };
-    }
-    // A prompt's logits are not needed, and they are the widest product.
-    request.outputs.clear();
-    for (const CachePort& cache : ports.caches) {
-      binding_of(cache.input).prepare = [past, type = cache.input.type](Value given) {
-        return cast(slice(given, kRowAxis, 0, past), type);
-      };
-      request.outputs.push_back(cache.output);
-    }
-    if (fresh == 1) request.outputs.emplace_back(DecoderPorts::kLogits);
-    request.conclude = [=, this](const std::string& name, Value output) {
-      if (name == DecoderPorts::kLogits) return last_logits(output);
-      return cast(new_rows(output, lengths->value(), past, fresh), stored);
-    };
-  }
-
-  Value mask_for(Value lengths, int64_t past, int64_t fresh) const {
-    const Extents shape{1, is_in_place && past > 0 ? past : past + fresh};
-    const Value row = iota(lengths.builder(), shape, coordinates_of(shape)[1]);
-    if (is_in_place) return less(row, lengths + fresh);
-    return less(where(less(row, past), row, -1), lengths);
-  }
-
-  Value new_rows(Value present, Value lengths, int64_t past, int64_t fresh) const {
-    if (!is_in_place) return slice(present, kRowAxis, past, fresh);
-    Extents shape = present.shape();
-    shape.at(kRowAxis) = fresh;
-    const Extents column{1, 1, fresh, 1};
-    const Value rows =
-        reshape(lengths, {shape[0], 1, 1, 1}) + iota(present.builder(), column, coordinates_of(column)[2]);
-    const Coordinates at = coordinates_of(shape);
-    return gather(present, shape, {at[0], at[1], std::nullopt, at[3]}, {rows});
-  }
-};
+bool is_word(const PortDeclaration& port) { return port.type == DataType::I32 || port.type == DataType::I64; }
 
 class FixedCache : public Decoding {
  public:
@@ -101,7 +36,7 @@ class FixedCache : public Decoding {
         ports_(decoder),
         engine_(open_engine(decoder, settings,
                             [&](EngineOptions& options) {
-                              options.amend = Fitting{ports_, writes_into_past(decoder), folder_};
+                              options.amend = fitting_for(decoder, folder_);
                               options.fixes_sizes = true;
                             })),
         kernels_(engine_.device()),
@@ -110,6 +45,8 @@ class FixedCache : public Decoding {
   }
 
   Tokens start(const std::vector<Tokens>& prompts, int64_t steps) override {
+    ahead_.clear();
+    step_plan_.reset();
     if (prompts.size() != cached_.size()) buffers_.clear();
     if (buffers_.empty()) cached_.assign(prompts.size(), {});
     Tokens last;
@@ -126,17 +63,25 @@ class FixedCache : public Decoding {
     return last;
   }
 
-  Tokens step(const Tokens& tokens, const Choose& choose) override {
+  Tokens step(const Tokens& tokens, const Draw& draw) override {
     std::vector<Tokens> fresh(tokens.size());
     for (size_t item = 0; item < tokens.size(); ++item) {
       if (tokens[item] == kNoToken) continue;
       fresh[item] = {tokens[item]};
       if (std::ssize(cached_[item]) == capacity_) resize(2 * capacity_, folder_.context_for(capacity_));
     }
+    if (step_plan_ && (ahead_.empty() || draw.sampling != sampling_ahead_)) run_ahead(*step_plan_, fresh, draw);
     Tokens chosen;
-    feed(fresh, 1, [&](const AnyTensors& outputs, std::span<const RowCopy> copies) {
-      chosen = choose(std::get<DeviceTensor>(outputs.back().tensor), 0, copies);
-    });
+    if (ahead_.empty()) {
+      step_plan_.reset();
+      const std::vector<DeviceTensor> outputs = run(fresh, 1);
+      chosen = kernels_.choose(outputs.back(), draw.sampling, draw.step, 0, copies_of(outputs, fresh, 1));
+      if (is_word(ports_.ids) && (!ports_.positions || is_word(*ports_.positions))) step_plan_ = engine_.sole_plan();
+    } else {
+      chosen = std::move(ahead_.front());
+      ahead_.pop_front();
+    }
+    note_cached(fresh);
     return chosen;
   }
 
@@ -170,19 +115,49 @@ class FixedCache : public Decoding {
         const auto start = prompts[item].begin() + std::ssize(cached_[item]);
         fresh.emplace_back(start, start + std::min(missing(item), width));
       }
-      feed(fresh, width, [&](const AnyTensors&, std::span<const RowCopy> copies) { kernels_.copy(copies); });
+      kernels_.copy(copies_of(run(fresh, width), fresh, width));
+      note_cached(fresh);
     }
   }
 
-  /// Runs the decoder on each item's tokens, padded to `width`, and has `conclude` copy their rows to the cache.
-  void feed(const std::vector<Tokens>& fresh, int64_t width,
-            const std::function<void(const AnyTensors& outputs, std::span<const RowCopy>)>& conclude) {
+  /// Lets the device take the next few steps by itself, since a wait for it costs a tenth of a small model's step. Rows
+  /// past a stop token, like any others past an item's length, are hidden.
+  void run_ahead(const StagePlan& plan, const std::vector<Tokens>& fresh, const Draw& draw) {
+    constexpr double kLongestWaitMs = 6;
+    int64_t count = std::min(steps_in_wait_, draw.steps_left);
+    for (size_t item = 0; item < fresh.size(); ++item) count = std::min(count, capacity_ - length_of(item, fresh));
+
+    DecoderStep decoder{.executable = plan.executable, .copies_of = [&](std::span<const DeviceTensor> outputs) {
+                          return copies_of(outputs, fresh, 1);
+                        }};
+    const AnyTensors inputs = inputs_for(fresh, 1);
+    for (const size_t slot : plan.slots) {
+      const auto& [name, tensor] = inputs[slot];
+      if (name == ports_.ids.name) decoder.tokens = decoder.inputs.size();
+      if (name == ports_.mask.value().name) decoder.lengths = decoder.inputs.size();
+      if (ports_.positions && name == ports_.positions->name) decoder.positions = decoder.inputs.size();
+      decoder.inputs.push_back(tensor);
+    }
+    const Stopwatch stopwatch;
+    const std::vector<Tokens> steps = kernels_.run_ahead(decoder, draw.sampling, draw.step, count);
+    steps_in_wait_ = std::max<int64_t>(std::llround(kLongestWaitMs * static_cast<double>(count) / stopwatch.ms()), 1);
+    ahead_.assign(steps.begin(), steps.end());
+    sampling_ahead_ = draw.sampling;
+  }
+
+  /// An item that gets no tokens has none.
+  int64_t length_of(size_t item, const std::vector<Tokens>& fresh) const {
+    return fresh[item].empty() ? 0 : std::ssize(cached_[item]);
+  }
+
+  /// Each item's tokens are padded to `width`.
+  AnyTensors inputs_for(const std::vector<Tokens>& fresh, int64_t width) const {
     const int64_t batch = std::ssize(fresh);
     Tokens ids(batch * width);
     Tokens positions(batch * width);
     Tokens lengths(batch);
     for (int64_t item = 0; item < batch; ++item) {
-      lengths[item] = fresh[item].empty() ? 0 : std::ssize(cached_[item]);
+      lengths[item] = length_of(item, fresh);
       std::ranges::copy(fresh[item], &ids[item * width]);
       std::iota(positions.begin() + item * width, positions.begin() + (item + 1) * width, lengths[item]);
     }
@@ -194,20 +169,34 @@ class FixedCache : public Decoding {
     if (const auto& port = ports_.logits_to_keep) inputs.push_back({port->name, integers_for(*port, {}, {1})});
     for (size_t which = 0; const CachePort& cache : ports_.caches)
       inputs.push_back({cache.input.name, buffers_[which++]});
-    const AnyTensors outputs = engine_.run(inputs, staying_);
+    return inputs;
+  }
 
+  std::vector<DeviceTensor> run(const std::vector<Tokens>& fresh, int64_t width) const {
+    std::vector<DeviceTensor> outputs;
+    for (const auto& [name, tensor] : engine_.run(inputs_for(fresh, width), staying_))
+      outputs.push_back(std::get<DeviceTensor>(tensor));
+    return outputs;
+  }
+
+  /// Those that take the new rows to the cache.
+  std::vector<RowCopy> copies_of(std::span<const DeviceTensor> outputs, const std::vector<Tokens>& fresh,
+                                 int64_t width) const {
     std::vector<RowCopy> copies;
     for (size_t which = 0; which < buffers_.size(); ++which) {
-      const auto& rows = std::get<DeviceTensor>(outputs[which].tensor);
       const Shape& room = buffers_[which].shape;
-      if (rows.shape != Shape{batch, room[1], width, room[3]}) {
-        throw ModelError("the output \"{}\" does not continue its input of {}", outputs[which].name, to_string(room));
+      if (outputs[which].shape != Shape{room[0], room[1], width, room[3]}) {
+        throw ModelError("the output \"{}\" does not continue its input of {}", ports_.caches[which].output,
+                         to_string(room));
       }
-      for (int64_t item = 0; item < batch; ++item) {
-        copies.push_back({&rows, &buffers_[which], item, std::ssize(fresh[item]), lengths[item]});
+      for (int64_t item = 0; item < room[0]; ++item) {
+        copies.push_back({&outputs[which], &buffers_[which], item, std::ssize(fresh[item]), length_of(item, fresh)});
       }
     }
-    conclude(outputs, copies);
+    return copies;
+  }
+
+  void note_cached(const std::vector<Tokens>& fresh) {
     for (size_t item = 0; Tokens & cached : cached_) std::ranges::copy(fresh[item++], std::back_inserter(cached));
   }
 
@@ -232,6 +221,7 @@ class FixedCache : public Decoding {
     kernels_.copy(copies);
     buffers_ = std::move(resized);
     capacity_ = capacity;
+    step_plan_.reset();
   }
 
   LanguageFolder folder_;
@@ -242,6 +232,11 @@ class FixedCache : public Decoding {
   std::vector<DeviceTensor> buffers_;  ///< One for each of the ports' caches.
   int64_t capacity_ = 0;
   std::vector<Tokens> cached_;  ///< For each item, the tokens whose rows the buffers hold.
+
+  std::optional<StagePlan> step_plan_;  ///< The last step's, if the device can repeat it.
+  std::deque<Tokens> ahead_;            ///< What the next steps give, with this sampling.
+  Sampling sampling_ahead_;
+  int64_t steps_in_wait_ = 1;
 };
 
 }  // namespace

@@ -40,7 +40,6 @@ int64_t total_over_plans(const Engine& engine, int64_t (Executable::*bytes)() co
 Generator::Generator(const std::filesystem::path& folder, const Settings& settings)
     : folder_(read_language_folder(folder)),
       decoding_(decoding_for(folder_, settings)),
-      kernels_(std::make_unique<TokenKernels>(engine().device())),
       stop_tokens_(folder_.stop_tokens) {}
 
 int64_t Generator::weight_bytes() const { return total_over_plans(engine(), &Executable::constant_bytes); }
@@ -98,10 +97,7 @@ std::optional<Tokens> Generator::next() {
   const Tokens fed = std::exchange(pending_, {});
   if (std::ranges::count(fed, kNoToken) == std::ssize(fed)) return std::nullopt;
   if (outgrows_short_context(fed)) decoding_->start(texts_, std::max<int64_t>(expected_steps_ - step_, 1));
-  Tokens chosen =
-      decoding_->step(fed, [&](const DeviceTensor& logits, int64_t first_item, std::span<const RowCopy> copies) {
-        return kernels_->choose(logits, sampling_, step_, first_item, copies);
-      });
+  Tokens chosen = decoding_->step(fed, {sampling_, step_, std::ranges::max(steps_) - step_});
   ++step_;
   Tokens following;
   for (size_t item = 0; item < fed.size(); ++item) {

@@ -38,7 +38,6 @@ class Generator {
 
   LanguageFolder folder_;
   std::unique_ptr<Decoding> decoding_;
-  std::unique_ptr<TokenKernels> kernels_;
   Sampling sampling_;
   Tokens stop_tokens_;
 

@@ -41,7 +41,7 @@ struct StepGraph {
 class GrowingCache : public Decoding {
  public:
   GrowingCache(const Model& decoder, LanguageFolder folder, const Settings& settings)
-      : folder_(std::move(folder)), later_(decoder, settings) {
+      : folder_(std::move(folder)), later_(decoder, settings), kernels_(later_.engine.device()) {
     if (folder_.first_decoder) first_.emplace(Model(*folder_.first_decoder), settings);
     if (folder_.encoder) encoder_ = open_engine(Model(*folder_.encoder), settings);
     if (encoder_ && !folder_.start_token) throw UsageError("the configuration gives no decoder_start_token_id");
@@ -67,7 +67,7 @@ class GrowingCache : public Decoding {
     return first;
   }
 
-  Tokens step(const Tokens& tokens, const Choose& choose) override {
+  Tokens step(const Tokens& tokens, const Draw& draw) override {
     Tokens chosen(tokens.size(), kNoToken);
     for (int64_t which = 0; which < std::ssize(tokens); ++which) {
       if (tokens[which] == kNoToken) continue;
@@ -87,7 +87,9 @@ class GrowingCache : public Decoding {
       item.caches = std::move(caches);
       // A graph that was exported without a cache reads all the tokens every time.
       item.fed = item.caches.empty() ? 0 : std::ssize(item.tokens);
-      chosen[which] = choose(std::get<DeviceTensor>(output(DecoderPorts::kLogits)), which, {}).at(0);
+      chosen[which] =
+          kernels_.choose(std::get<DeviceTensor>(output(DecoderPorts::kLogits)), draw.sampling, draw.step, which, {})
+              .at(0);
     }
     return chosen;
   }
@@ -163,6 +165,7 @@ class GrowingCache : public Decoding {
 
   LanguageFolder folder_;
   StepGraph later_;
+  TokenKernels kernels_;
   std::optional<StepGraph> first_;
   std::optional<Engine> encoder_;
   std::vector<Item> items_;

@@ -30,6 +30,7 @@ class RunContext {
 
   const Residents& residents() const { return residents_; }
   Transfer& transfer() { return *transfer_; }
+  const cl::Buffer& status() const { return buffers_[MemoryLayout::kSmallPorts]; }
 
   /// Queues the kernels of one inference. With `shares_launches`, neighbouring layers share one where they can.
   void enqueue(const cl::CommandQueue& queue, bool shares_launches);
@@ -59,7 +60,6 @@ class RunContext {
   size_t end_of_launch(size_t first, bool shares_launches) const;
   Location locate(ValueId value) const;
   std::vector<DevicePort> place(const std::vector<Port>& ports) const;
-  const cl::Buffer& status() const { return buffers_[MemoryLayout::kSmallPorts]; }
   void enqueue(const Launch& launch, const cl::CommandQueue& queue, cl::Event* event);
 
   std::shared_ptr<const LoadedPlan> loaded_;

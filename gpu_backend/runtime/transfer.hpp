@@ -25,6 +25,9 @@ class Transfer {
   Transfer(Context& context, cl::Buffer small_ports, int64_t small_bytes, std::vector<DevicePort> inputs,
            std::vector<DevicePort> outputs);
 
+  const std::vector<DevicePort>& inputs() const { return inputs_; }
+  const std::vector<DevicePort>& outputs() const { return outputs_; }
+
   /// Queues the inputs' way to their places. They must last until `fetch` returns.
   void send(const cl::CommandQueue& queue, std::span<const AnyTensor> inputs);
 

@@ -8,14 +8,17 @@ typedef struct {
   ulong to_stride;
   ulong count;
   ulong heads;
+  ulong row;
 } Block;
 
-__kernel void copy_rows(__global const ushort* from, __global ushort* to, __global const Block* blocks, uint first) {
+__kernel void copy_rows(__global const ushort* from, __global ushort* to, __global const Block* blocks, uint first,
+                        uint rows_on, __global const uint* status) {
   const Block block = blocks[first + get_group_id(1)];
   const ulong head = get_group_id(0);
-  if (head >= block.heads) return;
+  // No mask would hide the rows of a step that overflowed.
+  if (head >= block.heads || (status && *status != 0)) return;
   from += block.from + head * block.from_stride;
-  to += block.to + head * block.to_stride;
+  to += block.to + rows_on * block.row + head * block.to_stride;
   for (ulong at = get_local_id(0); at < block.count; at += get_local_size(0)) to[at] = from[at];
 }
 
@@ -101,7 +104,7 @@ static float cut_off(Row row, float low, float count, float share, __local Pair*
 // A work-group a row. A float holds the number of any token exactly.
 __kernel void choose_tokens(__global const float* logits, ulong start, uint count, float sharpness, float top_k,
                             float top_p, ulong seed, ulong step, ulong first_item, __global int* chosen,
-                            __local Pair* scratch) {
+                            uint first_chosen, __local Pair* scratch) {
   Row row = {logits + start + get_group_id(0) * count, count, 0, sharpness};
   Pair best = {-INFINITY, 0};
   for (uint first = get_local_id(0); first < count; first += AT_ONCE * get_local_size(0)) {
@@ -132,5 +135,19 @@ __kernel void choose_tokens(__global const float* logits, ulong start, uint coun
     }
     best = combined(best, false, scratch);
   }
-  if (get_local_id(0) == 0) chosen[get_group_id(0)] = isfinite(row.greatest) ? (int)best.second : -1;
+  if (get_local_id(0) == 0) chosen[first_chosen + get_group_id(0)] = isfinite(row.greatest) ? (int)best.second : -1;
+}
+
+// An input with an integer for each item, of which only the first word changes. It is null if the step does not read it.
+#define COLUMN(name) __global uint* name, ulong name##_start, uint name##_words
+#define OF_ITEM(name) name[name##_start + get_global_id(0) * name##_words]
+
+// Gives each item its next inputs.
+__kernel void feed_tokens(__global const int* chosen, uint first_chosen, __global uint* status, COLUMN(tokens),
+                          COLUMN(lengths), COLUMN(positions)) {
+  const int token = chosen[first_chosen + get_global_id(0)];
+  if (token < 0) atomic_or(status, STATUS_BAD_INDEX);
+  if (tokens) OF_ITEM(tokens) = max(token, 0);
+  if (lengths) ++OF_ITEM(lengths);
+  if (positions) ++OF_ITEM(positions);
 }

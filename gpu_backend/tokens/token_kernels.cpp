@@ -7,7 +7,9 @@
 #include <utility>
 
 #include "embedded/token_kernels.hpp"
+#include "gpu_backend/codegen/snippet.hpp"
 #include "gpu_backend/runtime/placement.hpp"
+#include "gpu_backend/runtime/sequel.hpp"
 
 namespace infer {
 namespace {
@@ -20,6 +22,7 @@ struct RowBlock {
   int64_t to_stride;
   int64_t count;
   int64_t heads;
+  int64_t row;
 };
 
 RowBlock block_of(const RowCopy& copy) {
@@ -33,47 +36,69 @@ RowBlock block_of(const RowCopy& copy) {
           .from_stride = from_stride,
           .to_stride = to_stride,
           .count = copy.count * row,
-          .heads = heads};
+          .heads = heads,
+          .row = row};
 }
+
+constexpr int64_t kTokenBytes = sizeof(cl_int);
+
+int64_t rows_of(const DeviceTensor& logits) { return element_count(logits.shape) / logits.shape.back(); }
 
 }  // namespace
 
 class TokenKernels::Implementation {
  public:
   explicit Implementation(Device device) : device_(std::move(device)), context_(device_.context()) {
-    const cl::Program program = context_.build(kTokenKernelsSource);
+    const cl::Program program = context_.build(prelude(0) + kTokenKernelsSource);
     copy_rows_ = cl::Kernel(program, "copy_rows");
     choose_tokens_ = cl::Kernel(program, "choose_tokens");
+    feed_tokens_ = cl::Kernel(program, "feed_tokens");
     copy_group_ = group_size(copy_rows_, 128);
     choice_group_ = group_size(choose_tokens_, 1024);
   }
 
   void copy(std::span<const RowCopy> copies) {
     const QueuePool::Turn turn(context_.queues());
-    enqueue_copies(turn.queue(), copies);
+    enqueue_copies(turn.queue(), send_blocks(turn.queue(), copies));
     turn.queue().finish();
   }
 
   std::vector<int64_t> choose(const DeviceTensor& logits, const Sampling& sampling, int64_t step, int64_t first_item,
                               std::span<const RowCopy> copies) {
-    const int64_t count = logits.shape.back();
-    if (count > int64_t{1} << std::numeric_limits<float>::digits) throw ModelError("{} tokens are too many", count);
-    const int64_t rows = element_count(logits.shape) / count;
-    const int64_t bytes = rows * int64_t{sizeof(cl_int)};
-    chosen_.reserve(context_, bytes);
-    const auto& [buffer, offset] = logits.placement->location;
-    const double sharpness = sampling.temperature == 0 ? 0 : std::clamp(1 / sampling.temperature, 1e-30, 1e30);
-    set_arguments(choose_tokens_, buffer, cl_ulong{offset / sizeof(float)}, static_cast<cl_uint>(count),
-                  static_cast<float>(sharpness), static_cast<float>(sampling.top_k < count ? sampling.top_k : 0),
-                  static_cast<float>(sampling.top_p), sampling.seed, step, first_item, chosen_.on_device,
-                  cl::Local(choice_group_ * 2 * sizeof(float)));
+    const int64_t rows = rows_of(logits);
+    chosen_.reserve(context_, rows * kTokenBytes);
     const QueuePool::Turn turn(context_.queues());
-    turn.queue().enqueueNDRangeKernel(choose_tokens_, cl::NullRange, rows * choice_group_, choice_group_);
-    enqueue_copies(turn.queue(), copies);
-    turn.queue().enqueueReadBuffer(chosen_.on_device, CL_FALSE, 0, bytes, chosen_.on_host.get());
+    enqueue_choice(turn.queue(), logits, sampling, step, first_item, 0);
+    enqueue_copies(turn.queue(), send_blocks(turn.queue(), copies));
+    turn.queue().enqueueReadBuffer(chosen_.on_device, CL_FALSE, 0, rows * kTokenBytes, chosen_.on_host.get());
     turn.queue().finish();
-    const auto* chosen = reinterpret_cast<const cl_int*>(chosen_.on_host.get());
-    return {chosen, chosen + rows};
+    return chosen_tokens(0, rows);
+  }
+
+  std::vector<std::vector<int64_t>> run_ahead(const DecoderStep& decoder, const Sampling& sampling, int64_t step,
+                                              int64_t count) {
+    std::vector<DeviceTensor> outputs;
+    std::vector<CopyLaunch> copies;
+    int64_t rows = 0;
+    const bool is_sound = decoder.executable.repeat(decoder.inputs, count, [&](const Sequel& sequel) {
+      const auto& [queue, status, inputs, ports, round] = sequel;
+      if (round == 0) {
+        for (const DevicePort& port : ports)
+          outputs.push_back(
+              {port.type, port.shape, std::make_shared<const Placement>(Placement{device_, port.location})});
+        copies = send_blocks(queue, decoder.copies_of(outputs));
+        rows = rows_of(outputs.back());
+        chosen_.reserve(context_, count * rows * kTokenBytes);
+      }
+      enqueue_choice(queue, outputs.back(), sampling, step + round, 0, round * rows);
+      enqueue_feeding(sequel, decoder, rows);
+      enqueue_copies(queue, copies, round, status);
+      if (round + 1 == count)
+        queue.enqueueReadBuffer(chosen_.on_device, CL_FALSE, 0, count * rows * kTokenBytes, chosen_.on_host.get());
+    });
+    std::vector<std::vector<int64_t>> steps;
+    for (int64_t round = 0; is_sound && round < count; ++round) steps.push_back(chosen_tokens(round * rows, rows));
+    return steps;
   }
 
  private:
@@ -88,8 +113,17 @@ class TokenKernels::Implementation {
     }
   };
 
-  void enqueue_copies(const cl::CommandQueue& queue, std::span<const RowCopy> copies) {
-    if (copies.empty()) return;
+  /// The blocks that go from one buffer to another.
+  struct CopyLaunch {
+    cl::Buffer from;
+    cl::Buffer to;
+    cl_uint first;
+    size_t count;
+    size_t heads;
+  };
+
+  std::vector<CopyLaunch> send_blocks(const cl::CommandQueue& queue, std::span<const RowCopy> copies) {
+    if (copies.empty()) return {};
     std::map<std::pair<cl_mem, cl_mem>, std::vector<RowBlock>> by_buffers;
     for (const RowCopy& copy : copies) {
       by_buffers[{copy.from->placement->location.buffer(), copy.to->placement->location.buffer()}].push_back(
@@ -97,16 +131,54 @@ class TokenKernels::Implementation {
     }
     const int64_t bytes = std::ssize(copies) * int64_t{sizeof(RowBlock)};
     blocks_.reserve(context_, bytes);
-    auto* end = reinterpret_cast<RowBlock*>(blocks_.on_host.get());
-    for (const auto& [buffers, blocks] : by_buffers) end = std::ranges::copy(blocks, end).out;
-    queue.enqueueWriteBuffer(blocks_.on_device, CL_FALSE, 0, bytes, blocks_.on_host.get());
+    std::vector<CopyLaunch> launches;
     for (cl_uint first = 0; const auto& [buffers, blocks] : by_buffers) {
-      set_arguments(copy_rows_, cl::Buffer(buffers.first, /*retainObject=*/true), cl::Buffer(buffers.second, true),
-                    blocks_.on_device, first);
-      const size_t heads = std::ranges::max(blocks, {}, &RowBlock::heads).heads;
-      queue.enqueueNDRangeKernel(copy_rows_, cl::NullRange, {heads * copy_group_, blocks.size()}, {copy_group_, 1});
+      std::ranges::copy(blocks, reinterpret_cast<RowBlock*>(blocks_.on_host.get()) + first);
+      launches.push_back({cl::Buffer(buffers.first, /*retainObject=*/true), cl::Buffer(buffers.second, true), first,
+                          blocks.size(), static_cast<size_t>(std::ranges::max(blocks, {}, &RowBlock::heads).heads)});
       first += blocks.size();
     }
+    queue.enqueueWriteBuffer(blocks_.on_device, CL_FALSE, 0, bytes, blocks_.on_host.get());
+    return launches;
+  }
+
+  void enqueue_copies(const cl::CommandQueue& queue, std::span<const CopyLaunch> launches, cl_uint rows_on = 0,
+                      const cl::Buffer& status = {}) {
+    for (const auto& [from, to, first, count, heads] : launches) {
+      set_arguments(copy_rows_, from, to, blocks_.on_device, first, rows_on, status);
+      queue.enqueueNDRangeKernel(copy_rows_, cl::NullRange, {heads * copy_group_, count}, {copy_group_, 1});
+    }
+  }
+
+  void enqueue_choice(const cl::CommandQueue& queue, const DeviceTensor& logits, const Sampling& sampling, int64_t step,
+                      int64_t first_item, cl_uint first_chosen) {
+    const int64_t count = logits.shape.back();
+    if (count > int64_t{1} << std::numeric_limits<float>::digits) throw ModelError("{} tokens are too many", count);
+    const auto& [buffer, offset] = logits.placement->location;
+    const double sharpness = sampling.temperature == 0 ? 0 : std::clamp(1 / sampling.temperature, 1e-30, 1e30);
+    set_arguments(choose_tokens_, buffer, cl_ulong{offset / sizeof(float)}, static_cast<cl_uint>(count),
+                  static_cast<float>(sharpness), static_cast<float>(sampling.top_k < count ? sampling.top_k : 0),
+                  static_cast<float>(sampling.top_p), sampling.seed, step, first_item, chosen_.on_device, first_chosen,
+                  cl::Local(choice_group_ * 2 * sizeof(float)));
+    queue.enqueueNDRangeKernel(choose_tokens_, cl::NullRange, rows_of(logits) * choice_group_, choice_group_);
+  }
+
+  void enqueue_feeding(const Sequel& sequel, const DecoderStep& decoder, int64_t rows) {
+    constexpr int64_t kWordBytes = 4;
+    set_arguments(feed_tokens_, chosen_.on_device, static_cast<cl_uint>(sequel.round * rows), sequel.status);
+    for (cl_uint argument = 3;
+         const std::optional<size_t>& which : {decoder.tokens, decoder.lengths, decoder.positions}) {
+      const DevicePort port = which ? sequel.inputs[*which] : DevicePort{};
+      feed_tokens_.setArg(argument++, port.location.buffer);
+      feed_tokens_.setArg(argument++, static_cast<cl_ulong>(port.location.offset / kWordBytes));
+      feed_tokens_.setArg(argument++, static_cast<cl_uint>(size_of(port.type) / kWordBytes));
+    }
+    sequel.queue.enqueueNDRangeKernel(feed_tokens_, cl::NullRange, rows);
+  }
+
+  std::vector<int64_t> chosen_tokens(int64_t first, int64_t count) const {
+    const auto* start = reinterpret_cast<const cl_int*>(chosen_.on_host.get()) + first;
+    return {start, start + count};
   }
 
   /// A CPU runs a group's items one after another, so a few are as fast as many.
@@ -119,6 +191,7 @@ class TokenKernels::Implementation {
   Context& context_;
   cl::Kernel copy_rows_;
   cl::Kernel choose_tokens_;
+  cl::Kernel feed_tokens_;
   size_t copy_group_;
   size_t choice_group_;
   Mirrored blocks_;
@@ -137,6 +210,11 @@ void TokenKernels::copy(std::span<const RowCopy> copies) {
 std::vector<int64_t> TokenKernels::choose(const DeviceTensor& logits, const Sampling& sampling, int64_t step,
                                           int64_t first_item, std::span<const RowCopy> copies) {
   return translating_errors([&] { return implementation_->choose(logits, sampling, step, first_item, copies); });
+}
+
+std::vector<std::vector<int64_t>> TokenKernels::run_ahead(const DecoderStep& decoder, const Sampling& sampling,
+                                                          int64_t step, int64_t count) {
+  return translating_errors([&] { return implementation_->run_ahead(decoder, sampling, step, count); });
 }
 
 }  // namespace infer

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "gpu_backend/device_tensor.hpp"
+#include "gpu_backend/executable.hpp"
 
 namespace infer {
 
@@ -23,6 +25,20 @@ struct Sampling {
   int64_t top_k = 0;       ///< Keeps that many of the likeliest, and any that tie with them. 0 keeps all.
   double top_p = 1;        ///< Of those, keeps the fewest that make up this share of the probability.
   uint64_t seed = 0;
+
+  bool operator==(const Sampling&) const = default;
+};
+
+/// A decoder's step for one token of each item, which can feed itself. Its last output is the logits.
+struct DecoderStep {
+  Executable executable;
+  std::vector<AnyTensor> inputs;
+  // The places among those of the columns of i32 or i64 that change with each step, as far as it reads them.
+  std::optional<size_t> tokens;
+  std::optional<size_t> lengths;
+  std::optional<size_t> positions;
+  /// Those of the first step. Each later one's rows follow.
+  std::function<std::vector<RowCopy>(std::span<const DeviceTensor> outputs)> copies_of;
 };
 
 /// What the device does between two steps of a language model. It serves one thread at a time.
@@ -39,6 +55,11 @@ class TokenKernels {
   /// It makes the `copies` too, which saves a wait for the device.
   std::vector<int64_t> choose(const DeviceTensor& logits, const Sampling& sampling, int64_t step, int64_t first_item,
                               std::span<const RowCopy> copies);
+
+  /// Runs `count` steps with one wait for the device, and gives each one's tokens, as `choose` would from `step` on.
+  /// Gives none if any step fails, and no rows are then copied from that one on.
+  std::vector<std::vector<int64_t>> run_ahead(const DecoderStep& decoder, const Sampling& sampling, int64_t step,
+                                              int64_t count);
 
  private:
   class Implementation;

@@ -205,6 +205,37 @@ TEST(Generator, DrawsFromTheChosenShareOfTheDistribution) {
   EXPECT_NE(drawn, expected_answer(prompt, 20));
 }
 
+TEST(Generator, TakesANewSamplingWithTheNextToken) {
+  infer::Generator generator(language_folder("resampling"));
+  generator.set_stop({});
+  Tokens text = random_prompt(5);
+  generator.start({text}, 200);
+  for (int turn = 0; turn < 10; ++turn) {
+    generator.set_sampling(100, 0, 1, turn);
+    for (int count = 0; count < 7; ++count) text.push_back(generator.next().value().at(0));
+    generator.set_sampling(0, 0, 1, 0);
+    for (int count = 0; count < 7; ++count) {
+      const int64_t expected = expected_next(text);
+      ASSERT_EQ(text.emplace_back(generator.next().value().at(0)), expected);
+    }
+  }
+}
+
+TEST(Generator, GivesAllTheTokensBeforeAStepThatFails) {
+  // The row at position 30 is 0 / 0.
+  std::string decoder = kDecoder;
+  const std::string_view plain = "rows = Unsqueeze(real, outer)";
+  decoder.replace(decoder.find(plain), plain.size(), R"(
+      limit = Constant<value_int = 30>()  is_sound = Less(position_ids, limit)  sound = Cast<to = 1>(is_sound)
+      kept = Mul(real, sound)  ratio = Div(kept, sound)  rows = Unsqueeze(ratio, outer))");
+  infer::Generator generator(language_folder("failing", "", decoder));
+  generator.set_stop({});
+  const Tokens prompt = random_prompt(1);
+  generator.start({prompt}, 100);
+  for (const int64_t token : expected_answer(prompt, 30)) ASSERT_EQ(generator.next(), Tokens{token});
+  EXPECT_THAT(failure_of<infer::Error>([&] { generator.next(); }), HasSubstr("not finite"));
+}
+
 TEST(Generator, RefusesWhatTheModelCannotRead) {
   infer::Generator generator(language_folder("errors"));
   const auto complaint = [&](const Tokens& prompt) {
