@@ -7,11 +7,11 @@ INLINE uint4 stream_in(__global const void* from) {
 #if CAPABILITY >= 80
   ulong policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-  asm volatile("ld.global.nc.L1::no_allocate.L2::cache_hint.L2::128B.v4.b32 {%0, %1, %2, %3}, [%4], %5;"
+  asm volatile("ld.global.nc.L1::no_allocate.L2::cache_hint.v4.b32 {%0, %1, %2, %3}, [%4], %5;"
                : "=r"(a), "=r"(b), "=r"(c), "=r"(d)
                : "l"(from), "l"(policy));
 #else
-  asm volatile("ld.global.nc.L1::no_allocate.L2::128B.v4.b32 {%0, %1, %2, %3}, [%4];"
+  asm volatile("ld.global.nc.L1::no_allocate.v4.b32 {%0, %1, %2, %3}, [%4];"
                : "=r"(a), "=r"(b), "=r"(c), "=r"(d)
                : "l"(from));
 #endif
@@ -29,8 +29,10 @@ INLINE uint codes_as_halves(uint word, const uint mask) {
   return word;
 }
 
-// A word's eight codes, times `scales` plus `offsets`, as the pairs (0, 4), (1, 5), (2, 6) and (3, 7).
-INLINE uint4 decoded_pairs(uint word, uint scales, uint offsets) {
+// A word's eight codes, times their block's scale plus its offset, as the pairs (0, 4), (1, 5), (2, 6) and (3, 7).
+INLINE uint4 decoded_pairs(uint word, uint block) {
+  uint scales, offsets;
+  asm("{ .reg .b16 s, o; mov.b32 {s, o}, %2; mov.b32 %0, {s, s}; mov.b32 %1, {o, o}; }" : "=r"(scales), "=r"(offsets) : "r"(block));
   const uint one = 0x3C003C00, sixteenth = 0x2C002C00, minus_1024 = 0xE400E400, minus_64 = 0xD400D400;
   uint pairs[4];
 #pragma unroll
@@ -43,16 +45,11 @@ INLINE uint4 decoded_pairs(uint word, uint scales, uint offsets) {
   return (uint4)(pairs[0], pairs[1], pairs[2], pairs[3]);
 }
 
-// Eight steps of the left operand, as `add_steps` takes them.
-INLINE uint4 left_pairs(float8 steps, const bool is_for_codes) {
-  const float8 paired = is_for_codes ? steps.s04152637 : steps;
-  return (uint4)(pack_halves(paired.s01), pack_halves(paired.s45), pack_halves(paired.s23), pack_halves(paired.s67));
-}
-
-// Any order of the steps gives the same sum, so a lane's operands are simply those that it has loaded. The instruction
-// has sixteen rows: the upper eight take half of the steps, and the lower eight the other half.
-INLINE void add_steps(float upper[4], float lower[4], uint4 left, uint4 right) {
-  const uint pairs[4] = {left.x, left.y, left.z, left.w};
-  multiply_halves(upper, pairs, right.lo);
-  multiply_halves(lower, pairs, right.hi);
+// Any order of the steps gives the same sum, so a lane's weights are simply those that it has loaded. The instruction's
+// eight columns are the first and the last 64 bytes of four true ones. Its upper eight rows hold the left operand's steps
+// for the first, and its lower eight those for the last. So a lane's true sum is `sums[0] + sums[3]`.
+INLINE void add_steps(float sums[4], uint4 early, uint4 late, uint4 right) {
+  const uint pairs[2][4] = {{early.x, early.y, early.z, early.w}, {late.x, late.y, late.z, late.w}};
+  multiply_halves(sums, pairs[0], right.lo);
+  multiply_halves(sums, pairs[1], right.hi);
 }

@@ -1,73 +1,87 @@
 // The workers' part of a product with a few rows, whose time goes into reading its weights. They come straight into
 // registers, and the first two rounds of them are on their way before the tile waits for its inputs.
 //
-// A run is 16 bytes of one column. A warp loads a piece: four runs of each of the eight columns of a unit. The warps
-// take turns along the depth. A round is TURNS pieces of each of UNITS units, and a unit's depth takes PARTS rounds.
+// A run is 16 bytes of one column, and a unit is eight columns. A warp loads a piece: eight runs of each of four columns.
+// Those are whole lines, which matters as each line in flight takes room in the multiprocessor's small cache. Two warps
+// cover a unit, and such pairs take turns along the depth. A round is TURNS pieces of each of UNITS units, and a unit's
+// depth takes PARTS rounds.
 //
 // The host also defines ROWS, RUNS (of a column), TILE_COLUMNS, IS_PACKED, and these functions:
 //
 //     OWN(run_at)      where a run lies
-//     OWN(block_at)    its scale and its zero point, if it is packed
+//     OWN(blocks_at)   the scales and zero points of four runs, if they are packed
 //     OWN(stage_left)  computes one lane's share of a row of the left operand, for OWN(put_left)
 //     OWN(finish)      the epilogue of one sum
 
 typedef struct {
   uint4 words[UNITS][TURNS];
-  float2 blocks[UNITS][TURNS];
 } OWN(Round);
 
-// The first of this lane's runs in a round.
-INLINE uint OWN(first_run)(uint round) { return round % PARTS * TURNS * 32 + get_local_id(0) / 32 * 4 + lane_number() % 4; }
+// The first of this warp's columns in a round, and the first of this lane's runs.
+INLINE uint OWN(first_column)(uint round) { return round / PARTS * UNITS * 8 + get_local_id(0) / 32 % 2 * 4; }
+INLINE uint OWN(first_run)(uint round) { return round % PARTS * TURNS * 32 + get_local_id(0) / 64 * 8 + lane_number() % 8; }
 
 INLINE void OWN(load)(OWN(Round)* weights, DotsTile own, uint round, PARAMETERS) {
 #pragma unroll
   for (uint unit = 0; unit < UNITS; ++unit) {
-    const uint first = own.first + (round / PARTS * UNITS + unit) * 8;
+    const uint first = own.first + OWN(first_column)(round) + unit * 8;
     if (first >= own.end) {
       // The compiler would keep what is undefined in registers, through all other tiles too.
 #pragma unroll
-      for (uint turn = 0; turn < TURNS; ++turn) weights->words[unit][turn] = 0, weights->blocks[unit][turn] = 0;
+      for (uint turn = 0; turn < TURNS; ++turn) weights->words[unit][turn] = 0;
       continue;
     }
     // Past the ends it reads the last again, where the left operand is zero or the sum is not stored.
-    const uint column = min(first + lane_number() / 4, own.end - 1);
+    const uint column = min(first + lane_number() / 8, own.end - 1);
 #pragma unroll
     for (uint turn = 0; turn < TURNS; ++turn) {
       const uint wanted = OWN(first_run)(round) + turn * 32;
-      const uint run = RUNS == PADDED_RUNS ? wanted : min(wanted, RUNS - 1u);
-      weights->words[unit][turn] = stream_in(OWN(run_at)(column, run, ARGUMENTS));
-#if IS_PACKED
-      weights->blocks[unit][turn] = OWN(block_at)(column, run, ARGUMENTS);
-#endif
+      weights->words[unit][turn] = stream_in(OWN(run_at)(column, RUNS == PADDED_RUNS ? wanted : min(wanted, RUNS - 1u), ARGUMENTS));
     }
   }
 }
 
+#if IS_PACKED
+INLINE void OWN(stage_blocks)(DotsTile own, __local OWN(Scratch)* scratch, PARAMETERS) {
+  const uint quads = PADDED_RUNS / 4;
+#pragma unroll 8
+  for (uint first = 0; first < TILE_COLUMNS * quads; first += WORKERS) {
+    const uint item = min(first + (uint)get_local_id(0), TILE_COLUMNS * quads - 1), column = item / quads;
+    const float8 given = OWN(blocks_at)(min(own.first + column, own.end - 1), item % quads, ARGUMENTS);
+    const float8 blocks = ((float8)(given.lo, -given.lo * given.hi)).s04152637;
+    scratch->blocks[column][item % quads] =
+        (uint4)(pack_halves(blocks.s01), pack_halves(blocks.s23), pack_halves(blocks.s45), pack_halves(blocks.s67));
+  }
+}
+#endif
+
 INLINE void OWN(multiply)(const OWN(Round)* weights, DotsTile own, uint round, __local OWN(Scratch)* scratch) {
-  const uint row = lane_number() / 4;
-  __local const uint4* left = scratch->left[row % ROWS] + OWN(place_of)(OWN(first_run)(round), 0);
+  const uint row = lane_number() / 4, first = OWN(first_column)(round), run = OWN(first_run)(round);
+  if (own.first + first >= own.end) return;
+  // Few units would make one long chain of dependent products.
+  const uint chains = UNITS < 4 && TURNS > 1 ? 2 : 1;
+  float sums[UNITS][2][4] = {0};
+#pragma unroll
+  for (uint turn = 0; turn < TURNS; ++turn) {
+#pragma unroll
+    for (uint word = 0; word < (IS_PACKED ? 4 : 1); ++word) {
+      __local const uint4* left = scratch->left[row % ROWS] + OWN(place_of)(run, 0) + OWN(place_of)(turn * 32, word);
+      const uint4 early = left[0], late = left[4];
+#pragma unroll
+      for (uint unit = 0; unit < UNITS; ++unit) {
+        uint4 right = weights->words[unit][turn];
+#if IS_PACKED
+        const uint words[4] = {right.x, right.y, right.z, right.w};
+        right = decoded_pairs(words[word], ((__local uint*)scratch->blocks[first + unit * 8 + lane_number() / 8])[run + turn * 32]);
+#endif
+        add_steps(sums[unit][turn % chains], early, late, right);
+      }
+    }
+  }
+  __local float* to = scratch->sums[round % PARTS * 4 + get_local_id(0) / 64][row % ROWS] + first + lane_number() % 4;
 #pragma unroll
   for (uint unit = 0; unit < UNITS; ++unit) {
-    const uint first = (round / PARTS * UNITS + unit) * 8;
-    if (own.first + first >= own.end) continue;
-    float upper[4] = {0, 0, 0, 0}, lower[4] = {0, 0, 0, 0};
-#pragma unroll
-    for (uint turn = 0; turn < TURNS; ++turn) {
-      const uint4 words = weights->words[unit][turn];
-#if IS_PACKED
-      const float2 block = weights->blocks[unit][turn];
-      const uint scales = pack_halves((float2)block.s0), offsets = pack_halves((float2)(-block.s0 * block.s1));
-      const uint each[4] = {words.x, words.y, words.z, words.w};
-#pragma unroll
-      for (uint word = 0; word < 4; ++word) {
-        add_steps(upper, lower, left[OWN(place_of)(turn * 32, word)], decoded_pairs(each[word], scales, offsets));
-      }
-#else
-      add_steps(upper, lower, left[turn * 32], words);
-#endif
-    }
-    __local float* sums = scratch->sums[round % PARTS * 8 + get_local_id(0) / 32][row % ROWS] + first;
-    if (row < ROWS) ((__local float2*)sums)[lane_number() % 4] = (float2)(upper[0] + lower[2], upper[1] + lower[3]);
+    if (row < ROWS) to[unit * 8] = sums[unit][0][0] + sums[unit][0][3] + (sums[unit][1][0] + sums[unit][1][3]);
   }
 }
 
@@ -79,6 +93,9 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
   OWN(load)(&even, own, 0, ARGUMENTS);
   OWN(load)(&odd, own, 1, ARGUMENTS);
   hand_scratch_over();
+#if IS_PACKED
+  OWN(stage_blocks)(own, scratch, ARGUMENTS);
+#endif
   begin_own_accesses(pipeline);
   OWN(stage_left)(get_local_id(0) / ROW_LANES, get_local_id(0) % ROW_LANES, scratch, ARGUMENTS);
   sync_workers();
@@ -97,7 +114,7 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
     if (own.first + column >= own.end) continue;
     float sum = 0;
 #pragma unroll
-    for (uint share = 0; share < PARTS * 8; ++share) sum += scratch->sums[share][row][column];
+    for (uint share = 0; share < PARTS * 4; ++share) sum += scratch->sums[share][row][column];
     OWN(finish)(own.first + column, row, sum, ARGUMENTS);
   }
   hand_scratch_over();

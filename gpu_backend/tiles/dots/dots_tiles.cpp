@@ -26,7 +26,7 @@ namespace {
 // dots_tile.cl has these words' meanings.
 constexpr int64_t kUnitColumns = 8;
 constexpr int64_t kRunsInTurn = 32;
-constexpr int64_t kDotsWarps = kWorkers / 32;
+constexpr int64_t kWarpPairs = kWorkers / 64;
 /// The steps that a worker stages at once.
 constexpr int64_t kEighth = 8;
 
@@ -40,7 +40,8 @@ struct DotsTiling {
   int64_t tile_units;
 
   int64_t run_steps() const { return is_packed ? 4 * kEighth : kEighth; }
-  int64_t padded_steps() const { return parts * turns * kRunsInTurn * run_steps(); }
+  int64_t padded_runs() const { return parts * turns * kRunsInTurn; }
+  int64_t padded_steps() const { return padded_runs() * run_steps(); }
 };
 
 /// The fewest units in a tile with which all the products of this left operand make whole waves, as they run together.
@@ -72,17 +73,21 @@ std::optional<DotsTiling> tile_dots(const Graph& graph, ValueId product, const D
   if (depth < kLeastDepth || depth % tiling.run_steps() != 0) return std::nullopt;
   if (tiling.is_packed && !has_blocks_of(graph, product, static_cast<int>(tiling.run_steps()))) return std::nullopt;
 
-  // Two rounds fill the registers, at four for a piece and two more for its scale and zero point.
-  const int64_t pieces = architecture.scratch.registers / 2 / (tiling.is_packed ? 6 : 4);
+  // Two rounds fill the registers, at four for a piece.
+  const int64_t pieces = architecture.scratch.registers / 2 / 4;
   tiling.runs = depth / tiling.run_steps();
   tiling.parts = ceil_div(tiling.runs, pieces * kRunsInTurn);
   tiling.turns = ceil_div(tiling.runs, tiling.parts * kRunsInTurn);
   constexpr int64_t kSpareBytes = 1024;
-  const int64_t most_units = (architecture.scratch.bytes - kSpareBytes - tiling.rows * tiling.padded_steps() * 2) /
-                             (tiling.parts * kDotsWarps * tiling.rows * kUnitColumns * 4);
-  if (most_units < 1) return std::nullopt;
-  tiling.tile_units = units_in_tile(graph, product, most_units, tile_groups(device));
-  tiling.units = std::min(pieces / tiling.turns, ceil_div(tiling.tile_units, 2));
+  const int64_t column_words =
+      tiling.parts * kWarpPairs * tiling.rows + (tiling.is_packed ? tiling.padded_runs() + 8 : 0);
+  const int64_t room = (architecture.scratch.bytes - kSpareBytes - tiling.rows * tiling.padded_steps() * 2) /
+                       (kUnitColumns * column_words * 4);
+  if (room < 1) return std::nullopt;
+  // A unit's sums take as many registers as a piece. The last round has room for all its units.
+  const int64_t most_in_round = std::min({pieces / tiling.turns, pieces / 2, room});
+  tiling.tile_units = units_in_tile(graph, product, room - most_in_round + 1, tile_groups(device));
+  tiling.units = ceil_div(tiling.tile_units, round_up(ceil_div(tiling.tile_units, most_in_round), 2));
   return tiling;
 }
 
@@ -97,7 +102,8 @@ class DotsWriter {
         contraction_(graph_, product_),
         snippet_(snippet) {}
 
-  void write_weights() {
+  /// Returns what it reads, where variable 0 is the column.
+  std::vector<Access> write_weights() {
     Emitter emitter(graph_, problem_.region);
     SourceWriter& source = emitter.source();
     const Index column = source.variable("column", contraction_.columns());
@@ -105,17 +111,12 @@ class DotsWriter {
     const std::optional<PackedWeights> packed = packed_weights(graph_, product_);
     const Element run = stored_element(graph_, packed ? packed->words : graph_[product_].inputs[1], position).value();
     const std::vector<ValueId>& inputs = problem_.region.inputs;
-    const std::string parameters = fmt::format("{0} column, {0} run", source.index_type());
-    add("__global const void* OWN(run_at)", parameters,
+    add("__global const void* OWN(run_at)", fmt::format("{0} column, {0} run", source.index_type()),
         fmt::format("  return in{} + ({});\n", std::ranges::find(inputs, run.value) - inputs.begin(),
                     source.format(run.offset)));
-    if (!packed) return;
-    const auto at_run = [&](ValueId value) {
-      return emitter.values(value, {{broadcast_position(position, graph_[value].shape), {}}})[0];
-    };
-    const std::string scale = at_run(packed->scales);
-    source.line("return (float2)({}, {});", scale, at_run(packed->zero_points));
-    add("float2 OWN(block_at)", parameters, source.text());
+    std::vector<Access> accesses = packed ? write_blocks(*packed) : std::vector<Access>();
+    accesses.push_back({run.value, run.offset, packed ? 4 : 8});
+    return accesses;
   }
 
   /// Returns what it reads.
@@ -176,6 +177,26 @@ class DotsWriter {
   }
 
  private:
+  std::vector<Access> write_blocks(const PackedWeights& packed) {
+    Emitter emitter(graph_, problem_.region);
+    SourceWriter& source = emitter.source();
+    const Index column = source.variable("column", contraction_.columns());
+    const Index quad = source.variable("quad", tiling_.padded_runs() / 4);
+    const auto of_runs = [&](ValueId value) {
+      Points points;
+      for (int run = 0; run < 4; ++run) {
+        const Coordinates position{(quad * 4 + run) * tiling_.run_steps(), column};
+        points.push_back({broadcast_position(position, graph_[value].shape),
+                          conjunction({{quad, ceil_div(tiling_.runs - run, 4)}}, {})});
+      }
+      return fmt::to_string(fmt::join(emitter.values_or_zero(value, points), ", "));
+    };
+    const std::string scales = of_runs(packed.scales);
+    source.line("return (float8)({}, {});", scales, of_runs(packed.zero_points));
+    add("float8 OWN(blocks_at)", fmt::format("{0} column, {0} quad", source.index_type()), source.text());
+    return emitter.accesses();
+  }
+
   void add(std::string_view function, std::string_view parameters, std::string_view body) {
     snippet_.text += fmt::format("INLINE {}({}, PARAMETERS) {{\n{}}}\n", function, parameters, body);
   }
@@ -188,7 +209,8 @@ class DotsWriter {
   Snippet& snippet_;
 };
 
-const auto kDotsKind = std::make_shared<const TileKind>(TileKind{"dots", {kDotsRecordSource, kDotsInstructionsSource}});
+const auto kDotsKind = std::make_shared<const TileKind>(
+    TileKind{.name = "dots", .sources = {kDotsRecordSource, kDotsInstructionsSource}, .has_streams = true});
 
 TileLayer dots_layer(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
@@ -200,19 +222,19 @@ TileLayer dots_layer(const Problem& problem) {
   snippet.define("ROWS", tiling.rows);
   snippet.define("RUNS", tiling.runs);
   snippet.define("ROW_LANES", kWorkers / tiling.rows);
-  snippet.define("PADDED_RUNS", tiling.padded_steps() / tiling.run_steps());
+  snippet.define("PADDED_RUNS", tiling.padded_runs());
   snippet.define("PARTS", tiling.parts);
   snippet.define("TURNS", tiling.turns);
   snippet.define("UNITS", tiling.units);
   snippet.define("ROUNDS", ceil_div(tiling.tile_units, tiling.units) * tiling.parts);
-  snippet.define("TILE_COLUMNS", tiling.tile_units * kUnitColumns);
+  snippet.define("TILE_COLUMNS", round_up(tiling.tile_units, tiling.units) * kUnitColumns);
   snippet.text = kDotsScratchSource;
   DotsWriter writer(problem, tiling, snippet);
-  writer.write_weights();
+  std::vector<StreamPlan> streams = plan_streams(graph, region, writer.write_weights());
   std::vector<Access> of_left = writer.write_left();
   const int64_t columns = Contraction(graph, region.products[0]).columns();
-  layer.plan = std::make_shared<const DotsPlan>(
-      DotsPlan{columns, tiling.tile_units * kUnitColumns, std::move(of_left), writer.write_epilogue()});
+  layer.plan = std::make_shared<const DotsPlan>(DotsPlan{columns, tiling.tile_units * kUnitColumns, std::move(of_left),
+                                                         writer.write_epilogue(), std::move(streams)});
   snippet.text += kDotsTileSource;
   return layer;
 }
@@ -226,7 +248,8 @@ TileSet cut_tiles(const DotsPlan& plan, SymbolValues values) {
   records::Tile tile{.is_eager = 1, .runs_alone = 1, .results = kOwnAccesses};
   for (int64_t first = 0; first < plan.columns; first += plan.tile_columns) {
     const int64_t end = std::min(first + plan.tile_columns, plan.columns);
-    set_own(tile, records::DotsTile{static_cast<uint32_t>(first), static_cast<uint32_t>(end)});
+    set_own(tile, records::DotsTile{streams_of(plan.streams, values, std::array{Range{first, end - 1}}),
+                                    static_cast<uint32_t>(first), static_cast<uint32_t>(end)});
     set.tiles.push_back(tile);
     set.touch(shared, {});
     set.touch(own, std::array{Range{first, end - 1}});

@@ -69,8 +69,29 @@ INLINE void release_tile(Pipeline* pipeline) {
   advance(&pipeline->queue);
 }
 
-INLINE void load_weights(Pipeline* pipeline, __global const Layer* layers) {
+#define AHEAD 2
+#define MOST_LINES 1024
+#define CHUNK 64
+#define PAUSE 0
+INLINE void prefetch_streams(const Progress* progress, uint flag, __global const Layer* layers, uint skip, uint most) {
+  if (flag - progress->first_flag >= progress->count) return;
+  __global const Tile* tile = progress->tiles + (flag - progress->first_flag);
+  if (!HAS_STREAMS(tile->kind)) return;
+  for (int which = 0; which < 2; ++which) {
+    const Stream stream = ((__global const Streams*)tile->own)->each[which];
+    const ulong start = layers[tile->layer].pointers[stream.pointer] + stream.first * 128ul;
+    const uint count = min((uint)stream.count, most);
+    for (uint line = skip; line < count; line += CHUNK) {
+      prefetch_bytes(start + line * 128, min(count - line, (uint)CHUNK) * 128);
+      if (PAUSE) asm volatile("nanosleep.u32 %0;" ::"n"(PAUSE));
+    }
+  }
+}
+
+INLINE void load_weights(Pipeline* pipeline, const Progress* progress, __global const Layer* layers) {
   for (__local const Tile* tile; (tile = next_tile(pipeline)) != 0; release_tile(pipeline)) {
+    //OWN
+    if (AHEAD && HAS_STREAMS(tile->kind)) prefetch_streams(progress, tile->flag + AHEAD * get_num_groups(0), layers, 0, MOST_LINES);
     const uint kind = tile->kind;
 #define LOAD_WEIGHTS(number, name) \
   if (kind == number) name##_load_weights(pipeline, tile, layers + tile->layer);
@@ -171,7 +192,7 @@ __kernel __attribute__((reqd_work_group_size(WORKERS + 128, 1, 1))) void run_til
   if (role == 0) {
     lead(&pipeline, &progress, layers);
   } else if (is_elected()) {
-    if (role == 1) load_weights(&pipeline, layers);
+    if (role == 1) load_weights(&pipeline, &progress, layers);
     if (role == 2) load_results(&pipeline, layers);
     if (role == 3) store_results(&pipeline, &progress, layers);
   }

@@ -24,6 +24,7 @@ struct TileKind {
   std::vector<std::string> sources;
   /// They define NAME_load_sources and NAME_load_weights, for Hopper's rings.
   bool has_loaders = false;
+  bool has_streams = false;  ///< Its record starts with them.
 };
 
 /// A layer's tiles for one set of sizes.
