@@ -14,8 +14,6 @@ namespace records {
 
 namespace {
 
-constexpr int64_t kHalfRows = 64;
-
 std::optional<BoxedTensor> tokens_of(const Graph& graph, const AttentionPlan& plan, ValueId value, bool is_transposed) {
   const Extents& shape = graph[value].shape;
   Extents extents{shape.back(), shape.end()[-2], plan.images, 1, plan.heads};

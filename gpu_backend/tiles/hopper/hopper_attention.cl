@@ -38,29 +38,11 @@ INLINE Entry OWN(add_values)(Pipeline* pipeline, uint own_keys, Turns turns, boo
   return values;
 }
 
-// A half without queries lets the operands go by.
-INLINE void OWN(idle)(Pipeline* pipeline, const AttentionTile* own, uint free_queries) {
-  for (uint block = own->first_block; block <= own->end_block; ++block) {
-    if (block < own->end_block) free_operands(take_entry(&pipeline->sources, pages_for(KEY_BOXES * KEY_BYTES)).empty, 0);
-    if (block > own->first_block) free_operands(take_entry(&pipeline->sources, pages_for(VALUE_BOXES * KEY_BYTES)).empty, 0);
-  }
-  free_operands(0, free_queries);
-  for (int box = 0; box < VALUE_BOXES; ++box) {
-    await_stage(&pipeline->results, LOADED);
-    pass_results_on(pipeline);
-  }
-}
-
 INLINE void OWN(work)(WORK_PARAMETERS) {
   DECLARE_POINTERS
   const AttentionTile own = OWN(blocks_of)(tile);
   const uint part = own_half(), own_keys = IMAGES == 1 ? 0 : part * (KEY_BLOCK * 128);
   const Entry entry = take_entry(&pipeline->weights, pages_for(KEY_BOXES * QUERY_BYTES));
-  if (uniform(part >= attention_of(tile)->halves)) {
-    OWN(idle)(pipeline, &own, entry.empty);
-    return;
-  }
-
   const Turns turns = start_turns(tile, part);
   const uint queries = uniform(matrix_at(entry.data + part * PAGE_BYTES));
   OWN(Rows) rows = OWN(first_rows)(tile);

@@ -55,3 +55,17 @@ INLINE void attention_load_weights(Pipeline* pipeline, __local const Tile* tile,
   await_stage(&pipeline->queue, UNBLOCKED);
   load_features(&pipeline->weights, layer->maps + QUERY_MAP, place, own.key_boxes, QUERY_BYTES);
 }
+
+INLINE void attention_idle(Pipeline* pipeline, __local const Tile* tile) {
+  __local const AttentionTile* own = attention_of(tile);
+  const uint key_pages = uniform(pages_for(own->key_boxes * own->key_bytes));
+  const uint value_pages = uniform(pages_for(own->value_boxes * own->key_bytes));
+  const uint blocks = uniform(own->end_block - own->first_block);
+  free_operands(0, take_entry(&pipeline->weights, uniform(pages_for(own->key_boxes * QUERY_BYTES))).empty);
+#pragma unroll 1
+  for (uint block = 0; block <= blocks; ++block) {
+    if (block < blocks) free_operands(take_entry(&pipeline->sources, key_pages).empty, 0);
+    if (block > 0) free_operands(take_entry(&pipeline->sources, value_pages).empty, 0);
+  }
+  pass_slots_on(pipeline, uniform(tile->results.slots));
+}

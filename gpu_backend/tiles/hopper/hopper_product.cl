@@ -13,9 +13,7 @@
 // After so many instructions of a stage, enough work is under way to wait for the stage before and free its operands.
 #define LEADING_INSTRUCTIONS (WIDTH > 128 ? 1 : WIDTH > 64 && SLICES > 1 ? 2 : SLICES)
 
-// A group without rows lets the operands go by, and does not multiply.
-INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multiplies, bool frees_weights,
-                     SUMS() sums[WIDTH / 2], float2 moments[2]) {
+INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weights, SUMS() sums[WIDTH / 2], float2 moments[2]) {
   const uint weight_pages = pages_for(STAGE_STEPS * STEP_BYTES);
   Entry weights = next_entry(&pipeline->weights, weight_pages);
   Entry source = next_entry(&pipeline->sources, ENTRY_PAGES);
@@ -25,22 +23,20 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multip
 #pragma unroll 1
   for (uint remaining = stages->count; remaining > 0; --remaining) {
     await_both(weights.full, weights.parity, source.full, source.parity);
-    if (multiplies) begin_products();
+    begin_products();
 #pragma unroll
     for (int instruction = 0; instruction < STAGE_STEPS * SLICES; ++instruction) {
       const int step = instruction / SLICES, slice = instruction % SLICES;
       const uint tap = step / STAGE_ACROSS * (stages->row_bytes / 16) + step % STAGE_ACROSS * (TAP_BYTES / 16);
-      if (multiplies) {
-        MULTIPLY(sums + slice * SUMS_IN_SLICE, left + tap + slice * 2, stages->group_bytes,
-                 right + (step * STEP_BYTES + slice * SLICE_BYTES) / 16);
-      }
-      if (multiplies && HAS_MOMENTS) add_moments((left + tap) * 16, slice, moments);
+      MULTIPLY(sums + slice * SUMS_IN_SLICE, left + tap + slice * 2, stages->group_bytes,
+               right + (step * STEP_BYTES + slice * SLICE_BYTES) / 16);
+      if (HAS_MOMENTS) add_moments((left + tap) * 16, slice, moments);
       if (instruction + 1 != LEADING_INSTRUCTIONS) continue;
-      if (multiplies) commit_products();
-      if (multiplies) await_all_but_last_products();
+      commit_products();
+      await_all_but_last_products();
       free_operands(used_source, used_weights);
     }
-    if (multiplies) commit_products();
+    commit_products();
 
     // Finding the next stage has no branch and waits for nothing, so it runs between the instructions above.
     across = across + STAGE_ACROSS == stages->steps_across ? 0 : across + STAGE_ACROSS;
@@ -54,7 +50,7 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, const bool multip
     left = matrix_at(source.data + stages->own_rows + down * stages->row_bytes + across * TAP_BYTES);
     right = matrix_at(weights.data);
   }
-  if (multiplies) await_all_products();
+  await_all_products();
   free_operands(used_source, used_weights);
 }
 
@@ -88,8 +84,7 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int
   if (IS_STAGED) store_block(pipeline, SLOT_ROW_BYTES, columns * 2 / pairs_in_word, words);
 }
 
-INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer,
-                               const bool multiplies, PARAMETERS) {
+INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer, PARAMETERS) {
   const Stages stages = stages_of(product_of(tile));
   const uint boxes = uniform(tile->results.boxes);
   const bool keeps_weights = uniform(product_of(tile)->keeps_weights);
@@ -98,44 +93,38 @@ INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, __g
   const PageRing first_weights = pipeline->weights;
   for (uint box = 0; box < boxes; ++box) {
     SUMS() sums[WIDTH / 2];
-    if (multiplies) {
-      CLEAR_SUMS(sums, WIDTH / 2);
-    }
+    CLEAR_SUMS(sums, WIDTH / 2);
     if (keeps_weights) pipeline->weights = first_weights;
     float2 moments[2] = {0, 0};
-    OWN(sum)(pipeline, &stages, multiplies, !keeps_weights || box + 1 == boxes, sums, moments);
-    if (multiplies) PIN_SUMS(sums, WIDTH / 2);
+    OWN(sum)(pipeline, &stages, !keeps_weights || box + 1 == boxes, sums, moments);
+    PIN_SUMS(sums, WIDTH / 2);
 
     // Only an epilogue that reads or writes global memory by itself uses these.
     const uint4 pixels[2] = {own_pixel(tile, box, 0), own_pixel(tile, box, 8)};
     uint peaks[2] = {0, 0};
 #pragma unroll
-    for (int row = 0; row < 2 && multiplies && HAS_MOMENTS; ++row) {
+    for (int row = 0; row < 2 && HAS_MOMENTS; ++row) {
       moments[row] = total_of_row(moments[row]);
-      if (CENTRED_LENGTH != 0 && is_far_off_centre(moments[row], CENTRED_LENGTH)) peaks[row] = INFINITE_HALF;
+      if (CENTRES_ROWS && is_far_off_centre(moments[row], numbers.s0)) peaks[row] = INFINITE_HALF;
     }
 #pragma unroll
     for (int column = 0; column < WIDTH; column += SLOT_COLUMNS) {
       await_stage(&pipeline->results, LOADED);
       const uint first_pair = (tile->results.first.channel + column) / 2;
-      if (multiplies && column + SLOT_COLUMNS <= WIDTH) {
+      if (column + SLOT_COLUMNS <= WIDTH) {
         OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, pixels, first_pair, all_columns, numbers, moments,
                           peaks, ARGUMENTS);
-      } else if (multiplies) {
+      } else if (WIDTH % SLOT_COLUMNS != 0) {
         OWN(finish_block)(pipeline, sums + column / 2, WIDTH % SLOT_COLUMNS, pixels, first_pair, all_columns, numbers, moments,
                           peaks, ARGUMENTS);
       }
       pass_results_on(pipeline);
     }
-    if (CHECKS_HALVES || CENTRED_LENGTH != 0) report_overflows(tile, layer, box, peaks, status);
+    if (CHECKS_HALVES || CENTRES_ROWS) report_overflows(tile, layer, box, peaks, status);
   }
 }
 
 INLINE void OWN(work)(WORK_PARAMETERS) {
   DECLARE_POINTERS
-  if (uniform(own_half() * 64 < product_of(tile)->rows)) {
-    OWN(work_on_boxes)(pipeline, tile, layer, true, ARGUMENTS);
-  } else {
-    OWN(work_on_boxes)(pipeline, tile, layer, false, ARGUMENTS);
-  }
+  OWN(work_on_boxes)(pipeline, tile, layer, ARGUMENTS);
 }

@@ -67,6 +67,27 @@ INLINE void product_load_weights(Pipeline* pipeline, __local const Tile* tile, _
   }
 }
 
+INLINE void product_idle(Pipeline* pipeline, __local const Tile* tile) {
+  __local const ProductTile* own = product_of(tile);
+  const uint loads = own->chunks * own->loads_deep * own->loads_down * own->loads_across;
+  const uint stages = uniform(own->stages), stages_in_entry = uniform(own->stages / (loads / own->loads_in_entry));
+  const uint source_pages = uniform(own->loads_in_entry * (own->box_bytes / PAGE_BYTES));
+  const uint weight_pages = uniform(pages_for(own->stage_bytes));
+  const uint boxes = uniform(tile->results.boxes), slots = uniform(tile->results.slots);
+  const uint boxes_with_weights = uniform(own->keeps_weights ? 1 : boxes);
+#pragma unroll 1
+  for (uint box = 0; box < boxes; ++box) {
+#pragma unroll 1
+    for (uint stage = 0, entry_end = 0; stage < stages; ++stage) {
+      if (box < boxes_with_weights) free_operands(0, take_entry(&pipeline->weights, weight_pages).empty);
+      if (stage != entry_end) continue;
+      free_operands(take_entry(&pipeline->sources, source_pages).empty, 0);
+      entry_end += stages_in_entry;
+    }
+    pass_slots_on(pipeline, slots);
+  }
+}
+
 // What a worker's main loop needs of a tile. The tensor cores take addresses from uniform registers, and moving them
 // there anew for each instruction would take longer than the instruction.
 typedef struct {
@@ -80,14 +101,17 @@ INLINE Stages stages_of(__local const ProductTile* own) {
   return stages;
 }
 
+// Exact for numbers as small as a box's, in a fraction of the instructions that a division of integers takes.
+INLINE uint small_quotient(uint dividend, uint divisor) { return approximate_divide(dividend + 0.5f, divisor); }
+
 // The x, image, y and batch of a row whose sums this lane holds. A row past the box gets no valid x.
 INLINE uint4 own_pixel(__local const Tile* tile, uint box, uint offset) {
   __local const ProductTile* own = product_of(tile);
   const uint width = tile->results.box_width;
-  const uint row = get_local_id(0) / 32 * 16 + lane_number() / 4 + offset, line = row / width;
-  const uint x = row < own->rows ? tile->results.first.x + box * width + row % width : INT_MAX;
-  return (uint4)(x, tile->results.first.image + line % own->box_images, tile->results.first.y + line / own->box_images,
-                 own->batch);
+  const uint row = get_local_id(0) / 32 * 16 + lane_number() / 4 + offset;
+  const uint line = small_quotient(row, width), y = small_quotient(line, own->box_images);
+  const uint x = row < own->rows ? tile->results.first.x + box * width + (row - line * width) : INT_MAX;
+  return (uint4)(x, tile->results.first.image + (line - y * own->box_images), tile->results.first.y + y, own->batch);
 }
 
 // Adds this lane's share of a slice of halves to the sum and the squares of each of its two rows. `step` is where the
@@ -111,8 +135,8 @@ INLINE float2 total_of_row(float2 share) {
 }
 
 // Halves say too little of a row whose mean is over 32 times its deviation.
-INLINE bool is_far_off_centre(float2 moments, const float length) {
-  return moments.x * moments.x > moments.y * (length * 1024 / 1025);
+INLINE bool is_far_off_centre(float2 moments, float length) {
+  return moments.x * moments.x > moments.y * (length * (1024.0f / 1025));
 }
 
 // Rows that hang over the result hold whatever was in memory, so only the others count.

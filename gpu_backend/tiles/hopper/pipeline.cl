@@ -178,6 +178,15 @@ INLINE void free_operands(uint source_barrier, uint weights_barrier) {
   if (lane_number() == 0 && weights_barrier != 0) arrive(weights_barrier);
 }
 
+// What a half without rows does with its result slots.
+INLINE void pass_slots_on(Pipeline* pipeline, uint slots) {
+#pragma unroll 1
+  for (; slots > 0; --slots) {
+    await_stage(&pipeline->results, LOADED);
+    pass_results_on(pipeline);
+  }
+}
+
 // The workers are two halves of four warps, each of which multiplies 64 rows.
 INLINE uint own_half() { return uniform(get_local_id(0) / 128); }
 

@@ -130,14 +130,28 @@ INLINE void store_results(Pipeline* pipeline, const Progress* progress, __global
   }
 }
 
+// A half of the workers that has no rows lets the operands go by. One function does that for all the variants of a kind.
+#define IDLING(kind) (END_OF_LIST - 1 - (kind))
+
+INLINE int own_variant(__local const Tile* tile) {
+  int variant = tile->variant;
+#define IDLE_WITHOUT_ROWS(number, name) \
+  variant = (tile->kind == number) & (get_local_id(0) / 128 >= name##_of(tile)->halves) ? IDLING(number) : variant;
+  EACH_LOADING_KIND(IDLE_WITHOUT_ROWS)
+  return uniform(variant);
+}
+
 INLINE void work(Pipeline* pipeline, const Progress* progress, __global const Layer* layers) {
   for (;; advance(&pipeline->queue)) {
     await_stage(&pipeline->queue, PUBLISHED);
     __local const Tile* tile = &pipeline->shared->queue[pipeline->queue.slot];
 #define WORK_ON_VARIANT(number) \
   case number: work_##number(pipeline, progress, tile, layers + tile->layer, progress->status); break;
-    switch (uniform(tile->variant)) {
+#define IDLE_IN_KIND(number, name) \
+  case IDLING(number): name##_idle(pipeline, tile); break;
+    switch (own_variant(tile)) {
       EACH_VARIANT(WORK_ON_VARIANT)
+      EACH_LOADING_KIND(IDLE_IN_KIND)
       default: return;
     }
     sync_warp();

@@ -6,6 +6,8 @@
 namespace infer {
 
 inline constexpr int kWorkers = 256;
+/// The rows of a tile that each half of them has.
+inline constexpr int64_t kHalfRows = 64;
 /// The most bytes of a pixel that one step multiplies, and those that one row of a box holds.
 inline constexpr int kRowBytes = 128;
 /// What one instruction of the tensor cores multiplies of those.

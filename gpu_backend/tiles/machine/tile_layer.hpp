@@ -22,7 +22,7 @@ inline constexpr const char* kTileMachineName = "tiles";
 struct TileKind {
   std::string name;
   std::vector<std::string> sources;
-  /// They define NAME_load_sources and NAME_load_weights, for Hopper's rings.
+  /// They define NAME_of, NAME_load_sources, NAME_load_weights and NAME_idle, for Hopper's rings.
   bool has_loaders = false;
 };
 

@@ -40,10 +40,9 @@ std::optional<Epilogue::Vector> as_vector(const Graph& graph, const PixelProduct
   return Epilogue::Vector{element->value, start.constant_part() * 4};
 }
 
-std::string from_moments(RowMoment::Kind kind, int64_t length) {
+std::string from_moments(RowMoment::Kind kind) {
   if (kind != RowMoment::Kind::CentredSquares) return kind == RowMoment::Kind::Sum ? "moments.x" : "moments.y";
-  return fmt::format("fmax(moments.y - moments.x * moments.x * {}, 0.0f)",
-                     literal(DataType::F32, 1.0 / static_cast<double>(length)));
+  return "fmax(moments.y - moments.x * moments.x * numbers.s1, 0.0f)";
 }
 
 }  // namespace
@@ -75,20 +74,31 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   };
 
   bind(product.product(), "sums");
-  const bool is_quantized = is_byte(product.type()) || product.stages_bytes();
+  std::set<ValueId> operands = side_operands(graph, region, product.product());
   const ValueId left = graph[product.product()].inputs[0];
-  for (const ValueId operand : side_operands(graph, region, product.product())) {
+  epilogue.has_moments = std::erase_if(operands, [&](ValueId operand) {
+    const std::optional<RowMoment> moment = row_moment(graph, operand);
+    if (!sums_rows || !moment || moment->rows != left || graph[operand].is_stored) return false;
+    bind(operand, fmt::format("((float2){})", from_moments(moment->kind)));
+    epilogue.centres_rows |= moment->kind != RowMoment::Kind::Squares;
+    return true;
+  }) != 0;
+  const auto length = static_cast<float>(graph[left].shape.back().typical());
+  if (epilogue.has_moments) epilogue.numbers = {length, 1 / length};
+
+  const bool is_quantized = is_byte(product.type()) || product.stages_bytes();
+  for (const ValueId operand : operands) {
     const Node& node = graph[operand];
     const ValueId stored = widens_bytes(graph, node) ? node.inputs[0] : operand;
-    if (const auto moment = row_moment(graph, operand);
-        sums_rows && moment && moment->rows == left && !node.is_stored) {
-      bind(operand, fmt::format("((float2){})", from_moments(moment->kind, graph[left].shape.back().typical())));
-      epilogue.has_moments = true;
-      epilogue.centres_rows |= moment->kind != RowMoment::Kind::Squares;
-    } else if (node.is_literal()) {
-      if (!is_quantized || node.type != DataType::F32 || epilogue.numbers.size() == kMostNumbers) continue;
-      bind(operand, fmt::format("((float2)numbers.s{})", epilogue.numbers.size()));
-      epilogue.numbers.push_back(static_cast<float>(to_double(node.as<Constant>()->tensor.at(0))));
+    if (node.is_literal()) {
+      if (node.type != DataType::F32) continue;
+      const auto number = static_cast<float>(to_double(node.as<Constant>()->tensor.at(0)));
+      if (epilogue.has_moments && number == length) {
+        bind(operand, "((float2)numbers.s0)");
+      } else if (is_quantized && epilogue.numbers.size() < kMostNumbers) {
+        bind(operand, fmt::format("((float2)numbers.s{})", epilogue.numbers.size()));
+        epilogue.numbers.push_back(number);
+      }
     } else if (auto vector = as_vector(graph, product, operand); vector && epilogue.vectors.size() < kMostVectors) {
       bind(operand, fmt::format("as_{}2(vectors[{}])", compute_type(node.type), epilogue.vectors.size()));
       epilogue.vectors.push_back(*vector);

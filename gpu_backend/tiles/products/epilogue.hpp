@@ -22,7 +22,9 @@ struct Epilogue {
 
   Snippet snippet;
   std::vector<Vector> vectors;
-  std::vector<float> numbers;  ///< The scales and zero points of a product that reads or writes bytes.
+  /// With moments, the length of a row and its inverse. Then the scales and zero points of a product that reads or
+  /// writes bytes.
+  std::vector<float> numbers;
   std::optional<BoxedTensor> other;
   bool has_moments = false;
   bool centres_rows = false;

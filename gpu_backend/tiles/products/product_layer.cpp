@@ -11,7 +11,7 @@ namespace {
 ///     HAS_HALO, and TAP_BYTES, from one of its taps to the next across
 ///     HAS_OTHER, and UNPACK(word, pair), which gives a pair of its floats
 ///     IS_STAGED, unless the epilogue stores by itself, RESULT_ELEMENT_BYTES, and PACK(pairs), which gives a word
-///     HAS_MOMENTS, and CENTRED_LENGTH, that of the rows if the epilogue needs their means, and else 0
+///     HAS_MOMENTS, and CENTRES_ROWS, if the epilogue needs their means. Their length is then the first of its numbers
 ///     CHECKS_HALVES, and COLUMNS_FROM(columns, pair), of which two or more mean that the pair lies inside the result
 void define_product(Snippet& snippet, const Problem& problem, const ProductPlan& plan) {
   const auto& [architecture, groups, product, tiling, epilogue] = plan;
@@ -23,7 +23,7 @@ void define_product(Snippet& snippet, const Problem& problem, const ProductPlan&
   snippet.define("TAP_BYTES", (tiling.has_halo ? sizes.slides[kX].dilation : 1) * kRowBytes);
   snippet.define("HAS_OTHER", epilogue.other ? 1 : 0);
   snippet.define("HAS_MOMENTS", epilogue.has_moments ? 1 : 0);
-  snippet.define("CENTRED_LENGTH", epilogue.centres_rows ? product.source().extents[kChannel].typical() : 0);
+  snippet.define("CENTRES_ROWS", epilogue.centres_rows ? 1 : 0);
   snippet.define("IS_STAGED", product.result() ? 1 : 0);
   snippet.define("RESULT_ELEMENT_BYTES", product.stages_bytes() ? 1 : 2);
   if (product.stages_bytes()) {

@@ -104,6 +104,8 @@ class ProductCutter {
     own_.source_bytes = source_bytes(sizes_, tiling_);
     own_.box_bytes = tiling_.box_bytes;
     own_.rows = tiling_.rows();
+    // All the workers share out the strips.
+    own_.halves = tiling_.strip != 0 ? 2 : ceil_div(tiling_.rows(), kHalfRows);
     own_.loads_deep = sizes_.slides[kImage].taps;
     own_.dilation_deep = sizes_.slides[kImage].dilation;
     own_.group_bytes = 8 * kRowBytes;

@@ -16,6 +16,7 @@ typedef struct {
   ushort steps_across, steps_down;  // The workers take so many from each source entry.
   ushort group_bytes;               // In a source entry, from eight pixels to the next eight; for strips, from line to line.
   ushort box_advance;               // Along the source's x, from one box to the next.
+  uchar halves;                     // Of the workers, that have pixels.
   uchar box_images;
   uchar loads_in_entry;
   uchar chunk_channels;
