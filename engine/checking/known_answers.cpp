@@ -22,17 +22,24 @@ Selector preferring(const Selector& selector, const std::string& configuration) 
   return {selector.device(), {.portable = selector.options().portable, .preferred = configuration}};
 }
 
-/// For each family that runs some part of a trial, the first such trial and its first configuration there.
-std::map<std::string, std::pair<const Trial*, std::string>> families_in(const std::vector<Trial>& trials,
-                                                                        const Selector& selector, Precision precision) {
+/// How to make a family run. Those that need no preference for the same trial share its programs.
+struct Audition {
+  const Trial* trial;
+  std::string preferred;
+};
+using Auditions = std::map<std::string, Audition>;
+
+/// For each family that can run some part of a trial, the first such trial.
+Auditions families_in(const std::vector<Trial>& trials, const Selector& selector, Precision precision) {
   const Selector plain = preferring(selector, "");
-  std::map<std::string, std::pair<const Trial*, std::string>> families;
+  Auditions families;
   for (const Trial& trial : trials) {
     const Graph graph = run_passes(trial.graph, plain, {.precision = precision, .stop_after = "place-parts"});
     for (const Region& region : regions_of(graph)) {
       if (graph[region.root].is_constant) continue;
-      for (const std::string& name : plain.configuration_names(graph, region))
-        families.try_emplace(family_of(name), &trial, name);
+      const std::vector<std::string> names = plain.configuration_names(graph, region);
+      for (const std::string& name : names)
+        families.try_emplace(family_of(name), Audition{&trial, name == names.front() ? "" : name});
     }
   }
   return families;
@@ -47,12 +54,13 @@ Comparison compared(const Tensor& actual, const Tensor& expected, Precision prec
   return compare({"", actual}, expected, {precision == Precision::Int8 ? Precision::F32 : precision});
 }
 
-FamilyCheck check_family(const Device& device, const Selector& selector, const Trial& trial,
-                         const std::string& configuration, Precision precision) {
-  const Executable executable = ready_trial(device, preferring(selector, configuration), trial, precision);
+FamilyCheck check_family(const Device& device, const Selector& selector, const std::string& family,
+                         const Audition& audition, Precision precision) {
+  const Trial& trial = *audition.trial;
+  const Executable executable = ready_trial(device, preferring(selector, audition.preferred), trial, precision);
   const Comparison result =
       compared(executable.run(trial.inputs).at(0), evaluate(trial.graph, trial.inputs).at(0), precision);
-  FamilyCheck check{family_of(configuration), precision, result.passes() ? "" : "gives a wrong answer",
+  FamilyCheck check{family, precision, result.passes() ? "" : "gives a wrong answer",
                     result.relative_error()};
   for (const LayerProfile& layer : executable.profile(3)) {
     if (family_of(layer.kernel) == check.family) check.ms += layer.ms;
@@ -100,7 +108,7 @@ void require_right_families(const Device& device, const Selector& selector, cons
   }
   for (const auto& [precision, families] : used) {
     std::vector<Trial> trials;
-    std::map<std::string, std::pair<const Trial*, std::string>> tried_by;
+    Auditions tried_by;
     for (const std::string& family : families) {
       const std::string question =
           fmt::format("infer {}: {} at {} for sm_{}{}", version(), family, name_of(precision),
@@ -111,7 +119,7 @@ void require_right_families(const Device& device, const Selector& selector, cons
         const auto found = tried_by.find(family);
         return found == tried_by.end()
                    ? ""
-                   : check_family(device, selector, *found->second.first, found->second.second, own).fault;
+                   : check_family(device, selector, family, found->second, own).fault;
       });
       if (!fault.empty())
         throw KernelFailure(
@@ -131,9 +139,9 @@ DeviceCheck check_device(const Device& device) {
   for (const Precision precision : {Precision::F32, Precision::TF32, Precision::F16, Precision::Int8}) {
     if (precision == Precision::TF32 && device.info().cuda_capability < 80) continue;
     const std::vector<Trial> trials = small_trials(precision);
-    for (const auto& [family, trial] : families_in(trials, selector, precision)) {
+    for (const auto& [family, audition] : families_in(trials, selector, precision)) {
       try {
-        check.families.push_back(check_family(device, selector, *trial.first, trial.second, precision));
+        check.families.push_back(check_family(device, selector, family, audition, precision));
       } catch (const KernelFailure& failure) {
         const std::string_view message = failure.what();
         check.families.push_back(

@@ -68,7 +68,7 @@ class RowWriter {
                      : FunctionAccuracy::Full) {}
 
   Routine write() {
-    if (shares_code(graph_, region_)) emitter_.source().take_numbers_as_arguments();
+    if (shares_code(graph_, region_)) emitter_.source().take_numbers_as_arguments(kMostNumberArguments);
     const Node& root = graph_[region_.root];
     const bool joins_totals = root.is<Concat>();
     const bool stores_rows = !joins_totals && root.shape != first_.shape;
@@ -193,7 +193,7 @@ Routine elementwise_routine(const Graph& graph, const Region& region, FunctionAc
   const Extent items = root.storage.layout.size(root.shape) / length;
   Emitter emitter(graph, region, accuracy);
   SourceWriter& source = emitter.source();
-  if (shares_code(graph, region)) source.take_numbers_as_arguments();
+  if (shares_code(graph, region)) source.take_numbers_as_arguments(kMostNumberArguments);
   std::vector starts{source.variable("item", items) * length};
   for (int64_t round = 1; round < later.count; ++round) {
     const std::string item = fmt::format("min(item + {0}, ({1})({2}))", source.format_extent(round * later.distance),

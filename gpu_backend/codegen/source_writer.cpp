@@ -50,7 +50,7 @@ std::string SourceWriter::format_literal(DataType type, Scalar value) {
 
 std::optional<std::string> SourceWriter::argument(uint32_t bits) {
   const auto place = std::ranges::find(numbers_, bits) - numbers_.begin();
-  if (!takes_numbers_ || place == kMostNumberArguments) return std::nullopt;
+  if (place >= most_numbers_) return std::nullopt;
   if (place == std::ssize(numbers_)) numbers_.push_back(bits);
   return fmt::format("number{}", place);
 }

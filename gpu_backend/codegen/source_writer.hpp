@@ -21,9 +21,10 @@ class SourceWriter {
   SourceWriter(bool needs_wide_indices, std::vector<int> symbols)
       : is_wide_(needs_wide_indices), symbols_(std::move(symbols)) {}
 
-  /// From now on, all but small numbers are arguments, so that kernels which differ only in those are one.
-  void take_numbers_as_arguments() { takes_numbers_ = !is_wide_; }
-  bool takes_numbers() const { return takes_numbers_; }
+  /// From now on, all but small numbers are arguments, up to `most` of them, so that kernels which differ only in those
+  /// are one.
+  void take_numbers_as_arguments(int64_t most) { most_numbers_ = is_wide_ ? 0 : most; }
+  bool takes_numbers() const { return most_numbers_ > 0; }
   /// See Snippet::numbers.
   const std::vector<uint32_t>& numbers() const { return numbers_; }
 
@@ -62,7 +63,7 @@ class SourceWriter {
 
   bool is_wide_;
   std::vector<int> symbols_;
-  bool takes_numbers_ = false;
+  int64_t most_numbers_ = 0;
   std::vector<uint32_t> numbers_;
   std::vector<std::string> variables_;
   std::string text_;

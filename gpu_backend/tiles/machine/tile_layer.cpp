@@ -32,6 +32,9 @@ void take_pointers_from_layer(Snippet& snippet, const Graph& graph, const Region
   for (size_t which = 0; which < snippet.symbols.size(); ++which) {
     declarations += fmt::format("const uint size{0} = layer->sizes[{0}]; ", which);
   }
+  for (size_t which = 0; which < snippet.numbers.size(); ++which) {
+    declarations += fmt::format("const uint number{} = layer->sizes[{}]; ", which, snippet.symbols.size() + which);
+  }
   const records::Layer room{};
   if (snippet.symbols.size() > std::size(room.sizes) || region.inputs.size() >= std::size(room.pointers)) {
     throw KernelFailure(kTileMachineName, "has no room for a layer's operands");

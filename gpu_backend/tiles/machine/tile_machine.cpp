@@ -143,7 +143,9 @@ records::Layer TileMachine::record_of(const LoadedTiles::Layer& layer, const Til
     if (map.element_bytes != 0) map.address += addresses_.at(set.mapped.at(which));
     ++which;
   }
-  std::ranges::transform(layer.tiles->snippet.symbols, record.sizes, [&](int symbol) { return values[symbol]; });
+  const Snippet& snippet = layer.tiles->snippet;
+  const auto sizes = std::ranges::transform(snippet.symbols, record.sizes, [&](int symbol) { return values[symbol]; });
+  std::ranges::copy(snippet.numbers, sizes.out);
   record.pointers[0] = addresses_.at(layer.region->root);
   std::ranges::transform(layer.region->inputs, record.pointers + 1,
                          [&](ValueId input) { return addresses_.at(input); });

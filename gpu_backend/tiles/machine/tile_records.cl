@@ -52,7 +52,7 @@ typedef struct {
   TensorMap maps[MAPS];
   float numbers[4];           // Literals of the epilogue, so that layers with other scales share its function.
   uint columns, ends[3];      // The extents of one batch of the result: along the channels, and x, image and y.
-  uint sizes[10];             // The open dimensions that its function reads.
+  uint sizes[10];             // The open dimensions that its function reads, and then its snippet's numbers.
   uint workspace;             // In bytes from this record.
   ulong pointers[70];         // `out`, `in0`, `in1` and so on.
   int block_origins[64];  // Added to a tile's.

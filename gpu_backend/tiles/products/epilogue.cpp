@@ -12,6 +12,7 @@ namespace infer {
 namespace {
 
 constexpr size_t kMostVectors = std::extent_v<decltype(records::Tile::vectors)>;
+constexpr int64_t kMostSizes = std::extent_v<decltype(records::Layer::sizes)>;
 constexpr size_t kMostNumbers = std::extent_v<decltype(records::Layer::numbers)>;
 
 bool widens_bytes(const Graph& graph, const Node& node) {
@@ -43,6 +44,15 @@ std::optional<Epilogue::Vector> as_vector(const Graph& graph, const PixelProduct
 std::string from_moments(RowMoment::Kind kind) {
   if (kind != RowMoment::Kind::CentredSquares) return kind == RowMoment::Kind::Sum ? "moments.x" : "moments.y";
   return "fmax(moments.y - moments.x * moments.x * numbers.s1, 0.0f)";
+}
+
+/// Its bounds and strides come from the layer's record, unless some would be divisors, which are quick only as literals.
+void store_result(Emitter& emitter, const Node& root, const Points& points, Snippet& snippet) {
+  SourceWriter& source = emitter.source();
+  if (root.offset(points[0].position).strides(kBatch + 1))
+    source.take_numbers_as_arguments(kMostSizes - std::ssize(snippet.symbols));
+  emitter.store(points);
+  for (const uint32_t number : source.numbers()) snippet.add_number(number);
 }
 
 }  // namespace
@@ -108,8 +118,8 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
     }
   }
 
-  if (!product.result()) emitter.store(points);
   const Names results = emitter.values(product.stages_bytes() ? root.inputs[0] : region.root, points);
+  if (!product.result()) store_result(emitter, root, points, epilogue.snippet);
   epilogue.accesses = varying_accesses(graph, emitter.accesses());
   epilogue.snippet.text = fmt::format(
       "INLINE float2 OWN(finish)(SUMS(2) sums, float2 other, const float2 vectors[2], float4 numbers, float2 moments, "
