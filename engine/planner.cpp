@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <iterator>
+#include <set>
 #include <utility>
 
 #include "engine/checking/known_answers.hpp"
 #include "gpu_backend/half_overflow.hpp"
+#include "graph/analysis/open_extents.hpp"
 #include "graph/builder/adoption.hpp"
 
 namespace infer {
@@ -14,8 +16,10 @@ namespace {
 /// Gives `make` the graph in symbols of its own. Each attempt but the last pins one, or finds that it follows from
 /// others.
 GuardedPlan with_own_symbols(Graph graph, SymbolValues values, const auto& make) {
+  const std::set<int> sides = symbols_of_sides(graph);
   for (Guards guards;;) {
     const auto symbols = std::make_shared<Symbols>(Symbols::Purpose::Plan, std::vector(values.begin(), values.end()));
+    symbols->share_class(sides);
     graph = adopted(std::move(graph), *symbols);
     symbols->throw_on_fewer_unknowns();
     std::shared_ptr<const Plan> plan;

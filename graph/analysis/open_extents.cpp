@@ -1,7 +1,7 @@
 #include "graph/analysis/open_extents.hpp"
 
 #include <algorithm>
-#include <set>
+#include <ranges>
 #include <utility>
 
 #include "graph/sizes/symbols.hpp"
@@ -54,6 +54,15 @@ std::vector<int> symbols_of(const Graph& graph, const Region& region) {
     visit_sizes(graph[member], collect, [&](const Index& index) { index.visit_extents(collect); });
   }
   return {symbols.begin(), symbols.end()};
+}
+
+std::set<int> symbols_of_sides(const Graph& graph) {
+  std::set<int> symbols;
+  for (const Node& node : graph.nodes) {
+    if (!node.is<Conv>() || node.rank() < 4) continue;
+    for (const Extent side : node.shape | std::views::drop(2)) Symbols::collect(side, symbols);
+  }
+  return symbols;
 }
 
 Node with_extents(Node node, const std::function<Extent(Extent)>& replace) {

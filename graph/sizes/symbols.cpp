@@ -80,6 +80,19 @@ Extent Symbols::add_fixed(int64_t example) {
   return example;
 }
 
+void Symbols::share_class(const std::set<int>& numbers) {
+  if (numbers.size() < 2) return;
+  const int largest = std::ranges::max(numbers, {}, [&](int number) { return examples_.at(number); });
+  const Range shared = size_class(examples_[largest]);
+  // One of them reaches the class if one of these quotients is not 0.
+  Extent quotients;
+  for (const int number : numbers) {
+    shared_classes_[number] = shared;
+    quotients += extent_of(symbol(number)) / shared.low;
+  }
+  guards_.push_back({quotients, {1, kUnbounded}});
+}
+
 Extent Symbols::adopt(Extent foreign) {
   if (!foreign.is_open()) return foreign;
   const Formula& formula = *foreign.formula_;
@@ -118,7 +131,9 @@ Extent Symbols::adopt_unknown(const Symbols& owner, int number) {
     unknown.is_alignment_known = foreign.is_alignment_known;
     narrow(own, foreign.learned);
     if (purpose_ == Purpose::Plan) {
-      guards_.push_back({own, size_class(own.example_)});
+      const auto shared = shared_classes_.find(*foreign.symbol);
+      const bool is_shared = shared != shared_classes_.end();
+      guards_.push_back({own, is_shared ? Range{0, shared->second.high} : size_class(own.example_)});
       narrow(own, guards_.back().range);
     }
     if (foreign.alignment > 1) {
@@ -225,9 +240,12 @@ int64_t Symbols::typical(const Formula& formula) {
   const int64_t value = formula.polynomial.evaluate([&](int number) {
     const Unknown& unknown = unknowns_[number];
     const Range range = range_of_unknown(number);
+    if (!unknown.symbol)
+      return within(unknown.numerator.typical() / std::max<int64_t>(unknown.denominator.typical(), 1), range);
+    const auto shared = shared_classes_.find(*unknown.symbol);
+    const int64_t low = shared == shared_classes_.end() ? 0 : round_up(shared->second.low, unknown.alignment);
     // That is about the middle of a size class, by ratio.
-    if (unknown.symbol) return within(3 * range.low + 2, range);
-    return within(unknown.numerator.typical() / std::max<int64_t>(unknown.denominator.typical(), 1), range);
+    return within(3 * std::max(low, range.low) + 2, range);
   });
   return within(value, range_of(formula));
 }

@@ -66,6 +66,10 @@ class Symbols {
   Symbols(const Symbols&) = delete;
   Symbols& operator=(const Symbols&) = delete;
 
+  /// Gives a plan's symbols of these numbers one size class, that of the largest, and no lower limit. So a plan serves
+  /// an image of any proportions. It must come before they are adopted.
+  void share_class(const std::set<int>& numbers);
+
   /// The next symbol. It is fixed by a guard, unless its example is from 2 up to a billion: an axis of 1 broadcasts,
   /// one of 0 has no elements, and in the arguments of operators other numbers have other meanings.
   Extent add(int64_t example);
@@ -145,6 +149,7 @@ class Symbols {
 
   Purpose purpose_;
   std::vector<int64_t> examples_;
+  std::map<int, Range> shared_classes_;  ///< By symbol.
   std::deque<Unknown> unknowns_;
   std::map<int, int> symbol_unknowns_;
   std::map<std::pair<Polynomial, Polynomial>, int> quotient_unknowns_;

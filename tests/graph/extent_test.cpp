@@ -55,6 +55,21 @@ TEST(Extent, EquationsSimplifyWhatIsAdopted) {
   EXPECT_THROW(static_cast<void>(int64_t{second.adopt(past)}), FewerUnknowns);
 }
 
+TEST(Extent, SymbolsThatShareAClassTakeThatOfTheLargest) {
+  for (const Shape& example : {Shape{8, 600}, {600, 100}, {129, 129}}) {
+    Symbols first;
+    const Extents sides{first.add(example[0]), first.add(example[1])};
+    Symbols plan(Symbols::Purpose::Plan, example);
+    plan.share_class({0, 1});
+    for (const Extent side : sides) {
+      EXPECT_EQ(plan.adopt(side).range(), (Range{2, 1024}));
+      EXPECT_EQ(plan.adopt(side).typical(), 389);
+    }
+    for (const Shape& values : {Shape{2, 129}, {1024, 17}, {1024, 1024}}) EXPECT_TRUE(all_hold(plan.guards(), values));
+    for (const Shape& values : {Shape{128, 128}, {2, 1025}}) EXPECT_FALSE(all_hold(plan.guards(), values));
+  }
+}
+
 TEST(Extent, OnlyEvaluatesOnceFrozen) {
   Symbols symbols;
   const Extent twice = symbols.add(5) * 2;

@@ -52,6 +52,27 @@ def test_a_copied_cache_serves_a_copied_model_at_any_size(infer, model, folder):
     assert files_in(folder / "copy") == built
 
 
+def test_after_a_build_an_image_of_any_proportions_compiles_nothing(infer, model, folder):
+    """The image is halved and doubled again, as in a U-Net."""
+    network = model(
+        """(float[1, 2, H, W] x) => (float[1, 2, H, W] y) {
+            half = Conv<strides=[2, 2], pads=[1, 1, 1, 1]>(x, weights)
+            doubled = Resize<mode="nearest">(half, "", twice)  y = Add(x, doubled) }""",
+        weights=np.pad(np.eye(2, dtype=np.float32).reshape(2, 2, 1, 1), [(0, 0), (0, 0), (1, 1), (1, 1)]),
+        twice=np.float32([1, 1, 2, 2]),
+    )
+    infer("build", network, "--cache-dir", "cache")
+    built = files_in(folder / "cache")
+    for sides in (64, 608), (1024, 32), (192, 608), (32, 96):
+        x = np.random.default_rng(sides).standard_normal((1, 2, *sides), np.float32)
+        np.save("x.npy", x)
+        result = infer(network, "x.npy", "-o", "y.npy", "--cache-dir", "cache", OPENCL_LAYERS=LAYER, FAULT_TRACE="1")
+        assert "buffer " in result.stderr
+        assert "source " not in result.stderr
+        np.testing.assert_array_equal(np.load("y.npy"), x + x[..., ::2, ::2].repeat(2, 2).repeat(2, 3))
+    assert files_in(folder / "cache") == built
+
+
 def test_a_saved_plan_follows_the_calibration_table(infer, model):
     layer = model("(float[1, 16] x) => (float[1, 16] y) { y = MatMul(x, w) }", w=np.eye(16, dtype=np.float32))
     for limit in 8, 2:

@@ -145,6 +145,18 @@ def test_other_image_sizes_build_nothing(model, trace):
     assert builds(trace([[normal(batch, 3, *size)] for batch, *size in shapes], "--atol", 1e-4)) == 1
 
 
+def test_an_image_has_the_same_bits_whatever_proportions_came_before(model, infer):
+    network = model(
+        """(float[1, 8, H, W] x) => (float[1, 8, 1, 1] y) {
+            wide = Conv<pads=[1, 1, 1, 1]>(x, weights)  y = GlobalAveragePool(wide) }""",
+        weights=normal(8, 8, 3, 3),
+    )
+    for number, sides in enumerate([(9, 200), (100, 100), (140, 30), (9, 20)]):
+        np.save("x.npy", x := normal(1, 8, *sides))
+        save_run(number, [x], [infer.values(network, "x.npy", "--no-cache")])
+    infer("test", ".", "--rtol", 0, "--atol", 0)
+
+
 def test_a_new_number_of_detections_builds_nothing(model, trace):
     model(
         """(float[1, 99, 4] boxes, float[1, 1, 99] scores) => (float[7] y) {
