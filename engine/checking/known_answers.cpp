@@ -60,8 +60,7 @@ FamilyCheck check_family(const Device& device, const Selector& selector, const s
   const Executable executable = ready_trial(device, preferring(selector, audition.preferred), trial, precision);
   const Comparison result =
       compared(executable.run(trial.inputs).at(0), evaluate(trial.graph, trial.inputs).at(0), precision);
-  FamilyCheck check{family, precision, result.passes() ? "" : "gives a wrong answer",
-                    result.relative_error()};
+  FamilyCheck check{family, precision, result.passes() ? "" : "gives a wrong answer", result.relative_error()};
   for (const LayerProfile& layer : executable.profile(3)) {
     if (family_of(layer.kernel) == check.family) check.ms += layer.ms;
   }
@@ -117,9 +116,7 @@ void require_right_families(const Device& device, const Selector& selector, cons
       const std::string fault = device.answer_once(question, [&] {
         if (trials.empty()) tried_by = families_in(trials = small_trials(own), selector, own);
         const auto found = tried_by.find(family);
-        return found == tried_by.end()
-                   ? ""
-                   : check_family(device, selector, family, found->second, own).fault;
+        return found == tried_by.end() ? "" : check_family(device, selector, family, found->second, own).fault;
       });
       if (!fault.empty())
         throw KernelFailure(

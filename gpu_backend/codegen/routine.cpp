@@ -53,6 +53,8 @@ Points stored_points(const Node& node, const Index& start, int64_t count) {
   return points;
 }
 
+int64_t registers_for(const Node& node, int64_t elements) { return ceil_div(elements * size_of(node.storage.type), 4); }
+
 class RowWriter {
  public:
   RowWriter(const Graph& graph, const Region& region, int lanes, Exchange exchange)
@@ -194,16 +196,27 @@ Routine elementwise_routine(const Graph& graph, const Region& region, FunctionAc
   Emitter emitter(graph, region, accuracy);
   SourceWriter& source = emitter.source();
   if (shares_code(graph, region)) source.take_numbers_as_arguments(kMostNumberArguments);
+  const auto name_of_item = [](int64_t which) { return fmt::format("item{}", which); };
   std::vector starts{source.variable("item", items) * length};
-  for (int64_t round = 1; round < later.count; ++round) {
-    const std::string item = fmt::format("min(item + {0}, ({1})({2}))", source.format_extent(round * later.distance),
-                                         source.index_type(), source.format_extent(items - 1));
-    starts.push_back(source.variable(source.define(source.index_type(), item), items) * length);
+  for (int64_t which = 1; which < later.most; ++which)
+    starts.push_back(source.variable(name_of_item(which), items) * length);
+
+  // No compiler moves a load past a store, so all the values come first. The first item's show how many more fit.
+  emitter.values(region.root, stored_points(root, starts[0], length));
+  int64_t registers = registers_for(root, length);
+  for (const Access& access : emitter.accesses()) registers += registers_for(graph[access.value], access.width);
+  const int64_t count =
+      std::clamp<int64_t>(std::min(items.typical() / later.busy_items, later.registers / registers), 1, later.most);
+  for (int64_t which = 1; which < count; ++which) {
+    source.line("const {0} {1} = min(item + {2}, ({0})({3}));", source.index_type(), name_of_item(which),
+                source.format_extent(which * later.distance), source.format_extent(items - 1));
+    emitter.values(region.root, stored_points(root, starts[which], length));
   }
-  // No compiler moves a load past a store, so all the values come first.
-  for (const Index& start : starts) emitter.values(region.root, stored_points(root, start, length));
-  for (const Index& start : starts) emitter.store_padded(stored_points(root, start, length), start);
-  return finish(graph, region, emitter, items, 1);
+  for (const Index& start : std::span(starts).first(count))
+    emitter.store_padded(stored_points(root, start, length), start);
+  Routine routine = finish(graph, region, emitter, items, 1);
+  routine.items_at_once = count;
+  return routine;
 }
 
 std::optional<Extent> stride_of_reading(const Graph& graph, const Region& region) {

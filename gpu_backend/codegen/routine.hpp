@@ -20,13 +20,16 @@ struct Routine {
   std::vector<Access> accesses;  ///< Variable 0 is the item, and any later items follow it.
   /// It takes its numbers as arguments, and so serves other layers too.
   bool shares_code = false;
-  int64_t rows = 1;  ///< That an item of a `row_routine` has side by side.
+  int64_t items_at_once = 1;  ///< That an item does, itself included.
+  int64_t rows = 1;           ///< That an item of a `row_routine` has side by side.
 };
 
 /// An item may do later ones too, so that their loads overlap. Those past the end do the last again.
 struct LaterItems {
-  int64_t count = 1;
+  int64_t most = 1;  ///< At once, with the item itself.
   int64_t distance = 0;
+  int64_t busy_items = 1;  ///< That the device runs side by side. None of those is left idle.
+  int64_t registers = 0;   ///< For all the loads and stores of the items that are done at once.
 };
 
 /// An item is a few neighbouring elements of the root, computed by one work-item. This suits any region.

@@ -46,7 +46,8 @@ std::string from_moments(RowMoment::Kind kind) {
   return "fmax(moments.y - moments.x * moments.x * numbers.s1, 0.0f)";
 }
 
-/// Its bounds and strides come from the layer's record, unless some would be divisors, which are quick only as literals.
+/// Its bounds and strides come from the layer's record, unless some would be divisors, which are quick only as
+/// literals.
 void store_result(Emitter& emitter, const Node& root, const Points& points, Snippet& snippet) {
   SourceWriter& source = emitter.source();
   if (root.offset(points[0].position).strides(kBatch + 1))
@@ -87,12 +88,12 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   std::set<ValueId> operands = side_operands(graph, region, product.product());
   const ValueId left = graph[product.product()].inputs[0];
   epilogue.has_moments = std::erase_if(operands, [&](ValueId operand) {
-    const std::optional<RowMoment> moment = row_moment(graph, operand);
-    if (!sums_rows || !moment || moment->rows != left || graph[operand].is_stored) return false;
-    bind(operand, fmt::format("((float2){})", from_moments(moment->kind)));
-    epilogue.centres_rows |= moment->kind != RowMoment::Kind::Squares;
-    return true;
-  }) != 0;
+                           const std::optional<RowMoment> moment = row_moment(graph, operand);
+                           if (!sums_rows || !moment || moment->rows != left || graph[operand].is_stored) return false;
+                           bind(operand, fmt::format("((float2){})", from_moments(moment->kind)));
+                           epilogue.centres_rows |= moment->kind != RowMoment::Kind::Squares;
+                           return true;
+                         }) != 0;
   const auto length = static_cast<float>(graph[left].shape.back().typical());
   if (epilogue.has_moments) epilogue.numbers = {length, 1 / length};
 

@@ -47,7 +47,8 @@ Routine busy_rows(const Problem& problem) {
   return lanes == widest.lanes ? widest : row_routine(graph, region, lanes, Exchange::Shuffles);
 }
 
-TileLayer as_tiles(const Problem& problem, Routine routine, int64_t rounds = 1) {
+TileLayer as_tiles(const Problem& problem, Routine routine) {
+  const int64_t rounds = routine.items_at_once;
   const int64_t groups = tile_groups(problem.device);
   TileLayer layer{.kind = kRoutineKind, .snippet = std::move(routine.snippet)};
   take_pointers_from_layer(layer.snippet, problem.graph, problem.region);
@@ -66,15 +67,11 @@ TileLayer plain_tiles(const Problem& problem) {
     Routine patches = transposing_routine(graph, region, *stride);
     if (patches.items.typical() * 2 >= kWorkers * tile_groups(device)) return as_tiles(problem, std::move(patches));
   }
-  // As many items at a time as keep all groups busy, and fit in the registers.
-  const Routine single = elementwise_routine(graph, region);
-  int64_t registers = 0;
-  for (const Access& access : single.accesses)
-    registers += ceil_div(access.width * size_of(graph[access.value].storage.type), 4);
-  const int64_t most = std::min(single.items.typical() / (kWorkers * tile_groups(device)),
-                                architecture_of(device).scratch.registers / std::max<int64_t>(registers, 1));
-  const int64_t rounds = std::clamp<int64_t>(most, 1, kItemsAtOnce);
-  return as_tiles(problem, elementwise_routine(graph, region, accuracy_for(problem), {rounds, kWorkers}), rounds);
+  const LaterItems later{.most = kItemsAtOnce,
+                         .distance = kWorkers,
+                         .busy_items = kWorkers * tile_groups(device),
+                         .registers = architecture_of(device).scratch.registers};
+  return as_tiles(problem, elementwise_routine(graph, region, accuracy_for(problem), later));
 }
 
 }  // namespace
