@@ -128,8 +128,10 @@ bool Selector::is_tuned_alone(const Graph& graph, ValueId product) const {
   const Node& node = graph[product];
   if (options_.tuning.empty() || node.shape.is_open()) return false;
   // It has no layouts yet.
-  const std::regex name(fmt::format("[^,]*, (view, )*matmul {}( [^,]*)?, (add, )?to [^ ]* {} .*",
-                                    shape_text(graph[node.inputs[1]].shape), shape_text(node.shape)));
+  const std::string weights = shape_text(graph[node.inputs[1]].shape);
+  const std::string members = node.is<Conv>() ? fmt::format(".*conv {}[ ,].*", weights)
+                                              : fmt::format("[^,]*, (view, )*matmul {}( [^,]*)?, (add, )?", weights);
+  const std::regex name(fmt::format("{}to [^ ]* {} .*", members, shape_text(node.shape)));
   return std::ranges::any_of(options_.tuning, [&](const auto& entry) { return std::regex_match(entry.first, name); });
 }
 

@@ -47,10 +47,14 @@ std::vector<ValueId> hosts_of(const Graph& graph) {
   return hosts;
 }
 
-Graph in_order(Graph graph, const std::vector<ValueId>& order) {
+Graph without_dead_nodes(Graph graph) {
+  std::vector<ValueId> roots;
+  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
+    std::ranges::transform(*ports, std::back_inserter(roots), &Port::value);
+  }
   std::vector<ValueId> renumbered(graph.size());
   std::vector<Node> nodes;
-  for (const ValueId value : order) {
+  for (const ValueId value : ancestors(graph, roots)) {
     renumbered[value] = static_cast<ValueId>(nodes.size());
     nodes.push_back(std::move(graph[value]));
     for (ValueId& input : nodes.back().inputs) input = renumbered[input];
@@ -60,15 +64,6 @@ Graph in_order(Graph graph, const std::vector<ValueId>& order) {
     for (Port& port : *ports) port.value = renumbered[port.value];
   }
   return graph;
-}
-
-Graph without_dead_nodes(Graph graph) {
-  std::vector<ValueId> roots;
-  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
-    std::ranges::transform(*ports, std::back_inserter(roots), &Port::value);
-  }
-  const std::vector<ValueId> live = ancestors(graph, roots);
-  return in_order(std::move(graph), live);
 }
 
 std::vector<int> merge_origins(const std::vector<int>& first, const std::vector<int>& second) {

@@ -117,9 +117,6 @@ std::vector<int> product_depths(const Graph& graph);
 /// For each value, the one in whose memory it lies: itself, or the outermost one that it is a part of.
 std::vector<ValueId> hosts_of(const Graph& graph);
 
-/// Only these nodes, renumbered. They must include the ports' own, and each must come after its inputs.
-Graph in_order(Graph graph, const std::vector<ValueId>& order);
-
 /// Drops the nodes that no output needs. Inputs stay.
 Graph without_dead_nodes(Graph graph);
 

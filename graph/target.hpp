@@ -49,8 +49,8 @@ class Target {
   virtual bool sums_rows(const Graph& /*graph*/, ValueId /*product*/) const { return false; }
   /// Whether a Scatter has so many updates for each line that it is better off sorting them first.
   virtual bool sorts_updates(const Graph& /*graph*/, ValueId /*scatter*/) const { return false; }
-  /// Whether the user's tuning has a kernel for this region, or for this MatMul with no more than a bias. That choice
-  /// would be lost if it became part of another.
+  /// Whether the user's tuning has a kernel for this region, for this MatMul with no more than a bias, or for this
+  /// Conv. That choice would be lost if it became another.
   virtual bool is_tuned(const Graph& /*graph*/, const Region& /*region*/) const { return false; }
   virtual bool is_tuned_alone(const Graph& /*graph*/, ValueId /*product*/) const { return false; }
   virtual bool has_doubles() const { return true; }

@@ -10,6 +10,7 @@
 #include <optional>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "graph/analysis/moments.hpp"
 #include "graph/builder/expressions.hpp"
@@ -83,13 +84,31 @@ std::optional<Norm> match_norm(const Graph& graph, ValueId root) {
   return matches ? std::optional(norm) : std::nullopt;
 }
 
+/// The stored maps that only linear layers read, all of whose kernels could sum their rows.
+std::set<ValueId> only_multiplied(const Graph& graph, const Target& target) {
+  const Uses uses(graph);
+  std::set<ValueId> maps;
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    const Node& node = graph[value];
+    if (!node.is<Map>() || !node.is_stored || node.is_constant || uses.is_output(value)) continue;
+    int64_t columns = 0;
+    const auto sums_rows = [&](ValueId reader) {
+      if (!graph[reader].is<MatMul>() || !target.sums_rows(graph, reader)) return false;
+      columns += graph[reader].shape.back().typical();
+      return columns <= kMostColumns;
+    };
+    if (std::ranges::all_of(uses.readers(value), sums_rows)) maps.insert(value);
+  }
+  if (maps.empty()) return maps;
+  for (const Region& region : regions_of(graph)) {
+    if (!region.products.empty() && target.is_tuned(graph, region)) maps.erase(graph[region.products[0]].inputs[0]);
+  }
+  return maps;
+}
+
 class NormFolder {
  public:
-  NormFolder(const Graph& graph, const Target& target) : graph_(graph), target_(target), uses_(graph) {
-    for (const Region& region : regions_of(graph)) {
-      if (!region.products.empty() && target.is_tuned(graph, region)) tuned_.insert(region.products[0]);
-    }
-  }
+  NormFolder(const Graph& graph, std::set<ValueId> candidates) : graph_(graph), candidates_(std::move(candidates)) {}
 
   Value operator()(Value copy, ValueId original) {
     const Node& node = graph_[original];
@@ -116,7 +135,7 @@ class NormFolder {
 
   Value replace(Value copy, ValueId original) {
     const Node& node = graph_[original];
-    if (node.is<MatMul>() && is_only_multiplied(node.inputs[0])) {
+    if (node.is<MatMul>() && candidates_.contains(node.inputs[0])) {
       const std::optional<Norm> norm = match_norm(copy.builder().graph(), copy.input(0).id());
       if (norm && (!norm->gain || is_moderate_factor({copy.builder(), *norm->gain}))) {
         return finished(folded_.emplace(original, fold(copy, *norm)).first->second, node.type);
@@ -130,17 +149,6 @@ class NormFolder {
     }
     const auto& [scaled, bias] = product->second;
     return bias ? finished({scaled, *bias + cast(copy.input(1), DataType::F32)}, node.type) : copy;
-  }
-
-  bool is_only_multiplied(ValueId left) const {
-    const Node& node = graph_[left];
-    if (!node.is<Map>() || !node.is_stored || node.is_constant || uses_.is_output(left)) return false;
-    int64_t columns = 0;
-    for (const ValueId reader : uses_.readers(left)) {
-      if (!graph_[reader].is<MatMul>() || tuned_.contains(reader) || !target_.sums_rows(graph_, reader)) return false;
-      columns += graph_[reader].shape.back().typical();
-    }
-    return columns <= kMostColumns;
   }
 
   Folded fold(Value product, const Norm& norm) {
@@ -169,15 +177,17 @@ class NormFolder {
   }
 
   const Graph& graph_;
-  const Target& target_;
-  Uses uses_;
-  std::set<ValueId> tuned_;
+  std::set<ValueId> candidates_;
   std::map<ValueId, Folded> folded_;
   std::map<std::tuple<ValueId, std::optional<ValueId>, bool, DataType>, Value> folded_weights_;
 };
 
 }  // namespace
 
-Graph fold_norms(const Graph& graph, const Target& target) { return rewrite(graph, NormFolder(graph, target)); }
+Graph fold_norms(Graph graph, const Target& target) {
+  std::set<ValueId> candidates = only_multiplied(graph, target);
+  if (candidates.empty()) return graph;
+  return rewrite(graph, NormFolder(graph, std::move(candidates)));
+}
 
 }  // namespace infer

@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 #include <optional>
+#include <utility>
 
 #include "graph/analysis/four_bits.hpp"
 #include "graph/builder/expressions.hpp"
@@ -49,9 +50,11 @@ std::optional<Linear> bare_linear(const Graph& graph, const Uses& uses, ValueId 
 }
 
 /// By the rows that they read.
-std::map<ValueId, std::vector<Linear>> sibling_layers(const Graph& graph, const Target& target) {
+using Siblings = std::map<ValueId, std::vector<Linear>>;
+
+Siblings sibling_layers(const Graph& graph, const Target& target) {
   const Uses uses(graph);
-  std::map<ValueId, std::vector<Linear>> siblings;
+  Siblings siblings;
   for (ValueId value = 0; value < graph.size(); ++value) {
     if (const std::optional<Linear> linear = bare_linear(graph, uses, value);
         linear && !target.is_tuned_alone(graph, value))
@@ -63,16 +66,16 @@ std::map<ValueId, std::vector<Linear>> sibling_layers(const Graph& graph, const 
 }
 
 /// The first of some siblings can then read the weights of all.
-Graph with_constants_first(const Graph& graph) {
+std::vector<ValueId> constants_first(const Graph& graph) {
   std::vector<ValueId> order(graph.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_partition(order, [&](ValueId value) { return graph[value].is_constant; });
-  return in_order(graph, order);
+  return order;
 }
 
 class ProductMerger {
  public:
-  ProductMerger(const Graph& graph, const Target& target) : graph_(graph), siblings_(sibling_layers(graph, target)) {
+  ProductMerger(const Graph& graph, Siblings siblings) : graph_(graph), siblings_(std::move(siblings)) {
     for (const auto& [left, layers] : siblings_) {
       for (Extent start = 0; const Linear& layer : layers) {
         parts_[layer.end] = {left, start};
@@ -90,13 +93,13 @@ class ProductMerger {
     } else if (node.is<View>() && parts_.contains(node.inputs[0])) {
       copy = view(copy.input(0), node.shape, *node.as<View>());
     }
-    return copies_.emplace_back(copy);
+    return copies_.emplace(original, copy).first->second;
   }
 
  private:
   Value merge(ValueId left) {
     const std::vector<Linear>& layers = siblings_.at(left);
-    Builder& builder = copies_[left].builder();
+    Builder& builder = copies_.at(left).builder();
     std::vector<int> origins;
     std::vector<ValueId> key;
     std::vector<Value> weights;
@@ -104,33 +107,33 @@ class ProductMerger {
     for (const auto& [own_weights, bias, end] : layers) {
       origins = merge_origins(origins, graph_[end].origins);
       if (bias) origins = merge_origins(origins, graph_[graph_[end].inputs[0]].origins);
-      weights.push_back(copies_[key.emplace_back(own_weights)]);
+      weights.push_back(copies_.at(key.emplace_back(own_weights)));
       // Adding -0 changes nothing.
-      biases.push_back(bias ? copies_[*bias]
+      biases.push_back(bias ? copies_.at(*bias)
                             : broadcast(builder.scalar(graph_[end].type, -0.0), {graph_[end].shape.back()}));
     }
     builder.set_origins(origins);
     // Layers that share their weights go on doing so.
     if (!joined_weights_.contains(key)) joined_weights_.emplace(key, concat(weights, 1));
-    const Value product = matmul(copies_[left], joined_weights_.at(key));
+    const Value product = matmul(copies_.at(left), joined_weights_.at(key));
     const bool has_bias = std::ranges::any_of(layers, [](const Linear& layer) { return layer.bias.has_value(); });
     return has_bias ? product + concat(biases, 0) : product;
   }
 
   const Graph& graph_;
-  std::map<ValueId, std::vector<Linear>> siblings_;
+  Siblings siblings_;
   std::map<ValueId, std::pair<ValueId, Extent>> parts_;  ///< For each layer's end, its rows and its first column.
-  std::vector<Value> copies_;
+  std::map<ValueId, Value> copies_;
   std::map<ValueId, Value> merged_;
   std::map<std::vector<ValueId>, Value> joined_weights_;
 };
 
 }  // namespace
 
-Graph merge_products(const Graph& graph, const Target& target) {
-  if (sibling_layers(graph, target).empty()) return graph;
-  const Graph ordered = with_constants_first(graph);
-  return rewrite(ordered, ProductMerger(ordered, target));
+Graph merge_products(Graph graph, const Target& target) {
+  Siblings siblings = sibling_layers(graph, target);
+  if (siblings.empty()) return graph;
+  return rewrite(graph, constants_first(graph), ProductMerger(graph, std::move(siblings)));
 }
 
 }  // namespace infer

@@ -44,7 +44,7 @@ Graph fold_dequantization(const Graph& graph);
 Graph fold_requantization(const Graph& graph);
 
 /// Turns linear layers that read the same rows into one.
-Graph merge_products(const Graph& graph, const Target& target);
+Graph merge_products(Graph graph, const Target& target);
 
 /// Lets a concatenation reuse an earlier one that lacks only its last part.
 Graph share_joins(const Graph& graph);
@@ -54,6 +54,10 @@ Graph assign_precision(Graph graph, const PassOptions& options);
 
 /// Sums the statistics of instance and group norms in pieces, which run side by side.
 Graph split_statistics(const Graph& graph);
+
+/// Gives a depthwise convolution one output for each channel, by repeating its input's, where that has a quicker
+/// kernel.
+Graph repeat_channels(const Graph& graph, const Target& target);
 
 /// Moves the pixels of a window into the channels of a convolution that has too few to fill its kernel's blocks.
 Graph pack_channels(const Graph& graph, const Target& target);
@@ -79,7 +83,7 @@ Graph select_layouts(Graph graph, const Target& target);
 Graph place_parts(Graph graph, const Target& target);
 
 /// Moves a norm into the linear layers that read it, where the target says that they can sum its rows.
-Graph fold_norms(const Graph& graph, const Target& target);
+Graph fold_norms(Graph graph, const Target& target);
 
 Graph select_kernels(Graph graph, const Target& target);
 

@@ -20,40 +20,40 @@ struct Job {
 
 struct Pass {
   std::string_view name;
-  Graph (*run)(const Job&);
+  Graph (*run)(Job&);  ///< It may take the job's graph.
   /// What takes its place when it is disabled.
-  Graph (*skip)(const Job&) = [](const Job& job) { return job.graph; };
+  Graph (*skip)(Job&) = [](Job& job) { return job.graph; };
 };
 
 // Fusion comes before layouts, so that no reorder parts a convolution from its epilogue. Weights come last, because a
 // kernel's configuration names their layout.
 const std::array kPasses{
-    Pass{"fold-positions", [](const Job& job) { return fold_positions(job.graph); }},
-    Pass{"simplify", [](const Job& job) { return simplify(job.graph); }},
-    Pass{"avoid-doubles", [](const Job& job) { return avoid_doubles(job.graph, job.target); }},
-    Pass{"sort-updates", [](const Job& job) { return sort_updates(job.graph, job.target); }},
-    Pass{"split-phases", [](const Job& job) { return split_phases(job.graph, job.options); }},
-    Pass{"move-views", [](const Job& job) { return move_views(job.graph); }},
-    Pass{"extend-epilogues", [](const Job& job) { return extend_epilogues(job.graph); }},
-    Pass{"fold-scales", [](const Job& job) { return fold_scales(job.graph); }},
-    Pass{"quantize", [](const Job& job) { return quantize(job.graph, job.options); }},
-    Pass{"fold-dequantization", [](const Job& job) { return fold_dequantization(job.graph); }},
-    Pass{"fold-requantization", [](const Job& job) { return fold_requantization(job.graph); }},
-    Pass{"merge-products", [](const Job& job) { return merge_products(job.graph, job.target); }},
-    Pass{"share-joins", [](const Job& job) { return share_joins(job.graph); }},
-    Pass{"assign-precision", [](const Job& job) { return assign_precision(job.graph, job.options); }},
-    Pass{"split-statistics", [](const Job& job) { return split_statistics(job.graph); }},
-    Pass{"pack-channels", [](const Job& job) { return pack_channels(job.graph, job.target); }},
-    Pass{"split-depth", [](const Job& job) { return split_depth(job.graph, job.target); }},
-    Pass{"fuse", [](const Job& job) { return fuse(job.graph, job.target); },
-         [](const Job& job) { return store_all(job.graph); }},
-    Pass{"keep-packed", [](const Job& job) { return keep_packed(job.graph); }},
-    Pass{"recompute-operands", [](const Job& job) { return recompute_operands(job.graph, job.target); }},
-    Pass{"select-layouts", [](const Job& job) { return select_layouts(job.graph, job.target); }},
-    Pass{"place-parts", [](const Job& job) { return place_parts(job.graph, job.target); }},
-    Pass{"fold-norms", [](const Job& job) { return fold_norms(job.graph, job.target); }},
-    Pass{"select-kernels", [](const Job& job) { return select_kernels(job.graph, job.target); }},
-    Pass{"reorder-weights", [](const Job& job) { return reorder_weights(job.graph, job.target); }},
+    Pass{"fold-positions", [](Job& job) { return fold_positions(job.graph); }},
+    Pass{"simplify", [](Job& job) { return simplify(job.graph); }},
+    Pass{"avoid-doubles", [](Job& job) { return avoid_doubles(job.graph, job.target); }},
+    Pass{"sort-updates", [](Job& job) { return sort_updates(job.graph, job.target); }},
+    Pass{"split-phases", [](Job& job) { return split_phases(job.graph, job.options); }},
+    Pass{"move-views", [](Job& job) { return move_views(job.graph); }},
+    Pass{"extend-epilogues", [](Job& job) { return extend_epilogues(job.graph); }},
+    Pass{"fold-scales", [](Job& job) { return fold_scales(job.graph); }},
+    Pass{"quantize", [](Job& job) { return quantize(job.graph, job.options); }},
+    Pass{"fold-dequantization", [](Job& job) { return fold_dequantization(job.graph); }},
+    Pass{"fold-requantization", [](Job& job) { return fold_requantization(job.graph); }},
+    Pass{"merge-products", [](Job& job) { return merge_products(std::move(job.graph), job.target); }},
+    Pass{"share-joins", [](Job& job) { return share_joins(job.graph); }},
+    Pass{"assign-precision", [](Job& job) { return assign_precision(job.graph, job.options); }},
+    Pass{"split-statistics", [](Job& job) { return split_statistics(job.graph); }},
+    Pass{"repeat-channels", [](Job& job) { return repeat_channels(job.graph, job.target); }},
+    Pass{"pack-channels", [](Job& job) { return pack_channels(job.graph, job.target); }},
+    Pass{"split-depth", [](Job& job) { return split_depth(job.graph, job.target); }},
+    Pass{"fuse", [](Job& job) { return fuse(job.graph, job.target); }, [](Job& job) { return store_all(job.graph); }},
+    Pass{"keep-packed", [](Job& job) { return keep_packed(job.graph); }},
+    Pass{"recompute-operands", [](Job& job) { return recompute_operands(job.graph, job.target); }},
+    Pass{"select-layouts", [](Job& job) { return select_layouts(job.graph, job.target); }},
+    Pass{"place-parts", [](Job& job) { return place_parts(job.graph, job.target); }},
+    Pass{"fold-norms", [](Job& job) { return fold_norms(std::move(job.graph), job.target); }},
+    Pass{"select-kernels", [](Job& job) { return select_kernels(job.graph, job.target); }},
+    Pass{"reorder-weights", [](Job& job) { return reorder_weights(job.graph, job.target); }},
 };
 
 void require_pass(std::string_view name) {

@@ -1,20 +1,27 @@
 #include "passes/rewrite.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace infer {
 
 Graph rewrite(const Graph& graph, const Rule& rule) {
+  std::vector<ValueId> order(graph.size());
+  std::iota(order.begin(), order.end(), 0);
+  return rewrite(graph, order, rule);
+}
+
+Graph rewrite(const Graph& graph, std::span<const ValueId> order, const Rule& rule) {
   Builder builder(Graph{.inputs = graph.inputs, .outputs = graph.outputs, .origins = graph.origins});
-  std::vector<ValueId> replacements;
-  for (ValueId original = 0; original < graph.size(); ++original) {
+  std::vector<ValueId> replacements(graph.size());
+  for (const ValueId original : order) {
     Node node = graph[original];
     for (ValueId& input : node.inputs) input = replacements[input];
     builder.set_origins(node.origins);
     const ValueId replacement = rule(builder.append(std::move(node)), original).id();
     if (std::string& name = builder.graph()[replacement].name; name.empty()) name = graph[original].name;
-    replacements.push_back(replacement);
+    replacements[original] = replacement;
   }
   for (auto* ports : {&builder.graph().inputs, &builder.graph().outputs}) {
     for (Port& port : *ports) port.value = replacements[port.value];

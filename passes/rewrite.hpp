@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <span>
 
 #include "graph/builder/builder.hpp"
 
@@ -14,6 +15,8 @@ using Rule = std::function<Value(Value copy, ValueId original)>;
 /// Applies a rule to each node in order. A replacement inherits the name of the value that it equals, and new nodes
 /// inherit the origins of the node that was being rewritten.
 Graph rewrite(const Graph& graph, const Rule& rule);
+/// The same in another order, which has each node after its inputs.
+Graph rewrite(const Graph& graph, std::span<const ValueId> order, const Rule& rule);
 
 /// A new node like `value`, but for one of its inputs.
 Value with_input(Value value, size_t which, Value input);

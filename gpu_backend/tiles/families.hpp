@@ -24,16 +24,17 @@ inline int64_t tile_groups(const DeviceInfo& device) {
 
 /// Implicit GEMM on the tensor cores.
 std::vector<Configuration> product_tiles(const Problem& problem);
-/// What that family needs of a product's operands; nothing, if it would not accept the product anyway.
+/// What that family or strips need of a product's operands; nothing, if neither would accept the product anyway.
 std::optional<Target::Preference> product_tile_preference(const Graph& graph, ValueId product,
                                                           const DeviceInfo& device);
-/// Why it would not. Empty if it would.
+/// Why the former would not. Empty if it would.
 std::string_view product_tile_objection(const Graph& graph, ValueId product, const DeviceInfo& device);
 /// As Target::sums_rows.
 bool product_tiles_sum_rows(const Graph& graph, ValueId product, const DeviceInfo& device);
 
 /// A depthwise convolution of halves, without the tensor cores.
 std::vector<Configuration> strip_tiles(const Problem& problem);
+bool suits_strip_tiles(const Graph& graph, ValueId product);
 
 /// A product with a few rows, which streams its weights and can compute its left operand on the way, norms included.
 std::vector<Configuration> dots_tiles(const Problem& problem);

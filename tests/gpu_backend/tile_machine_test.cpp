@@ -14,6 +14,7 @@
 #include "gpu_backend/tiles/families.hpp"
 #include "gpu_backend/tiles/machine/schedule.hpp"
 #include "gpu_backend/tiles/machine/tile_program.hpp"
+#include "graph/builder/expressions.hpp"
 #include "networks.hpp"
 #include "passes/pipeline.hpp"
 #include "tile_networks.hpp"
@@ -95,8 +96,38 @@ std::vector<std::string> families_of(const std::string& network, int capability)
 }
 
 TEST(TileMachine, DepthwiseConvolutionsAreStrips) {
-  for (const int capability : {75, 86, 90})
+  for (const int capability : {75, 86, 90}) {
     EXPECT_EQ(std::ranges::count(families_of("Depthwise", capability), "tiles strips"), 4);
+    EXPECT_EQ(std::ranges::count(families_of("Multiplier", capability), "tiles strips"), 2);
+  }
+}
+
+/// How many functions Hopper's program has for a graph's products.
+size_t product_functions(const Graph& graph) {
+  SnippetSet functions;
+  for (const Step& step : only_tiles(graph, Precision::F16).steps) {
+    if (!step.region.products.empty()) functions.add(std::get<TileLayer>(step.kernel).snippet);
+  }
+  return functions.size();
+}
+
+TEST(TileMachine, ProductsThatStoreFloatsOfAnySizeShareAFunction) {
+  RandomGraph random(1);
+  const auto layer = [&](int64_t rows) { return matmul(random.input({rows, 64}), random.weights({64, 48}, 64)); };
+  EXPECT_EQ(product_functions(random.finish({layer(200), layer(300)})), 1);
+}
+
+TEST(TileMachine, ProductsThatNormaliseRowsOfAnyLengthShareAFunction) {
+  RandomGraph random(1);
+  const auto layer = [&](int64_t length) {
+    const Value rows = matmul(random.input({200, 64}), random.weights({64, length}, 64));
+    const Value centred = rows - mean(rows, {1}, true);
+    const Value norm = centred * (1 / sqrt(mean(centred * centred, {1}, true) + 1e-5));
+    return matmul(norm, random.weights({length, 48}, length));
+  };
+  const Graph graph = random.finish({layer(320), layer(448)});
+  EXPECT_EQ(only_tiles(graph, Precision::F16).steps.size(), 6);
+  EXPECT_EQ(product_functions(graph), 2);
 }
 
 TEST(TileMachine, OnHopperProductsTakeTheNormsBeforeThem) {
@@ -115,6 +146,16 @@ TEST(TileMachine, LayersThatWereTunedApartStayApart) {
     EXPECT_LT(compiled_for(untuned, graph, Precision::F16).steps.size(), layers);
     EXPECT_EQ(compiled_for({nvidia(90), {.tuning = tuning}}, graph, Precision::F16).steps.size(), layers);
   }
+}
+
+TEST(TileMachine, AMultiplierThatWasTunedKeepsItsKernel) {
+  const Graph graph = network_named("Multiplier");
+  const Graph plain =
+      run_passes(graph, Selector(nvidia(90), {}), {.precision = Precision::F16, .disabled = {"repeat-channels"}});
+  Tuning tuning;
+  for (const Region& region : regions_of(plain)) tuning[problem_name(plain, region)] = plain[region.root].kernel;
+  const auto [ready, steps] = compiled_for({nvidia(90), {.tuning = tuning}}, graph, Precision::F16);
+  for (const Step& step : steps) EXPECT_EQ(tuning[problem_name(ready, step.region)], step.configuration);
 }
 
 TEST(TileMachine, ALargeImageIsPooledInPieces) {

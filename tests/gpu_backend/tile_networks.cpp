@@ -86,6 +86,12 @@ Graph depthwise(RandomGraph& random, int64_t scale) {
   return random.finish({padded_conv(random, narrow, 5, 1), padded_conv(random, line, 72, 15, 72)});
 }
 
+Graph multiplier(RandomGraph& random, int64_t scale) {
+  const Value x = padded_conv(random, random.input({2, 24, 2 * scale + 5, scale + 8}), 24, 1);
+  const Value halved = biased_conv(random, x, {48, 1, 7, 7}, {.strides = {2, 2}, .pads = {3, 3}, .groups = 24}, {3, 3});
+  return random.finish({padded_conv(random, padded_conv(random, maximum(halved, 0), 144, 3, 48), 5, 1)});
+}
+
 Graph large_pooling(RandomGraph& random, int64_t scale) {
   const Value x = padded_conv(random, random.input({2, 1, 47 + scale, 45}), 8, 1) + 1;
   return random.finish({padded_conv(random, mean(x, {2, 3}, true), 8, 1)});
@@ -219,6 +225,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"Residual", residual, 1, true},
       {"OddGroups", odd_groups, 1},
       {"Depthwise", depthwise, 2, true},
+      {"Multiplier", multiplier, 3},
       {"LargePooling", large_pooling, 1},
       {"NormsFirst", norms_first, 1, true},
       {"Dilated", dilated, 2},

@@ -19,7 +19,8 @@ bool product_tiles_sum_rows(const Graph& graph, ValueId product, const DeviceInf
 
 std::optional<Target::Preference> product_tile_preference(const Graph& graph, ValueId product,
                                                           const DeviceInfo& device) {
-  if (!product_tile_objection(graph, product, device).empty()) return std::nullopt;
+  if (!product_tile_objection(graph, product, device).empty() && !suits_strip_tiles(graph, product))
+    return std::nullopt;
   const Node& node = graph[product];
   const DataType type = PixelProduct::factor_type(graph, product);
   const int64_t alignment = is_byte(type) ? 16 : 8;

@@ -22,12 +22,11 @@ void write_strips(TileLayer& layer, const Graph& /*graph*/, const ProductPlan& p
   plan.architecture->strips.write_work(layer, plan);
 }
 
-bool suits_strips(const PixelProduct& product) {
+bool has_strips(const PixelProduct& product) {
   const ProductSizes sizes = product.typical_sizes();
   const Sliding& deep = sizes.slides[kImage];
-  return sizes.diagonal == 1 && sizes.type == DataType::F16 && deep.taps == 1 && deep.stride == 1 &&
-         surely_equal(product.extents()[kBatch], 1) && sizes.extents[kChannel] % 2 == 0 &&
-         (!product.result() || product.result()->block == 0);
+  return deep.taps == 1 && deep.stride == 1 && surely_equal(product.extents()[kBatch], 1) &&
+         sizes.extents[kChannel] % 2 == 0 && (!product.result() || product.result()->block == 0);
 }
 
 /// All the taps of one tile's channels, then those of the next.
@@ -39,14 +38,19 @@ Layout weights_by_tile(const PixelProduct& product, int64_t width) {
 
 }  // namespace
 
+bool suits_strip_tiles(const Graph& graph, ValueId product) {
+  return graph[product].precision == Precision::F16 && PixelProduct::objection(graph, product).empty() &&
+         has_small_groups(graph, product) && Contraction(graph, product).channels() == 1;
+}
+
 std::vector<Configuration> strip_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
   if (!has_tile_machine(device, options) || region.products.size() != 1 ||
-      !PixelProduct::objection(graph, region.products[0]).empty() || !has_small_groups(graph, region.products[0])) {
+      !suits_strip_tiles(graph, region.products[0])) {
     return {};
   }
   const std::optional<PixelProduct> product = PixelProduct::of(graph, region);
-  if (!product || !suits_strips(*product)) return {};
+  if (!product || !has_strips(*product)) return {};
 
   const ProductSizes sizes = product->typical_sizes();
   std::vector<Tiling> tilings;
