@@ -85,15 +85,14 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   };
 
   bind(product.product(), "sums");
-  std::set<ValueId> operands = side_operands(graph, region, product.product());
+  const std::set<ValueId> operands = side_operands(graph, region, product.product());
   const ValueId left = graph[product.product()].inputs[0];
-  epilogue.has_moments = std::erase_if(operands, [&](ValueId operand) {
-                           const std::optional<RowMoment> moment = row_moment(graph, operand);
-                           if (!sums_rows || !moment || moment->rows != left || graph[operand].is_stored) return false;
-                           bind(operand, fmt::format("((float2){})", from_moments(moment->kind)));
-                           epilogue.centres_rows |= moment->kind != RowMoment::Kind::Squares;
-                           return true;
-                         }) != 0;
+  const auto own_moment = [&](ValueId operand) {
+    const std::optional<RowMoment> moment = row_moment(graph, operand);
+    return sums_rows && moment && moment->rows == left && !graph[operand].is_stored ? moment : std::nullopt;
+  };
+  epilogue.has_moments =
+      std::ranges::any_of(operands, [&](ValueId operand) { return own_moment(operand).has_value(); });
   const auto length = static_cast<float>(graph[left].shape.back().typical());
   if (epilogue.has_moments) epilogue.numbers = {length, 1 / length};
 
@@ -101,7 +100,10 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   for (const ValueId operand : operands) {
     const Node& node = graph[operand];
     const ValueId stored = widens_bytes(graph, node) ? node.inputs[0] : operand;
-    if (node.is_literal()) {
+    if (const std::optional<RowMoment> moment = own_moment(operand)) {
+      bind(operand, fmt::format("((float2){})", from_moments(moment->kind)));
+      epilogue.centres_rows |= moment->kind != RowMoment::Kind::Squares;
+    } else if (node.is_literal()) {
       if (node.type != DataType::F32) continue;
       const auto number = static_cast<float>(to_double(node.as<Constant>()->tensor.at(0)));
       if (epilogue.has_moments && number == length) {

@@ -13,7 +13,7 @@ namespace infer {
 /// The copy engine brings two operands with a word for each column and one with the result's shape, and takes
 /// the result away. Where those two hold bytes, it is their floats that the function takes and gives. It then holds no
 /// sizes, and serves every layer with the same maps. It reads any other operand itself, and stores the result itself if
-/// the engine cannot.
+/// the engine cannot, with the sizes for that as its snippet's numbers.
 struct Epilogue {
   struct Vector {
     ValueId value;
