@@ -46,6 +46,17 @@ std::string from_moments(RowMoment::Kind kind) {
   return "fmax(moments.y - moments.x * moments.x * numbers.s1, 0.0f)";
 }
 
+/// Where a literal is among the epilogue's numbers, to which a quantized product adds it. Nothing if it stays in the
+/// code.
+std::optional<size_t> place_of_number(const Node& literal, bool is_quantized, Epilogue& epilogue) {
+  if (literal.type != DataType::F32) return std::nullopt;
+  const auto number = static_cast<float>(to_double(literal.as<Constant>()->tensor.at(0)));
+  if (epilogue.has_moments && number == epilogue.numbers.front()) return 0;
+  if (!is_quantized || epilogue.numbers.size() == kMostNumbers) return std::nullopt;
+  epilogue.numbers.push_back(number);
+  return epilogue.numbers.size() - 1;
+}
+
 /// Its bounds and strides come from the layer's record, unless some would be divisors, which are quick only as
 /// literals.
 void store_result(Emitter& emitter, const Node& root, const Points& points, Snippet& snippet) {
@@ -104,14 +115,8 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
       bind(operand, fmt::format("((float2){})", from_moments(moment->kind)));
       epilogue.centres_rows |= moment->kind != RowMoment::Kind::Squares;
     } else if (node.is_literal()) {
-      if (node.type != DataType::F32) continue;
-      const auto number = static_cast<float>(to_double(node.as<Constant>()->tensor.at(0)));
-      if (epilogue.has_moments && number == length) {
-        bind(operand, "((float2)numbers.s0)");
-      } else if (is_quantized && epilogue.numbers.size() < kMostNumbers) {
-        bind(operand, fmt::format("((float2)numbers.s{})", epilogue.numbers.size()));
-        epilogue.numbers.push_back(number);
-      }
+      if (const auto place = place_of_number(node, is_quantized, epilogue))
+        bind(operand, fmt::format("((float2)numbers.s{})", *place));
     } else if (auto vector = as_vector(graph, product, operand); vector && epilogue.vectors.size() < kMostVectors) {
       bind(operand, fmt::format("as_{}2(vectors[{}])", compute_type(node.type), epilogue.vectors.size()));
       epilogue.vectors.push_back(*vector);
