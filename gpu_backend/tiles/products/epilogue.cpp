@@ -12,6 +12,7 @@ namespace infer {
 namespace {
 
 constexpr size_t kMostVectors = std::extent_v<decltype(records::Tile::vectors)>;
+constexpr int64_t kMostSizes = std::extent_v<decltype(records::Layer::sizes)>;
 constexpr size_t kMostNumbers = std::extent_v<decltype(records::Layer::numbers)>;
 
 bool widens_bytes(const Graph& graph, const Node& node) {
@@ -40,10 +41,30 @@ std::optional<Epilogue::Vector> as_vector(const Graph& graph, const PixelProduct
   return Epilogue::Vector{element->value, start.constant_part() * 4};
 }
 
-std::string from_moments(RowMoment::Kind kind, int64_t length) {
+std::string from_moments(RowMoment::Kind kind) {
   if (kind != RowMoment::Kind::CentredSquares) return kind == RowMoment::Kind::Sum ? "moments.x" : "moments.y";
-  return fmt::format("fmax(moments.y - moments.x * moments.x * {}, 0.0f)",
-                     literal(DataType::F32, 1.0 / static_cast<double>(length)));
+  return "fmax(moments.y - moments.x * moments.x * numbers.s1, 0.0f)";
+}
+
+/// Where a literal is among the epilogue's numbers, to which a quantized product adds it. Nothing if it stays in the
+/// code.
+std::optional<size_t> place_of_number(const Node& literal, bool is_quantized, Epilogue& epilogue) {
+  if (literal.type != DataType::F32) return std::nullopt;
+  const auto number = static_cast<float>(to_double(literal.as<Constant>()->tensor.at(0)));
+  if (epilogue.has_moments && number == epilogue.numbers.front()) return 0;
+  if (!is_quantized || epilogue.numbers.size() == kMostNumbers) return std::nullopt;
+  epilogue.numbers.push_back(number);
+  return epilogue.numbers.size() - 1;
+}
+
+/// Its bounds and strides come from the layer's record, unless some would be divisors, which are quick only as
+/// literals.
+void store_result(Emitter& emitter, const Node& root, const Points& points, Snippet& snippet) {
+  SourceWriter& source = emitter.source();
+  if (root.offset(points[0].position).strides(kBatch + 1))
+    source.take_numbers_as_arguments(kMostSizes - std::ssize(snippet.symbols));
+  emitter.store(points);
+  for (const uint32_t number : source.numbers()) snippet.add_number(number);
 }
 
 }  // namespace
@@ -75,20 +96,27 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   };
 
   bind(product.product(), "sums");
-  const bool is_quantized = is_byte(product.type()) || product.stages_bytes();
+  const std::set<ValueId> operands = side_operands(graph, region, product.product());
   const ValueId left = graph[product.product()].inputs[0];
-  for (const ValueId operand : side_operands(graph, region, product.product())) {
+  const auto own_moment = [&](ValueId operand) {
+    const std::optional<RowMoment> moment = row_moment(graph, operand);
+    return sums_rows && moment && moment->rows == left && !graph[operand].is_stored ? moment : std::nullopt;
+  };
+  epilogue.has_moments =
+      std::ranges::any_of(operands, [&](ValueId operand) { return own_moment(operand).has_value(); });
+  const auto length = static_cast<float>(graph[left].shape.back().typical());
+  if (epilogue.has_moments) epilogue.numbers = {length, 1 / length};
+
+  const bool is_quantized = is_byte(product.type()) || product.stages_bytes();
+  for (const ValueId operand : operands) {
     const Node& node = graph[operand];
     const ValueId stored = widens_bytes(graph, node) ? node.inputs[0] : operand;
-    if (const auto moment = row_moment(graph, operand);
-        sums_rows && moment && moment->rows == left && !node.is_stored) {
-      bind(operand, fmt::format("((float2){})", from_moments(moment->kind, graph[left].shape.back().typical())));
-      epilogue.has_moments = true;
+    if (const std::optional<RowMoment> moment = own_moment(operand)) {
+      bind(operand, fmt::format("((float2){})", from_moments(moment->kind)));
       epilogue.centres_rows |= moment->kind != RowMoment::Kind::Squares;
     } else if (node.is_literal()) {
-      if (!is_quantized || node.type != DataType::F32 || epilogue.numbers.size() == kMostNumbers) continue;
-      bind(operand, fmt::format("((float2)numbers.s{})", epilogue.numbers.size()));
-      epilogue.numbers.push_back(static_cast<float>(to_double(node.as<Constant>()->tensor.at(0))));
+      if (const auto place = place_of_number(node, is_quantized, epilogue))
+        bind(operand, fmt::format("((float2)numbers.s{})", *place));
     } else if (auto vector = as_vector(graph, product, operand); vector && epilogue.vectors.size() < kMostVectors) {
       bind(operand, fmt::format("as_{}2(vectors[{}])", compute_type(node.type), epilogue.vectors.size()));
       epilogue.vectors.push_back(*vector);
@@ -98,8 +126,8 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
     }
   }
 
-  if (!product.result()) emitter.store(points);
   const Names results = emitter.values(product.stages_bytes() ? root.inputs[0] : region.root, points);
+  if (!product.result()) store_result(emitter, root, points, epilogue.snippet);
   epilogue.accesses = varying_accesses(graph, emitter.accesses());
   epilogue.snippet.text = fmt::format(
       "INLINE float2 OWN(finish)(SUMS(2) sums, float2 other, const float2 vectors[2], float4 numbers, float2 moments, "
