@@ -152,6 +152,11 @@ INLINE float shuffle_xor(float value, int mask) {
   return value;
 }
 
+INLINE long shuffle_integer_xor(long value, int mask) {
+  const float2 words = as_float2(value);
+  return as_long((float2)(shuffle_xor(words.x, mask), shuffle_xor(words.y, mask)));
+}
+
 #else
 
 INLINE float2 load_half2(__global const half* from) { return vloada_half2(0, from); }

@@ -156,17 +156,19 @@ class RowWriter {
       }
     });
     for (size_t row = 0; row < rows_.size(); ++row) {
-      if (lanes_ > 1) exchange(totals[row], fold(totals[row], "other"));
+      if (lanes_ > 1) exchange(node.type, totals[row], fold(totals[row], "other"));
       emitter_.bind(reduction, rows_[row].position, totals[row]);
     }
   }
 
   /// Leaves the total over all lanes in each of them.
-  void exchange(const std::string& total, const std::string& fold_other) {
+  void exchange(DataType type, const std::string& total, const std::string& fold_other) {
     SourceWriter& source = emitter_.source();
     source.line("#pragma unroll");
     source.open("for (uint distance = LANES / 2; distance > 0; distance /= 2)");
-    if (exchange_ == Exchange::Shuffles) {
+    if (exchange_ == Exchange::Shuffles && !is_float(type)) {
+      source.line("const {} other = shuffle_integer_xor({}, distance);", compute_type(type), total);
+    } else if (exchange_ == Exchange::Shuffles) {
       source.line("const float other = shuffle_xor({}, distance);", total);
     } else {
       source.line("const float other = exchange_xor({}, distance, lane, scratch);", total);

@@ -21,10 +21,13 @@ constexpr int64_t kAllRoles = kWorkers + 128;
 std::string start_with_rings(std::span<const TileLayer* const> layers) {
   int64_t columns = kBlockColumns;
   for (const TileLayer* layer : layers) columns = std::max(columns, layer->vector_columns);
+  // What local memory leaves is cache, which bounds the loads in flight of tiles that load for themselves.
+  const bool uses_rings = std::ranges::any_of(layers, [](const TileLayer* layer) { return layer->kind->has_loaders; });
   return fmt::format(
-      "#define PAGE_BYTES {}\n#define SOURCE_PAGES {}\n#define WEIGHT_PAGES {}\n#define VECTOR_BYTES {}\n{}{}",
-      kPageBytes, columns > kBlockColumns ? kSourcePages : kSourcePages + 1, kWeightPages, columns * 4,
-      kHopperInstructionsSource, kPipelineSource);
+      "#define PAGE_BYTES {}\n#define SOURCE_PAGES {}\n#define WEIGHT_PAGES {}\n#define RESULT_BYTES {}\n"
+      "#define VECTOR_BYTES {}\n{}{}",
+      kPageBytes, columns > kBlockColumns ? kSourcePages : kSourcePages + 1, uses_rings ? kWeightPages : 1,
+      uses_rings ? 2 * kPageBytes : kRowBytes, columns * 4, kHopperInstructionsSource, kPipelineSource);
 }
 
 /// Gives it the target sm_90a, and uncovers the instructions that need that.

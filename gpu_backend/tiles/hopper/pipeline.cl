@@ -1,11 +1,10 @@
 // What the roles of a work-group share: the rings in local memory. roles.cl has the picture.
 //
-// The host defines PAGE_BYTES, which hold 64 rows of 128 bytes, SOURCE_PAGES, WEIGHT_PAGES, and VECTOR_BYTES, the most
-// that a result slot needs.
+// The host defines PAGE_BYTES, which hold 64 rows of 128 bytes, SOURCE_PAGES, WEIGHT_PAGES, and RESULT_BYTES and
+// VECTOR_BYTES, the most that a result slot needs.
 
 #define WORKER_WARPS (WORKERS / 32)
 #define RESULT_SLOTS 3
-#define RESULT_BYTES (2 * PAGE_BYTES)
 #define QUEUE_SLOTS 4
 
 typedef struct {

@@ -16,8 +16,6 @@ namespace {
 
 /// The items whose loads a worker has in flight together.
 constexpr int64_t kItemsAtOnce = 4;
-/// A longer row is better shared by a whole work-group than by a warp.
-constexpr int64_t kLongestRow = 32 * kMostHeldElements;
 
 const auto kRoutineKind = std::make_shared<const TileKind>(TileKind{"routine", {kRoutineRecordSource}});
 
@@ -32,6 +30,17 @@ bool is_quicker_alone(const Graph& graph, const Region& region, int64_t multipro
   const int64_t accesses = std::ranges::count_if(
       routine.accesses, [&](const Access& access) { return graph[access.value].stored_bytes().typical() > kFewBytes; });
   return routine.items.typical() * std::max(accesses, steps) > kMostAccesses * multiprocessors;
+}
+
+/// Whether a warp can share each of its rows.
+bool suits_warps(const Graph& graph, const Region& region) {
+  // A longer row is better shared by a whole work-group, unless one pass over it is quicker than a launch.
+  constexpr int64_t kLongestRow = 32 * kMostHeldElements;
+  constexpr int64_t kFewBytes = 1 << 16;
+  const bool is_quick = region.reductions.size() == 1 && work_of(graph, region).bytes <= kFewBytes &&
+                        element_count(graph[region.root].shape).typical() <= kLongestRow;
+  return row_length(graph, region).typical() <= (is_quick ? kFewBytes : kLongestRow) &&
+         std::ranges::none_of(region.reductions, [&](ValueId value) { return graph[value].type == DataType::F64; });
 }
 
 /// Each round of rows waits for memory, so a row gets fewer lanes while that saves rounds and its lanes can hold it.
@@ -111,7 +120,7 @@ std::vector<Configuration> routine_tiles(const Problem& problem) {
              .is_long_shot = is_quicker_alone(graph, region, device.compute_units),
              .generate = plain_tiles}};
   }
-  if (!reduces_floats(graph, region) || row_length(graph, region).typical() > kLongestRow) return {};
+  if (!suits_warps(graph, region)) return {};
   return {{.name = "tiles rows", .generate = [](const Problem& ready) { return as_tiles(ready, busy_rows(ready)); }}};
 }
 
