@@ -105,6 +105,7 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
       RunContext& run = *loan->run;
       for (int64_t round = 0; round < rounds; ++round) {
         enqueue(run, queue);
+        queue.flush();
         follow({queue, run.status(), run.transfer().inputs(), run.transfer().outputs(), round});
       }
       status = fetch(loan, queue, std::vector(run.transfer().outputs().size(), true)).status;

@@ -101,11 +101,9 @@ static float cut_off(Row row, float low, float count, float share, __local Pair*
 
 #define AT_ONCE 16  // The loads that a work-item has in flight.
 
-// A work-group a row. A float holds the number of any token exactly.
-__kernel void choose_tokens(__global const float* logits, ulong start, uint count, float sharpness, float top_k,
-                            float top_p, ulong seed, ulong step, ulong first_item, __global int* chosen,
-                            uint first_chosen, __local Pair* scratch) {
-  Row row = {logits + start + get_group_id(0) * count, count, 0, sharpness};
+// For the whole work-group. A float holds the number of any token exactly.
+static int choice(Row row, float top_k, float top_p, ulong key, __local Pair* scratch) {
+  const uint count = row.count;
   Pair best = {-INFINITY, 0};
   for (uint first = get_local_id(0); first < count; first += AT_ONCE * get_local_size(0)) {
     float scores[AT_ONCE];
@@ -120,13 +118,12 @@ __kernel void choose_tokens(__global const float* logits, ulong start, uint coun
   best = combined(best, false, scratch);
   row.greatest = best.first;
 
-  if (sharpness > 0) {
+  if (row.sharpness > 0) {
     // No noise makes up for more than this.
     float least = -32;
     for (int filter = top_k > 0 ? 0 : 1; filter < (top_p < 1 ? 2 : 1); ++filter) {
       least = cut_off(row, least, filter == 0 ? top_k : 0, filter == 0 ? 0 : top_p, scratch);
     }
-    const ulong key = mixed(mixed(mixed(seed) + step) + first_item + get_group_id(0));
     best.first = -INFINITY;
     for (uint token = get_local_id(0); token < count; token += get_local_size(0)) {
       if (score_of(row, token) < least) continue;
@@ -135,19 +132,24 @@ __kernel void choose_tokens(__global const float* logits, ulong start, uint coun
     }
     best = combined(best, false, scratch);
   }
-  if (get_local_id(0) == 0) chosen[first_chosen + get_group_id(0)] = isfinite(row.greatest) ? (int)best.second : -1;
+  return isfinite(row.greatest) ? (int)best.second : -1;
 }
 
-// An input with an integer for each item, of which only the first word changes. It is null if the step does not read it.
+// An input of the next step with an integer for each row, of which only the first word changes. It may be null.
 #define COLUMN(name) __global uint* name, ulong name##_start, uint name##_words
-#define OF_ITEM(name) name[name##_start + get_global_id(0) * name##_words]
+#define OF_ROW(name) name[name##_start + get_group_id(0) * name##_words]
 
-// Gives each item its next inputs.
-__kernel void feed_tokens(__global const int* chosen, uint first_chosen, __global uint* status, COLUMN(tokens),
-                          COLUMN(lengths), COLUMN(positions)) {
-  const int token = chosen[first_chosen + get_global_id(0)];
-  if (token < 0) atomic_or(status, STATUS_BAD_INDEX);
-  if (tokens) OF_ITEM(tokens) = max(token, 0);
-  if (lengths) ++OF_ITEM(lengths);
-  if (positions) ++OF_ITEM(positions);
+// A work-group a row.
+__kernel void choose_tokens(__global const float* logits, ulong start, uint count, float sharpness, float top_k,
+                            float top_p, ulong seed, ulong step, ulong first_item, __global int* chosen,
+                            uint first_chosen, __local Pair* scratch, __global uint* status, COLUMN(tokens),
+                            COLUMN(lengths), COLUMN(positions)) {
+  const Row row = {logits + start + get_group_id(0) * count, count, 0, sharpness};
+  const int token = choice(row, top_k, top_p, mixed(mixed(mixed(seed) + step) + first_item + get_group_id(0)), scratch);
+  if (get_local_id(0) != 0) return;
+  chosen[first_chosen + get_group_id(0)] = token;
+  if (status && token < 0) atomic_or(status, STATUS_BAD_INDEX);
+  if (tokens) OF_ROW(tokens) = max(token, 0);
+  if (lengths) ++OF_ROW(lengths);
+  if (positions) ++OF_ROW(positions);
 }

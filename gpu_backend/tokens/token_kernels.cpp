@@ -1,6 +1,7 @@
 #include "gpu_backend/tokens/token_kernels.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <limits>
 #include <map>
@@ -40,6 +41,14 @@ RowBlock block_of(const RowCopy& copy) {
           .row = row};
 }
 
+/// Where `choose_tokens` leaves its tokens, for the host and for a step that follows.
+struct Feeding {
+  cl_uint first_chosen = 0;
+  cl::Buffer status;
+  std::array<DevicePort, 3> columns{};
+};
+
+constexpr cl_uint kFirstColumnArgument = 13;
 constexpr int64_t kTokenBytes = sizeof(cl_int);
 
 int64_t rows_of(const DeviceTensor& logits) { return element_count(logits.shape) / logits.shape.back(); }
@@ -52,7 +61,6 @@ class TokenKernels::Implementation {
     const cl::Program program = context_.build(prelude(0) + kTokenKernelsSource);
     copy_rows_ = cl::Kernel(program, "copy_rows");
     choose_tokens_ = cl::Kernel(program, "choose_tokens");
-    feed_tokens_ = cl::Kernel(program, "feed_tokens");
     copy_group_ = group_size(copy_rows_, 128);
     choice_group_ = group_size(choose_tokens_, 1024);
   }
@@ -68,7 +76,7 @@ class TokenKernels::Implementation {
     const int64_t rows = rows_of(logits);
     chosen_.reserve(context_, rows * kTokenBytes);
     const QueuePool::Turn turn(context_.queues());
-    enqueue_choice(turn.queue(), logits, sampling, step, first_item, 0);
+    enqueue_choice(turn.queue(), logits, sampling, step, first_item, {});
     enqueue_copies(turn.queue(), send_blocks(turn.queue(), copies));
     turn.queue().enqueueReadBuffer(chosen_.on_device, CL_FALSE, 0, rows * kTokenBytes, chosen_.on_host.get());
     turn.queue().finish();
@@ -90,8 +98,10 @@ class TokenKernels::Implementation {
         rows = rows_of(outputs.back());
         chosen_.reserve(context_, count * rows * kTokenBytes);
       }
-      enqueue_choice(queue, outputs.back(), sampling, step + round, 0, round * rows);
-      enqueue_feeding(sequel, decoder, rows);
+      const auto column = [&](std::optional<size_t> which) { return which ? sequel.inputs[*which] : DevicePort{}; };
+      const Feeding feeding{static_cast<cl_uint>(round * rows), status,
+                            {column(decoder.tokens), column(decoder.lengths), column(decoder.positions)}};
+      enqueue_choice(queue, outputs.back(), sampling, step + round, 0, feeding);
       enqueue_copies(queue, copies, round, status);
       if (round + 1 == count)
         queue.enqueueReadBuffer(chosen_.on_device, CL_FALSE, 0, count * rows * kTokenBytes, chosen_.on_host.get());
@@ -151,29 +161,21 @@ class TokenKernels::Implementation {
   }
 
   void enqueue_choice(const cl::CommandQueue& queue, const DeviceTensor& logits, const Sampling& sampling, int64_t step,
-                      int64_t first_item, cl_uint first_chosen) {
+                      int64_t first_item, const Feeding& feeding) {
     const int64_t count = logits.shape.back();
     if (count > int64_t{1} << std::numeric_limits<float>::digits) throw ModelError("{} tokens are too many", count);
     const auto& [buffer, offset] = logits.placement->location;
     const double sharpness = sampling.temperature == 0 ? 0 : std::clamp(1 / sampling.temperature, 1e-30, 1e30);
     set_arguments(choose_tokens_, buffer, cl_ulong{offset / sizeof(float)}, static_cast<cl_uint>(count),
                   static_cast<float>(sharpness), static_cast<float>(sampling.top_k < count ? sampling.top_k : 0),
-                  static_cast<float>(sampling.top_p), sampling.seed, step, first_item, chosen_.on_device, first_chosen,
-                  cl::Local(choice_group_ * 2 * sizeof(float)));
-    queue.enqueueNDRangeKernel(choose_tokens_, cl::NullRange, rows_of(logits) * choice_group_, choice_group_);
-  }
-
-  void enqueue_feeding(const Sequel& sequel, const DecoderStep& decoder, int64_t rows) {
-    constexpr int64_t kWordBytes = 4;
-    set_arguments(feed_tokens_, chosen_.on_device, static_cast<cl_uint>(sequel.round * rows), sequel.status);
-    for (cl_uint argument = 3;
-         const std::optional<size_t>& which : {decoder.tokens, decoder.lengths, decoder.positions}) {
-      const DevicePort port = which ? sequel.inputs[*which] : DevicePort{};
-      feed_tokens_.setArg(argument++, port.location.buffer);
-      feed_tokens_.setArg(argument++, static_cast<cl_ulong>(port.location.offset / kWordBytes));
-      feed_tokens_.setArg(argument++, static_cast<cl_uint>(size_of(port.type) / kWordBytes));
+                  static_cast<float>(sampling.top_p), sampling.seed, step, first_item, chosen_.on_device, feeding.first_chosen,
+                  cl::Local(choice_group_ * 2 * sizeof(float)), feeding.status);
+    for (cl_uint argument = kFirstColumnArgument; const DevicePort& column : feeding.columns) {
+      choose_tokens_.setArg(argument++, column.location.buffer);
+      choose_tokens_.setArg(argument++, cl_ulong{column.location.offset / sizeof(cl_uint)});
+      choose_tokens_.setArg(argument++, static_cast<cl_uint>(size_of(column.type) / sizeof(cl_uint)));
     }
-    sequel.queue.enqueueNDRangeKernel(feed_tokens_, cl::NullRange, rows);
+    queue.enqueueNDRangeKernel(choose_tokens_, cl::NullRange, rows_of(logits) * choice_group_, choice_group_);
   }
 
   std::vector<int64_t> chosen_tokens(int64_t first, int64_t count) const {
@@ -191,7 +193,6 @@ class TokenKernels::Implementation {
   Context& context_;
   cl::Kernel copy_rows_;
   cl::Kernel choose_tokens_;
-  cl::Kernel feed_tokens_;
   size_t copy_group_;
   size_t choice_group_;
   Mirrored blocks_;

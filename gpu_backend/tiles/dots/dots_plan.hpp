@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "gpu_backend/tiles/machine/streams.hpp"
+#include "gpu_backend/codegen/emitter.hpp"
 
 namespace infer {
 
@@ -12,7 +12,6 @@ struct DotsPlan {
   int64_t tile_columns;
   std::vector<Access> of_left;
   std::vector<Access> of_epilogue;  ///< Variable 0 is the column.
-  std::vector<StreamPlan> streams;  ///< The same.
 };
 
 }  // namespace infer

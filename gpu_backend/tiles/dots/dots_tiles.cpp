@@ -91,6 +91,20 @@ std::optional<DotsTiling> tile_dots(const Graph& graph, ValueId product, const D
   return tiling;
 }
 
+/// The stored constants that the last maps on the way to a value read.
+std::vector<ValueId> constants_behind(const Graph& graph, ValueId value) {
+  std::vector<ValueId> constants;
+  while (!graph[value].is_stored && graph[value].is<Map>()) {
+    const std::vector<ValueId>& inputs = graph[value].inputs;
+    std::ranges::copy_if(inputs, std::back_inserter(constants),
+                         [&](ValueId input) { return graph[input].is_constant && graph[input].is_stored; });
+    const auto varying = std::ranges::find_if(inputs, [&](ValueId input) { return !graph[input].is_constant; });
+    if (varying == inputs.end()) break;
+    value = *varying;
+  }
+  return constants;
+}
+
 /// Writes the functions that dots_tile.cl asks of the host.
 class DotsWriter {
  public:
@@ -102,8 +116,7 @@ class DotsWriter {
         contraction_(graph_, product_),
         snippet_(snippet) {}
 
-  /// Returns what it reads, where variable 0 is the column.
-  std::vector<Access> write_weights() {
+  void write_weights() {
     Emitter emitter(graph_, problem_.region);
     SourceWriter& source = emitter.source();
     const Index column = source.variable("column", contraction_.columns());
@@ -114,9 +127,7 @@ class DotsWriter {
     add("__global const void* OWN(run_at)", fmt::format("{0} column, {0} run", source.index_type()),
         fmt::format("  return in{} + ({});\n", std::ranges::find(inputs, run.value) - inputs.begin(),
                     source.format(run.offset)));
-    std::vector<Access> accesses = packed ? write_blocks(*packed) : std::vector<Access>();
-    accesses.push_back({run.value, run.offset, packed ? 4 : 8});
-    return accesses;
+    if (packed) write_blocks(*packed);
   }
 
   /// Returns what it reads.
@@ -140,12 +151,16 @@ class DotsWriter {
         Points points;
         for (int step = 0; step < kEighth; ++step) {
           points.push_back(
-              {position_at(eighth * kEighth + step), conjunction({{eighth, contraction_.depth() / kEighth}}, {})});
+              {broadcast_position(position_at(eighth * kEighth + step), graph_[value].shape), conjunction({{eighth, contraction_.depth() / kEighth}}, {})});
         }
         use(eighth, emitter.values_or_zero(value, points));
       });
     };
 
+    // A norm's gains are on their way before its sums hold the workers up.
+    if (tiling_.padded_steps() <= kMostHeld * kEighth * lanes) {
+      for (const ValueId gains : constants_behind(graph_, left)) each_eighth(tiling_.padded_steps(), gains, [](const Index&, const Names&) {});
+    }
     for (int turn = 0; const ValueId sum : row_sums_in(graph_, left, problem_.region)) {
       const std::string total = emitter.start_totals(DataType::F32, 0.0, 1)[0];
       each_eighth(contraction_.depth(), graph_[sum].inputs[0],
@@ -177,7 +192,7 @@ class DotsWriter {
   }
 
  private:
-  std::vector<Access> write_blocks(const PackedWeights& packed) {
+  void write_blocks(const PackedWeights& packed) {
     Emitter emitter(graph_, problem_.region);
     SourceWriter& source = emitter.source();
     const Index column = source.variable("column", contraction_.columns());
@@ -194,7 +209,6 @@ class DotsWriter {
     const std::string scales = of_runs(packed.scales);
     source.line("return (float8)({}, {});", scales, of_runs(packed.zero_points));
     add("float8 OWN(blocks_at)", fmt::format("{0} column, {0} quad", source.index_type()), source.text());
-    return emitter.accesses();
   }
 
   void add(std::string_view function, std::string_view parameters, std::string_view body) {
@@ -210,7 +224,7 @@ class DotsWriter {
 };
 
 const auto kDotsKind = std::make_shared<const TileKind>(
-    TileKind{.name = "dots", .sources = {kDotsRecordSource, kDotsInstructionsSource}, .has_streams = true});
+    TileKind{"dots", {kDotsRecordSource, kDotsInstructionsSource}});
 
 TileLayer dots_layer(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
@@ -230,11 +244,11 @@ TileLayer dots_layer(const Problem& problem) {
   snippet.define("TILE_COLUMNS", round_up(tiling.tile_units, tiling.units) * kUnitColumns);
   snippet.text = kDotsScratchSource;
   DotsWriter writer(problem, tiling, snippet);
-  std::vector<StreamPlan> streams = plan_streams(graph, region, writer.write_weights());
+  writer.write_weights();
   std::vector<Access> of_left = writer.write_left();
   const int64_t columns = Contraction(graph, region.products[0]).columns();
   layer.plan = std::make_shared<const DotsPlan>(DotsPlan{columns, tiling.tile_units * kUnitColumns, std::move(of_left),
-                                                         writer.write_epilogue(), std::move(streams)});
+                                                         writer.write_epilogue()});
   snippet.text += kDotsTileSource;
   return layer;
 }
@@ -248,8 +262,7 @@ TileSet cut_tiles(const DotsPlan& plan, SymbolValues values) {
   records::Tile tile{.is_eager = 1, .runs_alone = 1, .results = kOwnAccesses};
   for (int64_t first = 0; first < plan.columns; first += plan.tile_columns) {
     const int64_t end = std::min(first + plan.tile_columns, plan.columns);
-    set_own(tile, records::DotsTile{streams_of(plan.streams, values, std::array{Range{first, end - 1}}),
-                                    static_cast<uint32_t>(first), static_cast<uint32_t>(end)});
+    set_own(tile, records::DotsTile{static_cast<uint32_t>(first), static_cast<uint32_t>(end)});
     set.tiles.push_back(tile);
     set.touch(shared, {});
     set.touch(own, std::array{Range{first, end - 1}});

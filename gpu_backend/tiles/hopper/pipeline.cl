@@ -189,9 +189,12 @@ INLINE void pass_slots_on(Pipeline* pipeline, uint slots) {
 // The workers are two halves of four warps, each of which multiplies 64 rows.
 INLINE uint own_half() { return uniform(get_local_id(0) / 128); }
 
-// For a tile that reads and writes global memory by itself. Its result slot only says when it may start and is done.
-INLINE void begin_own_accesses(Pipeline* pipeline) { await_stage(&pipeline->results, LOADED); }
-INLINE void end_own_accesses(Pipeline* pipeline) { pass_results_on(pipeline); }
+// For a tile that reads and writes global memory by itself. Its result slot only says when it is done.
+INLINE void begin_own_accesses(Pipeline* pipeline) { await_stage(&pipeline->queue, UNBLOCKED); }
+INLINE void end_own_accesses(Pipeline* pipeline) {
+  await_stage(&pipeline->results, LOADED);
+  pass_results_on(pipeline);
+}
 
 // The local memory that a tile which runs alone may use, between two calls of `hand_scratch_over`.
 INLINE __local void* scratch_of(const Pipeline* pipeline) { return pipeline->shared->sources; }

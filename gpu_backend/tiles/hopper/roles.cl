@@ -19,6 +19,7 @@ INLINE void prefetch_layer(__global const Layer* layers, int2 part) {
 INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const Layer* layers) {
   const uint lane = lane_number();
   uint settled = 0, known_layer = UINT_MAX;
+  bool needs_fence = false;
   int2 next = fetch_tile(progress, claim_tile(progress));
   SlotRing previous = pipeline->queue;
   previous.parity ^= 1;
@@ -36,7 +37,9 @@ INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const La
     __global const Layer* layer = layers + tile->layer;
     if (tile->layer != known_layer && (tile->maps >> lane & 1)) prefetch_map(layer->maps + lane);
     known_layer = tile->layer;
-    if (await_inputs(progress, tile, &settled)) fence_engines_global();
+    // The fence is due before the next tile that uses the copy engine.
+    needs_fence |= await_inputs(progress, tile, &settled);
+    if (needs_fence && tile->maps != 0) fence_engines_global(), needs_fence = false;
     if (runs_ahead) next = fetch_tile(progress, claim);
     sync_warp();
     if (is_elected()) {
@@ -69,29 +72,8 @@ INLINE void release_tile(Pipeline* pipeline) {
   advance(&pipeline->queue);
 }
 
-#define AHEAD 2
-#define MOST_LINES 1024
-#define CHUNK 64
-#define PAUSE 0
-INLINE void prefetch_streams(const Progress* progress, uint flag, __global const Layer* layers, uint skip, uint most) {
-  if (flag - progress->first_flag >= progress->count) return;
-  __global const Tile* tile = progress->tiles + (flag - progress->first_flag);
-  if (!HAS_STREAMS(tile->kind)) return;
-  for (int which = 0; which < 2; ++which) {
-    const Stream stream = ((__global const Streams*)tile->own)->each[which];
-    const ulong start = layers[tile->layer].pointers[stream.pointer] + stream.first * 128ul;
-    const uint count = min((uint)stream.count, most);
-    for (uint line = skip; line < count; line += CHUNK) {
-      prefetch_bytes(start + line * 128, min(count - line, (uint)CHUNK) * 128);
-      if (PAUSE) asm volatile("nanosleep.u32 %0;" ::"n"(PAUSE));
-    }
-  }
-}
-
-INLINE void load_weights(Pipeline* pipeline, const Progress* progress, __global const Layer* layers) {
+INLINE void load_weights(Pipeline* pipeline, __global const Layer* layers) {
   for (__local const Tile* tile; (tile = next_tile(pipeline)) != 0; release_tile(pipeline)) {
-    //OWN
-    if (AHEAD && HAS_STREAMS(tile->kind)) prefetch_streams(progress, tile->flag + AHEAD * get_num_groups(0), layers, 0, MOST_LINES);
     const uint kind = tile->kind;
 #define LOAD_WEIGHTS(number, name) \
   if (kind == number) name##_load_weights(pipeline, tile, layers + tile->layer);
@@ -206,7 +188,7 @@ __kernel __attribute__((reqd_work_group_size(WORKERS + 128, 1, 1))) void run_til
   if (role == 0) {
     lead(&pipeline, &progress, layers);
   } else if (is_elected()) {
-    if (role == 1) load_weights(&pipeline, &progress, layers);
+    if (role == 1) load_weights(&pipeline, layers);
     if (role == 2) load_results(&pipeline, layers);
     if (role == 3) store_results(&pipeline, &progress, layers);
   }

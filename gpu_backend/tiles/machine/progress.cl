@@ -41,7 +41,7 @@ INLINE void increment(__global uint* word) {
 
 typedef struct {
   __global const Tile* tiles;
-  uint first_flag, count;
+  uint count;
   uint first_claim;  // What the claim counter held when the launch began.
   uint epoch;
   __global uint* claims;
@@ -65,7 +65,7 @@ typedef struct {
 #define EXIT_UNTIL_EDITED() asm volatile("exit; // until edited")
 
 #define START_PROGRESS                                                                                         \
-  {SECTION(Tile, tiles) + first_tile, first_tile, count, first_claim, epoch, SECTION(uint, claims), SECTION(uint, flags), \
+  {SECTION(Tile, tiles) + first_tile, count, first_claim, epoch, SECTION(uint, claims), SECTION(uint, flags), \
    SECTION(uint, meetings), SECTION(uint, finished), SECTION(uint, layer_sizes), status}
 
 #define OR_HAS_MOVED(number) | (ulong)buffer##number ^ SECTION(ulong, addresses)[number]

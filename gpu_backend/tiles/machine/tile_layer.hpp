@@ -24,7 +24,6 @@ struct TileKind {
   std::vector<std::string> sources;
   /// They define NAME_of, NAME_load_sources, NAME_load_weights and NAME_idle, for Hopper's rings.
   bool has_loaders = false;
-  bool has_streams = false;  ///< Its record starts with them.
 };
 
 /// A layer's tiles for one set of sizes.

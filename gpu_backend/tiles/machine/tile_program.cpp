@@ -52,14 +52,12 @@ TileProgram tile_program(const Architecture& architecture, int capability, std::
            each_number("EACH_VARIANT", variants.size()) + each_number("EACH_BUFFER", program.buffers) +
            kTileRecordsSource + kProgressSource + kWarpProductsSource + architecture.program.start(layers);
   std::string loading_kinds = "#define EACH_LOADING_KIND(apply)";
-  std::string streaming_kinds = "#define HAS_STREAMS(kind) (false";
   for (int number = 0; const TileKind* kind : kinds) {
     for (const std::string_view part : kind->sources) source += part;
     if (kind->has_loaders) loading_kinds += fmt::format(" apply({}, {})", number, kind->name);
-    if (kind->has_streams) streaming_kinds += fmt::format(" || (kind) == {}", number);
     ++number;
   }
-  source += variants.text() + loading_kinds + "\n" + streaming_kinds + ")\n" + architecture.program.end();
+  source += variants.text() + loading_kinds + "\n" + architecture.program.end();
   return program;
 }
 

@@ -19,18 +19,6 @@ typedef struct {
   uchar block_shift;  // Unless it is 0, channels come in blocks of 1 << block_shift, each with an origin of its own.
 } Results;
 
-// A part of a weight or an input that a tile reads once, in lines of 128 bytes.
-typedef struct {
-  uint first;
-  ushort count;
-  ushort pointer;  // Its place among the layer's.
-} Stream;
-
-// Some kinds' records start with these, which an earlier tile may then fetch into the L2 cache.
-typedef struct {
-  Stream each[2];
-} Streams;
-
 // A warp reads one with a single load. It has all that its first loads need, so that they wait for no other.
 typedef struct {
   int variant;  // The number of the function that the workers run.

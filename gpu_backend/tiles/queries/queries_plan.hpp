@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "gpu_backend/tiles/machine/streams.hpp"
+#include "gpu_backend/codegen/emitter.hpp"
 
 namespace infer {
 
@@ -11,9 +11,8 @@ struct QueriesPlan {
   Extent bundles;
   Extent keys;
   int64_t parts;
-  int64_t tile_bytes;               ///< Of its partial results.
-  std::vector<Access> accesses;     ///< Variable 0 is the bundle.
-  std::vector<StreamPlan> streams;  ///< And variable 1 is the key.
+  int64_t tile_bytes;            ///< Of its partial results.
+  std::vector<Access> accesses;  ///< Variable 0 is the bundle.
 };
 
 }  // namespace infer

@@ -115,23 +115,20 @@ class QueriesWriter {
   QueriesWriter(const Problem& problem, const FewQueries& shape, int64_t rows, Snippet& snippet)
       : problem_(problem), shape_(shape), rows_(rows), snippet_(snippet) {}
 
-  void write(QueriesPlan& plan) && {
+  std::vector<Access> write() && {
     add("float8 OWN(query)", {{"row", rows_}, {"run", shape_.lanes()}}, "",
         [&](Emitter& emitter, const Index& first, const Coordinates& at) {
           return_run(emitter, shape_.queries(), at[1], shape_.depth(),
                      [&](const Index& feature) { return shape_.in_row(shape_.queries(), first + at[0], feature); });
         });
-    std::vector<Access> of_cache;
     for (const bool is_key : {true, false}) {
       const ValueId operand = is_key ? shape_.keys() : shape_.values();
       add(is_key ? "float8 OWN(key)" : "float8 OWN(value)", {{"key", shape_.key_count()}, {"run", shape_.lanes()}}, "",
           [&](Emitter& emitter, const Index& first, const Coordinates& at) {
             return_run(emitter, operand, at[1], is_key ? shape_.depth() : shape_.width(),
                        [&](const Index& feature) { return shape_.seen_by(first, operand, is_key, at[0], feature); });
-            std::ranges::copy(emitter.accesses(), std::back_inserter(of_cache));
           });
     }
-    plan.streams = plan_streams(problem_.graph, problem_.region, of_cache);
     const Attention& attention = shape_.attention();
     add("float OWN(logit)", {{"row", rows_}, {"key", shape_.key_count()}}, "float score, ",
         [&](Emitter& emitter, const Index& first, const Coordinates& at) {
@@ -145,7 +142,7 @@ class QueriesWriter {
           emitter.bind(attention.result, position, "result");
           emitter.store({{position, {}}});
         });
-    plan.accesses = varying_accesses(problem_.graph, std::move(accesses_));
+    return varying_accesses(problem_.graph, std::move(accesses_));
   }
 
  private:
@@ -184,8 +181,7 @@ class QueriesWriter {
   std::vector<Access> accesses_;
 };
 
-const auto kQueriesKind = std::make_shared<const TileKind>(
-    TileKind{.name = "queries", .sources = {kQueriesRecordSource}, .has_streams = true});
+const auto kQueriesKind = std::make_shared<const TileKind>(TileKind{"queries", {kQueriesRecordSource}});
 
 TileLayer queries_layer(const Problem& problem, const QueriesTiling& tiling) {
   const auto& [graph, region, device, options] = problem;
@@ -200,9 +196,9 @@ TileLayer queries_layer(const Problem& problem, const QueriesTiling& tiling) {
   snippet.define("WIDTH", shape.width());
   snippet.define("ZEROES_HIDDEN_ROWS", shape.attention().zeroes_hidden_rows ? 1 : 0);
   const int64_t partial_bytes = (shape.lanes() * kLaneFeatures + 4) * 4;
-  QueriesPlan plan{shape.rows() / tiling.rows, shape.key_count(), tiling.parts, tiling.rows * partial_bytes};
-  QueriesWriter(problem, shape, tiling.rows, snippet).write(plan);
-  layer.plan = std::make_shared<const QueriesPlan>(std::move(plan));
+  layer.plan = std::make_shared<const QueriesPlan>(
+      QueriesPlan{shape.rows() / tiling.rows, shape.key_count(), tiling.parts, tiling.rows * partial_bytes,
+                  QueriesWriter(problem, shape, tiling.rows, snippet).write()});
   snippet.text += kQueriesTileSource;
   return layer;
 }
@@ -217,10 +213,9 @@ TileSet cut_tiles(const QueriesPlan& plan, SymbolValues values) {
   records::Tile tile{.is_eager = 1, .runs_alone = 1, .results = kOwnAccesses};
   for (int64_t bundle = 0; bundle < bundles; ++bundle) {
     for (int64_t part = 0; part < plan.parts; ++part) {
-      const Range own{keys * part / plan.parts, keys * (part + 1) / plan.parts - 1};
-      set_own(tile, records::QueriesTile{streams_of(plan.streams, values, std::array{Range{bundle, bundle}, own}),
-                                         static_cast<uint32_t>(bundle), static_cast<uint32_t>(part),
-                                         static_cast<uint32_t>(own.low), static_cast<uint32_t>(own.high + 1)});
+      set_own(tile, records::QueriesTile{static_cast<uint32_t>(bundle), static_cast<uint32_t>(part),
+                                         static_cast<uint32_t>(keys * part / plan.parts),
+                                         static_cast<uint32_t>(keys * (part + 1) / plan.parts)});
       set.tiles.push_back(tile);
       set.touch(accesses, std::array{Range{bundle, bundle}});
     }
