@@ -61,5 +61,10 @@ TEST_F(OpenSizes, AttentionTakesTheBlockThatSuitsEachLength) {
                                                                                                                 : 0);
 }
 
+TEST_F(OpenSizes, ProductsTakeTheWidthThatSuitsTheirRows) {
+  const Value result = dense(dense(dense(dense(tokens(), 384), 1024), 200), 8);
+  EXPECT_EQ(functions_run(result, {{17, 17}, {40, 55}, {128, 127}}, "wgmma") > 1, capability() == 90);
+}
+
 }  // namespace
 }  // namespace infer

@@ -81,7 +81,7 @@ std::string_view objection_on_ampere(const Graph& graph, ValueId product, int ca
 
 /// As a warp reads them straight into registers: all the steps of its 32 columns, 16 bytes for each lane at a time. The
 /// columns are shuffled so that a lane's sums are those of eight neighbours.
-Layout weights_in_fragments(const Graph& /*graph*/, const PixelProduct& product, int64_t /*width*/) {
+Layout weights_in_fragments(const Graph& /*graph*/, const PixelProduct& product, const Tiling& /*tiling*/) {
   std::vector<Layout::Level> levels = product.weight_steps();
   const int outputs = levels[0].axis;
   const int inputs = levels[1].axis;

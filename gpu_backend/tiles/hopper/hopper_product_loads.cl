@@ -47,19 +47,23 @@ INLINE void load_right_boxes(const ProductTile own, uint stage, int column, __gl
   }
 }
 
-// Packed weights lie in memory as they will in their ring.
+// Packed weights lie in memory as they will in their ring, but for other tiles' between its steps if it has a pitch.
 INLINE void product_load_weights(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer) {
   const ProductTile own = *product_of(tile);
   const ulong weights = tile->weights;
   const int column = tile->results.first.channel;
   if (own.right_form != RIGHT_PACKED) await_stage(&pipeline->queue, UNBLOCKED);
   if (own.prefetches_weights) prefetch_bytes(weights, own.stages * own.stage_bytes);
+  const uint bytes = own.step_pitch != 0 ? own.step_length * 256 : own.stage_bytes;
+  const uint pitch = own.step_pitch != 0 ? own.step_pitch * 256 : own.stage_bytes;
   for (uint boxes = own.keeps_weights ? 1 : tile->results.boxes; boxes > 0; --boxes) {
+    ulong from = weights + own.right_origin * 16l;
 #pragma unroll 1
     for (uint stage = 0; stage < own.stages; ++stage) {
       const Entry entry = claim_entry(&pipeline->weights, pages_for(own.stage_bytes), own.stage_bytes);
       if (own.right_form == RIGHT_PACKED) {
-        copy_bytes(entry.data, weights + stage * own.stage_bytes, own.stage_bytes, entry.full);
+#pragma unroll 1
+        for (uint to = entry.data; to < entry.data + own.stage_bytes; to += bytes, from += pitch) copy_bytes(to, from, bytes, entry.full);
       } else {
         load_right_boxes(own, stage, column, layer, entry);
       }

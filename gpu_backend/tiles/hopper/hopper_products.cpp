@@ -47,7 +47,7 @@ std::vector<int64_t> exact_widths(int64_t columns, int64_t least) {
   return widths;
 }
 
-std::vector<int64_t> widths_of(const PixelProduct& product, const ProductSizes& sizes) {
+std::vector<int64_t> widths_of(const PixelProduct& product, const ProductSizes& sizes, bool may_narrow) {
   if (sizes.diagonal != 0) return {kBlockColumns};
   if (product.extents()[kChannel].is_open()) return {kBlockColumns, kWidestTile / 2, kWidestTile};
   const int64_t least = least_width(is_byte(sizes.type) || product.stages_bytes());
@@ -56,8 +56,8 @@ std::vector<int64_t> widths_of(const PixelProduct& product, const ProductSizes& 
   // Narrow slots are slow, so they are only for columns that no wide tile divides.
   if (columns % 128 == 0 || columns % 192 == 0)
     std::erase_if(widths, [](int64_t width) { return width % kBlockColumns != 0; });
-  // A small product is done soonest if each multiprocessor loads little. An open one may turn out large.
-  if (!product.extents().is_open() && least <= kNarrowSlot && columns > kNarrowSlot && columns % kNarrowSlot == 0)
+  // A small product is done soonest if each multiprocessor loads little.
+  if (may_narrow && least <= kNarrowSlot && columns > kNarrowSlot && columns % kNarrowSlot == 0)
     widths.push_back(kNarrowSlot);
   // Tiles may hang over the result, but not over a group, nor past the last block of the epilogue's vectors.
   for (const int64_t width : exact_widths(round_up(columns, kBlockColumns), kBlockColumns)) {
@@ -132,25 +132,40 @@ void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   tiling.cycles = cycles_in_waves(sizes, tiling, tile, groups);
 }
 
-std::vector<Tiling> hopper_tilings(const PixelProduct& product, int64_t groups) {
-  const ProductSizes sizes = product.typical_sizes();
+/// Only a product of open sizes gains by it: its width can then follow them, and all its plans hold one copy.
+bool can_share_weights(const PixelProduct& product, const ProductSizes& sizes, int64_t width) {
+  constexpr int64_t kMostWeights = int64_t{1} << 30;
+  const int64_t columns = round_up(sizes.extents[kChannel], 8);
+  return product.extents().is_open() && sizes.right_form == records::RIGHT_PACKED && sizes.groups == 1 &&
+         sizes.diagonal == 0 && !is_byte(sizes.type) && !product.stages_bytes() && columns % width == 0 &&
+         columns * kRowBytes <= UINT16_MAX * kStepUnitBytes && columns * sizes.steps() <= kMostWeights / kRowBytes;
+}
+
+std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& sizes, int64_t groups,
+                               bool may_narrow) {
   const int64_t steps = product.source().extents[kChannel].is_open() ? 1 : sizes.steps();
   std::vector<Tiling> tilings;
   for (const auto& [has_halo, most_rows] : {std::pair(false, 128), {false, 64}, {true, 128}, {true, 64}}) {
     const std::optional<Tiling> shape = with_best_box(
         sizes, {.width = kBlockColumns, .has_halo = has_halo, .box_bytes = kMostBoxBytes, .most_rows = most_rows});
     if (!shape) continue;
-    for (const int64_t width : widths_of(product, sizes)) {
+    for (const int64_t width : widths_of(product, sizes, may_narrow)) {
       Tiling& tiling = tilings.emplace_back(*shape);
       tiling.box[kChannel] = tiling.width = width;
       tiling.box_bytes = round_up(source_bytes(sizes, tiling), kPageBytes);
       tiling.step_bytes = step_bytes(sizes, width);
       tiling.slot_columns = slot_columns(product, width);
+      tiling.shares_weights = can_share_weights(product, sizes, width);
       choose_stages(sizes, steps, tiling);
       choose_boxes(sizes, tiling, groups);
     }
   }
   return tilings;
+}
+
+std::vector<Tiling> hopper_tilings(const PixelProduct& product, int64_t groups) {
+  // An open product may turn out large.
+  return tilings_at(product, product.typical_sizes(), groups, !product.extents().is_open());
 }
 
 Tiling refitted_on_hopper(const Tiling& tiling, const ProductSizes& sizes, int64_t groups) {
@@ -165,6 +180,25 @@ Tiling refitted_on_hopper(const Tiling& tiling, const ProductSizes& sizes, int64
   return std::ranges::min(tilings, {}, &Tiling::cycles);
 }
 
+std::vector<Tiling> alternatives_on_hopper(const Tiling& tiling, const PixelProduct& product, int64_t groups) {
+  // About the ends of a class of two dimensions. Each function takes time to build, and so has to gain this much.
+  constexpr int64_t kReach = 8;
+  constexpr double kLeastGain = 1.2;
+  std::vector<Tiling> alternatives;
+  for (const bool is_large : {false, true}) {
+    const ProductSizes sizes = product.sizes([&](Extent extent) {
+      const int64_t end = is_large ? extent.typical() * kReach : ceil_div(extent.typical(), kReach);
+      return std::clamp(end, extent.range().low, extent.range().high);
+    });
+    std::vector<Tiling> tilings = tilings_at(product, sizes, groups, !is_large);
+    std::erase_if(tilings, [](const Tiling& other) { return !other.shares_weights; });
+    const auto best = std::ranges::min_element(tilings, {}, &Tiling::cycles);
+    if (best != tilings.end() && best->cycles * kLeastGain < refitted_on_hopper(tiling, sizes, groups).cycles)
+      alternatives.push_back(*best);
+  }
+  return alternatives;
+}
+
 std::string_view objection_on_hopper(const Graph& graph, ValueId product, int /*capability*/) {
   const Contraction problem(graph, product);
   const bool has_groups = graph[product].is<Conv>() && problem.batches() > 1 && !has_small_groups(graph, product);
@@ -172,18 +206,23 @@ std::string_view objection_on_hopper(const Graph& graph, ValueId product, int /*
   return has_groups && exact_widths(problem.columns(), least).empty() ? "no tile is as wide as its groups" : "";
 }
 
-/// As the weights will lie in their ring: all the steps of one tile's columns, then those of the next.
-Layout weights_in_squares(const Graph& /*graph*/, const PixelProduct& product, int64_t width) {
+/// As the weights will lie in their ring: all the steps of one tile's columns, then those of the next, unless
+/// tilings share them.
+Layout weights_in_squares(const Graph& /*graph*/, const PixelProduct& product, const Tiling& tiling) {
+  const int64_t width = tiling.width;
   const ProductSizes sizes = product.typical_sizes();
   std::vector<Layout::Level> levels = product.weight_steps();
   const int outputs = levels[0].axis;
   const int inputs = levels[1].axis;
+  if (tiling.shares_weights) std::ranges::rotate(levels, levels.begin() + 1);
   if (!is_sliced(sizes)) levels.push_back({inputs, sizes.slices});
   // The tensor cores read squares of eight columns by 16 bytes.
   if (product.stages_bytes()) {
     // Of 16 columns, lane n has the sums of rows 2n, 2n + 1, 2n + 8 and 2n + 9. Those get the columns from 4n on, which
     // make a word.
     levels.insert(levels.end(), {{outputs, width / 16}, {outputs, 2, 2}, {inputs, 2}, {outputs, 4, 4}, {outputs, 2}});
+  } else if (tiling.shares_weights) {
+    levels.insert(levels.end(), {{inputs, 2}, {outputs, 8}});
   } else {
     levels.insert(levels.end(), {{outputs, width / 8}, {inputs, 2}, {outputs, 8}});
   }
@@ -197,7 +236,7 @@ void load_as_product(TileLayer& layer, const Tiling& tiling) {
   static const auto kKind = std::make_shared<const TileKind>(
       TileKind{"product", {kProductRecordSource, kProductResultsSource, kHopperProductLoadsSource}, true});
   layer.kind = kKind;
-  layer.vector_columns = std::ssize(layer.vectors) * tiling.slot_columns;
+  layer.vector_columns = std::max(layer.vector_columns, std::ssize(layer.vectors) * tiling.slot_columns);
 }
 
 void write_hopper_strips(TileLayer& layer, const ProductPlan& plan) {
@@ -211,6 +250,7 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
   const Tiling& tiling = plan.tiling;
   const ProductSizes sizes = plan.product.typical_sizes();
   const int64_t width = is_sliced(sizes) ? kSliceChannels : tiling.width;
+  const std::array<int64_t, 3> blocks{8 * kSliceBytes * (tiling.shares_weights ? sizes.slices : 1), 0, kPageBytes};
   load_as_product(layer, tiling);
   Snippet& snippet = layer.snippet;
   snippet.define("SLOT_COLUMNS", tiling.slot_columns);
@@ -219,20 +259,26 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
   snippet.define("STAGE_ACROSS", tiling.stage_across);
   snippet.define("STAGE_DOWN", tiling.stage_down);
   snippet.define("STEP_BYTES", tiling.step_bytes);
-  snippet.define("SLICE_BYTES", slice_bytes(sizes, tiling.width));
+  snippet.define("SLICE_BYTES", slice_bytes(sizes, tiling.shares_weights ? 8 : tiling.width));
   define_multiply(snippet, "MULTIPLY",
                   {.left = sizes.type,
                    .right = PixelProduct::factor_type(graph, plan.product.product(), 1),
                    .width = width,
                    .form = kForms.at(sizes.right_form),
-                   .block_bytes = sizes.right_form == records::RIGHT_BY_STEP ? kPageBytes : 0});
+                   .block_bytes = blocks.at(sizes.right_form)});
   snippet.text += kHopperProductSource;
 }
 
 }  // namespace
 
 Architecture::Products hopper_products() {
-  return {objection_on_hopper, hopper_tilings, refitted_on_hopper, weights_in_squares, write_hopper_product, true};
+  return {objection_on_hopper,
+          hopper_tilings,
+          refitted_on_hopper,
+          weights_in_squares,
+          write_hopper_product,
+          alternatives_on_hopper,
+          true};
 }
 
 Architecture::Strips hopper_strips() {

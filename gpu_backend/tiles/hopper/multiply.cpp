@@ -16,7 +16,7 @@ constexpr int64_t kSwizzled = 1 << 30;
 
 /// The low word without the address, and the high word.
 std::pair<int64_t, int64_t> right_descriptor(const Multiplication& multiplication) {
-  if (multiplication.form == Multiplication::Right::Squares) return {128 / 16 << 16, 256 / 16};
+  if (multiplication.form == Multiplication::Right::Squares) return {128 / 16 << 16, multiplication.block_bytes / 16};
   return {multiplication.block_bytes / 16 << 16, 1024 / 16 | kSwizzled};
 }
 

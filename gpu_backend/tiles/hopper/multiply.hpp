@@ -11,7 +11,7 @@ namespace infer {
 struct Multiplication {
   /// How the right operand lies in local memory.
   enum class Right {
-    Squares,  ///< For each eight columns, two squares of those by 16 bytes.
+    Squares,  ///< For each eight columns, two squares of those by 16 bytes. The pairs lie `block_bytes` apart.
     Columns,  ///< A swizzled row of 128 bytes for each column.
     Steps,    ///< A swizzled row of 64 halves for each step of depth, in blocks that lie `block_bytes` apart.
   };

@@ -42,9 +42,11 @@ struct Architecture {
     std::vector<Tiling> (*tilings)(const PixelProduct& product, int64_t groups);
     /// The fastest tiling for other sizes that the same function can run. No result depends on the choice.
     Tiling (*refitted)(const Tiling& tiling, const ProductSizes& sizes, int64_t groups);
-    Layout (*weight_layout)(const Graph& graph, const PixelProduct& product, int64_t width);
+    Layout (*weight_layout)(const Graph& graph, const PixelProduct& product, const Tiling& tiling);
     /// Adds the kind and OWN(work) to a layer that has its epilogue.
     void (*write_work)(TileLayer& layer, const Graph& graph, const ProductPlan& plan);
+    /// For a tiling that `shares_weights`: others that are worth a function for the ends of the size class.
+    std::vector<Tiling> (*alternatives)(const Tiling& tiling, const PixelProduct& product, int64_t groups) = nullptr;
     bool sums_rows = false;  ///< Its workers can give the epilogue its `moments`.
   } products;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -65,6 +66,7 @@ class PixelProduct {
   /// Of the result, along the axes of a place.
   const Extents& extents() const { return extents_; }
 
+  ProductSizes sizes(const std::function<int64_t(Extent)>& number) const;
   ProductSizes typical_sizes() const;
   ProductSizes sizes_at(SymbolValues values) const;
 
@@ -89,7 +91,6 @@ class PixelProduct {
 
   bool box_operands(const Graph& graph);
   void box_result(const Graph& graph, ValueId root);
-  ProductSizes sizes(const std::function<int64_t(Extent)>& number) const;
   Extents place_extents(const Extents& shape) const;
   Coordinates position_in(const Extents& shape, const Extents& extents, const Coordinates& place) const;
 

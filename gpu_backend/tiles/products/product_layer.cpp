@@ -1,5 +1,7 @@
 #include "gpu_backend/tiles/products/product_layer.hpp"
 
+#include <algorithm>
+
 #include "gpu_backend/tiles/families.hpp"
 
 namespace infer {
@@ -14,7 +16,7 @@ namespace {
 ///     HAS_MOMENTS, and CENTRES_ROWS, if the epilogue needs their means. Their length is then the first of its numbers
 ///     CHECKS_HALVES, and COLUMNS_FROM(columns, pair), of which two or more mean that the pair lies inside the result
 void define_product(Snippet& snippet, const Problem& problem, const ProductPlan& plan) {
-  const auto& [architecture, groups, product, tiling, epilogue] = plan;
+  const auto& [architecture, groups, product, tiling, epilogue, alternatives] = plan;
   const ProductSizes sizes = product.typical_sizes();
   snippet.define("WIDTH", tiling.width);
   if (tiling.strip == 0) snippet.define("SLICES", sizes.slices);
@@ -57,8 +59,18 @@ TileLayer product_layer(const Problem& problem, const Tiling& tiling,
   if (!product.right()) layer.weights = graph[product.product()].inputs[1];
   for (const Epilogue::Vector& vector : plan.epilogue.vectors) layer.vectors.push_back(vector.value);
   take_pointers_from_layer(layer.snippet, graph, problem.region);
-  define_product(layer.snippet, problem, plan);
-  write_work(layer, graph, plan);
+  if (tiling.shares_weights) plan.alternatives = plan.architecture->products.alternatives(tiling, product, plan.groups);
+
+  const Snippet epilogue = layer.snippet;
+  const auto function_for = [&](const Tiling& one) {
+    plan.tiling = one;
+    layer.snippet = epilogue;
+    define_product(layer.snippet, problem, plan);
+    write_work(layer, graph, plan);
+    return layer.snippet;
+  };
+  std::ranges::transform(plan.alternatives, std::back_inserter(layer.alternatives), function_for);
+  function_for(tiling);
   layer.plan = std::make_shared<const ProductPlan>(std::move(plan));
   return layer;
 }

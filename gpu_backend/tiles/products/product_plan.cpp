@@ -17,11 +17,20 @@ records::Place corner_of(const Box& box, int32_t origin) {
   return {low(kChannel), low(kX), low(kImage), low(kY), origin};
 }
 
-Tiling tiling_for(const ProductPlan& plan, const ProductSizes& sizes) {
+/// Also tells the set which function runs it.
+Tiling tiling_for(const ProductPlan& plan, const ProductSizes& sizes, TileSet& set) {
   const Tiling& tiling = plan.tiling;
   if (!plan.product.extents().is_open()) return tiling;
-  if (tiling.strip == 0) return plan.architecture->products.refitted(tiling, sizes, plan.groups);
-  return strip_tiling(sizes, tiling.width, tiling.strip, plan.architecture->strips, plan.groups).value_or(tiling);
+  if (tiling.strip != 0)
+    return strip_tiling(sizes, tiling.width, tiling.strip, plan.architecture->strips, plan.groups).value_or(tiling);
+  Tiling best = plan.architecture->products.refitted(tiling, sizes, plan.groups);
+  for (size_t which = 0; which < plan.alternatives.size(); ++which) {
+    const Tiling other = plan.architecture->products.refitted(plan.alternatives[which], sizes, plan.groups);
+    if (other.cycles >= best.cycles) continue;
+    best = other;
+    set.alternative = which;
+  }
+  return best;
 }
 
 class ProductCutter {
@@ -29,7 +38,7 @@ class ProductCutter {
   ProductCutter(const ProductPlan& plan, SymbolValues values)
       : product_(plan.product),
         sizes_(product_.sizes_at(values)),
-        tiling_(tiling_for(plan, sizes_)),
+        tiling_(tiling_for(plan, sizes_, set_)),
         source_(product_.source(), values),
         right_(sized(product_.right(), values)),
         result_(sized(product_.result(), values)),
@@ -101,6 +110,10 @@ class ProductCutter {
     own_.chunk_channels = sizes_.slices * kSliceBytes / size_of(product_.type());
     own_.stages = sizes_.steps() / tiling_.stage_steps();
     own_.stage_bytes = tiling_.stage_steps() * tiling_.step_bytes;
+    // A tile that has all the columns finds its steps side by side.
+    const int64_t tiles_across = ceil_div(sizes_.extents[kChannel], tiling_.width);
+    own_.step_length = tiling_.shares_weights && tiles_across > 1 ? tiling_.step_bytes / kStepUnitBytes : 0;
+    own_.step_pitch = tiles_across * own_.step_length;
     own_.source_bytes = source_bytes(sizes_, tiling_);
     own_.box_bytes = tiling_.box_bytes;
     own_.rows = tiling_.rows();
@@ -151,6 +164,8 @@ class ProductCutter {
     own_.batch = batch;
     own_.right_origin = right_ ? right_->origin(batch) : 0;
     tile_.weights = column / tiling_.width * own_.stages * own_.stage_bytes;
+    if (own_.step_pitch != 0)
+      own_.right_origin = column / tiling_.width * tiling_.step_bytes / kOriginBytes * (1 - sizes_.steps());
     // The first tiles to use some weights fetch them all from memory while they wait for their input.
     const bool is_first = box[kX].low == 0 && box[kImage].low == 0 && box[kY].low == 0 && batch < sizes_.groups;
     own_.prefetches_weights = is_first && !right_ ? 1 : 0;
@@ -174,6 +189,7 @@ class ProductCutter {
   }
 
   const PixelProduct& product_;
+  TileSet set_;
   ProductSizes sizes_;
   Tiling tiling_;
   SizedTensor source_;
@@ -183,7 +199,6 @@ class ProductCutter {
   std::vector<Access> accesses_;
   records::Tile tile_{};
   records::ProductTile own_{};
-  TileSet set_;
 };
 
 }  // namespace

@@ -13,6 +13,7 @@ struct ProductPlan {
   PixelProduct product;
   Tiling tiling;
   Epilogue epilogue;
+  std::vector<Tiling> alternatives;  ///< Those of its layer's other functions.
 };
 
 }  // namespace infer

@@ -5,7 +5,7 @@ typedef struct {
   uint chunks;     // The pieces that a pixel's channels come in.
   uint stages;     // Of one box.
   uint row_bytes;  // In a source entry, from one row of steps to the next.
-  int right_origin;  // Of a right operand that comes in boxes.
+  int right_origin;  // Of a right operand that comes in boxes, or of the tile's first weights from its share of them.
   uint stage_bytes;
   ushort source_bytes;  // Of one load.
   ushort box_bytes;     // The room that it takes.
@@ -16,7 +16,10 @@ typedef struct {
   ushort steps_across, steps_down;  // The workers take so many from each source entry.
   ushort group_bytes;               // In a source entry, from eight pixels to the next eight; for strips, from line to line.
   ushort box_advance;               // Along the source's x, from one box to the next.
-  uchar halves;                     // Of the workers, that have pixels.
+  // If other tiles' weights lie between its steps': how far apart they are and how long, in units of 256 bytes. Else 0.
+  ushort step_pitch;
+  uchar step_length;
+  uchar halves;  // Of the workers, that have pixels.
   uchar box_images;
   uchar loads_in_entry;
   uchar chunk_channels;

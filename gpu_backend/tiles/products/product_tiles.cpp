@@ -58,7 +58,7 @@ std::vector<Configuration> product_tiles(const Problem& problem) {
                               }});
     if (product->right()) continue;
     configurations.back().weights = {PixelProduct::factor_type(graph, product->product(), 1),
-                                     architecture.products.weight_layout(graph, *product, tiling.width)};
+                                     architecture.products.weight_layout(graph, *product, tiling)};
   }
   return configurations;
 }

@@ -13,6 +13,9 @@ inline constexpr int64_t kMostImages = 8;
 /// The copy engine's limit.
 inline constexpr int64_t kLongestBoxSide = 256;
 
+/// That of a ProductTile's `step_pitch` and `step_length`.
+inline constexpr int64_t kStepUnitBytes = 256;
+
 /// How a product is cut into tiles.
 struct Tiling {
   // What the workers' function is built for.
@@ -27,6 +30,8 @@ struct Tiling {
   /// The steps that share an entry of weights, across and down a source entry.
   int64_t stage_across = 1;
   int64_t stage_down = 1;
+  /// Each step's weights lie together for all the columns, so that tiles of any width can read them.
+  bool shares_weights = false;
 
   // What may follow the sizes of a run.
   int64_t most_rows = 0;
