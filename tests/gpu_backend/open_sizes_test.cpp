@@ -61,6 +61,14 @@ TEST_F(OpenSizes, AttentionTakesTheBlockThatSuitsEachLength) {
                                                                                                                 : 0);
 }
 
+TEST_F(OpenSizes, AttentionPairsTheShortTextsOfManyHeads) {
+  const Value x = tokens();
+  const auto heads = [&] { return transpose(reshape(dense(x, 64), {x.extent(0), x.extent(1), 4, 16}), {0, 2, 1, 3}); };
+  const Value mixed = matmul(softmax(matmul(heads(), transpose(heads(), {0, 1, 3, 2})), {3}), heads());
+  const Value result = dense(reshape(transpose(mixed, {0, 2, 1, 3}), {x.extent(0), x.extent(1), 64}), 24);
+  EXPECT_EQ(functions_run(result, {{17, 17}, {18, 33}, {19, 64}, {17, 65}}, "attention") > 1, capability() >= 75);
+}
+
 TEST_F(OpenSizes, ProductsTakeTheWidthThatSuitsTheirRows) {
   const Value result = dense(dense(dense(dense(tokens(), 384), 1024), 200), 8);
   EXPECT_EQ(functions_run(result, {{17, 17}, {40, 55}, {128, 127}}, "wgmma") > 1, capability() == 90);

@@ -29,9 +29,10 @@ int64_t boxes_of(const BoxedTensor& tensor) { return ceil_div(tensor.extents[kCh
 
 void choose_blocks(AttentionPlan& plan, const DeviceInfo& device) {
   const int64_t boxes = std::max(boxes_of(plan.keys), boxes_of(plan.values));
-  const bool is_short = boxes == 1 && surely_at_most(plan.queries.extents[kX], kHalfRows);
-  plan.tile_images =
-      is_short && plan.images.typical() > 1 && (plan.images * plan.heads).typical() > tile_groups(device) ? 2 : 1;
+  const Extent queries = plan.queries.extents[kX];
+  const bool gains_by_pairs =
+      boxes == 1 && plan.images.typical() > 1 && (plan.images * plan.heads).typical() > tile_groups(device);
+  plan.tile_images = gains_by_pairs && surely_at_most(queries, kHalfRows) ? 2 : 1;
   const int64_t most = architecture_of(device).attention.block_bytes / kRowBytes /
                        static_cast<int64_t>(std::bit_ceil<uint64_t>(boxes * plan.tile_images));
   const Extent keys = plan.keys.extents[kX];
@@ -43,6 +44,9 @@ void choose_blocks(AttentionPlan& plan, const DeviceInfo& device) {
   const int64_t least =
       round_up(keys.range().low > most ? most / 2 + 1 : std::max<int64_t>(keys.range().low, 1), kStep);
   for (int64_t block = least; block < plan.key_block; block += kStep) plan.smaller_blocks.push_back(block);
+  // A text that fits a small block then has few queries too.
+  if (gains_by_pairs && surely_equal(queries, keys) && surely_at_most(keys, plan.key_block))
+    plan.most_paired_keys = std::min<int64_t>(kHalfRows, most / 2);
 }
 
 /// Gives a tile the blocks of keys that its queries see.
@@ -110,33 +114,34 @@ TileSet cut_tiles(const AttentionPlan& plan, SymbolValues values) {
   // Half of the workers are quicker than all, as long as there are multiprocessors to spare.
   const bool is_small = images * heads * ceil_div(count, kHalfRows) <= plan.groups;
   const int64_t even_rows = round_up(even_part(count, is_small ? kHalfRows : 2 * kHalfRows), 8);
-  const int64_t rows = plan.tile_images == 2 ? kHalfRows : even_rows;
   const int64_t key_count = plan.keys.extents[kX].at(values);
   const auto smaller = std::ranges::lower_bound(plan.smaller_blocks, even_part(key_count, plan.key_block));
   const int64_t key_block = smaller != plan.smaller_blocks.end() ? *smaller : plan.key_block;
+  const int64_t tile_images = plan.images_with(key_block);
+  const int64_t rows = tile_images == 2 ? kHalfRows : even_rows;
   TileSet set;
   if (smaller != plan.smaller_blocks.end()) set.alternative = smaller - plan.smaller_blocks.begin();
-  queries.map(set, records::QUERY_MAP, {1, 2 * kHalfRows / plan.tile_images, plan.tile_images, 1});
-  keys.map(set, records::KEY_MAP, {1, key_block, plan.tile_images, 1});
-  mixed.map(set, records::VALUE_MAP, {1, key_block, plan.tile_images, 1});
-  results.map(set, records::RESULT_MAP, {1, rows, plan.tile_images, 1});
+  queries.map(set, records::QUERY_MAP, {1, 2 * kHalfRows / tile_images, tile_images, 1});
+  keys.map(set, records::KEY_MAP, {1, key_block, tile_images, 1});
+  mixed.map(set, records::VALUE_MAP, {1, key_block, tile_images, 1});
+  results.map(set, records::RESULT_MAP, {1, rows, tile_images, 1});
 
   records::AttentionTile own{};
   own.keys = key_count;
   own.key_block = key_block;
-  own.key_bytes = plan.tile_images * key_block * kRowBytes;
+  own.key_bytes = tile_images * key_block * kRowBytes;
   own.key_boxes = boxes_of(plan.keys);
   own.value_boxes = boxes_of(plan.values);
-  own.halves = ceil_div(rows * plan.tile_images, kHalfRows);
+  own.halves = ceil_div(rows * tile_images, kHalfRows);
   records::Tile tile{
       .results = {.box_width = 1, .boxes = 1, .slots = own.value_boxes, .slot_columns = kBlockColumns, .is_staged = 1}};
-  const Shape counts{ceil_div(images, plan.tile_images), ceil_div(count, rows), heads};
+  const Shape counts{ceil_div(images, tile_images), ceil_div(count, rows), heads};
   tile.is_eager = own.keys <= 2 * own.key_block && has_many_waves(element_count(counts), plan.groups) ? 1 : 0;
   Shape numbers(counts.size());
   do {
     const int64_t head = numbers[2];
     const Range tokens{numbers[1] * rows, std::min((numbers[1] + 1) * rows, count) - 1};
-    const Range own_images{numbers[0] * plan.tile_images, std::min((numbers[0] + 1) * plan.tile_images, images) - 1};
+    const Range own_images{numbers[0] * tile_images, std::min((numbers[0] + 1) * tile_images, images) - 1};
     std::array place{Range{0, own.keys / 2}, tokens, own_images, Range{}, Range{head, head}};
     own.head = head;
     own.query_origin = queries.origin(head);

@@ -27,9 +27,11 @@ struct AttentionPlan {
   std::vector<int64_t> smaller_blocks;
   /// Two where there are few queries, one for each half of the workers.
   int64_t tile_images;
+  int64_t most_paired_keys = 0;  ///< Smaller blocks up to this have two all the same.
   std::vector<Access> accesses;  ///< Of the logits, by place, but with pairs of keys.
   int64_t groups = 0;            ///< That run its tiles.
 
+  int64_t images_with(int64_t block) const { return block <= most_paired_keys ? 2 : tile_images; }
   /// The position in the scores or the results.
   Coordinates position(const Coordinates& place) const;
 };

@@ -53,14 +53,15 @@ TileLayer attention_layer(const Problem& problem) {
   snippet.definitions["TO_EXPONENT"] = literal(DataType::F32, (only_scales ? masking.scale : 1) * std::numbers::log2e);
   snippet.define("ZEROES_HIDDEN_ROWS", plan.attention.zeroes_hidden_rows ? 1 : 0);
   snippet.define("HAS_ONE_BLOCK", surely_at_most(plan.keys.extents[kX], plan.key_block) ? 1 : 0);
-  snippet.define("IMAGES", plan.tile_images);
   snippet.define("SLICES", ceil_div(plan.keys.extents[kChannel], 16));
   snippet.define("WIDTH", plan.values.extents[kChannel]);
   snippet.text += kSoftmaxSource;
   const auto with_block = [&](TileLayer other, int64_t block) {
     AttentionPlan own = plan;
     own.key_block = block;
+    own.tile_images = plan.images_with(block);
     other.snippet.define("KEY_BLOCK", block);
+    other.snippet.define("IMAGES", own.tile_images);
     architecture_of(problem.device).attention.write_work(other, own);
     return other;
   };
