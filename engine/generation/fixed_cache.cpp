@@ -123,7 +123,7 @@ class FixedCache : public Decoding {
   /// Lets the device take the next few steps by itself, since a wait for it costs a tenth of a small model's step. Rows
   /// past a stop token, like any others past an item's length, are hidden.
   void run_ahead(const StagePlan& plan, const std::vector<Tokens>& fresh, const Draw& draw) {
-    constexpr double kLongestWaitMs = 6;
+    constexpr double kLongestWaitMs = 15;  // Less than a frame of a display.
     int64_t count = std::min(steps_in_wait_, draw.steps_left);
     for (size_t item = 0; item < fresh.size(); ++item) count = std::min(count, capacity_ - length_of(item, fresh));
 

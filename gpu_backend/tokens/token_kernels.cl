@@ -28,6 +28,8 @@ typedef struct {
   float second;
 } Pair;
 
+static Pair pair_of(float first, float second) { return (Pair){first, second}; }
+
 // Over the work-group, whose size is a power of two: the sums, or else the greatest score and its lowest token.
 static Pair combined(Pair own, bool sums, __local Pair* scratch) {
   const uint lane = get_local_id(0);
@@ -60,37 +62,63 @@ static float gumbel_noise(ulong key, uint token) {
   return -log(-log(uniform));
 }
 
+// A work-item's share of a row: the tokens from `first` up to `end` that lie a work-group apart. It shrinks as tokens are
+// ruled out, so that later passes read next to nothing.
 typedef struct {
   __global const float* logits;
-  uint count;
+  uint first, end;
   float greatest;
   float sharpness;  // One over the temperature.
 } Row;
 
-static float score_of(Row row, uint token) { return (row.logits[token] - row.greatest) * row.sharpness; }
+#define AT_ONCE 16  // The loads that a work-item has in flight.
 
-// How many tokens score at least `least`, and their mass.
-static Pair tally(Row row, float least, __local Pair* scratch) {
-  Pair own = {0, 0};
-  for (uint token = get_local_id(0); token < row.count; token += get_local_size(0)) {
-    const float score = score_of(row, token);
-    own.first += score >= least ? 1 : 0;
-    own.second += score >= least ? exp(score) : 0;
+// In `body`, the logit of `token` is `logits[turn]`.
+#define FOR_EACH_TOKEN(row, body)                                                                                     \
+  for (uint start = (row).first; start < (row).end; start += AT_ONCE * get_local_size(0)) {                           \
+    float logits[AT_ONCE];                                                                                            \
+    _Pragma("unroll") for (uint turn = 0; turn < AT_ONCE; ++turn) {                                                   \
+      logits[turn] = (row).logits[min(start + turn * (uint)get_local_size(0), (row).end - 1)];                        \
+    }                                                                                                                 \
+    _Pragma("unroll") for (uint turn = 0; turn < AT_ONCE; ++turn) {                                                   \
+      const uint token = start + turn * get_local_size(0);                                                            \
+      if (token < (row).end) body                                                                                     \
+    }                                                                                                                 \
   }
+
+static float score_of(Row row, float logit) { return (logit - row.greatest) * row.sharpness; }
+
+// How many tokens score at least `least`, and their mass. The row shrinks to those.
+static Pair tally(Row* row, float least, __local Pair* scratch) {
+  const Row whole = *row;
+  Pair own = {0, 0};
+  row->first = whole.end;
+  FOR_EACH_TOKEN(whole, {
+    const float score = score_of(whole, logits[turn]);
+    if (score >= least) {
+      own.first += 1;
+      own.second += exp(score);
+      row->first = min(row->first, token);
+      row->end = token + 1;
+    }
+  })
   return combined(own, true, scratch);
 }
 
 // The least score of the fewest tokens that reach a count, or a share of the mass above `low`. It bisects, and so
 // needs no sort.
-static float cut_off(Row row, float low, float count, float share, __local Pair* scratch) {
+static float cut_off(Row* row, float low, float count, float share, __local Pair* scratch) {
   const Pair all = tally(row, low, scratch);
   float high = 1;
   float in_low = all.first;
   float in_high = 0;
   for (int round = 0; round < 40 && in_low > in_high + 1; ++round) {
     const float middle = (low + high) / 2;
-    const Pair kept = tally(row, middle, scratch);
+    Row above = *row;
+    const Pair kept = tally(&above, middle, scratch);
     const bool is_enough = kept.first >= max(count, 1.0f) && kept.second >= share * all.second;
+    row->first = is_enough ? above.first : row->first;
+    row->end = is_enough ? above.end : row->end;
     low = is_enough ? middle : low;
     in_low = is_enough ? kept.first : in_low;
     high = is_enough ? high : middle;
@@ -99,22 +127,13 @@ static float cut_off(Row row, float low, float count, float share, __local Pair*
   return low;
 }
 
-#define AT_ONCE 16  // The loads that a work-item has in flight.
-
 // For the whole work-group. A float holds the number of any token exactly.
 static int choice(Row row, float top_k, float top_p, ulong key, __local Pair* scratch) {
-  const uint count = row.count;
   Pair best = {-INFINITY, 0};
-  for (uint first = get_local_id(0); first < count; first += AT_ONCE * get_local_size(0)) {
-    float scores[AT_ONCE];
-#pragma unroll
-    for (uint turn = 0; turn < AT_ONCE; ++turn) scores[turn] = row.logits[min(first + turn * (uint)get_local_size(0), count - 1)];
-#pragma unroll
-    for (uint turn = 0; turn < AT_ONCE; ++turn) {
-      const Pair one = {isnan(scores[turn]) ? INFINITY : scores[turn], min(first + turn * (uint)get_local_size(0), count - 1)};
-      if (one.first > best.first) best = one;
-    }
-  }
+  FOR_EACH_TOKEN(row, {
+    const float logit = isnan(logits[turn]) ? INFINITY : logits[turn];
+    if (logit > best.first) best = pair_of(logit, token);
+  })
   best = combined(best, false, scratch);
   row.greatest = best.first;
 
@@ -122,14 +141,14 @@ static int choice(Row row, float top_k, float top_p, ulong key, __local Pair* sc
     // No noise makes up for more than this.
     float least = -32;
     for (int filter = top_k > 0 ? 0 : 1; filter < (top_p < 1 ? 2 : 1); ++filter) {
-      least = cut_off(row, least, filter == 0 ? top_k : 0, filter == 0 ? 0 : top_p, scratch);
+      least = cut_off(&row, least, filter == 0 ? top_k : 0, filter == 0 ? 0 : top_p, scratch);
     }
     best.first = -INFINITY;
-    for (uint token = get_local_id(0); token < count; token += get_local_size(0)) {
-      if (score_of(row, token) < least) continue;
-      const Pair one = {score_of(row, token) + gumbel_noise(key, token), token};
-      if (one.first > best.first) best = one;
-    }
+    FOR_EACH_TOKEN(row, {
+      const float score = score_of(row, logits[turn]);
+      const float noisy = score >= least ? score + gumbel_noise(key, token) : -INFINITY;
+      if (noisy > best.first) best = pair_of(noisy, token);
+    })
     best = combined(best, false, scratch);
   }
   return isfinite(row.greatest) ? (int)best.second : -1;
@@ -144,7 +163,7 @@ __kernel void choose_tokens(__global const float* logits, ulong start, uint coun
                             float top_p, ulong seed, ulong step, ulong first_item, __global int* chosen,
                             uint first_chosen, __local Pair* scratch, __global uint* status, COLUMN(tokens),
                             COLUMN(lengths), COLUMN(positions)) {
-  const Row row = {logits + start + get_group_id(0) * count, count, 0, sharpness};
+  const Row row = {logits + start + get_group_id(0) * count, get_local_id(0), count, 0, sharpness};
   const int token = choice(row, top_k, top_p, mixed(mixed(mixed(seed) + step) + first_item + get_group_id(0)), scratch);
   if (get_local_id(0) != 0) return;
   chosen[first_chosen + get_group_id(0)] = token;

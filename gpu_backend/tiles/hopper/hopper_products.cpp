@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "embedded/hopper_product.hpp"
 #include "embedded/hopper_product_loads.hpp"
@@ -181,20 +182,23 @@ Tiling refitted_on_hopper(const Tiling& tiling, const ProductSizes& sizes, int64
 }
 
 std::vector<Tiling> alternatives_on_hopper(const Tiling& tiling, const PixelProduct& product, int64_t groups) {
-  // About the ends of a class of two dimensions. Each function takes time to build, and so has to gain this much.
-  constexpr int64_t kReach = 8;
+  // From the typical size to the ends of a class of two dimensions, and half way there.
+  constexpr std::array kFactors{1.0 / 8, 8.0, 1.0 / 3, 3.0};
+  // Each function takes time to build.
   constexpr double kLeastGain = 1.2;
   std::vector<Tiling> alternatives;
-  for (const bool is_large : {false, true}) {
+  for (const double factor : kFactors) {
     const ProductSizes sizes = product.sizes([&](Extent extent) {
-      const int64_t end = is_large ? extent.typical() * kReach : ceil_div(extent.typical(), kReach);
-      return std::clamp(end, extent.range().low, extent.range().high);
+      const auto scaled = static_cast<int64_t>(std::ceil(static_cast<double>(extent.typical()) * factor));
+      return std::clamp(scaled, extent.range().low, extent.range().high);
     });
-    std::vector<Tiling> tilings = tilings_at(product, sizes, groups, !is_large);
+    std::vector<Tiling> tilings = tilings_at(product, sizes, groups, factor < 1);
     std::erase_if(tilings, [](const Tiling& other) { return !other.shares_weights; });
     const auto best = std::ranges::min_element(tilings, {}, &Tiling::cycles);
-    if (best != tilings.end() && best->cycles * kLeastGain < refitted_on_hopper(tiling, sizes, groups).cycles)
-      alternatives.push_back(*best);
+    const auto loses = [&](const Tiling& known) {
+      return best->cycles * kLeastGain < refitted_on_hopper(known, sizes, groups).cycles;
+    };
+    if (best != tilings.end() && loses(tiling) && std::ranges::all_of(alternatives, loses)) alternatives.push_back(*best);
   }
   return alternatives;
 }

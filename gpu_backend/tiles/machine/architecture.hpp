@@ -45,7 +45,7 @@ struct Architecture {
     Layout (*weight_layout)(const Graph& graph, const PixelProduct& product, const Tiling& tiling);
     /// Adds the kind and OWN(work) to a layer that has its epilogue.
     void (*write_work)(TileLayer& layer, const Graph& graph, const ProductPlan& plan);
-    /// For a tiling that `shares_weights`: others that are worth a function for the ends of the size class.
+    /// For a tiling that `shares_weights`: others that are worth a function for other sizes of the class.
     std::vector<Tiling> (*alternatives)(const Tiling& tiling, const PixelProduct& product, int64_t groups) = nullptr;
     bool sums_rows = false;  ///< Its workers can give the epilogue its `moments`.
   } products;
