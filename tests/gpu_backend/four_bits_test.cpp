@@ -89,7 +89,7 @@ TEST_F(FourBits, OfEitherSignTakeAnyZeroPointsRowsAndDepth) {
   expect_close(run_on_device(graph, random().inputs()), evaluate(graph, random().inputs()), Precision::F32);
 }
 
-TEST_F(FourBits, AreDecodedAsHalvesByTiles) {
+TEST_F(FourBits, AreMultipliedByTiles) {
   if (!has_tensor_cores_for("")) GTEST_SKIP() << "needs an NVIDIA GPU";
   const Value weights = (codes_from_bytes(288, 61) - 8) * scales(32, 288, 61);
   const Value deep = dequantize(integers(I4, {12288, 45}, -8, 7), scales(64, 12288, 45),

@@ -1,30 +1,36 @@
-// The local memory of dots_tile.cl, and what the generated code that fills it calls. A row of the left operand is the
-// work of ROW_LANES workers, and is padded with zeros to the PADDED_RUNS that a unit's rounds take.
+// How a product with a few rows is shared out among the workers, and their local memory.
+//
+// A run is 16 bytes of one column, and a unit is eight columns. A warp loads a piece: eight runs of each of four columns.
+// Those are whole lines, which matters as each line in flight takes room in the multiprocessor's small cache. Two warps
+// cover a unit, and such pairs take turns along the depth. A round is TURNS pieces of each of UNITS units, and a unit's
+// depth takes PARTS rounds.
+//
+// A row of the left operand is the work of ROW_LANES workers, and is padded with zeros to the PADDED_RUNS that a unit's
+// rounds take. The host also defines ROWS, RUNS (of a column), TILE_COLUMNS and IS_PACKED.
 
-#define WORDS (IS_PACKED ? 4 : 1)  // The eighths, of eight steps each, in a run.
+typedef struct {
+  uint4 words[UNITS][TURNS];
+} OWN(Round);
+
+// The first of this warp's columns in a round, and the first of this lane's runs.
+INLINE uint OWN(first_column)(uint round) { return round / PARTS * UNITS * 8 + get_local_id(0) / 32 % 2 * 4; }
+INLINE uint OWN(first_run)(uint round) { return round % PARTS * TURNS * 32 + get_local_id(0) / 64 * 8 + lane_number() % 8; }
 
 typedef struct {
   // Rows are a little longer, which spreads them over the banks.
-  uint4 left[ROWS][PADDED_RUNS * WORDS + 4];
+  uint4 left[ROWS][PADDED_RUNS * (IS_PACKED ? 4 : 1) + 4];
 #if IS_PACKED
-  uint4 blocks[TILE_COLUMNS][PADDED_RUNS / 4 + 2];  // For each run, its scale and its offset as halves.
+  uint4 blocks[TILE_COLUMNS][PADDED_RUNS / 4 + 2];  // For each run, its scale and its zero point as halves.
+  float left_sums[ROWS][PADDED_RUNS];
 #endif
   float sums[PARTS * 4][ROWS][TILE_COLUMNS];
   float totals[2][WORKERS / 32];
 } OWN(Scratch);
 
-// The `early` operand of `add_steps` for one eighth of a run. The `late` one lies four further on.
-INLINE uint OWN(place_of)(uint run, uint word) { return (run / 8 * WORDS + word) * 8 + run % 4; }
-
-INLINE void OWN(put_left)(__local OWN(Scratch)* scratch, uint row, uint eighth, float8 steps) {
-  if (eighth >= PADDED_RUNS * WORDS) return;
-  const uint run = eighth / WORDS;
-  const float8 paired = IS_PACKED ? steps.s04152637 : steps;
-  __local uint* to = (__local uint*)(scratch->left[row] + OWN(place_of)(run, eighth % WORDS)) + run / 4 % 2;
-  to[0] = pack_halves(paired.s01), to[2] = pack_halves(paired.s23);
-  to[16] = pack_halves(paired.s45), to[18] = pack_halves(paired.s67);
+// Where this warp leaves a round's sums for one row.
+INLINE __local float* OWN(sums_of)(__local OWN(Scratch)* scratch, uint round, uint row) {
+  return scratch->sums[round % PARTS * 4 + get_local_id(0) / 64][row] + OWN(first_column)(round);
 }
-#undef WORDS
 
 // The sum over a row's lanes. Sums that follow each other differ in `turn`.
 INLINE float OWN(row_total)(__local OWN(Scratch)* scratch, uint row, float own, const uint turn) {

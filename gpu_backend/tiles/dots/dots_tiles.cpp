@@ -4,6 +4,8 @@
 #include <bit>
 
 #include "embedded/dots_instructions.hpp"
+#include "embedded/dots_of_codes.hpp"
+#include "embedded/dots_of_halves.hpp"
 #include "embedded/dots_record.hpp"
 #include "embedded/dots_scratch.hpp"
 #include "embedded/dots_tile.hpp"
@@ -23,7 +25,7 @@ namespace records {
 
 namespace {
 
-// dots_tile.cl has these words' meanings.
+// dots_scratch.cl has these words' meanings.
 constexpr int64_t kUnitColumns = 8;
 constexpr int64_t kRunsInTurn = 32;
 constexpr int64_t kWarpPairs = kWorkers / 64;
@@ -76,18 +78,22 @@ std::optional<DotsTiling> tile_dots(const Graph& graph, ValueId product, const D
   // Two rounds fill the registers, at four for a piece.
   const int64_t pieces = architecture.scratch.registers / 2 / 4;
   tiling.runs = depth / tiling.run_steps();
-  tiling.parts = ceil_div(tiling.runs, pieces * kRunsInTurn);
+  // Codes are multiplied two units at a time.
+  const int64_t together = tiling.is_packed ? 2 : 1;
+  tiling.parts = ceil_div(tiling.runs, pieces / together * kRunsInTurn);
   tiling.turns = ceil_div(tiling.runs, tiling.parts * kRunsInTurn);
+
   constexpr int64_t kSpareBytes = 1024;
-  const int64_t column_words =
-      tiling.parts * kWarpPairs * tiling.rows + (tiling.is_packed ? tiling.padded_runs() + 8 : 0);
-  const int64_t room = (architecture.scratch.bytes - kSpareBytes - tiling.rows * tiling.padded_steps() * 2) /
-                       (kUnitColumns * column_words * 4);
-  if (room < 1) return std::nullopt;
+  const int64_t run_words = tiling.is_packed ? tiling.padded_runs() + 8 : 0;
+  const int64_t left_bytes = tiling.rows * (tiling.padded_steps() * 2 + run_words * 4);
+  const int64_t column_bytes = (tiling.parts * kWarpPairs * tiling.rows + run_words) * 4;
+  const int64_t room = (architecture.scratch.bytes - kSpareBytes - left_bytes) / (kUnitColumns * column_bytes);
+  if (room < together) return std::nullopt;
   // A unit's sums take as many registers as a piece. The last round has room for all its units.
-  const int64_t most_in_round = std::min({pieces / tiling.turns, pieces / 2, room});
+  const int64_t most_in_round = std::min({pieces / tiling.turns, pieces / 2, room}) / together * together;
   tiling.tile_units = units_in_tile(graph, product, room - most_in_round + 1, tile_groups(device));
-  tiling.units = ceil_div(tiling.tile_units, round_up(ceil_div(tiling.tile_units, most_in_round), 2));
+  const int64_t rounds = round_up(ceil_div(tiling.tile_units, most_in_round), 2);
+  tiling.units = round_up(ceil_div(tiling.tile_units, rounds), together);
   return tiling;
 }
 
@@ -150,8 +156,8 @@ class DotsWriter {
         const Index eighth = turn * lanes + lane;
         Points points;
         for (int step = 0; step < kEighth; ++step) {
-          points.push_back(
-              {broadcast_position(position_at(eighth * kEighth + step), graph_[value].shape), conjunction({{eighth, contraction_.depth() / kEighth}}, {})});
+          points.push_back({broadcast_position(position_at(eighth * kEighth + step), graph_[value].shape),
+                            conjunction({{eighth, contraction_.depth() / kEighth}}, {})});
         }
         use(eighth, emitter.values_or_zero(value, points));
       });
@@ -159,7 +165,8 @@ class DotsWriter {
 
     // A norm's gains are on their way before its sums hold the workers up.
     if (tiling_.padded_steps() <= kMostHeld * kEighth * lanes) {
-      for (const ValueId gains : constants_behind(graph_, left)) each_eighth(tiling_.padded_steps(), gains, [](const Index&, const Names&) {});
+      for (const ValueId gains : constants_behind(graph_, left))
+        each_eighth(tiling_.padded_steps(), gains, [](const Index&, const Names&) {});
     }
     for (int turn = 0; const ValueId sum : row_sums_in(graph_, left, problem_.region)) {
       const std::string total = emitter.start_totals(DataType::F32, 0.0, 1)[0];
@@ -223,8 +230,7 @@ class DotsWriter {
   Snippet& snippet_;
 };
 
-const auto kDotsKind = std::make_shared<const TileKind>(
-    TileKind{"dots", {kDotsRecordSource, kDotsInstructionsSource}});
+const auto kDotsKind = std::make_shared<const TileKind>(TileKind{"dots", {kDotsRecordSource, kDotsInstructionsSource}});
 
 TileLayer dots_layer(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
@@ -245,10 +251,11 @@ TileLayer dots_layer(const Problem& problem) {
   snippet.text = kDotsScratchSource;
   DotsWriter writer(problem, tiling, snippet);
   writer.write_weights();
+  snippet.text += tiling.is_packed ? kDotsOfCodesSource : kDotsOfHalvesSource;
   std::vector<Access> of_left = writer.write_left();
   const int64_t columns = Contraction(graph, region.products[0]).columns();
-  layer.plan = std::make_shared<const DotsPlan>(DotsPlan{columns, tiling.tile_units * kUnitColumns, std::move(of_left),
-                                                         writer.write_epilogue()});
+  layer.plan = std::make_shared<const DotsPlan>(
+      DotsPlan{columns, tiling.tile_units * kUnitColumns, std::move(of_left), writer.write_epilogue()});
   snippet.text += kDotsTileSource;
   return layer;
 }

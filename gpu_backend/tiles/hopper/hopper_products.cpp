@@ -198,7 +198,8 @@ std::vector<Tiling> alternatives_on_hopper(const Tiling& tiling, const PixelProd
     const auto loses = [&](const Tiling& known) {
       return best->cycles * kLeastGain < refitted_on_hopper(known, sizes, groups).cycles;
     };
-    if (best != tilings.end() && loses(tiling) && std::ranges::all_of(alternatives, loses)) alternatives.push_back(*best);
+    if (best != tilings.end() && loses(tiling) && std::ranges::all_of(alternatives, loses))
+      alternatives.push_back(*best);
   }
   return alternatives;
 }
