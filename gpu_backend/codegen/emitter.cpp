@@ -38,6 +38,18 @@ bool is_silu(const Graph& graph, const Node& node) {
 
 bool never_holds(const Condition& condition) { return std::ranges::any_of(condition, &Bound::never_holds); }
 
+/// The same condition, but equal for the points of a vector wherever its bounds fall between vectors.
+Condition in_whole_vectors(Condition condition) {
+  for (auto& [index, extent] : condition) {
+    if (index.constant_part().is_open()) continue;
+    const int64_t start = index.constant_part();
+    int64_t width = 16;
+    while (width > 1 && !(surely_multiple(extent, width) && (index - start).is_multiple_of(width))) width /= 2;
+    index = index - (start & (width - 1));
+  }
+  return condition;
+}
+
 std::vector<Index> offsets_of(const Node& node, const Points& points) {
   std::vector<Index> offsets;
   for (const Point& point : points) offsets.push_back(node.offset(point.position));
@@ -215,7 +227,7 @@ Names Emitter::view(const Node& node, const Points& points) {
   std::vector<Condition> conditions;
   Points sources;
   for (const auto& [position, guard] : points) {
-    conditions.push_back(substitute(view.condition, position));
+    conditions.push_back(in_whole_vectors(substitute(view.condition, position)));
     sources.push_back({substitute(view.source, position), conjunction(guard, conditions.back())});
   }
   Names names = values(node.inputs[0], sources);
@@ -284,7 +296,7 @@ Names Emitter::concat(const Node& node, const Points& points) {
     Points sources = points;
     for (auto& [position, guard] : sources) {
       position[axis] = position[axis] - start;
-      conditions.push_back(conjunction({{position[axis], extent}}, {}));
+      conditions.push_back(in_whole_vectors(conjunction({{position[axis], extent}}, {})));
       guard = conjunction(guard, conditions.back());
     }
     const Names parts = values(part, sources);

@@ -158,8 +158,8 @@ static int choice(Row row, float top_k, float top_p, ulong key, __local Pair* sc
 #define COLUMN(name) __global uint* name, ulong name##_start, uint name##_words
 #define OF_ROW(name) name[name##_start + get_group_id(0) * name##_words]
 
-// A work-group a row.
-__kernel void choose_tokens(__global const float* logits, ulong start, uint count, float sharpness, float top_k,
+// A work-group a row. The host defines CHOICE_ATTRIBUTES.
+__kernel CHOICE_ATTRIBUTES void choose_tokens(__global const float* logits, ulong start, uint count, float sharpness, float top_k,
                             float top_p, ulong seed, ulong step, ulong first_item, __global int* chosen,
                             uint first_chosen, __local Pair* scratch, __global uint* status, COLUMN(tokens),
                             COLUMN(lengths), COLUMN(positions)) {

@@ -58,11 +58,17 @@ int64_t rows_of(const DeviceTensor& logits) { return element_count(logits.shape)
 class TokenKernels::Implementation {
  public:
   explicit Implementation(Device device) : device_(std::move(device)), context_(device_.context()) {
-    const cl::Program program = context_.build(prelude(0) + kTokenKernelsSource);
+    // NVIDIA's drivers admit to a quarter of the work-items that they launch.
+    constexpr size_t kLargestGroup = 1024;
+    const bool is_nvidia = context_.info().cuda_capability != 0;
+    const std::string attributes =
+        is_nvidia ? fmt::format("__attribute__((reqd_work_group_size({}, 1, 1)))", kLargestGroup) : "";
+    const cl::Program program =
+        context_.build(fmt::format("{}#define CHOICE_ATTRIBUTES {}\n{}", prelude(0), attributes, kTokenKernelsSource));
     copy_rows_ = cl::Kernel(program, "copy_rows");
     choose_tokens_ = cl::Kernel(program, "choose_tokens");
     copy_group_ = group_size(copy_rows_, 128);
-    choice_group_ = group_size(choose_tokens_, 1024);
+    choice_group_ = is_nvidia ? kLargestGroup : group_size(choose_tokens_, kLargestGroup);
   }
 
   void copy(std::span<const RowCopy> copies) {
@@ -99,7 +105,8 @@ class TokenKernels::Implementation {
         chosen_.reserve(context_, count * rows * kTokenBytes);
       }
       const auto column = [&](std::optional<size_t> which) { return which ? sequel.inputs[*which] : DevicePort{}; };
-      const Feeding feeding{static_cast<cl_uint>(round * rows), status,
+      const Feeding feeding{static_cast<cl_uint>(round * rows),
+                            status,
                             {column(decoder.tokens), column(decoder.lengths), column(decoder.positions)}};
       enqueue_choice(queue, outputs.back(), sampling, step + round, 0, feeding);
       enqueue_copies(queue, copies, round, status);
@@ -168,8 +175,8 @@ class TokenKernels::Implementation {
     const double sharpness = sampling.temperature == 0 ? 0 : std::clamp(1 / sampling.temperature, 1e-30, 1e30);
     set_arguments(choose_tokens_, buffer, cl_ulong{offset / sizeof(float)}, static_cast<cl_uint>(count),
                   static_cast<float>(sharpness), static_cast<float>(sampling.top_k < count ? sampling.top_k : 0),
-                  static_cast<float>(sampling.top_p), sampling.seed, step, first_item, chosen_.on_device, feeding.first_chosen,
-                  cl::Local(choice_group_ * 2 * sizeof(float)), feeding.status);
+                  static_cast<float>(sampling.top_p), sampling.seed, step, first_item, chosen_.on_device,
+                  feeding.first_chosen, cl::Local(choice_group_ * 2 * sizeof(float)), feeding.status);
     for (cl_uint argument = kFirstColumnArgument; const DevicePort& column : feeding.columns) {
       choose_tokens_.setArg(argument++, column.location.buffer);
       choose_tokens_.setArg(argument++, cl_ulong{column.location.offset / sizeof(cl_uint)});

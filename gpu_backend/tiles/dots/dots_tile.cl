@@ -56,6 +56,6 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
     for (uint share = 0; share < PARTS * 4; ++share) sum += scratch->sums[share][row][column];
     OWN(finish)(own.first + column, row, sum, ARGUMENTS);
   }
-  hand_scratch_over();
   end_own_accesses(pipeline);
+  hand_scratch_over();
 }

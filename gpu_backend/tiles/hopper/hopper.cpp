@@ -25,9 +25,9 @@ std::string start_with_rings(std::span<const TileLayer* const> layers) {
   const bool uses_rings = std::ranges::any_of(layers, [](const TileLayer* layer) { return layer->kind->has_loaders; });
   return fmt::format(
       "#define PAGE_BYTES {}\n#define SOURCE_PAGES {}\n#define WEIGHT_PAGES {}\n#define RESULT_BYTES {}\n"
-      "#define VECTOR_BYTES {}\n{}{}",
+      "#define VECTOR_BYTES {}\n#define USES_RINGS {:d}\n{}{}",
       kPageBytes, columns > kBlockColumns ? kSourcePages : kSourcePages + 1, uses_rings ? kWeightPages : 1,
-      uses_rings ? 2 * kPageBytes : kRowBytes, columns * 4, kHopperInstructionsSource, kPipelineSource);
+      uses_rings ? 2 * kPageBytes : kRowBytes, columns * 4, uses_rings, kHopperInstructionsSource, kPipelineSource);
 }
 
 /// Gives it the target sm_90a, and uncovers the instructions that need that.

@@ -7,7 +7,7 @@
 // The leader claims a tile, tells the other roles of it, and waits for its inputs. Weights wait for nothing, and load
 // meanwhile. What goes into the first two rings is up to the tile's kind, which has a function for each.
 //
-// The host defines EACH_VARIANT, which lists the numbers of the work functions, and EACH_LOADING_KIND.
+// The host defines USES_RINGS, EACH_VARIANT, which lists the numbers of the work functions, and EACH_LOADING_KIND.
 
 // The part of a fetched tile's layer that its workers read. Lane 0 has the tile's variant and the layer's number.
 INLINE void prefetch_layer(__global const Layer* layers, int2 part) {
@@ -168,7 +168,7 @@ __kernel __attribute__((reqd_work_group_size(WORKERS + 128, 1, 1))) void run_til
   const bool has_moved = HAS_ANY_BUFFER_MOVED;
   __global const Layer* layers = (__global const Layer*)records;
   // All at once, since a fence in each layer would cost a twentieth of a small network's time.
-  for (uint map = first_layer * MAPS + get_local_id(0); map < end_layer * MAPS; map += WORKERS + 128) {
+  for (uint map = first_layer * MAPS + get_local_id(0); USES_RINGS && map < end_layer * MAPS; map += WORKERS + 128) {
     acquire_map(layers[map / MAPS].maps + map % MAPS);
   }
   Pipeline pipeline = start_pipeline(&shared);

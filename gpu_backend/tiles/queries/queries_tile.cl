@@ -125,6 +125,6 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
       OWN(conclude)(own.bundle, item, OWN(merge_parts)(of_parts + item / WIDTH, item % WIDTH), ARGUMENTS);
     }
   }
-  hand_scratch_over();
   end_own_accesses(pipeline);
+  hand_scratch_over();
 }
