@@ -47,7 +47,8 @@ struct DotsTiling {
 };
 
 /// The fewest units in a tile with which all the products of this left operand make whole waves, as they run together.
-int64_t units_in_tile(const Graph& graph, ValueId product, int64_t most_units, int64_t groups) {
+/// Up to the `held_units` that fit its registers, it takes more, so that half the groups can load the next layer's.
+int64_t units_in_tile(const Graph& graph, ValueId product, int64_t held_units, int64_t most_units, int64_t groups) {
   std::vector<int64_t> units;
   int64_t total = 0;
   for (const Node& node : graph.nodes) {
@@ -56,7 +57,8 @@ int64_t units_in_tile(const Graph& graph, ValueId product, int64_t most_units, i
     total += units.emplace_back(ceil_div(node.shape.back().typical(), kUnitColumns));
   }
   const int64_t room = ceil_div(total, most_units * groups) * groups;
-  for (int64_t size = ceil_div(total, room); size < most_units; ++size) {
+  const int64_t least = std::max(ceil_div(total, room), std::min(ceil_div(total * 2, groups), held_units));
+  for (int64_t size = least; size < most_units; ++size) {
     int64_t tiles = 0;
     for (const int64_t count : units) tiles += ceil_div(count, size);
     if (tiles <= room) return size;
@@ -91,7 +93,9 @@ std::optional<DotsTiling> tile_dots(const Graph& graph, ValueId product, const D
   if (room < together) return std::nullopt;
   // A unit's sums take as many registers as a piece. The last round has room for all its units.
   const int64_t most_in_round = std::min({pieces / tiling.turns, pieces / 2, room}) / together * together;
-  tiling.tile_units = units_in_tile(graph, product, room - most_in_round + 1, tile_groups(device));
+  // Codes count as halves, since they take as long to multiply.
+  const int64_t held_units = 2 * pieces * kRunsInTurn * kEighth / tiling.padded_steps();
+  tiling.tile_units = units_in_tile(graph, product, held_units, room - most_in_round + 1, tile_groups(device));
   const int64_t rounds = round_up(ceil_div(tiling.tile_units, most_in_round), 2);
   tiling.units = round_up(ceil_div(tiling.tile_units, rounds), together);
   return tiling;

@@ -85,8 +85,11 @@ std::vector<QueriesTiling> queries_tilings(const FewQueries& problem, const Devi
   constexpr int64_t kMostParts = 32;
   constexpr double kWaitForMemory = 0.7;
   constexpr double kEachKeyOfRow = 0.05;
-  constexpr double kEachKey = 0.05;
-  constexpr double kMeeting = 2;
+  constexpr double kEachKey = 0.11;
+  constexpr double kEachRow = 0.35;
+  constexpr double kMeeting = 1.3;
+  // With more than half of the groups, it keeps the next layer from loading its weights meanwhile.
+  constexpr double kCrowding = 1;
   const int64_t registers = architecture_of(device).scratch.registers;
   const int64_t teams = kWorkers / problem.lanes();
   std::vector<QueriesTiling> tilings;
@@ -98,11 +101,12 @@ std::vector<QueriesTiling> queries_tilings(const FewQueries& problem, const Devi
          parts *= 2) {
       const int64_t turns = ceil_div(problem.key_count().typical(), parts * teams);
       const int64_t rounds = ceil_div(turns, most_at_once);
-      const int64_t waves = ceil_div(problem.rows().typical() / rows * parts, tile_groups(device));
+      const int64_t tiles = problem.rows().typical() / rows * parts;
+      const auto waves = static_cast<double>(ceil_div(tiles, tile_groups(device)));
       const double tile = static_cast<double>(rounds) * kWaitForMemory +
                           static_cast<double>(turns) * (kEachKey + static_cast<double>(rows) * kEachKeyOfRow) +
-                          (parts > 1 ? kMeeting : 0);
-      tilings.push_back({rows, parts, ceil_div(turns, rounds), tile * static_cast<double>(waves)});
+                          static_cast<double>(rows) * kEachRow + (parts > 1 ? kMeeting : 0);
+      tilings.push_back({rows, parts, ceil_div(turns, rounds), tile * waves + (tiles * 2 > tile_groups(device) ? kCrowding : 0)});
     }
   }
   std::ranges::stable_sort(tilings, {}, &QueriesTiling::microseconds);
