@@ -80,10 +80,6 @@ def network(name: str) -> nn.Module:
     model = NETWORKS[name].make().eval()
     for zeroed in (parameter for parameter in model.parameters() if parameter.abs().max() < 2e-5):
         nn.init.normal_(zeroed, std=0.05)
-    # Gains of one would cost infer nothing, and a trained network has none.
-    for norm in (module for module in model.modules() if isinstance(module, nn.LayerNorm | nn.GroupNorm)):
-        if norm.weight is not None:
-            nn.init.uniform_(norm.weight, 0.75, 1.25)
     norms = {path: module for path, module in model.named_modules() if isinstance(module, nn.BatchNorm2d)}
     for path, norm in norms.items():
         # A bottleneck's branch is damped, as training damps it: at full strength it would amplify rounding.

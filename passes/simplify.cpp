@@ -8,7 +8,6 @@
 #include "passes/magnitudes.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
-#include "passes/zero_signs.hpp"
 
 namespace infer {
 namespace {
@@ -16,32 +15,19 @@ namespace {
 /// Keeps a concatenation within the number of operands that one kernel can take.
 constexpr size_t kMostParts = 16;
 
-/// The number that a constant has in all its elements, to the bit.
-std::optional<double> uniform_number(Value value) {
-  while (value.node().is<View>() && value.node().as<View>()->condition.empty()) value = value.input(0);
-  const auto* constant = value.node().as<Constant>();
-  if (constant == nullptr || constant->tensor.size() == 0) return std::nullopt;
-  const std::span<const std::byte> bytes = constant->tensor.bytes();
-  const bool repeats = std::equal(bytes.begin() + size_of(value.type()), bytes.end(), bytes.begin());
-  return repeats ? std::optional(to_double(constant->tensor.at(0))) : std::nullopt;
-}
-
-Value simplify_map(Value value, bool zero_sign_matters) {
+Value simplify_map(Value value) {
   const Value first = value.input(0);
   // Later passes look for a constant term or factor on the right.
   const bool commutes = value.node().is(Function::Add) || value.node().is(Function::Multiply);
   if (commutes && first.node().is_constant && !value.node().is_constant) {
-    return simplify_map(map(value.node().as<Map>()->function, {value.input(1), first}), zero_sign_matters);
+    return simplify_map(map(value.node().as<Map>()->function, {value.input(1), first}));
   }
   if (first.shape() != value.shape() || first.type() != value.type()) return value;
-  const std::optional<double> number = uniform_number(value.input(value.node().inputs.size() - 1));
-  const auto changes_nothing = [&](double term) {
-    return term == 0 && (std::signbit(term) || !zero_sign_matters || !is_float(value.type()));
-  };
+  const std::optional<double> number = number_of(value.input(value.node().inputs.size() - 1));
   switch (value.node().as<Map>()->function) {
     case Function::Cast: return first;
-    case Function::Add: return number && changes_nothing(*number) ? first : value;
-    case Function::Subtract: return number && changes_nothing(-*number) ? first : value;
+    // Subtracting -0 turns -0 into 0.
+    case Function::Subtract: return number == 0 && !std::signbit(*number) ? first : value;
     case Function::Multiply:
     case Function::Divide: return number == 1 ? first : value;
     case Function::Power: return number == 2 ? first * first : value;
@@ -90,10 +76,10 @@ bool is_outer_product(Value product) {
          depth == 1 && !product.input(1).node().is_constant;
 }
 
-Value simplify_node(Value value, bool zero_sign_matters) {
+Value simplify_node(Value value) {
   if (value.node().is<MatMul>())
     return is_outer_product(value) ? value.input(0) * value.input(1) : scale_after_product(value);
-  if (value.node().is<Map>()) return simplify_map(value, zero_sign_matters);
+  if (value.node().is<Map>()) return simplify_map(value);
   if (value.node().is<Concat>()) return split_concat(value);
   if (const View* inner = value.node().as<View>()) return view(value.input(0), value.shape(), *inner);
   return value;
@@ -125,10 +111,7 @@ class EqualNodes {
 
 Graph simplify(const Graph& graph) {
   EqualNodes equal_nodes;
-  const std::vector<bool> matters = zero_signs_matter(graph);
-  return rewrite(graph, [&](Value copy, ValueId original) {
-    return equal_nodes.find_or_add(simplify_node(copy, matters[original]));
-  });
+  return rewrite(graph, [&](Value copy, ValueId) { return equal_nodes.find_or_add(simplify_node(copy)); });
 }
 
 }  // namespace infer

@@ -23,15 +23,16 @@ class OpenSizes : public testing::Test {
   Value dense(Value x, int64_t columns) { return matmul(x, random_.weights({x.extent(2), columns}, x.extent(2))); }
 
   /// Checks the result at each batch and length, and gives the most functions that a layer of that family ran.
-  size_t functions_run(Value result, const std::vector<std::vector<int64_t>>& sizes, std::string_view family) {
+  size_t functions_run(Value result, const std::vector<std::vector<int64_t>>& sizes, std::string_view family,
+                       Precision precision = Precision::F16) {
     const Graph graph = adopted(random_.finish({result}), symbols_);
     const Selector selector(test_device().info(), {});
-    const auto plan = make_plan(run_passes(graph, selector, {.precision = Precision::F16}), selector);
+    const auto plan = make_plan(run_passes(graph, selector, {.precision = precision}), selector);
     symbols_.freeze();
     const Executable executable(test_device(), plan, {}, {}, sizes[0]);
     for (const std::vector<int64_t>& values : sizes) {
       const std::vector inputs{random_.tensor({values[0], values[1], 8})};
-      expect_close(executable.at(values).run(inputs), run_on_device(graph_at(graph, values), inputs), Precision::F16);
+      expect_close(executable.at(values).run(inputs), run_on_device(graph_at(graph, values), inputs), precision);
     }
     size_t most = 0;
     for (const Step& step : plan->steps.each_inference) {
@@ -72,6 +73,11 @@ TEST_F(OpenSizes, AttentionPairsTheShortTextsOfManyHeads) {
 TEST_F(OpenSizes, ProductsTakeTheWidthThatSuitsTheirRows) {
   const Value result = dense(dense(dense(dense(tokens(), 384), 1024), 200), 8);
   EXPECT_EQ(functions_run(result, {{17, 17}, {40, 55}, {128, 127}}, "wgmma") > 1, capability() == 90);
+}
+
+TEST_F(OpenSizes, ProductsOfFloatsDoSoToo) {
+  const Value result = dense(dense(dense(tokens(), 384), 1024), 8);
+  EXPECT_EQ(functions_run(result, {{17, 17}, {128, 127}}, "wgmma", Precision::TF32) > 1, capability() == 90);
 }
 
 }  // namespace

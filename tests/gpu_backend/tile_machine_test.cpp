@@ -1,6 +1,6 @@
 // What can be checked of the NVIDIA kernels without a GPU.
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -15,6 +15,7 @@
 #include "gpu_backend/tiles/machine/schedule.hpp"
 #include "gpu_backend/tiles/machine/tile_program.hpp"
 #include "graph/builder/expressions.hpp"
+#include "graph/builder/views.hpp"
 #include "networks.hpp"
 #include "passes/pipeline.hpp"
 #include "tile_networks.hpp"
@@ -175,6 +176,16 @@ TEST(TileMachine, ADecodersLayerWaitsFiveTimes) {
     EXPECT_EQ(std::ranges::count(families, "tiles queries"), 1);
     EXPECT_EQ(families.size(), 10);
   }
+}
+
+TEST(TileMachine, ARotationLoadsWholeVectors) {
+  RandomGraph random(0);
+  const Value x = random.input({256, 128});
+  const Value turned = concat({-slice(x, 1, 64, 64), slice(x, 1, 0, 64)}, 1) * x;
+  const Compiled compiled = only_tiles(random.finish({turned}), Precision::F16);
+  const std::string& text = std::get<TileLayer>(compiled.steps.at(0).kernel).snippet.text;
+  EXPECT_THAT(text, testing::HasSubstr("const float4*"));
+  EXPECT_THAT(text, testing::Not(testing::HasSubstr("const float*")));
 }
 
 TEST(TileMachine, SaysWhyALayerMissesIt) {

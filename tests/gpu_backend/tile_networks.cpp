@@ -97,6 +97,14 @@ Graph large_pooling(RandomGraph& random, int64_t scale) {
   return random.finish({padded_conv(random, mean(x, {2, 3}, true), 8, 1)});
 }
 
+/// Sums past 32 bits, and maxima below zero.
+Graph integer_rows(RandomGraph& random, int64_t scale) {
+  const Value numbers = cast(random.input({3 * scale, 300}, 100), DataType::I32);
+  const Value sums = reduce(Function::Add, cast(numbers, DataType::I64) * (int64_t{1} << 31), {1}, false);
+  const Value peaks = reduce(Function::Maximum, numbers - 200, {1}, false);
+  return random.finish({cast(sums / (int64_t{1} << 31), DataType::F32), cast(peaks, DataType::F32)});
+}
+
 Graph norms_first(RandomGraph& random, int64_t scale) {
   const int64_t width = scale == 1 ? 24 : 328;
   const Value x = dense(random, random.input({3, 7 * scale, 16}), width) + 2;
@@ -227,6 +235,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"Depthwise", depthwise, 2, true},
       {"Multiplier", multiplier, 3},
       {"LargePooling", large_pooling, 1},
+      {"IntegerRows", integer_rows, 1},
       {"NormsFirst", norms_first, 1, true},
       {"Dilated", dilated, 2},
       {"OddWidths", odd_widths, 1},

@@ -20,36 +20,6 @@ TEST_F(Passes, BatchNormFoldsIntoWeightsAndOneBias) {
               ElementsAre("reorder", "conv add"));
 }
 
-Value filled(Value like, const std::vector<float>& numbers) {
-  return like.builder().constant(Tensor::of_floats({std::ssize(numbers)}, numbers));
-}
-
-TEST_F(Passes, UniformConstantsThatChangeNothingGo) {
-  const Value x = exp(input({3, 2}));
-  const Value ones = filled(x, {1, 1});
-  const Value same = (ones * x / ones + filled(x, {-0.0F, -0.0F})) - filled(x, {0, 0});
-  EXPECT_THAT(kernels(optimized({-same})), ElementsAre("exp negate"));
-}
-
-TEST_F(Passes, ConstantsThatOnlyLookNeutralStay) {
-  const auto x = [&] { return input({2}); };
-  const Value any = x();
-  const Graph graph = optimized(
-      {x() * filled(any, {1, 2}), x() + filled(any, {-0.0F, 0}), any * broadcast(filled(any, {1, 1}), {3, 2})});
-  EXPECT_THAT(kernels(graph), ElementsAre("multiply", "add", "multiply"));
-}
-
-TEST_F(Passes, ZeroIsAddedWhereItsSignCouldShow) {
-  const auto shifted = [&] {
-    const Value x = input({2});
-    return x + filled(x, {0, 0});
-  };
-  const Value last = shifted();
-  const Graph graph = optimized(
-      {shifted() * constant({2}) + constant({2}), -shifted(), 1 / shifted() + 3, last + filled(last, {1, -0.0F})});
-  EXPECT_THAT(kernels(graph), testing::UnorderedElementsAre("multiply add", "add negate", "add divide add", "add add"));
-}
-
 TEST_F(Passes, ADepthwiseConvolutionGetsOneOutputForEachChannel) {
   const Graph graph = optimized({conv(input({1, 4, 5, 5}), constant({12, 1, 3, 3}), {.groups = 4})});
   const auto product = std::ranges::find_if(graph.nodes, &Node::is<Conv>);

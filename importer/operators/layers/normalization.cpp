@@ -60,7 +60,11 @@ Items batch_normalization(const OnnxNode& node) {
 
 Value instance_normalization(const OnnxNode& node) {
   const Value x = node.input(0);
-  return standardized(x, axis_range(2, x.rank()), node) * per_channel(node, 1, x) + per_channel(node, 2, x);
+  const Value y = standardized(x, axis_range(2, x.rank()), node);
+  const Value scale = per_channel(node, 1, x);
+  const Value bias = per_channel(node, 2, x);
+  // A group norm is exported with these two, and has its own after them.
+  return is_filled_with(scale, 1) && is_filled_with(bias, 0) ? y : y * scale + bias;
 }
 
 Value group_normalization(const OnnxNode& node) {
