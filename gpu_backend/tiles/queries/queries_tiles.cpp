@@ -106,7 +106,8 @@ std::vector<QueriesTiling> queries_tilings(const FewQueries& problem, const Devi
       const double tile = static_cast<double>(rounds) * kWaitForMemory +
                           static_cast<double>(turns) * (kEachKey + static_cast<double>(rows) * kEachKeyOfRow) +
                           static_cast<double>(rows) * kEachRow + (parts > 1 ? kMeeting : 0);
-      tilings.push_back({rows, parts, ceil_div(turns, rounds), tile * waves + (tiles * 2 > tile_groups(device) ? kCrowding : 0)});
+      tilings.push_back(
+          {rows, parts, ceil_div(turns, rounds), tile * waves + (tiles * 2 > tile_groups(device) ? kCrowding : 0)});
     }
   }
   std::ranges::stable_sort(tilings, {}, &QueriesTiling::microseconds);
