@@ -85,7 +85,7 @@ def ssdlite() -> Traceable:
     for _ in range(300):
         images, targets = zip(*(scene(device) for _ in range(8)), strict=True)
         optimizer.zero_grad()
-        sum(model(list(images), list(targets)).values()).backward()
+        torch.stack([*model(list(images), list(targets)).values()]).sum().backward()
         optimizer.step()
     return model.cpu().eval(), lambda images: tuple(model(images)[0].values()), [scene()[0][None]]
 
