@@ -70,7 +70,10 @@ class FixedCache : public Decoding {
       fresh[item] = {tokens[item]};
       if (std::ssize(cached_[item]) == capacity_) resize(2 * capacity_, folder_.context_for(capacity_));
     }
-    if (step_plan_ && (ahead_.empty() || draw.sampling != sampling_ahead_)) run_ahead(*step_plan_, fresh, draw);
+    // The device would go on with an item that has ended, which changes the others if a model quantizes them together.
+    const bool has_ended = std::ranges::count(tokens, kNoToken) != 0;
+    if (step_plan_ && (ahead_.empty() || has_ended || draw.sampling != sampling_ahead_))
+      run_ahead(*step_plan_, fresh, {draw.sampling, draw.step, has_ended ? 1 : draw.steps_left});
     Tokens chosen;
     if (ahead_.empty()) {
       step_plan_.reset();

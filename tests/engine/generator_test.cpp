@@ -205,6 +205,24 @@ TEST(Generator, DrawsFromTheChosenShareOfTheDistribution) {
   EXPECT_NE(drawn, expected_answer(prompt, 20));
 }
 
+TEST(Generator, FeedsAnItemThatHasEndedTheSameAtEveryStep) {
+  // Each item's logits also depend on the positions of the whole batch, in which one that has ended counts as 0.
+  std::string decoder = kDecoder;
+  const std::string_view plain = "wanted = Mod<fmod = 1>(sum, eleven)";
+  decoder.replace(decoder.find(plain), plain.size(), R"(
+      places = ReduceSum(position_ids)  shift = Cast<to = 1>(places)  shifted = Add(sum, shift)
+      wanted = Mod<fmod = 1>(shifted, eleven))");
+  infer::Generator generator(language_folder("coupled", "", decoder));
+  generator.set_stop({});
+  // The context ends the second after 20 tokens.
+  Tokens text = random_prompt(3);
+  const Tokens answer = answers(generator, {text, random_prompt(kContext - 19)}, 40)[0];
+  for (int64_t step = 0; step < 40; ++step) {
+    const int64_t places = std::ssize(text) - 1 + (step < 20 ? kContext - 20 + step : 0);
+    ASSERT_EQ(answer.at(step), text.emplace_back((expected_next(text) + places) % kVocabulary)) << step;
+  }
+}
+
 TEST(Generator, TakesANewSamplingWithTheNextToken) {
   infer::Generator generator(language_folder("resampling"));
   generator.set_stop({});

@@ -1,5 +1,5 @@
 // The workers' part of an attention tile on Hopper, with 64 queries for each half of them. Scores never leave the
-// registers. The special function units set the pace, so while they raise one block's, the tensor cores score the next
+// registers. The softmax's latencies set the pace, so while it raises one block's, the tensor cores score the next
 // block, and add up the values of each 16 keys as soon as their powers are there.
 // The host also defines the macros that multiply.
 
