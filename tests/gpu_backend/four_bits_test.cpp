@@ -92,12 +92,14 @@ TEST_F(FourBits, OfEitherSignTakeAnyZeroPointsRowsAndDepth) {
 TEST_F(FourBits, AreMultipliedByTiles) {
   if (!has_tensor_cores_for("")) GTEST_SKIP() << "needs an NVIDIA GPU";
   const Value weights = (codes_from_bytes(288, 61) - 8) * scales(32, 288, 61);
-  const Value deep = dequantize(integers(I4, {12288, 45}, -8, 7), scales(64, 12288, 45),
-                                spread(integers(I4, {192, 45}, -8, 7), 64, 12288));
-  const Graph graph =
-      random().finish({matmul(random().input({5, 288}), weights), matmul(random().input({1, 12288}), deep)});
+  const auto deep = [&](int64_t depth) {
+    return matmul(random().input({1, depth}), dequantize(integers(I4, {depth, 45}, -8, 7), scales(64, depth, 45),
+                                                         spread(integers(I4, {depth / 64, 45}, -8, 7), 64, depth)));
+  };
+  const Graph graph = random().finish({matmul(random().input({5, 288}), weights), deep(8192), deep(12288)});
   const DeviceRun run = profiled_run(graph, random().inputs(), {.precision = Precision::F16});
-  EXPECT_EQ(std::ranges::count(run.kernels, "tiles dots"), 2);
+  // Only Hopper's local memory holds the scales of the deepest.
+  EXPECT_EQ(std::ranges::count(run.kernels, "tiles dots"), has_tensor_cores_for("wgmma") ? 3 : 2);
   expect_close(run.outputs, evaluate(graph, random().inputs()), Precision::F16);
 }
 
