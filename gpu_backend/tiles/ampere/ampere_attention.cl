@@ -5,20 +5,19 @@
 #define HOLDS_QUERIES (SLICES <= 4)
 
 // `parts` of 16 bytes of each key or value of a block.
-INLINE void OWN(load_tokens)(uint to, __global const TensorMap* map, int origin, uint first, uint first_image, const int parts) {
-  const TensorMap known = *map;
+INLINE void OWN(load_tokens)(uint to, __local const TensorMap* map, int origin, uint first, uint first_image, const int parts) {
   const uint worker = recomputed(get_local_id(0));
 #pragma unroll
   for (int box = 0; box * 8 < parts; ++box) {
     const uint part = worker % 8, channel = box * 64 + part * 8, bytes = bytes_from(map, channel, 2);
-    const ulong start = address_of(map, origin, bytes != 0 ? channel : 0, 2);
+    const ulong start = address_of(map, origin, channel, 2);
 #pragma unroll
     for (uint first_row = 0; first_row < IMAGES * KEY_BLOCK; first_row += WORKERS / 8) {
-      const uint row = first_row + worker / 8, token = first + row % KEY_BLOCK, image = first_image + row / KEY_BLOCK;
-      const bool exists = token < known.extents[1] && image < known.extents[2];
+      const uint row = first_row + worker / 8, image = IMAGES > 1 ? row / KEY_BLOCK : 0;
+      const int3 pixel = (int3)(first + row - image * KEY_BLOCK, first_image + image, 0);
+      const bool exists = (pixel.x < map->extents[1]) & (IMAGES == 1 || pixel.y < map->extents[2]);
       if (row >= IMAGES * KEY_BLOCK || box * 8 + part >= parts) continue;
-      copy_part(to + box * KEY_BYTES + part_of_row(row, part),
-                exists ? start + token * known.strides[0] + image * known.strides[1] : start, exists ? bytes : 0);
+      copy_part(to + box * KEY_BYTES + part_of_row(row, part), start + (ulong)parts_to(map, pixel) * 16, exists ? bytes : 0);
     }
   }
 }
@@ -27,17 +26,17 @@ INLINE uint OWN(entry_of)(const Pipeline* pipeline, uint block) {
   return ADDRESS_OF(pipeline->shared->ring) + block % 2 * ENTRY_BYTES;
 }
 
-INLINE void OWN(load_block)(const Pipeline* pipeline, __global const Layer* layer, uint block) {
+INLINE void OWN(load_block)(const Pipeline* pipeline, __local const Layer* near, uint block) {
   __local const AttentionTile* own = (__local const AttentionTile*)pipeline->tile->own;
   const uint to = OWN(entry_of)(pipeline, block), image = pipeline->tile->results.first.image;
-  OWN(load_tokens)(to, layer->maps + KEY_MAP, own->key_origin, block * KEY_BLOCK, image, SLICES * 2);
-  OWN(load_tokens)(to + KEY_BOXES * KEY_BYTES, layer->maps + VALUE_MAP, own->value_origin, block * KEY_BLOCK, image, WIDTH / 8);
+  OWN(load_tokens)(to, near->maps + KEY_MAP, own->key_origin, block * KEY_BLOCK, image, SLICES * 2);
+  OWN(load_tokens)(to + KEY_BOXES * KEY_BYTES, near->maps + VALUE_MAP, own->value_origin, block * KEY_BLOCK, image, WIDTH / 8);
   END_BATCH();
 }
 
 // Rows past the end repeat the last one.
-INLINE void OWN(load_queries)(const Pipeline* pipeline, __global const Layer* layer, const OWN(Rows) * rows, int slice, uint words[4]) {
-  __global const TensorMap* map = layer->maps + QUERY_MAP;
+INLINE void OWN(load_queries)(const Pipeline* pipeline, __local const Layer* near, const OWN(Rows) * rows, int slice, uint words[4]) {
+  __local const TensorMap* map = near->maps + QUERY_MAP;
   const uint lane = recomputed(lane_number()), query = recomputed(rows->query);
 #pragma unroll
   for (int word = 0; word < 4; ++word) {
@@ -73,7 +72,7 @@ INLINE void OWN(add_values)(uint values, const uint powers[KEY_BLOCK / 4], float
   }
 }
 
-INLINE void OWN(store_rows)(__local const Tile* tile, __global const TensorMap* map, const OWN(Rows) * rows, const uint pairs[WIDTH / 4]) {
+INLINE void OWN(store_rows)(__local const Tile* tile, __local const TensorMap* map, const OWN(Rows) * rows, const uint pairs[WIDTH / 4]) {
 #pragma unroll
   for (int row = 0; row < 2; ++row) {
     const int3 pixel = (int3)(rows->query + row * 8, rows->image, 0);
@@ -85,32 +84,33 @@ INLINE void OWN(store_rows)(__local const Tile* tile, __global const TensorMap* 
 }
 
 INLINE void OWN(work)(WORK_PARAMETERS) {
+  __local const Layer* near = near_layer(pipeline, layer);
   DECLARE_POINTERS
   const AttentionTile own = OWN(blocks_of)(tile);
   OWN(Rows) rows = OWN(first_rows)(tile);
-  const bool has_queries = uniform(rows.query - tile->results.first.x < layer->maps[RESULT_MAP].box[1]);
+  const bool has_queries = uniform(rows.query - tile->results.first.x < near->maps[RESULT_MAP].box[1]);
   const uint own_keys = get_local_id(0) / (WORKERS / IMAGES) * (KEY_BLOCK * 128);
   float sums[WIDTH / 2] = {0};
   uint queries[SLICES][4];
   begin_own_accesses(pipeline);
-  OWN(load_block)(pipeline, layer, own.first_block);
+  OWN(load_block)(pipeline, near, own.first_block);
 #pragma unroll
   for (int slice = 0; slice < SLICES; ++slice) {
-    if (HOLDS_QUERIES) OWN(load_queries)(pipeline, layer, &rows, slice, queries[slice]);
+    if (HOLDS_QUERIES) OWN(load_queries)(pipeline, near, &rows, slice, queries[slice]);
   }
 
 #pragma unroll 1
   for (uint block = own.first_block; block < own.end_block; ++block) {
     AWAIT_BATCHES_BUT(0);
     sync_workers();
-    if (!HAS_ONE_BLOCK && block + 1 < own.end_block) OWN(load_block)(pipeline, layer, block + 1);
+    if (!HAS_ONE_BLOCK && block + 1 < own.end_block) OWN(load_block)(pipeline, near, block + 1);
     if (!has_queries) continue;
     const uint keys = OWN(entry_of)(pipeline, block) + own_keys;
     float scores[KEY_BLOCK / 2] = {0};
     uint powers[KEY_BLOCK / 4];
 #pragma unroll
     for (int slice = 0; slice < SLICES; ++slice) {
-      if (!HOLDS_QUERIES) OWN(load_queries)(pipeline, layer, &rows, slice, queries[slice]);
+      if (!HOLDS_QUERIES) OWN(load_queries)(pipeline, near, &rows, slice, queries[slice]);
       OWN(score)(keys, slice, queries[slice], scores);
     }
     OWN(find_peaks)(&rows, &own, block, scores, ARGUMENTS);
@@ -122,5 +122,5 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
   }
   uint pairs[WIDTH / 4];
   OWN(normalize)(&rows, sums, pairs);
-  OWN(store_rows)(tile, layer->maps + RESULT_MAP, &rows, pairs);
+  OWN(store_rows)(tile, near->maps + RESULT_MAP, &rows, pairs);
 }

@@ -1,5 +1,6 @@
-// The work-group of GPUs without a copy engine. All its warps are workers, and the first also claims tiles and waits for
-// their inputs. Two groups share a multiprocessor, so that one multiplies while the other waits.
+// The work-group of GPUs without a copy engine. All its warps are workers. Between tiles, one reports the last, one claims
+// the next and one waits for inputs, side by side. Two groups share a multiprocessor, so that one multiplies while the
+// other waits.
 //
 // The host defines EACH_VARIANT, which lists the numbers of the work functions.
 
@@ -37,21 +38,25 @@ __kernel __attribute__((reqd_work_group_size(WORKERS, 1, 1))) void run_tiles(RUN
   if (get_local_id(0) < 32) {
     shared.progress = start;
     shared.layers = (__global const Layer*)records;
+    shared.near_layer = UINT_MAX;
     shared.settled = 0;
     claim_next(&shared, shared.tiles);
   }
-  for (uint turn = 0;; turn ^= 1) {
-    sync_workers();
+  sync_workers();
+  for (uint turn = 0; shared.tiles[turn].variant != END_OF_LIST; turn ^= 1) {
     __local const Tile* tile = shared.tiles + turn;
-    if (tile->variant == END_OF_LIST) return;
-    // Claiming early hides the claim's latency, but keeps a tile from groups that might be idle.
-    if (recomputed(get_local_id(0)) / 32 == 1 && claims_at_once(tile)) claim_next(&shared, shared.tiles + (turn ^ 1));
-
 #define WORK_ON_VARIANT(number) \
   case number: call_##number(&shared, tile); break;
     switch (uniform(tile->variant)) { EACH_VARIANT(WORK_ON_VARIANT) }
+
+    const bool has_claimed = claims_at_once(tile);
+    const uint worker = recomputed(get_local_id(0));
+    END_BATCH();
+    AWAIT_BATCHES_BUT(0);
     sync_workers();
-    if (recomputed(get_local_id(0)) < 32 && !claims_at_once(tile)) claim_next(&shared, shared.tiles + (turn ^ 1));
-    if (recomputed(get_local_id(0)) == 32) report(&shared, tile);
+    if (worker == WORKERS - 1) report(&shared, tile);
+    if (has_claimed) continue;
+    if (worker < 32) claim_next(&shared, shared.tiles + (turn ^ 1));
+    sync_workers();
   }
 }

@@ -3,17 +3,18 @@
 //
 // The host defines RING_BYTES.
 
-#define MOST_BOX_ROWS (RING_BYTES / 2 / 128)
+// A layer's maps, numbers and extents.
+#define LAYER_START_BYTES (MAPS * sizeof(TensorMap) + 32)
 
 typedef struct {
   uint4 ring[RING_BYTES / 16];
-  Tile tiles[2];
-  // For each row of a product's source box, where it lies, at one tap and at the next. See `list_sources`.
-  uint source_rows[2][MOST_BOX_ROWS];
-  uchar4 result_rows[128];  // For each of its result, the x, image and y within the box.
+  uint4 layer_start[LAYER_START_BYTES / 16];
+  float4 vectors[2][32];  // Those of a product's epilogue.
+  Tile tiles[2];          // The present one and the next, by turns.
   Progress progress;
   __global const Layer* layers;
-  uint settled;  // The layers that the group knows to be complete.
+  uint near_layer;  // The one whose start is here.
+  uint settled;     // The layers that the group knows to be complete.
 } Shared;
 // Every NVIDIA GPU gives a kernel 48 KB, and aligning this takes some.
 typedef char SharedMustFit[sizeof(Shared) <= 48 * 1024 - 128 ? 1 : -1];
@@ -23,17 +24,6 @@ typedef struct {
   const Progress* progress;
   __local const Tile* tile;
 } Pipeline;
-
-// Returns once the tile's inputs are complete. Every tile calls it, and until then touches only constants.
-INLINE void begin_own_accesses(Pipeline* pipeline) {
-  if (get_local_id(0) < 32) {
-    uint settled = pipeline->shared->settled;
-    await_inputs(pipeline->progress, pipeline->tile, &settled);
-    pipeline->shared->settled = settled;
-  }
-  sync_workers();
-}
-INLINE void end_own_accesses(Pipeline* pipeline) {}
 
 INLINE __local void* scratch_of(const Pipeline* pipeline) { return pipeline->shared->ring; }
 INLINE void hand_scratch_over() {}
@@ -55,6 +45,15 @@ INLINE void copy_part(uint to, ulong from, uint bytes) {
 #endif
 }
 
+// The same for all 16 or none, in fewer instructions.
+INLINE void copy_whole_part(uint to, ulong from, bool exists) {
+#if CAPABILITY >= 80
+  asm volatile("{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p; }" ::"r"(to), "l"(from), "r"((uint)exists) : "memory");
+#else
+  copy_part(to, from, exists ? 16 : 0);
+#endif
+}
+
 // A worker's copies since the last call make a batch, and it can wait for all but its latest batches.
 #if CAPABILITY >= 80
 #define END_BATCH() asm volatile("cp.async.commit_group;" ::: "memory")
@@ -66,17 +65,63 @@ INLINE void copy_part(uint to, ulong from, uint bytes) {
 
 INLINE void prefetch_line(ulong address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
+INLINE __local Tile* next_tile(__local Shared* shared, __local const Tile* tile) { return shared->tiles + (tile == shared->tiles); }
+
+// For one warp. The record is there once all its copies are.
+INLINE void start_fetching_tile(const Progress* progress, uint claim, __local Tile* place) {
+  const uint index = uniform(claim) - progress->first_claim, byte = lane_number() * 16;
+  if (index >= progress->count) {
+    place->variant = END_OF_LIST;
+  } else if (byte < sizeof(Tile)) {
+    copy_part(ADDRESS_OF(place) + byte, (ulong)(progress->tiles + index) + byte, 16);
+  }
+}
+
+// Returns once the tile's inputs are complete. Every tile calls it, and until then touches only constants.
+// Claiming the next tile here hides the claim's latency, but keeps that tile from groups that might be idle.
+INLINE void begin_own_accesses(Pipeline* pipeline) {
+  const uint warp = get_local_id(0) / 32;
+  const bool claims = warp == 1 && claims_at_once(pipeline->tile);
+  const uint claim = claims ? claim_tile(pipeline->progress) : 0;
+  if (warp == 0) {
+    uint settled = pipeline->shared->settled;
+    await_inputs(pipeline->progress, pipeline->tile, &settled);
+    pipeline->shared->settled = settled;
+  }
+  sync_workers();
+  if (claims) start_fetching_tile(pipeline->progress, claim, next_tile(pipeline->shared, pipeline->tile));
+}
+INLINE void end_own_accesses(Pipeline* pipeline) {}
+
+// The start of the tile's layer, in local memory: each wait for a flag empties the cache, and a tile reads it often.
+// All workers call it, before anything else that synchronises them.
+INLINE __local const Layer* near_layer(const Pipeline* pipeline, __global const Layer* layer) {
+  __local Shared* shared = pipeline->shared;
+  if (shared->near_layer != pipeline->tile->layer) {
+    if (get_local_id(0) < LAYER_START_BYTES / 16) shared->layer_start[get_local_id(0)] = ((__global const uint4*)layer)[get_local_id(0)];
+    sync_workers();
+    shared->near_layer = pipeline->tile->layer;
+  }
+  return (__local const Layer*)shared->layer_start;
+}
+
 // How many of the 16 bytes from a channel on lie inside a tensor.
-INLINE uint bytes_from(__global const TensorMap* map, int channel, const int element_bytes) {
+INLINE uint bytes_from(__local const TensorMap* map, int channel, const int element_bytes) {
   return clamp(((int)map->extents[0] - channel) * element_bytes, 0, 16);
 }
 
-INLINE bool is_inside(__global const TensorMap* map, int3 pixel) { return all(as_uint3(pixel) < vload3(0, map->extents + 1)); }
+INLINE bool is_inside(__local const TensorMap* map, int3 pixel) { return all(as_uint3(pixel) < vload3(0, map->extents + 1)); }
 
 // That of a channel of the first pixel, and how far on another pixel lies.
-INLINE ulong address_of(__global const TensorMap* map, int origin, int channel, const int element_bytes) {
+INLINE ulong address_of(__local const TensorMap* map, int origin, int channel, const int element_bytes) {
   return map->address + (long)origin * 16 + channel * element_bytes;
 }
-INLINE ulong distance_to(__global const TensorMap* map, int3 pixel) {
+INLINE ulong distance_to(__local const TensorMap* map, int3 pixel) {
   return (uint)pixel.x * map->strides[0] + (uint)pixel.y * map->strides[1] + (uint)pixel.z * map->strides[2];
+}
+
+// The same in units of 16 bytes, which one word holds.
+INLINE uint parts_to(__local const TensorMap* map, int3 pixel) {
+  const uint3 parts = as_uint3(pixel) * convert_uint3(vload3(0, map->strides) / 16);
+  return parts.x + parts.y + parts.z;
 }

@@ -2,9 +2,17 @@
 
 #define OUTSIDE UINT_MAX
 
-INLINE uchar4 pixel_of_row(uint row, uint width, uint images) {
-  const uint line = row / width;
-  return (uchar4)(row % width, line % images, line / images, 0);
+// Exact for the rows of any box, and much quicker than a division of integers.
+INLINE uint small_quotient(uint dividend, uint divisor) {
+  float inverse;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"((float)divisor));
+  return (uint)((dividend + 0.5f) * inverse);
+}
+
+// The x, image and y of a box's row.
+INLINE int3 pixel_of_row(uint row, uint width, uint images) {
+  const uint line = small_quotient(row, width), y = small_quotient(row, width * images);
+  return (int3)(row - line * width, line - y * images, y);
 }
 
 // The first tiles to use some weights fetch them all from memory while they wait for their input.
@@ -12,55 +20,64 @@ INLINE void prefetch_weights(ulong weights, uint bytes) {
   for (uint byte = get_local_id(0) * 128; byte < bytes; byte += WORKERS * 128) prefetch_line(weights + byte);
 }
 
-// A tile's loads go through the chunks, and in each through the taps.
+// A tile's loads go through its boxes, in each through the chunks, and in each through the taps. Eight workers copy each
+// row, so a warp copies four of every 32, and each lane works out for it where one of those lies.
 typedef struct {
-  uint chunk, number;
+  uint box, chunk;
   ushort across, down, deep;
-  uchar4 pixel;  // That of the row which this worker lists.
+  uint row;       // As bytes: the x, image and y of this lane's within the box, and whether it is part of it.
+  uint distance;  // As `parts_to` gives it, or OUTSIDE.
 } Load;
 
-INLINE Load first_load(__local const Tile* tile, __global const TensorMap* map) {
-  const uchar4 steps = (uchar4)(map->steps[1], map->steps[2], map->steps[3], 0);
-  return (Load){.pixel = pixel_of_row(get_local_id(0), map->box[1] / map->steps[1], product_of(tile)->box_images) * steps};
+INLINE uint listed_row() { return lane_number() / 4 * 32 + get_local_id(0) / 32 * 4 + lane_number() % 4; }
+
+INLINE Load first_load(__local const ProductTile* own, __local const TensorMap* map) {
+  const int3 steps = as_int3(vload3(0, map->steps + 1));
+  const int3 pixel = pixel_of_row(listed_row(), small_quotient(map->box[1], steps.x), own->box_images) * steps;
+  return (Load){.row = as_uint((uchar4)(convert_uchar3(pixel), listed_row() < own->source_bytes / 128))};
 }
 
-INLINE void advance_load(__local const ProductTile* own, Load* load) {
-  const bool ends_row = load->across + 1 == own->loads_across;
-  const bool ends_plane = ends_row & (load->down + 1 == own->loads_down);
-  const bool ends_chunk = ends_plane & (load->deep + 1 == own->loads_deep);
+INLINE void locate(__local const ProductTile* own, __local const TensorMap* map, Load* load) {
+  const uchar4 row = as_uchar4(recomputed(load->row));
+  const int3 pixel = convert_int3(row.xyz) +
+                     (int3)(own->source.x + load->box * own->box_advance + load->across * own->dilation_across,
+                            own->source.image + load->deep * own->dilation_deep, own->source.y + load->down * own->dilation_down);
+  load->distance = is_inside(map, pixel) & row.w ? parts_to(map, pixel) : OUTSIDE;
+}
+
+INLINE void advance_load(__local const ProductTile* own, Load* load, const bool has_taps) {
+  const bool ends_row = !has_taps || load->across + 1 == own->loads_across;
+  const bool ends_plane = !has_taps || ends_row & (load->down + 1 == own->loads_down);
+  const bool ends_chunk = !has_taps || ends_plane & (load->deep + 1 == own->loads_deep);
+  const bool ends_box = ends_chunk & (load->chunk + 1 == own->chunks);
   load->across = ends_row ? 0 : load->across + 1;
   load->down = ends_plane ? 0 : load->down + ends_row;
   load->deep = ends_chunk ? 0 : load->deep + ends_plane;
-  load->chunk += ends_chunk;
-  ++load->number;
+  load->chunk = ends_box ? 0 : load->chunk + ends_chunk;
+  load->box += ends_box;
 }
 
-// Eight workers copy each row, so one works out for them where it lies: in units of 16 bytes, or OUTSIDE.
-INLINE void list_sources(__local Shared* shared, __local const ProductTile* own, __global const TensorMap* map, const Load* load) {
-  const uint row = get_local_id(0);
-  if (row >= MOST_BOX_ROWS) return;
-  const int3 pixel = convert_int3(load->pixel.xyz) + (int3)(own->source.x + load->across * own->dilation_across,
-                                                            own->source.image + load->deep * own->dilation_deep,
-                                                            own->source.y + load->down * own->dilation_down);
-  const bool exists = is_inside(map, pixel) & (row < own->source_bytes / 128);
-  shared->source_rows[load->number % 2][row] = exists ? distance_to(map, pixel) / 16 : OUTSIDE;
-}
-
-// Starts the copies of a box of at most `most_rows`. `from` is where this worker's part of a row would lie in the first
-// pixel, and `bytes` of it exist.
-INLINE void load_source(uint to, __local const uint* rows, ulong from, uint bytes, const uint most_rows) {
-  const uint row = get_local_id(0) / 8;
+// Starts the copies of the first `parts` of a box's `rows`. `from` is where this worker's part of a row would lie in the
+// first pixel, and the channels end `bytes` after that.
+INLINE void load_source(uint to, const Load* load, ulong from, int bytes, const uint rows, const uint parts, const bool are_whole) {
+  const uint row = get_local_id(0) / 8, part = get_local_id(0) % 8;
 #pragma unroll
-  for (uint first = 0; first < most_rows; first += WORKERS / 8) {
-    if (first + WORKERS / 8 > most_rows && first + row >= most_rows) break;
-    const uint distance = rows[first + row];
-    copy_part(to + first * 128 + part_of_row(row, get_local_id(0) % 8), from + (ulong)distance * 16, distance != OUTSIDE ? bytes : 0);
+  for (uint first = 0; first < rows; first += WORKERS / 8) {
+    const uint distance = from_lane(load->distance, first / 8 + lane_number() / 8);
+    if (part >= parts || (first + WORKERS / 8 > rows && first + row >= rows)) continue;
+    const uint place = to + first * 128 + part_of_row(row, part);
+    if (are_whole) {
+      copy_whole_part(place, from + (ulong)distance * 16, (distance != OUTSIDE) & (bytes > 0));
+    } else {
+      copy_part(place, from + (ulong)distance * 16, distance != OUTSIDE ? clamp(bytes, 0, 16) : 0);
+    }
   }
 }
 
 // Where the result's channel of the first pixel lies.
-INLINE ulong result_address(__local const Tile* tile, __global const Layer* layer, int channel, const int element_bytes) {
+INLINE ulong result_address(__local const Tile* tile, __global const Layer* layer, __local const Layer* near, int channel,
+                            const int element_bytes) {
   const uint shift = tile->results.block_shift;
   const int origin = tile->results.first.origin + (shift != 0 ? layer->block_origins[channel >> shift] : 0);
-  return address_of(layer->maps + RESULT_MAP, origin, shift != 0 ? channel & ((1 << shift) - 1) : channel, element_bytes);
+  return address_of(near->maps + RESULT_MAP, origin, shift != 0 ? channel & ((1 << shift) - 1) : channel, element_bytes);
 }

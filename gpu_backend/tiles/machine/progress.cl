@@ -16,11 +16,13 @@ INLINE uint lane_number() { return get_local_id(0) % 32; }
 INLINE void sync_warp() { asm volatile("bar.warp.sync -1;" ::: "memory"); }
 INLINE void sync_workers() { asm volatile("bar.sync 1, %0;" ::"n"(WORKERS) : "memory"); }
 
-// Lane 0's value. It also tells the compiler that the warp agrees, without which it serialises the tensor cores.
-INLINE int uniform(int value) {
-  asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(value));
+INLINE uint from_lane(uint value, uint lane) {
+  asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(value) : "r"(lane));
   return value;
 }
+
+// Lane 0's value. It also tells the compiler that the warp agrees, without which it serialises the tensor cores.
+INLINE int uniform(int value) { return from_lane(value, 0); }
 
 // What follows from this is computed in place, and not before a loop, where it would take registers.
 INLINE uint recomputed(uint value) {
@@ -108,7 +110,12 @@ INLINE bool await_inputs(const Progress* progress, __local const Tile* tile, uin
 // Whether a group may claim its next tile while it still waits for the inputs of this one.
 INLINE bool claims_at_once(__local const Tile* tile) { return tile->is_eager && !tile->runs_alone; }
 
-INLINE uint claim_tile(const Progress* progress) { return lane_number() == 0 ? atomic_inc(progress->claims) : 0; }
+// Unlike atomic_inc, it does not wait for its answer before that is used.
+INLINE uint claim_tile(const Progress* progress) {
+  uint claim = 0;
+  if (lane_number() == 0) asm volatile("atom.relaxed.gpu.global.inc.u32 %0, [%1], 0xFFFFFFFF;" : "=r"(claim) : "l"(progress->claims) : "memory");
+  return claim;
+}
 
 // This lane's part of the claimed tile's record.
 INLINE int2 fetch_tile(const Progress* progress, uint claim) {

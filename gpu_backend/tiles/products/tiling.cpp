@@ -24,7 +24,8 @@ bool fits(const ProductSizes& sizes, const Tiling& tiling) {
 std::string Tiling::name(const ProductSizes& sizes) const {
   // Tuning files know a tile that holds all the columns by its whole blocks.
   const int64_t columns = width >= sizes.extents[kChannel] ? round_up(width, kBlockColumns) : width;
-  return fmt::format("{}x{}{}", most_rows, columns, has_halo ? " halo" : "");
+  return fmt::format("{}x{}{}{}", most_rows, columns, depth_warps > 1 ? fmt::format("x{}", depth_warps) : "",
+                     has_halo ? " halo" : "");
 }
 
 BoxSize source_box(const ProductSizes& sizes, const Tiling& tiling) {

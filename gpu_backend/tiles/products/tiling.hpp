@@ -32,6 +32,7 @@ struct Tiling {
   int64_t stage_down = 1;
   /// Each step's weights lie together for all the columns, so that tiles of any width can read them.
   bool shares_weights = false;
+  int64_t depth_warps = 1;  ///< Those that have the same results, and share out the slices of each step.
 
   // What may follow the sizes of a run.
   int64_t most_rows = 0;
