@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <exception>
+#include <optional>
+#include <span>
+#include <string>
 #include <utility>
 
 namespace infer {
@@ -11,15 +14,31 @@ namespace {
 // One size from each class. The longer ones are multiples of 32, as networks that halve their images ask for.
 constexpr std::array<int64_t, 3> kBatches{1, 2, 17};
 constexpr std::array<int64_t, 4> kLengths{1, 16, 64, 160};
+// Such a network takes other plans for the multiples of 16, of 8 and of less.
+constexpr std::array<int64_t, 8> kOtherSides{176, 168, 164, 48, 40, 36, 8, 12};
 
-/// An open first axis is the batch, and every other open axis has the length.
-std::vector<Shape> shapes_for(const Declarations& inputs, int64_t batch, int64_t length) {
+/// The axes of an input but its batch, which is the first of several.
+std::span<const Dimension> lengths_of(const PortDeclaration& input) {
+  if (!input.shape) throw UsageError("input {} has no rank to build for", describe(input));
+  return std::span(*input.shape).subspan(input.shape->size() > 1 ? 1 : 0);
+}
+
+bool is_image(const PortDeclaration& input) {
+  const std::span<const Dimension> axes = lengths_of(input);
+  return axes.size() > 2 && std::ranges::count_if(axes, [](const Dimension& axis) { return !axis.extent; }) > 1;
+}
+
+/// The first open length is `length`, as are its namesakes and an image's sides. Any other is `second`.
+std::vector<Shape> shapes_for(const Declarations& inputs, int64_t batch, int64_t length, int64_t second) {
   std::vector<Shape> shapes;
+  std::optional<std::string> first_name;
   for (const PortDeclaration& input : inputs) {
-    if (!input.shape) throw UsageError("input {} has no rank to build for", describe(input));
     Shape& shape = shapes.emplace_back();
-    for (const Dimension& dimension : *input.shape) {
-      shape.push_back(dimension.extent.value_or(shape.empty() && input.shape->size() > 1 ? batch : length));
+    const std::span<const Dimension> axes = lengths_of(input);
+    if (axes.size() < input.shape->size()) shape.push_back(input.shape->front().extent.value_or(batch));
+    for (const auto& [extent, name] : axes) {
+      if (!extent && !first_name) first_name = name;
+      shape.push_back(extent.value_or(name == first_name || is_image(input) ? length : second));
     }
   }
   return shapes;
@@ -43,11 +62,19 @@ NamedTensors tensors_of_shapes(const Declarations& inputs, const std::vector<Sha
 std::vector<std::vector<Shape>> shapes_to_build(const Declarations& inputs) {
   const Declarations required = required_inputs(inputs);
   std::vector<std::vector<Shape>> all;
-  for (const int64_t batch : kBatches) {
-    for (const int64_t length : kLengths) {
-      std::vector<Shape> shapes = shapes_for(required, batch, length);
+  const auto add = [&](int64_t length, int64_t second) {
+    for (const int64_t batch : kBatches) {
+      std::vector<Shape> shapes = shapes_for(required, batch, length, second);
       if (std::ranges::count(all, shapes) == 0) all.push_back(std::move(shapes));
     }
+  };
+  // Many models refuse the later ones, or run them on the plans of these.
+  for (const int64_t length : kLengths) add(length, length);
+  for (const int64_t length : kLengths) {
+    for (const int64_t second : kLengths) add(length, second);
+  }
+  if (std::ranges::any_of(required, is_image)) {
+    for (const int64_t side : kOtherSides) add(side, side);
   }
   return all;
 }

@@ -23,7 +23,7 @@ constexpr std::array kFamiliesOfOneOperation{line_kernels, forest_kernels, recur
 /// For all others, the most specialised first.
 constexpr std::array kFamilies{dots_tiles,         queries_tiles,  strip_tiles, product_tiles,  attention_tiles,
                                routine_tiles,      dot_kernels,    mma_gemm,    panel_gemm,     matrix_vector,
-                               depthwise_kernels,  direct_kernels, tiled_gemm,  sub_group_gemm, row_kernels,
+                               depthwise_kernels,  direct_kernels, winograd_kernels, tiled_gemm,  sub_group_gemm, row_kernels,
                                transposing_kernel, plain_kernel};
 
 std::string describe(const Node& node) {

@@ -57,15 +57,14 @@ int64_t registers_for(const Node& node, int64_t elements) { return ceil_div(elem
 
 class RowWriter {
  public:
-  RowWriter(const Graph& graph, const Region& region, int lanes, Exchange exchange)
+  RowWriter(const Graph& graph, const Region& region, const RowSharing& sharing)
       : graph_(graph),
         region_(region),
         first_(graph[region.reductions[0]]),
         extents_(reduced_extents(*first_.as<Reduce>(), graph[first_.inputs[0]].shape)),
-        lanes_(lanes),
-        exchange_(exchange),
+        sharing_(sharing),
         emitter_(graph, region,
-                 exchange == Exchange::Shuffles && graph[region.root].precision == Precision::F16
+                 sharing.exchange == Exchange::Shuffles && graph[region.root].precision == Precision::F16
                      ? FunctionAccuracy::OfHalves
                      : FunctionAccuracy::Full) {}
 
@@ -73,27 +72,29 @@ class RowWriter {
     if (shares_code(graph_, region_)) emitter_.source().take_numbers_as_arguments(kMostNumberArguments);
     const Node& root = graph_[region_.root];
     const bool joins_totals = root.is<Concat>();
-    const bool stores_rows = !joins_totals && root.shape != first_.shape;
-    const bool is_along_rows = stores_rows || rows_are_contiguous();
-    Node rows = stores_rows || joins_totals ? first_ : root;
+    const bool has_rows = stores_rows(graph_, region_);
+    const bool is_along_rows = has_rows || rows_are_contiguous();
+    Node rows = has_rows || joins_totals ? first_ : root;
     // It is the loads that should be whole vectors.
     if (joins_totals) rows.storage = {DataType::F16};
-    const int64_t side_by_side = is_along_rows ? 1 : run_length(rows);
-    const Extent items = rows.storage.layout.size(rows.shape) / side_by_side;
+    const int64_t side_by_side = is_along_rows ? sharing_.rows : run_length(rows);
+    const Extent items = ceil_div(rows.storage.layout.size(rows.shape), side_by_side);
     const Index start = emitter_.source().variable("item", items) * side_by_side;
-    lane_ = emitter_.source().variable("lane", lanes_);
+    lane_ = emitter_.source().variable("lane", sharing_.lanes);
     run_ = is_along_rows ? int64_t{common_factor(extents_.back(), 8)} : 1;
     rows_ = stored_points(rows, start, side_by_side);
 
     for (const ValueId reduction : region_.reductions) reduce(reduction);
-    if (stores_rows) {
+    if (has_rows) {
+      // No compiler moves a load past a store, so each piece would wait for its own gains.
+      if (sharing_.lanes > 1 && holds_rows()) each_piece([&](const Points& points, const Condition&) { emitter_.values(region_.root, points); });
       each_piece([&](const Points& points, const Condition&) { emitter_.store(points); });
     } else {
       emitter_.source().open("if (lane == 0)");
       joins_totals ? store_joined_totals() : emitter_.store_padded(rows_, start);
       emitter_.source().close();
     }
-    Routine routine = finish(graph_, region_, emitter_, items, lanes_);
+    Routine routine = finish(graph_, region_, emitter_, items, sharing_.lanes);
     routine.rows = side_by_side;
     return routine;
   }
@@ -122,15 +123,17 @@ class RowWriter {
     return strides ? surely_equal((*strides)[axis], 1) : axis + 1 == std::ssize(shape);
   }
 
+  int64_t most_held() const { return sharing_.held_elements / (run_ * std::ssize(rows_)); }
+  bool holds_rows() const { return ceil_div(element_count(extents_) / run_, sharing_.lanes).range().high <= most_held(); }
+
   /// Calls `body` with each piece of the rows that this lane owns, row by row, and the condition that it exists.
   void each_piece(const std::function<void(const Points&, const Condition&)>& body) {
     const Extent runs = element_count(extents_) / run_;
-    const int64_t most_held = kMostHeldElements / (run_ * std::ssize(rows_));
-    Extent steps = ceil_div(runs, lanes_);
+    Extent steps = ceil_div(runs, sharing_.lanes);
     // Lanes that share an open row hold as much as the longest one would give them.
-    if (lanes_ > 1 && steps.range().high <= most_held) steps = steps.range().high;
-    emitter_.repeat(steps, most_held, [&](const Index& step) {
-      const Index run = step * lanes_ + lane_;
+    if (sharing_.lanes > 1 && holds_rows()) steps = steps.range().high;
+    emitter_.repeat(steps, most_held(), [&](const Index& step) {
+      const Index run = step * sharing_.lanes + lane_;
       const Condition exists = conjunction({{run, runs}}, {});
       Points points;
       for (const auto& [position, guard] : rows_) {
@@ -156,7 +159,7 @@ class RowWriter {
       }
     });
     for (size_t row = 0; row < rows_.size(); ++row) {
-      if (lanes_ > 1) exchange(node.type, totals[row], fold(totals[row], "other"));
+      if (sharing_.lanes > 1) exchange(node.type, totals[row], fold(totals[row], "other"));
       emitter_.bind(reduction, rows_[row].position, totals[row]);
     }
   }
@@ -166,9 +169,9 @@ class RowWriter {
     SourceWriter& source = emitter_.source();
     source.line("#pragma unroll");
     source.open("for (uint distance = LANES / 2; distance > 0; distance /= 2)");
-    if (exchange_ == Exchange::Shuffles && !is_float(type)) {
+    if (sharing_.exchange == Exchange::Shuffles && !is_float(type)) {
       source.line("const {} other = shuffle_integer_xor({}, distance);", compute_type(type), total);
-    } else if (exchange_ == Exchange::Shuffles) {
+    } else if (sharing_.exchange == Exchange::Shuffles) {
       source.line("const float other = shuffle_xor({}, distance);", total);
     } else {
       source.line("const float other = exchange_xor({}, distance, lane, scratch);", total);
@@ -181,8 +184,7 @@ class RowWriter {
   const Region& region_;
   const Node& first_;
   Extents extents_;
-  int lanes_;
-  Exchange exchange_;
+  RowSharing sharing_;
   Emitter emitter_;
   Index lane_;
   int64_t run_ = 1;  ///< The neighbouring elements of a row that a lane takes at once.
@@ -308,8 +310,12 @@ Extent row_length(const Graph& graph, const Region& region) {
   return element_count(reduced_extents(*first.as<Reduce>(), graph[first.inputs[0]].shape));
 }
 
-Routine row_routine(const Graph& graph, const Region& region, int lanes, Exchange exchange) {
-  return RowWriter(graph, region, lanes, exchange).write();
+bool stores_rows(const Graph& graph, const Region& region) {
+  return !graph[region.root].is<Concat>() && graph[region.root].shape != graph[region.reductions[0]].shape;
+}
+
+Routine row_routine(const Graph& graph, const Region& region, const RowSharing& sharing) {
+  return RowWriter(graph, region, sharing).write();
 }
 
 }  // namespace infer

@@ -65,7 +65,18 @@ bool reduces_floats(const Graph& graph, const Region& region);
 bool suits_elementwise(const Graph& graph, const Region& region);
 /// The number of elements in one of those rows.
 Extent row_length(const Graph& graph, const Region& region);
+/// Whether the root has whole rows, as a norm does, and not their totals.
+bool stores_rows(const Graph& graph, const Region& region);
+
+/// How an item's lanes share out their work.
+struct RowSharing {
+  int lanes;
+  Exchange exchange;
+  int64_t rows = 1;  ///< Of an item, if it `stores_rows`. They share the loads of a norm's gains.
+  int64_t held_elements = kMostHeldElements;
+};
+
 /// An item is a row, or a few side by side. Each reduction runs once for it, however often its result is read.
-Routine row_routine(const Graph& graph, const Region& region, int lanes, Exchange exchange);
+Routine row_routine(const Graph& graph, const Region& region, const RowSharing& sharing);
 
 }  // namespace infer

@@ -22,6 +22,9 @@ std::vector<Configuration> tiled_gemm(const Problem& problem);
 /// `Target::Preference`.
 int64_t tiled_gemm_parts(const Graph& graph, ValueId product, const DeviceInfo& device, const KernelOptions& options);
 
+/// A convolution with a 3 x 3 window in fewer multiplications.
+std::vector<Configuration> winograd_kernels(const Problem& problem);
+
 /// A work-item for a strip of pixels, in a convolution with too few channels in a group for a tile.
 std::vector<Configuration> depthwise_kernels(const Problem& problem);
 

@@ -20,7 +20,7 @@ Configuration rows(int lanes, Exchange exchange) {
   const bool owns_group = lanes > 1 && exchange == Exchange::LocalMemory;
   return {.name = fmt::format("rows {}{}", lanes, exchange == Exchange::Shuffles ? " shuffled" : ""),
           .generate = [=](const Problem& problem) {
-            return launch_alone(row_routine(problem.graph, problem.region, lanes, exchange),
+            return launch_alone(row_routine(problem.graph, problem.region, {lanes, exchange}),
                                 owns_group ? lanes : group_size(problem.device, 128));
           }};
 }

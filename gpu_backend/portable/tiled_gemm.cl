@@ -17,9 +17,10 @@
 
 __kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(run)(KERNEL_PARAMETERS) {
   DECLARE_POINTERS
+  // With room for two SLICES of each operand, a round needs only one barrier.
   // The left slice is transposed on its way in, and the extra vector spreads those writes over the banks.
-  __local FACTORS(4) left[TILE_DEPTH][TILE_ROWS / 4 + 1];
-  __local FACTORS(4) right[TILE_DEPTH][TILE_COLUMNS / 4];
+  __local FACTORS(4) left[SLICES][TILE_DEPTH][TILE_ROWS / 4 + 1];
+  __local FACTORS(4) right[SLICES][TILE_DEPTH][TILE_COLUMNS / 4];
 
   ACROSS_BARRIERS uint item = get_local_id(0);
   ACROSS_BARRIERS uint down = item / ITEMS_ACROSS;
@@ -37,6 +38,7 @@ __kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(ru
 
   // Round n fetches slice n and multiplies slice n - 1.
   for (INDEX first_step = 0; first_step < DEPTH + TILE_DEPTH; first_step += TILE_DEPTH) {
+    const uint written = first_step / TILE_DEPTH % SLICES, read = SLICES - 1 - written;
     if (first_step < DEPTH) {
 #pragma unroll UNROLLED_MOVES
       for (uint load = 0; load < LEFT_LOADS; ++load) {
@@ -57,10 +59,10 @@ __kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(ru
       for (uint step = 0; step < TILE_DEPTH; ++step) {
 #pragma unroll
         for (uint row = 0; row < ROW_BLOCKS; ++row) {
-          const FACTORS(4) factors = left[step][row * ITEMS_DOWN + down];
+          const FACTORS(4) factors = left[read][step][row * ITEMS_DOWN + down];
 #pragma unroll
           for (uint column = 0; column < COLUMN_BLOCKS; ++column) {
-            const FACTORS(4) weights = right[step][column * ITEMS_ACROSS + across];
+            const FACTORS(4) weights = right[read][step][column * ITEMS_ACROSS + across];
             sums[row * 4][column] = OWN(multiply_add)(sums[row * 4][column], factors.x, weights);
             sums[row * 4 + 1][column] = OWN(multiply_add)(sums[row * 4 + 1][column], factors.y, weights);
             sums[row * 4 + 2][column] = OWN(multiply_add)(sums[row * 4 + 2][column], factors.z, weights);
@@ -70,21 +72,25 @@ __kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(ru
       }
     }
 
+#if SLICES == 1
     barrier(CLK_LOCAL_MEM_FENCE);
+#else
+    if (first_step >= DEPTH) break;
+#endif
 #pragma unroll UNROLLED_MOVES
     for (uint load = 0; load < LEFT_LOADS; ++load) {
       const uint place = load * ITEMS_IN_GROUP + item;
       const uint step = place % (TILE_DEPTH / 4) * 4;
       const uint row = place / (TILE_DEPTH / 4);
-      ((__local FACTORS()*)left[step])[row] = next_left[load].x;
-      ((__local FACTORS()*)left[step + 1])[row] = next_left[load].y;
-      ((__local FACTORS()*)left[step + 2])[row] = next_left[load].z;
-      ((__local FACTORS()*)left[step + 3])[row] = next_left[load].w;
+      ((__local FACTORS()*)left[written][step])[row] = next_left[load].x;
+      ((__local FACTORS()*)left[written][step + 1])[row] = next_left[load].y;
+      ((__local FACTORS()*)left[written][step + 2])[row] = next_left[load].z;
+      ((__local FACTORS()*)left[written][step + 3])[row] = next_left[load].w;
     }
 #pragma unroll UNROLLED_MOVES
     for (uint load = 0; load < RIGHT_LOADS; ++load) {
       const uint place = load * ITEMS_IN_GROUP + item;
-      right[place / (TILE_COLUMNS / 4)][place % (TILE_COLUMNS / 4)] = next_right[load];
+      right[written][place / (TILE_COLUMNS / 4)][place % (TILE_COLUMNS / 4)] = next_right[load];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
   }

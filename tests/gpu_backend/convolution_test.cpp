@@ -67,6 +67,18 @@ TEST_P(ConvolutionChain, AgreesWithTheHostInEveryConfiguration) {
 
 INSTANTIATE_TEST_SUITE_P(Seeded, ConvolutionChain, testing::Range<unsigned>(0, random_graph_count() / 50));
 
+TEST(Convolution, ByWinogradAgreesWithTheHostAtEveryEdge) {
+  if (test_device().info().largest_work_group < 256) GTEST_SKIP() << "needs larger work-groups";
+  RandomGraph random(9);
+  const Value odd = same_conv(random, random.input({3, 19, 7, 9}), 38, 3);
+  const Value grouped = conv(maximum(odd + random.input({3, 38, 7, 9}), 0), random.weights({72, 19, 3, 3}, 171),
+                             {.pads = {0, 2}, .groups = 2}, {1, 1});
+  const Graph graph = random.finish({grouped});
+  const DeviceRun run = profiled_run(graph, random.inputs(), {.kernels = {.preferred = "winograd"}});
+  expect_close(run.outputs, evaluate(graph, random.inputs()), Precision::F32);
+  EXPECT_EQ(std::ranges::count(run.kernels, "winograd"), 2);
+}
+
 TEST(Convolution, SpreadsItsInputWhenTransposed) {
   RandomGraph random(1);
   const Value value = conv(random.input({2, 6, 5, 4}), random.weights({18, 3, 3, 3}, 27),

@@ -63,13 +63,28 @@ def test_after_a_build_an_image_of_any_proportions_compiles_nothing(infer, model
     )
     infer("build", network, "--cache-dir", "cache")
     built = files_in(folder / "cache")
-    for sides in (64, 608), (1024, 32), (192, 608), (32, 96):
+    for sides in (64, 608), (1024, 32), (192, 608), (32, 96), (80, 208), (24, 104), (300, 50), (6, 10):
         x = np.random.default_rng(sides).standard_normal((1, 2, *sides), np.float32)
         np.save("x.npy", x)
         result = infer(network, "x.npy", "-o", "y.npy", "--cache-dir", "cache", OPENCL_LAYERS=LAYER, FAULT_TRACE="1")
         assert "buffer " in result.stderr
         assert "source " not in result.stderr
         np.testing.assert_array_equal(np.load("y.npy"), x + x[..., ::2, ::2].repeat(2, 2).repeat(2, 3))
+    assert files_in(folder / "cache") == built
+
+
+def test_after_a_build_two_texts_of_any_lengths_compile_nothing(infer, model, folder):
+    network = model(
+        """(float[1, query, 4] x, float[1, document, 4] y) => (float[1, query, document] z) {
+            turned = Transpose<perm=[0, 2, 1]>(y)  z = MatMul(x, turned) }"""
+    )
+    infer("build", network, "--cache-dir", "cache")
+    built = files_in(folder / "cache")
+    for query, document in (5, 700), (100, 1), (300, 20):
+        np.save("x.npy", np.ones((1, query, 4), np.float32))
+        np.save("y.npy", np.ones((1, document, 4), np.float32))
+        infer(network, "x.npy", "y.npy", "-o", "z.npy", "--cache-dir", "cache")
+        np.testing.assert_array_equal(np.load("z.npy"), np.full((1, query, document), 4))
     assert files_in(folder / "cache") == built
 
 

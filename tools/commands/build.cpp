@@ -51,7 +51,7 @@ void build_in_children(const Model& model, const Options& options, const Declara
     });
     std::_Exit(0);
   }
-  print_progress(fmt::format("building {} size classes", classes.size()));
+  print_progress(fmt::format("building for {} sizes", classes.size()));
   while (wait(nullptr) > 0) {
   }
   print_progress("");

@@ -45,12 +45,15 @@ INLINE void copy_part(uint to, ulong from, uint bytes) {
 #endif
 }
 
-// The same for all 16 or none, in fewer instructions.
-INLINE void copy_whole_part(uint to, ulong from, bool exists) {
+// The same for all 16 or none, in fewer instructions and without a branch.
+INLINE void copy_whole_part_if(bool condition, uint to, ulong from, bool exists) {
 #if CAPABILITY >= 80
-  asm volatile("{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p; }" ::"r"(to), "l"(from), "r"((uint)exists) : "memory");
+  asm volatile("{ .reg .pred p, q; setp.eq.u32 p, %2, 0; setp.ne.u32 q, %3, 0; @q cp.async.cg.shared.global [%0], [%1], 16, p; }"
+               :
+               : "r"(to), "l"(from), "r"((uint)exists), "r"((uint)condition)
+               : "memory");
 #else
-  copy_part(to, from, exists ? 16 : 0);
+  if (condition) copy_part(to, from, exists ? 16 : 0);
 #endif
 }
 

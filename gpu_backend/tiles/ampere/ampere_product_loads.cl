@@ -2,13 +2,6 @@
 
 #define OUTSIDE UINT_MAX
 
-// Exact for the rows of any box, and much quicker than a division of integers.
-INLINE uint small_quotient(uint dividend, uint divisor) {
-  float inverse;
-  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"((float)divisor));
-  return (uint)((dividend + 0.5f) * inverse);
-}
-
 // The x, image and y of a box's row.
 INLINE int3 pixel_of_row(uint row, uint width, uint images) {
   const uint line = small_quotient(row, width), y = small_quotient(row, width * images);
@@ -57,18 +50,18 @@ INLINE void advance_load(__local const ProductTile* own, Load* load, const bool 
   load->box += ends_box;
 }
 
-// Starts the copies of the first `parts` of a box's `rows`. `from` is where this worker's part of a row would lie in the
-// first pixel, and the channels end `bytes` after that.
-INLINE void load_source(uint to, const Load* load, ulong from, int bytes, const uint rows, const uint parts, const bool are_whole) {
-  const uint row = get_local_id(0) / 8, part = get_local_id(0) % 8;
+// Starts the copies of a box's `rows`. `from` is where this worker's part of a row would lie in the first pixel, and the
+// channels end `bytes` after that.
+INLINE void load_source(bool is_wanted, uint to, const Load* load, ulong from, int bytes, const uint rows, const bool are_whole) {
+  const uint row = get_local_id(0) / 8;
 #pragma unroll
   for (uint first = 0; first < rows; first += WORKERS / 8) {
     const uint distance = from_lane(load->distance, first / 8 + lane_number() / 8);
-    if (part >= parts || (first + WORKERS / 8 > rows && first + row >= rows)) continue;
-    const uint place = to + first * 128 + part_of_row(row, part);
+    const uint place = to + first * 128 + part_of_row(row, get_local_id(0) % 8);
+    const bool copies = is_wanted & (first + WORKERS / 8 <= rows || first + row < rows);
     if (are_whole) {
-      copy_whole_part(place, from + (ulong)distance * 16, (distance != OUTSIDE) & (bytes > 0));
-    } else {
+      copy_whole_part_if(copies, place, from + (ulong)distance * 16, (distance != OUTSIDE) & (bytes > 0));
+    } else if (copies) {
       copy_part(place, from + (ulong)distance * 16, distance != OUTSIDE ? clamp(bytes, 0, 16) : 0);
     }
   }
@@ -80,4 +73,24 @@ INLINE ulong result_address(__local const Tile* tile, __global const Layer* laye
   const uint shift = tile->results.block_shift;
   const int origin = tile->results.first.origin + (shift != 0 ? layer->block_origins[channel >> shift] : 0);
   return address_of(near->maps + RESULT_MAP, origin, shift != 0 ? channel & ((1 << shift) - 1) : channel, element_bytes);
+}
+
+// These two have no branch, which would make the instructions after it wait for all before.
+INLINE void load_if(bool condition, __global const uint4* from, uint4* words) {
+  uint x = (*words).x, y = (*words).y, z = (*words).z, w = (*words).w;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %4, 0; @p ld.global.v4.b32 {%0, %1, %2, %3}, [%5]; }"
+               : "+r"(x), "+r"(y), "+r"(z), "+r"(w)
+               : "r"((uint)condition), "l"(from));
+  *words = (uint4)(x, y, z, w);
+}
+
+// The first 8 bytes or all 16.
+INLINE void store_if(bool condition, ulong to, uint4 words, const int bytes) {
+#define STORE_IF(store) \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p " store "; }" ::"r"((uint)condition), "l"(to), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w))
+  if (bytes == 8) {
+    STORE_IF("st.global.v2.b32 [%1], {%2, %3}");
+  } else {
+    STORE_IF("st.global.v4.b32 [%1], {%2, %3, %4, %5}");
+  }
 }

@@ -2,8 +2,6 @@
 // A lane has eight neighbouring columns of every eighth row. It works out for its warp where every 32nd row lies.
 
 #define EXISTING_COLUMNS min((uint)WIDTH, near->columns - tile->results.first.channel)
-// The other operand's later rows wait for the registers of the first ones' sums.
-#define EARLY_ROWS (JOINS_BOXES ? 4 : 8)
 #define LISTED_ROWS ((OWN_BLOCKS + 1) / 2)
 
 // The x, image and y of a row of those that this warp finishes, and whether it lies inside the result.
@@ -55,7 +53,7 @@ INLINE void OWN(finish_rows)(const Pipeline* pipeline, __global const Layer* lay
   if (HAS_OTHER) OWN(list_rows)(tile, near, box, OTHER_MAP, to_others);
 #pragma unroll
   for (int row = 0; row < OWN_BLOCKS * 2; ++row) {
-    if (HAS_OTHER && row < EARLY_ROWS) OWN(load_other)(others, to_others, row, words[row]);
+    if (HAS_OTHER) OWN(load_other)(others, to_others, row, words[row]);
   }
   OWN(list_rows)(tile, near, box, RESULT_MAP, distances);
   const ulong start = result_address(tile, layer, near, channel < columns ? channel : 0, RESULT_ELEMENT_BYTES);
@@ -69,15 +67,10 @@ INLINE void OWN(finish_rows)(const Pipeline* pipeline, __global const Layer* lay
   uint peak = 0;
 #pragma unroll
   for (int row = 0; row < OWN_BLOCKS * 2; ++row) {
-#pragma unroll
-    for (int late = EARLY_ROWS; late < OWN_BLOCKS * 2; ++late) {
-      if (HAS_OTHER && row == (late - EARLY_ROWS) / 2 + 1) OWN(load_other)(others, to_others, late, words[late]);
-    }
-    const uint distance = OWN(distance_of)(distances, row);
-    if (distance == OUTSIDE || channel >= columns) continue;
     // Only an epilogue that reads or writes global memory by itself uses this.
     int3 pixel;
-    OWN(find_row)(tile, near, box, row * 8 + lane_number() / 4, &pixel);
+    if (!OWN(find_row)(tile, near, box, row * 8 + lane_number() / 4, &pixel)) pixel.x = near->ends[0];
+    uint row_peak = 0;
 #pragma unroll
     for (int word = 0; word < 4 / pairs_in_word; ++word) {
       float2 pairs[2];
@@ -89,11 +82,12 @@ INLINE void OWN(finish_rows)(const Pipeline* pipeline, __global const Layer* lay
                                    channel / 2 + pair, pixel.x, pixel.y, pixel.z, product_of(tile)->batch, ARGUMENTS);
       }
       words[row][word] = PACK(pairs);
-      if (CHECKS_HALVES) peak = peak_of_halves(peak, first_halves(words[row][word], COLUMNS_FROM(columns, channel / 2 + word)));
+      if (CHECKS_HALVES) row_peak = peak_of_halves(row_peak, first_halves(words[row][word], COLUMNS_FROM(columns, channel / 2 + word)));
     }
-    const ulong to = start + (ulong)distance * 16;
-    if (IS_STAGED && pairs_in_word == 1) *(__global uint4*)to = vload4(0, words[row]);
-    if (IS_STAGED && pairs_in_word == 2) *(__global uint2*)to = vload2(0, words[row]);
+    const uint distance = OWN(distance_of)(distances, row);
+    const bool exists = (distance != OUTSIDE) & (channel < columns);
+    peak = peak_of_halves(peak, exists ? row_peak : 0);
+    if (IS_STAGED) store_if(exists, start + (ulong)distance * 16, vload4(0, words[row]), 8 * RESULT_ELEMENT_BYTES);
   }
   if (CHECKS_HALVES && has_infinite_half(peak)) atomic_or(status, STATUS_OVERFLOW);
 }
@@ -109,7 +103,7 @@ INLINE void OWN(load_vectors)(const Pipeline* pipeline, uint columns) {
 INLINE void OWN(work)(WORK_PARAMETERS) {
   __local const Layer* near = near_layer(pipeline, layer);
   OWN(Weights) weights = OWN(first_weights)(tile, EXISTING_COLUMNS);
-  if (product_of(tile)->prefetches_weights) prefetch_weights(tile->weights, EXISTING_COLUMNS * product_of(tile)->stages * SLICES * 32);
+  if (product_of(tile)->prefetches_weights) prefetch_weights(tile->weights, EXISTING_COLUMNS * product_of(tile)->stages * (STAGE_STEPS * SLICES * 32));
   OWN(load_vectors)(pipeline, EXISTING_COLUMNS);
   OWN(Source) source = OWN(first_source)(pipeline, near);
   begin_own_accesses(pipeline);

@@ -105,9 +105,6 @@ INLINE Stages stages_of(__local const ProductTile* own) {
   return stages;
 }
 
-// Exact for numbers as small as a box's, in a fraction of the instructions that a division of integers takes.
-INLINE uint small_quotient(uint dividend, uint divisor) { return approximate_divide(dividend + 0.5f, divisor); }
-
 // The x, image, y and batch of a row whose sums this lane holds. A row past the box gets no valid x.
 INLINE uint4 own_pixel(__local const Tile* tile, uint box, uint offset) {
   __local const ProductTile* own = product_of(tile);

@@ -1,6 +1,6 @@
 #include "gpu_backend/tiles/products/product_layer.hpp"
 
-#include <algorithm>
+#include <utility>
 
 #include "gpu_backend/tiles/families.hpp"
 
@@ -61,16 +61,17 @@ TileLayer product_layer(const Problem& problem, const Tiling& tiling,
   take_pointers_from_layer(layer.snippet, graph, problem.region);
   if (tiling.shares_weights) plan.alternatives = plan.architecture->products.alternatives(tiling, product, plan.groups);
 
-  const Snippet epilogue = layer.snippet;
-  const auto function_for = [&](const Tiling& one) {
+  const auto write_function = [&](const Tiling& one) {
     plan.tiling = one;
-    layer.snippet = epilogue;
     define_product(layer.snippet, problem, plan);
     write_work(layer, graph, plan);
-    return layer.snippet;
   };
-  std::ranges::transform(plan.alternatives, std::back_inserter(layer.alternatives), function_for);
-  function_for(tiling);
+  for (const Tiling& other : plan.alternatives) {
+    Snippet epilogue = layer.snippet;
+    write_function(other);
+    layer.alternatives.push_back(std::exchange(layer.snippet, std::move(epilogue)));
+  }
+  write_function(tiling);
   layer.plan = std::make_shared<const ProductPlan>(std::move(plan));
   return layer;
 }

@@ -2,6 +2,9 @@
 
 INLINE __local const ProductTile* product_of(__local const Tile* tile) { return (__local const ProductTile*)tile->own; }
 
+// Exact for numbers as small as a box's, in a fraction of the instructions that a division of integers takes.
+INLINE uint small_quotient(uint dividend, uint divisor) { return approximate_divide(dividend + 0.5f, divisor); }
+
 #define INFINITE_HALF 0x7C00
 INLINE bool has_infinite_half(uint pair) { return (pair & 0x7FFF) == INFINITE_HALF || (pair >> 16 & 0x7FFF) == INFINITE_HALF; }
 

@@ -17,6 +17,9 @@ namespace {
 /// The items whose loads a worker has in flight together.
 constexpr int64_t kItemsAtOnce = 4;
 
+/// The neighbouring elements of a row that a lane takes at once.
+constexpr int64_t kLaneRun = 8;
+
 const auto kRoutineKind = std::make_shared<const TileKind>(TileKind{"routine", {kRoutineRecordSource}});
 
 /// A group has few workers and little cache to hold loads in flight. With very many, it pays to break up the launch.
@@ -46,14 +49,29 @@ bool suits_warps(const Graph& graph, const Region& region) {
 /// Each round of rows waits for memory, so a row gets fewer lanes while that saves rounds and its lanes can hold it.
 Routine busy_rows(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  const Routine widest = row_routine(graph, region, 32, Exchange::Shuffles);
-  const int64_t elements = row_length(graph, region).typical() * widest.rows;
-  int lanes = widest.lanes;
-  while (lanes > 4 && widest.items.typical() * lanes > tile_groups(device) * kWorkers &&
-         elements * 2 <= lanes * kMostHeldElements) {
-    lanes /= 2;
+  RowSharing sharing{32, Exchange::Shuffles};
+  const Routine widest = row_routine(graph, region, sharing);
+  const int64_t length = row_length(graph, region).typical();
+  const auto takes_rounds = [&](int64_t lanes) { return widest.items.typical() * lanes > tile_groups(device) * kWorkers; };
+  const auto halve_lanes = [&] {
+    while (sharing.lanes > 4 && takes_rounds(sharing.lanes) && length * widest.rows * 2 <= sharing.lanes * sharing.held_elements) {
+      sharing.lanes /= 2;
+    }
+  };
+  halve_lanes();
+  if (stores_rows(graph, region)) {
+    // All the registers make for long code, which pays where they leave a single round.
+    if (takes_rounds(sharing.lanes) && !takes_rounds(sharing.lanes / 2)) {
+      sharing.held_elements = architecture_of(device).scratch.registers;
+      halve_lanes();
+    }
+    // Twice the lanes hold two rows in the same registers.
+    while (sharing.lanes < 32 && length % (sharing.lanes * 2 * kLaneRun) == 0) {
+      sharing.lanes *= 2;
+      sharing.rows *= 2;
+    }
   }
-  return lanes == widest.lanes ? widest : row_routine(graph, region, lanes, Exchange::Shuffles);
+  return sharing.lanes == 32 && sharing.rows == 1 ? widest : row_routine(graph, region, sharing);
 }
 
 TileLayer as_tiles(const Problem& problem, Routine routine) {
