@@ -33,7 +33,7 @@ TEST_P(EncoderLayer, HasOneKernelForAttentionOnHopper) {
 
 INSTANTIATE_TEST_SUITE_P(OddSizes, EncoderLayer,
                          testing::Values(EncoderSizes{3, 2, 21, 24, true}, EncoderSizes{1, 1, 141, 64, false},
-                                         EncoderSizes{2, 2, 263, 8, true}));
+                                         EncoderSizes{2, 2, 263, 8, true}, EncoderSizes{1, 1, 70, 104, true}));
 
 }  // namespace
 }  // namespace infer

@@ -14,6 +14,7 @@
 #include "gpu_backend/tiles/families.hpp"
 #include "gpu_backend/tiles/machine/schedule.hpp"
 #include "gpu_backend/tiles/machine/tile_program.hpp"
+#include "gpu_backend/tiles/routines/routine_plan.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
 #include "networks.hpp"
@@ -134,6 +135,17 @@ TEST(TileMachine, ProductsThatNormaliseRowsOfAnyLengthShareAFunction) {
 TEST(TileMachine, OnHopperProductsTakeTheNormsBeforeThem) {
   EXPECT_EQ(std::ranges::count(families_of("NormsFirst", 90), "tiles rows"), 0);
   EXPECT_EQ(std::ranges::count(families_of("NormsFirst", 86), "tiles rows"), 2);
+}
+
+TEST(TileMachine, ManyRowsOfANormShareTheirWarps) {
+  RandomGraph random(1);
+  const Graph graph = std::ranges::find(tile_networks(), "NormsLast", &TileNetwork::name)->make(random, 29);
+  std::vector<int64_t> items;
+  for (const Step& step : only_tiles(graph, Precision::F16).steps) {
+    if (step.configuration == "tiles rows")
+      items.push_back(std::get<std::shared_ptr<const RoutinePlan>>(std::get<TileLayer>(step.kernel).plan)->items);
+  }
+  EXPECT_THAT(items, testing::ElementsAre(ceil_div(51 * 29, 2), ceil_div(131 * 29, 4)));
 }
 
 TEST(TileMachine, LayersThatWereTunedApartStayApart) {

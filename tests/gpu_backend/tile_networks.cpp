@@ -115,6 +115,15 @@ Graph norms_first(RandomGraph& random, int64_t scale) {
   return random.finish({cast(matmul(cast(second, DataType::F16), halves), DataType::F32)});
 }
 
+/// At scale, a warp takes two rows at once or four, and the last has fewer.
+Graph norms_last(RandomGraph& random, int64_t scale) {
+  const auto norm = [&](int64_t rows, int64_t width) {
+    const Value x = dense(random, random.input({rows * scale, 16}), width);
+    return dense(random, standardized_rows(x, {1}) * random.constant({width}) + random.constant({width}) + x, 8);
+  };
+  return random.finish({norm(51, 256), norm(131, 768)});
+}
+
 Graph dilated(RandomGraph& random, int64_t scale) {
   const Value line = padded_conv(random, random.input({1, 24, 37 * scale}), 8, 5, 1, 3);
   return random.finish({line, padded_conv(random, random.input({1, 24, 5 * scale, 9}), 8, 3, 1, 2)});
@@ -237,6 +246,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"LargePooling", large_pooling, 1},
       {"IntegerRows", integer_rows, 1},
       {"NormsFirst", norms_first, 1, true},
+      {"NormsLast", norms_last, 2},
       {"Dilated", dilated, 2},
       {"OddWidths", odd_widths, 1},
       {"GroupNorm", group_norm, 2},

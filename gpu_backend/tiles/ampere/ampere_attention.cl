@@ -1,23 +1,38 @@
 // An attention tile on `mma.sync`, with 16 queries for each warp. The ring holds two blocks of keys, each with its values.
 // A warp reads its own queries from global memory: once if they are short, and else for each block.
+//
+// Any order of the features gives the same score. So of each pair of slices, a lane takes 16 bytes that lie together, of its
+// queries and of a key; and 8 bytes of a last slice that has no second.
 
 #define ENTRY_BYTES ((KEY_BOXES + VALUE_BOXES) * KEY_BYTES)
 #define HOLDS_QUERIES (SLICES <= 4)
+#define PAIRS_OF_SLICES ((SLICES + 1) / 2)
+#define IS_WHOLE(pair) ((pair) * 2 + 1 < SLICES)
 
-// `parts` of 16 bytes of each key or value of a block.
-INLINE void OWN(load_tokens)(uint to, __local const TensorMap* map, int origin, uint first, uint first_image, const int parts) {
-  const uint worker = recomputed(get_local_id(0));
+// A swizzle for those reads, which touch two rows or four at a time.
+INLINE uint OWN(part_of_key)(uint row, uint part) { return row * 128 + (part ^ (row % 2 * 4 | row & 2)) * 16; }
+
+INLINE void OWN(load_tokens)(uint to, __local const TensorMap* map, int origin, uint first, uint first_image, const bool are_keys) {
+  const int parts = are_keys ? SLICES * 2 : WIDTH / 8;
+  const uint worker = recomputed(get_local_id(0)), part = worker % 8;
+  const ulong start = address_of(map, origin, part * 8, 2);
+  const int bytes = ((int)map->extents[0] - (int)part * 8) * 2;
+  const uint2 extents = vload2(0, map->extents + 1), strides = convert_uint2(vload2(0, map->strides) / 16);
 #pragma unroll
-  for (int box = 0; box * 8 < parts; ++box) {
-    const uint part = worker % 8, channel = box * 64 + part * 8, bytes = bytes_from(map, channel, 2);
-    const ulong start = address_of(map, origin, channel, 2);
+  for (uint first_row = 0; first_row < IMAGES * KEY_BLOCK; first_row += WORKERS / 8) {
+    const uint row = first_row + worker / 8, image = first_image + (IMAGES > 1 ? row / KEY_BLOCK : 0);
+    const uint token = first + (IMAGES > 1 ? row % KEY_BLOCK : row);
+    const bool exists = (token < extents.x) & (IMAGES == 1 || image < extents.y);
+    const ulong from = start + (ulong)(token * strides.x + image * strides.y) * 16;
+    const uint place = to + (are_keys ? OWN(part_of_key)(row, part) : part_of_row(row, part));
 #pragma unroll
-    for (uint first_row = 0; first_row < IMAGES * KEY_BLOCK; first_row += WORKERS / 8) {
-      const uint row = first_row + worker / 8, image = IMAGES > 1 ? row / KEY_BLOCK : 0;
-      const int3 pixel = (int3)(first + row - image * KEY_BLOCK, first_image + image, 0);
-      const bool exists = (pixel.x < map->extents[1]) & (IMAGES == 1 || pixel.y < map->extents[2]);
-      if (row >= IMAGES * KEY_BLOCK || box * 8 + part >= parts) continue;
-      copy_part(to + box * KEY_BYTES + part_of_row(row, part), start + (ulong)parts_to(map, pixel) * 16, exists ? bytes : 0);
+    for (int box = 0; box * 8 < parts; ++box) {
+      const bool is_wanted = (row < IMAGES * KEY_BLOCK) & (box * 8 + part < parts);
+      if (!are_keys || box + 1 < KEY_BOXES) {
+        copy_whole_part_if(is_wanted, place + box * KEY_BYTES, from + box * 128, exists);
+      } else if (is_wanted) {
+        copy_part(place + box * KEY_BYTES, from + box * 128, exists ? clamp(bytes - box * 128, 0, 16) : 0);
+      }
     }
   }
 }
@@ -29,32 +44,35 @@ INLINE uint OWN(entry_of)(const Pipeline* pipeline, uint block) {
 INLINE void OWN(load_block)(const Pipeline* pipeline, __local const Layer* near, uint block) {
   __local const AttentionTile* own = (__local const AttentionTile*)pipeline->tile->own;
   const uint to = OWN(entry_of)(pipeline, block), image = pipeline->tile->results.first.image;
-  OWN(load_tokens)(to, near->maps + KEY_MAP, own->key_origin, block * KEY_BLOCK, image, SLICES * 2);
-  OWN(load_tokens)(to + KEY_BOXES * KEY_BYTES, near->maps + VALUE_MAP, own->value_origin, block * KEY_BLOCK, image, WIDTH / 8);
+  OWN(load_tokens)(to, near->maps + KEY_MAP, own->key_origin, block * KEY_BLOCK, image, true);
+  OWN(load_tokens)(to + KEY_BOXES * KEY_BYTES, near->maps + VALUE_MAP, own->value_origin, block * KEY_BLOCK, image, false);
   END_BATCH();
 }
 
 // Rows past the end repeat the last one.
-INLINE void OWN(load_queries)(const Pipeline* pipeline, __local const Layer* near, const OWN(Rows) * rows, int slice, uint words[4]) {
+INLINE void OWN(load_queries)(const Pipeline* pipeline, __local const Layer* near, const OWN(Rows) * rows, const int pair, uint4* words) {
   __local const TensorMap* map = near->maps + QUERY_MAP;
-  const uint lane = recomputed(lane_number()), query = recomputed(rows->query);
+  const uint lane = recomputed(lane_number()) % 4, query = rows->query;
+  const int channel = pair * 32 + (IS_WHOLE(pair) ? lane : lane / 2) * 8;
+  const ulong start = address_of(map, ((__local const AttentionTile*)pipeline->tile->own)->query_origin, channel, 2);
 #pragma unroll
-  for (int word = 0; word < 4; ++word) {
-    const int channel = slice * 16 + word / 2 * 8 + lane % 4 * 2, left = slice + 1 < SLICES ? 2 : (int)map->extents[0] - channel;
-    const int3 pixel = (int3)(min(query + word % 2 * 8, map->extents[1] - 1), min(rows->image, map->extents[2] - 1), 0);
-    const ulong from = address_of(map, ((__local const AttentionTile*)pipeline->tile->own)->query_origin, channel, 2);
-    words[word] = left <= 0 ? 0 : *(__global const uint*)(from + distance_to(map, pixel)) & (left == 1 ? 0xFFFF : UINT_MAX);
+  for (int row = 0; row < 2; ++row) {
+    const int3 pixel = (int3)(min(query + row * 8, map->extents[1] - 1), min(rows->image, map->extents[2] - 1), 0);
+    words[row] = load_part(start + (ulong)parts_to(map, pixel) * 16, pair + 1 < PAIRS_OF_SLICES ? 16 : bytes_from(map, channel, 2));
+    if (!IS_WHOLE(pair) && lane % 2 == 1) words[row].lo = words[row].hi;
   }
 }
 
-INLINE void OWN(score)(uint keys, int slice, const uint queries[4], float scores[KEY_BLOCK / 2]) {
-  const uint lane = lane_number();
+INLINE void OWN(score)(uint keys, const int pair, const uint4* queries, float scores[KEY_BLOCK / 2]) {
+  const uint lane = lane_number(), part = pair % 2 * 4 + (IS_WHOLE(pair) ? lane % 4 : lane % 4 / 2);
+  const uint first[4] = {queries[0].x, queries[1].x, queries[0].y, queries[1].y};
+  const uint second[4] = {queries[0].z, queries[1].z, queries[0].w, queries[1].w};
 #pragma unroll
-  for (int key = 0; key < KEY_BLOCK; key += 16) {
-    uint right[4];
-    load_matrices(keys + slice / 4 * KEY_BYTES + key * 128 + part_of_row(lane / 16 * 8 + lane % 8, slice % 4 * 2 + lane / 8 % 2), right);
-    multiply_halves(scores + key / 2, queries, vload2(0, right));
-    multiply_halves(scores + key / 2 + 4, queries, vload2(1, right));
+  for (int key = 0; key < KEY_BLOCK; key += 8) {
+    __local const uint4* from = POINTER_TO(keys + pair / 2 * KEY_BYTES + key * 128 + OWN(part_of_key)(lane / 4, part));
+    const uint4 words = IS_WHOLE(pair) ? *from : ((__local const uint2*)from)[lane % 2].xyxy;
+    multiply_halves(scores + key / 2, first, words.lo);
+    if (IS_WHOLE(pair)) multiply_halves(scores + key / 2, second, words.hi);
   }
 }
 
@@ -86,40 +104,43 @@ INLINE void OWN(store_rows)(__local const Tile* tile, __local const TensorMap* m
 INLINE void OWN(work)(WORK_PARAMETERS) {
   __local const Layer* near = near_layer(pipeline, layer);
   DECLARE_POINTERS
-  const AttentionTile own = OWN(blocks_of)(tile);
+  __local const AttentionTile* own = (__local const AttentionTile*)tile->own;
   OWN(Rows) rows = OWN(first_rows)(tile);
   const bool has_queries = uniform(rows.query - tile->results.first.x < near->maps[RESULT_MAP].box[1]);
   const uint own_keys = get_local_id(0) / (WORKERS / IMAGES) * (KEY_BLOCK * 128);
   float sums[WIDTH / 2] = {0};
-  uint queries[SLICES][4];
+  uint4 queries[PAIRS_OF_SLICES][2];
   begin_own_accesses(pipeline);
-  OWN(load_block)(pipeline, near, own.first_block);
+  OWN(load_block)(pipeline, near, own->first_block);
 #pragma unroll
-  for (int slice = 0; slice < SLICES; ++slice) {
-    if (HOLDS_QUERIES) OWN(load_queries)(pipeline, near, &rows, slice, queries[slice]);
+  for (int pair = 0; pair < PAIRS_OF_SLICES; ++pair) {
+    if (HOLDS_QUERIES) OWN(load_queries)(pipeline, near, &rows, pair, queries[pair]);
   }
 
 #pragma unroll 1
-  for (uint block = own.first_block; block < own.end_block; ++block) {
+  for (uint block = own->first_block; block < own->end_block; ++block) {
     AWAIT_BATCHES_BUT(0);
     sync_workers();
-    if (!HAS_ONE_BLOCK && block + 1 < own.end_block) OWN(load_block)(pipeline, near, block + 1);
+    if (!HAS_ONE_BLOCK && block + 1 < own->end_block) OWN(load_block)(pipeline, near, block + 1);
     if (!has_queries) continue;
+    OWN(place_rows)(tile, recomputed(get_local_id(0)), &rows);
     const uint keys = OWN(entry_of)(pipeline, block) + own_keys;
     float scores[KEY_BLOCK / 2] = {0};
     uint powers[KEY_BLOCK / 4];
 #pragma unroll
-    for (int slice = 0; slice < SLICES; ++slice) {
-      if (!HOLDS_QUERIES) OWN(load_queries)(pipeline, near, &rows, slice, queries[slice]);
-      OWN(score)(keys, slice, queries[slice], scores);
+    for (int pair = 0; pair < PAIRS_OF_SLICES; ++pair) {
+      if (!HOLDS_QUERIES) OWN(load_queries)(pipeline, near, &rows, pair, queries[pair]);
+      OWN(score)(keys, pair, queries[pair], scores);
     }
-    OWN(find_peaks)(&rows, &own, block, scores, ARGUMENTS);
+    const AttentionTile blocks = *own;
+    OWN(find_peaks)(&rows, &blocks, block, scores, ARGUMENTS);
     OWN(lower)(&rows, scores, scores);
     OWN(rescale)(&rows, sums);
 #pragma unroll
     for (int slice = 0; slice < KEY_BLOCK / 16; ++slice) OWN(raise)(&rows, scores + slice * 8, powers + slice * 4);
     OWN(add_values)(keys + KEY_BOXES * KEY_BYTES, powers, sums);
   }
+  OWN(place_rows)(tile, recomputed(get_local_id(0)), &rows);
   uint pairs[WIDTH / 4];
   OWN(normalize)(&rows, sums, pairs);
   OWN(store_rows)(tile, near->maps + RESULT_MAP, &rows, pairs);

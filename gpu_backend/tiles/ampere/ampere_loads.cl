@@ -30,17 +30,23 @@ INLINE void hand_scratch_over() {}
 
 INLINE uint part_of_row(uint row, uint part) { return row * 128 + (part ^ row % 8) * 16; }
 
-// Fills 16 bytes of local memory: with `bytes` of global memory, and then zeros.
-INLINE void copy_part(uint to, ulong from, uint bytes) {
-#if CAPABILITY >= 80
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
-#else
+// So many of 16 bytes of global memory, and then zeros.
+INLINE uint4 load_part(ulong from, uint bytes) {
   uint4 words = 0;
   if (bytes != 0) words = *(__global const uint4*)from;
   if (bytes % 16 != 0) {
     const int4 bits = (int)bytes * 8 - (int4)(0, 32, 64, 96);
     words &= select(((uint4)1 << as_uint4(max(bits, 0))) - 1, (uint4)UINT_MAX, bits >= 32);
   }
+  return words;
+}
+
+// The same, into local memory.
+INLINE void copy_part(uint to, ulong from, uint bytes) {
+#if CAPABILITY >= 80
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
+#else
+  const uint4 words = load_part(from, bytes);
   asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w));
 #endif
 }

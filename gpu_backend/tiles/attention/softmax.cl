@@ -17,22 +17,16 @@ typedef struct {
   float scales[2];  // For what was summed before the last block.
 } OWN(Rows);
 
-// What the workers need of a tile's record, which their warps are known to agree on.
-INLINE AttentionTile OWN(blocks_of)(__local const Tile* tile) {
-  __local const AttentionTile* own = (__local const AttentionTile*)tile->own;
-  return (AttentionTile){.keys = uniform(own->keys),
-                         .first_block = uniform(own->first_block),
-                         .end_block = uniform(own->end_block),
-                         .first_clear = uniform(own->first_clear),
-                         .end_clear = uniform(own->end_clear)};
+INLINE void OWN(place_rows)(__local const Tile* tile, uint worker, OWN(Rows) * rows) {
+  rows->query = tile->results.first.x + worker % (WORKERS / IMAGES) / 32 * 16 + worker % 32 / 4;
+  rows->image = tile->results.first.image + (IMAGES > 1 ? worker / (WORKERS / IMAGES) : 0);
+  rows->head = ((__local const AttentionTile*)tile->own)->head;
 }
 
 INLINE OWN(Rows) OWN(first_rows)(__local const Tile* tile) {
-  const uint item = get_local_id(0);
-  return (OWN(Rows)){tile->results.first.x + item % (WORKERS / IMAGES) / 32 * 16 + item % 32 / 4,
-                     tile->results.first.image + item / (WORKERS / IMAGES),
-                     ((__local const AttentionTile*)tile->own)->head,
-                     {-FLT_MAX, -FLT_MAX}};
+  OWN(Rows) rows = {.greatest = {-FLT_MAX, -FLT_MAX}};
+  OWN(place_rows)(tile, get_local_id(0), &rows);
+  return rows;
 }
 
 INLINE float OWN(power)(float difference) {

@@ -3,6 +3,16 @@
 // block, and add up the values of each 16 keys as soon as their powers are there.
 // The host also defines the macros that multiply.
 
+// What the workers need of a tile's record, which their warps are known to agree on.
+INLINE AttentionTile OWN(blocks_of)(__local const Tile* tile) {
+  __local const AttentionTile* own = (__local const AttentionTile*)tile->own;
+  return (AttentionTile){.keys = uniform(own->keys),
+                         .first_block = uniform(own->first_block),
+                         .end_block = uniform(own->end_block),
+                         .first_clear = uniform(own->first_clear),
+                         .end_clear = uniform(own->end_clear)};
+}
+
 // Both of these start the tensor cores, and return the entry that those read.
 
 INLINE Entry OWN(score)(Pipeline* pipeline, uint queries, uint own_keys, float scores[KEY_BLOCK / 2]) {
