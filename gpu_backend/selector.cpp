@@ -21,10 +21,10 @@ namespace {
 /// For the operations that the Emitter cannot compute.
 constexpr std::array kFamiliesOfOneOperation{line_kernels, forest_kernels, recurrence_tiles, recurrent_steps};
 /// For all others, the most specialised first.
-constexpr std::array kFamilies{dots_tiles,         queries_tiles,  strip_tiles, product_tiles,  attention_tiles,
-                               routine_tiles,      dot_kernels,    mma_gemm,    panel_gemm,     matrix_vector,
-                               depthwise_kernels,  direct_kernels, winograd_kernels, tiled_gemm,  sub_group_gemm, row_kernels,
-                               transposing_kernel, plain_kernel};
+constexpr std::array kFamilies{dots_tiles,        queries_tiles,      strip_tiles,      product_tiles, attention_tiles,
+                               routine_tiles,     dot_kernels,        mma_gemm,         panel_gemm,    matrix_vector,
+                               depthwise_kernels, direct_kernels,     winograd_kernels, tiled_gemm,    sub_group_gemm,
+                               row_kernels,       transposing_kernel, plain_kernel};
 
 std::string describe(const Node& node) {
   return fmt::format("{} {} {}", name_of(node.storage.type), shape_text(node.shape),

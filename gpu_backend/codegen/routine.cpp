@@ -87,7 +87,8 @@ class RowWriter {
     for (const ValueId reduction : region_.reductions) reduce(reduction);
     if (has_rows) {
       // No compiler moves a load past a store, so each piece would wait for its own gains.
-      if (sharing_.lanes > 1 && holds_rows()) each_piece([&](const Points& points, const Condition&) { emitter_.values(region_.root, points); });
+      if (sharing_.lanes > 1 && holds_rows())
+        each_piece([&](const Points& points, const Condition&) { emitter_.values(region_.root, points); });
       each_piece([&](const Points& points, const Condition&) { emitter_.store(points); });
     } else {
       emitter_.source().open("if (lane == 0)");
@@ -124,7 +125,9 @@ class RowWriter {
   }
 
   int64_t most_held() const { return sharing_.held_elements / (run_ * std::ssize(rows_)); }
-  bool holds_rows() const { return ceil_div(element_count(extents_) / run_, sharing_.lanes).range().high <= most_held(); }
+  bool holds_rows() const {
+    return ceil_div(element_count(extents_) / run_, sharing_.lanes).range().high <= most_held();
+  }
 
   /// Calls `body` with each piece of the rows that this lane owns, row by row, and the condition that it exists.
   void each_piece(const std::function<void(const Points&, const Condition&)>& body) {

@@ -57,6 +57,7 @@ GridKernel generate(const Problem& problem, const GemmTiling& tiling) {
       !is_float(problem.graph[problem.region.products[0]].type) && !has_ptx(problem.device, problem.options);
   snippet.define("UNROLLED_STEPS", is_cpu || has_long_steps ? 1 : tiling.depth);
   snippet.define("UNROLLED_MOVES", is_cpu ? 1 : tiling.depth);
+  snippet.define("SLICES", tiling.local_bytes() * 2 <= problem.device.local_memory_bytes ? 2 : 1);
   snippet.define("ROW_BLOCKS", tiling.row_blocks);
   snippet.define("COLUMN_BLOCKS", tiling.column_blocks);
   snippet.text += kTiledGemmSource;

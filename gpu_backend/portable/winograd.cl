@@ -51,26 +51,14 @@ __kernel __attribute__((reqd_work_group_size(SIDE * DEPTH, 1, 1))) void OWN(run)
   const INDEX first_column = tile % column_tiles * SIDE, first_patch = tile / column_tiles % patch_tiles * SIDE;
 
   float4 sums[8][2] = {{0}};
-#if PREFETCH
-  float16 patch = OWN(load_patch)(batch, first_patch + item / DEPTH, item % DEPTH, ARGUMENTS);
-  float16 window = OWN(load_window)(batch, first_column + item % SIDE, item / SIDE, ARGUMENTS);
-#endif
 #pragma unroll 1
   for (INDEX first_channel = 0; first_channel < CHANNELS; first_channel += DEPTH) {
-#if !PREFETCH
     const float16 patch = OWN(load_patch)(batch, first_patch + item / DEPTH, first_channel + item % DEPTH, ARGUMENTS);
     const float16 window = OWN(load_window)(batch, first_column + item % SIDE, first_channel + item / SIDE, ARGUMENTS);
-#endif
     barrier(CLK_LOCAL_MEM_FENCE);
     OWN(put_terms)((__local float*)(terms + OF_PATCHES(0, item % DEPTH)) + item / DEPTH, OF_PATCHES(1, 0), OWN(terms_of_patch)(patch));
     OWN(put_terms)((__local float*)(terms + OF_WINDOWS(0, 0)) + item, DEPTH * SIDE / 4, OWN(terms_of_window)(window));
     barrier(CLK_LOCAL_MEM_FENCE);
-#if PREFETCH
-    if (first_channel + DEPTH < CHANNELS) {
-      patch = OWN(load_patch)(batch, first_patch + item / DEPTH, first_channel + DEPTH + item % DEPTH, ARGUMENTS);
-      window = OWN(load_window)(batch, first_column + item % SIDE, first_channel + DEPTH + item / SIDE, ARGUMENTS);
-    }
-#endif
 #pragma unroll UNROLLED
     for (uint channel = 0; channel < DEPTH; ++channel) {
 #pragma unroll

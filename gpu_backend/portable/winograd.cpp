@@ -77,7 +77,8 @@ class WinogradWriter {
     const Index batch = source.variable("batch", contraction_.batches());
     const Index column = source.variable("column", round_up(contraction_.columns(), kSide));
     const Index channel = source.variable("channel", round_up(contraction_.channels(), kDepth));
-    const Condition exists = conjunction(inside({column, channel}, {contraction_.columns(), contraction_.channels()}), {});
+    const Condition exists =
+        conjunction(inside({column, channel}, {contraction_.columns(), contraction_.channels()}), {});
     Points points;
     for (int tap = 0; tap < 9; ++tap)
       points.push_back({{batch * contraction_.columns() + column, channel, tap / 3, tap % 3}, exists});
@@ -144,7 +145,8 @@ std::vector<Configuration> winograd_kernels(const Problem& problem) {
   }
   const ValueId product = region.products[0];
   const Contraction contraction(graph, product);
-  if (!is_float(graph[product].type) || !has_dense_three_by_three(graph, product) || contraction.columns().typical() < 8)
+  if (!is_float(graph[product].type) || !has_dense_three_by_three(graph, product) ||
+      contraction.columns().typical() < 8)
     return {};
 
   // It takes few channels to outweigh the last transform, and half-empty tiles lose what the others gain.

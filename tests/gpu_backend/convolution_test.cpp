@@ -146,7 +146,9 @@ INSTANTIATE_TEST_SUITE_P(Tilings, LargeNetwork,
                                          Forced{37, "wgmma 128x192"}, Forced{37, "wgmma 128x256"},
                                          Forced{37, "mma 128x64"}, Forced{37, "mma tiles 128x32"},
                                          Forced{37, "mma tiles 128x64"}, Forced{37, "mma tiles 64x64"},
-                                         Forced{37, "mma tiles 32x128"}, Forced{37, "mma tiles 128x64x2"}, Forced{37, "mma tiles 128x32x4"}, Forced{37, "mma tiles 64x128x2"}, Forced{37, "mma tiles 32x64x4"}, Forced{37, "mma tiles 32x32x4"}));
+                                         Forced{37, "mma tiles 32x128"}, Forced{37, "mma tiles 128x64x2"},
+                                         Forced{37, "mma tiles 128x32x4"}, Forced{37, "mma tiles 64x128x2"},
+                                         Forced{37, "mma tiles 32x64x4"}, Forced{37, "mma tiles 32x32x4"}));
 
 }  // namespace
 }  // namespace infer

@@ -82,7 +82,8 @@ TEST_P(LargeQuantizedNetwork, TensorCoresAgreeWithThePlainKernels) {
 
 INSTANTIATE_TEST_SUITE_P(Tilings, LargeQuantizedNetwork,
                          testing::Values("", "wgmma 64x64", "wgmma 64x128", "wgmma 128x64", "wgmma 128x192",
-                                         "wgmma 128x256", "mma 128x64", "mma tiles 64x64", "mma tiles 64x64x4", "gemm"));
+                                         "wgmma 128x256", "mma 128x64", "mma tiles 64x64", "mma tiles 64x64x4",
+                                         "gemm"));
 
 }  // namespace
 }  // namespace infer

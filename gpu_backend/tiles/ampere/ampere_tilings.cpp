@@ -43,8 +43,8 @@ double cycles_of_box(const ProductSizes& sizes, const Tiling& tiling, double sha
 
   // Rows and weights pass through the first cache, 128 bytes a cycle, which takes longer than to multiply them.
   const double summing = slices * kWarps * (blocks * 4.5 + 9) + bytes / 128 + loads * kCyclesPerLoad / 2;
-  const double waiting =
-      kLatency * std::max(loads / static_cast<double>(loop.entries - 1), slices / static_cast<double>(loop.held_slices));
+  const double waiting = kLatency * std::max(loads / static_cast<double>(loop.entries - 1),
+                                             slices / static_cast<double>(loop.held_slices));
   const double one_warp = slices * (blocks * 40 + 30) + loads * kCyclesPerLoad;
   const double finishing =
       std::max(blocks / depth_warps, 1.0) * kCyclesPerBlock + std::log2(depth_warps) * (blocks + 1) * kCyclesPerSwap;
@@ -90,7 +90,19 @@ InnerLoop::InnerLoop(const ProductSizes& sizes, const Tiling& tiling)
 
 std::vector<Tiling> ampere_tilings(const PixelProduct& product, int64_t groups) {
   // Rows, columns and depth warps.
-  constexpr auto kForms = std::to_array<std::array<int64_t, 3>>({{128, 128, 1}, {128, 64, 1}, {128, 64, 2}, {128, 32, 1}, {128, 32, 4}, {64, 128, 1}, {64, 128, 2}, {64, 64, 1}, {64, 64, 4}, {64, 32, 4}, {32, 128, 1}, {32, 64, 4}, {32, 32, 4}});
+  constexpr auto kForms = std::to_array<std::array<int64_t, 3>>({{128, 128, 1},
+                                                                 {128, 64, 1},
+                                                                 {128, 64, 2},
+                                                                 {128, 32, 1},
+                                                                 {128, 32, 4},
+                                                                 {64, 128, 1},
+                                                                 {64, 128, 2},
+                                                                 {64, 64, 1},
+                                                                 {64, 64, 4},
+                                                                 {64, 32, 4},
+                                                                 {32, 128, 1},
+                                                                 {32, 64, 4},
+                                                                 {32, 32, 4}});
   const ProductSizes sizes = product.typical_sizes();
   const int64_t columns = sizes.extents[kChannel];
   std::vector<Tiling> tilings;

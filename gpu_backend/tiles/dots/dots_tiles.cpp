@@ -49,8 +49,6 @@ struct DotsTiling {
 /// The fewest units in a tile with which all the products of this left operand make whole waves, as they run together.
 /// Up to the `held_units` that fit its registers, it takes more, so that half the groups can load the next layer's.
 int64_t units_in_tile(const Graph& graph, ValueId product, int64_t held_units, int64_t most_units, int64_t groups) {
-  // Fewer are done no sooner, and their tiles would only crowd the waits.
-  constexpr int64_t kLeastWeights = 32 << 10;
   std::vector<int64_t> units;
   int64_t total = 0;
   for (const Node& node : graph.nodes) {
@@ -59,8 +57,7 @@ int64_t units_in_tile(const Graph& graph, ValueId product, int64_t held_units, i
     total += units.emplace_back(ceil_div(node.shape.back().typical(), kUnitColumns));
   }
   const int64_t room = ceil_div(total, most_units * groups) * groups;
-  const int64_t worthwhile = ceil_div(kLeastWeights, kUnitColumns * Contraction(graph, product).depth());
-  const int64_t least = std::max(ceil_div(total, room), std::min(std::max(ceil_div(total * 2, groups), worthwhile), held_units));
+  const int64_t least = std::max(ceil_div(total, room), std::min(ceil_div(total * 2, groups), held_units));
   for (int64_t size = least; size < most_units; ++size) {
     int64_t tiles = 0;
     for (const int64_t count : units) tiles += ceil_div(count, size);

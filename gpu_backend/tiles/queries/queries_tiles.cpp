@@ -86,7 +86,7 @@ std::vector<QueriesTiling> queries_tilings(const FewQueries& problem, const Devi
   constexpr double kWaitForMemory = 0.7;
   constexpr double kEachKeyOfRow = 0.05;
   constexpr double kEachKey = 0.11;
-  constexpr double kEachRow = 0.7;
+  constexpr double kEachRow = 0.35;
   constexpr double kMeeting = 1.3;
   // With more than half of the groups, it keeps the next layer from loading its weights meanwhile.
   constexpr double kCrowding = 1;

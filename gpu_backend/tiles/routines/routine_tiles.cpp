@@ -52,9 +52,12 @@ Routine busy_rows(const Problem& problem) {
   RowSharing sharing{32, Exchange::Shuffles};
   const Routine widest = row_routine(graph, region, sharing);
   const int64_t length = row_length(graph, region).typical();
-  const auto takes_rounds = [&](int64_t lanes) { return widest.items.typical() * lanes > tile_groups(device) * kWorkers; };
+  const auto takes_rounds = [&](int64_t lanes) {
+    return widest.items.typical() * lanes > tile_groups(device) * kWorkers;
+  };
   const auto halve_lanes = [&] {
-    while (sharing.lanes > 4 && takes_rounds(sharing.lanes) && length * widest.rows * 2 <= sharing.lanes * sharing.held_elements) {
+    while (sharing.lanes > 4 && takes_rounds(sharing.lanes) &&
+           length * widest.rows * 2 <= sharing.lanes * sharing.held_elements) {
       sharing.lanes /= 2;
     }
   };
