@@ -36,17 +36,19 @@ std::map<ValueId, Range> lifetimes_of(const Graph& graph, const std::vector<Step
   std::map<ValueId, Range> lifetimes;
   const auto touch = [&](ValueId value, int64_t from, int64_t until) {
     Range& lifetime = lifetimes.try_emplace(owner_of(owners, value), Range{from, until}).first->second;
-    lifetime.high = std::max(lifetime.high, until);
+    lifetime = {std::min(lifetime.low, from), std::max(lifetime.high, until)};
   };
   for (int64_t now = 0; const Step& step : steps) {
-    // The tiles of a few neighbouring layers run at the same time.
-    const int64_t until = now + (std::holds_alternative<TileLayer>(step.kernel) ? kLayersInFlight - 1 : 0);
-    touch(step.region.root, now, until);
+    // The tiles of neighbouring layers run at the same time, and those of an output wait only for what they read.
+    const bool is_tiled = std::holds_alternative<TileLayer>(step.kernel);
+    const bool may_run_early = is_tiled && std::ranges::count(graph.outputs, step.region.root, &Port::value) != 0;
+    const int64_t until = now + (is_tiled ? kLayersInFlight - 1 : 0);
+    touch(step.region.root, may_run_early ? 0 : now, until);
     for (const ValueId input : step.region.inputs) touch(input, now, until);
     ++now;
   }
   for (const auto* ports : {&graph.inputs, &graph.outputs}) {
-    for (const Port& port : *ports) touch(port.value, 0, std::ssize(steps));
+    for (const Port& port : *ports) touch(port.value, std::ssize(steps), std::ssize(steps));
   }
   return lifetimes;
 }

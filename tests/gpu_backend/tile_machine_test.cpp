@@ -12,7 +12,6 @@
 #include "gpu_backend/fast_paths.hpp"
 #include "gpu_backend/runtime/steps.hpp"
 #include "gpu_backend/tiles/families.hpp"
-#include "gpu_backend/tiles/machine/schedule.hpp"
 #include "gpu_backend/tiles/machine/tile_program.hpp"
 #include "gpu_backend/tiles/routines/routine_plan.hpp"
 #include "graph/builder/expressions.hpp"
@@ -23,14 +22,6 @@
 
 namespace infer {
 namespace {
-
-DeviceInfo nvidia(int capability) {
-  return {.kind = DeviceInfo::Kind::Gpu,
-          .compute_units = 132,
-          .local_memory_bytes = 49152,
-          .largest_work_group = 1024,
-          .cuda_capability = capability};
-}
 
 struct Compiled {
   Graph graph;
@@ -307,56 +298,6 @@ TEST_P(Assembly, HasNoSpillInAnInnerLoopAndIsNotSerialised) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, Assembly, testing::Values(75, 80, 86, 89, 90, 120));
-
-bool overlap(const Range& first, const Range& second) { return first.low <= second.high && second.low <= first.high; }
-
-bool waits_for(const records::Tile& tile, const records::Tile& other) {
-  return other.layer < tile.settled_layers || other.flag - tile.wait_first[0] < tile.wait_count[0] ||
-         other.flag - tile.wait_first[1] < tile.wait_count[1];
-}
-
-void expect_sound_schedule(const Graph& graph) {
-  const Compiled compiled = compiled_for({nvidia(90), {}}, graph, Precision::F16);
-  const std::vector<ValueId> hosts = hosts_of(compiled.graph);
-  std::vector<TileSet> sets;
-  sets.reserve(compiled.steps.size());
-  std::vector<ScheduledLayer> layers;
-  std::vector<size_t> numbers;  // Of each tile within its layer.
-  for (const Step& step : compiled.steps) {
-    layers.push_back({step.region.root, &sets.emplace_back(std::get<TileLayer>(step.kernel).cut({}))});
-    for (size_t number = 0; number < sets.back().tiles.size(); ++number) numbers.push_back(number);
-  }
-  const auto reads = [&](const records::Tile& reader, const records::Tile& writer) {
-    const ValueId result = layers[writer.layer].result;
-    const Range written = sets[writer.layer].footprints.at(result).at(numbers[writer.flag]).value();
-    return std::ranges::any_of(sets[reader.layer].footprints, [&](const auto& entry) {
-      const auto& [value, ranges] = entry;
-      const std::optional<Range> read =
-          numbers[reader.flag] < ranges.size() ? ranges[numbers[reader.flag]] : std::nullopt;
-      return value != layers[reader.layer].result && hosts[value] == hosts[result] && read && overlap(*read, written);
-    });
-  };
-  // With few groups, late tiles wait for whole layers; with many, for single tiles.
-  for (const int64_t groups : {4, 132}) {
-    const std::vector<records::Tile> list = schedule(layers, hosts, groups);
-    ASSERT_EQ(list.size(), numbers.size());
-    for (const records::Tile& reader : list) {
-      for (const records::Tile& writer : list) {
-        const int distance = reader.layer - writer.layer;
-        const bool must_wait = distance >= kLayersInFlight || (distance > 0 && reads(reader, writer));
-        ASSERT_TRUE(waits_for(reader, writer) ? writer.flag < reader.flag : !must_wait)
-            << reader.flag << " for " << writer.flag;
-      }
-    }
-  }
-}
-
-TEST(Schedule, TilesWaitForAllThatTheyReadAndOnlyForEarlierOnes) {
-  RandomGraph plain(3);
-  expect_sound_schedule(small_network(plain, 3, 75));
-  RandomGraph joined(4);
-  expect_sound_schedule(tile_networks().front().make(joined, 29));
-}
 
 }  // namespace
 }  // namespace infer

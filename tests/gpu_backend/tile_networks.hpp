@@ -22,4 +22,15 @@ inline void PrintTo(const TileNetwork& network, std::ostream* out) { *out << net
 
 const std::vector<TileNetwork>& tile_networks();
 
+/// A card to compile for, which need not be there.
+inline DeviceInfo nvidia(int capability) {
+  return {.kind = DeviceInfo::Kind::Gpu,
+          .compute_units = 132,
+          .memory_bytes = int64_t{1} << 34,
+          .largest_allocation = int64_t{1} << 32,
+          .local_memory_bytes = 49152,
+          .largest_work_group = 1024,
+          .cuda_capability = capability};
+}
+
 }  // namespace infer

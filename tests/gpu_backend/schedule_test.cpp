@@ -1,0 +1,147 @@
+// That the waits of the tile machine cover what its tiles read, and the memory that they take over.
+
+#include "gpu_backend/tiles/machine/schedule.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "gpu_backend/planning.hpp"
+#include "gpu_backend/runtime/memory_layout.hpp"
+#include "gpu_backend/tiles/families.hpp"
+#include "graph/builder/expressions.hpp"
+#include "networks.hpp"
+#include "passes/pipeline.hpp"
+#include "tile_networks.hpp"
+
+namespace infer {
+namespace {
+
+bool overlap(const Range& first, const Range& second) { return first.low <= second.high && second.low <= first.high; }
+
+bool waits_for(const records::Tile& tile, const records::Tile& other) {
+  return other.layer < tile.settled_layers || other.flag - tile.wait_first[0] < tile.wait_count[0] ||
+         other.flag - tile.wait_first[1] < tile.wait_count[1];
+}
+
+/// A graph's layers of tiles, in the memory that a run gives them.
+class Layers {
+ public:
+  Layers(const Graph& graph, const Selector& selector)
+      : plan_(make_plan(run_passes(graph, selector, {.precision = Precision::F16}), selector)),
+        hosts_(hosts_of(plan_->graph)),
+        room_(plan_->bytes.evaluated({})),
+        memory_(lay_out_memory(*plan_, room_, selector.device())) {
+    for (int launch = 0; const Step& step : plan_->steps.each_inference) {
+      const auto* layer = std::get_if<TileLayer>(&step.kernel);
+      if (layer == nullptr) {
+        ++launch;
+        continue;
+      }
+      results_.push_back(step.region.root);
+      launches_.push_back(launch);
+      const TileSet& set = sets_.emplace_back(layer->cut({}));
+      for (size_t number = 0; number < set.tiles.size(); ++number) numbers_.push_back(number);
+    }
+  }
+
+  std::vector<records::Tile> scheduled(int64_t groups) const {
+    std::vector<ScheduledLayer> layers;
+    for (const ValueId result : results_) {
+      const bool is_output = std::ranges::count(plan_->graph.outputs, result, &Port::value) != 0;
+      layers.push_back({result, &sets_[layers.size()], is_output});
+    }
+    return schedule(layers, hosts_, groups);
+  }
+
+  size_t tiles() const { return numbers_.size(); }
+
+  bool share_launch(const records::Tile& first, const records::Tile& second) const {
+    return launches_[first.layer] == launches_[second.layer];
+  }
+
+  bool reads(const records::Tile& reader, const records::Tile& writer) const {
+    const ValueId result = result_of(writer);
+    const Range written = sets_[writer.layer].footprints.at(result).at(numbers_[writer.flag]).value();
+    const size_t number = numbers_[reader.flag];
+    return std::ranges::any_of(sets_[reader.layer].footprints, [&](const auto& entry) {
+      const auto& [value, ranges] = entry;
+      const std::optional<Range> read = number < ranges.size() ? ranges[number] : std::nullopt;
+      return value != result_of(reader) && hosts_[value] == hosts_[result] && read && overlap(*read, written);
+    });
+  }
+
+  /// Whether the later tile's result lies where the earlier one had another value.
+  bool takes_over(const records::Tile& later, const records::Tile& earlier) const {
+    const ValueId result = hosts_[result_of(later)];
+    return std::ranges::any_of(sets_[earlier.layer].footprints, [&](const auto& entry) {
+      const ValueId value = hosts_[entry.first];
+      return value != result && memory_.places.contains(value) &&
+             memory_.places.at(value).arena == memory_.places.at(result).arena &&
+             overlap(bytes_of(value), bytes_of(result));
+    });
+  }
+
+ private:
+  ValueId result_of(const records::Tile& tile) const { return results_[tile.layer]; }
+  Range bytes_of(ValueId value) const {
+    const int64_t offset = memory_.places.at(value).offset;
+    return {offset, offset + room_[value] - 1};
+  }
+
+  std::shared_ptr<const Plan> plan_;
+  std::vector<ValueId> hosts_;
+  std::vector<int64_t> room_;
+  MemoryLayout memory_;
+  std::vector<ValueId> results_;
+  std::vector<int> launches_;
+  std::vector<TileSet> sets_;
+  std::vector<size_t> numbers_;  ///< Of each tile within its layer.
+};
+
+void expect_sound_schedule(const Graph& graph, int capability) {
+  const Selector selector(nvidia(capability), {});
+  const Layers layers(graph, selector);
+  // With few groups, late tiles wait for whole layers; with many, for single tiles.
+  for (const int64_t groups : {int64_t{4}, tile_groups(selector.device())}) {
+    const std::vector<records::Tile> list = layers.scheduled(groups);
+    ASSERT_EQ(list.size(), layers.tiles());
+    for (const records::Tile& tile : list) {
+      for (const records::Tile& other : list) {
+        const auto must_wait = [&] {
+          return other.layer < tile.layer && layers.share_launch(tile, other) &&
+                 (layers.reads(tile, other) || layers.takes_over(tile, other));
+        };
+        ASSERT_TRUE(waits_for(tile, other) ? other.flag < tile.flag : !must_wait())
+            << "tile " << tile.flag << " of layer " << tile.layer << " and " << other.flag << " of " << other.layer;
+      }
+    }
+  }
+}
+
+class Schedule : public testing::TestWithParam<int> {};
+
+TEST_P(Schedule, TilesWaitForAllThatTheyReadAndOnlyForEarlierOnes) {
+  RandomGraph plain(3);
+  expect_sound_schedule(small_network(plain, 3, 75), GetParam());
+  RandomGraph joined(4);
+  expect_sound_schedule(tile_networks().front().make(joined, 29), GetParam());
+}
+
+// As a decoder gives its keys and values, each too large for the buffer of small outputs.
+TEST_P(Schedule, OutputsAlongTheWayOverwriteNothingThatIsStillRead) {
+  RandomGraph random(5);
+  Value x = random.input({512, 64});
+  std::vector<Value> outputs;
+  for (int layer = 0; layer < 4; ++layer) {
+    const Value wide = map(Function::Tanh, {matmul(x, random.weights({64, 512}, 64))});
+    x = matmul(wide, random.weights({512, 64}, 512));
+    outputs.push_back(matmul(x, random.weights({64, 64}, 64)));
+  }
+  expect_sound_schedule(random.finish(outputs), GetParam());
+}
+
+INSTANTIATE_TEST_SUITE_P(Architectures, Schedule, testing::Values(86, 90));
+
+}  // namespace
+}  // namespace infer
