@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 
 #include "embedded/routine_kernel.hpp"
 #include "gpu_backend/codegen/product_functions.hpp"
@@ -84,13 +85,17 @@ std::vector<Configuration> direct_kernels(const Problem& problem) {
   // Channels share their loads only within a group, so a work-item takes a part of one or several whole ones.
   const int64_t channels = kBlock % contraction.columns() == 0 ? common_factor(graph[product].shape[1], kBlock / 2)
                                                                : common_factor(contraction.columns(), kBlock);
-  std::vector<Configuration> configurations = strips(problem, "direct", channels, weights, {4, 2, 1});
   // Where a GEMM's tiles fit, only long strips of overlapping windows beat them, on channels too few for its vectors.
   const int64_t width = graph[graph[product].inputs[1]].shape.back();
   const bool is_stem = contraction.channels() < 8 && is_float(graph[product].type) && width <= kWidestUnrolledWindow &&
                        width > graph[product].as<Conv>()->strides.back();
-  for (Configuration& one : configurations)
-    one.is_long_shot = contraction.columns() >= 8 && !(is_stem && one.name == "direct 4");
+  std::vector<Configuration> configurations;
+  if (is_stem) configurations = strips(problem, "direct", std::min(channels, kBlock / 2), weights, {8});
+  std::ranges::move(strips(problem, "direct", channels, weights, {4, 2, 1}), std::back_inserter(configurations));
+  for (Configuration& one : configurations) {
+    const bool is_long = one.name == "direct 8" || one.name == "direct 4";
+    one.is_long_shot = contraction.columns() >= 8 && !(is_stem && is_long);
+  }
   return configurations;
 }
 

@@ -23,8 +23,9 @@ __kernel __attribute__((reqd_work_group_size(ITEMS_IN_GROUP, 1, 1))) void OWN(ru
   __local FACTORS(4) right[SLICES][TILE_DEPTH][TILE_COLUMNS / 4];
 
   ACROSS_BARRIERS uint item = get_local_id(0);
-  ACROSS_BARRIERS uint down = item / ITEMS_ACROSS;
-  ACROSS_BARRIERS uint across = item % ITEMS_ACROSS;
+  // Four neighbours make a square. NVIDIA's local memory gives them their vectors in half the time that a line takes.
+  ACROSS_BARRIERS uint down = item / (2 * ITEMS_ACROSS) * 2 + item / 2 % 2;
+  ACROSS_BARRIERS uint across = item % (2 * ITEMS_ACROSS) / 4 * 2 + item % 2;
   const INDEX column_tiles = (COLUMNS + TILE_COLUMNS - 1) / TILE_COLUMNS;
   const INDEX row_tiles = (ROWS + TILE_ROWS - 1) / TILE_ROWS;
   const INDEX tile = get_group_id(0);

@@ -75,7 +75,13 @@ TEST_F(OpenSizes, ProductsTakeTheWidthThatSuitsTheirRows) {
   EXPECT_EQ(functions_run(result, {{17, 17}, {40, 55}, {128, 127}}, "wgmma") > 1, capability() == 90);
 }
 
-TEST_F(OpenSizes, ProductsOfFloatsDoSoToo) {
+TEST_F(OpenSizes, FewRowsOfANormHaveAWarpEach) {
+  const Value x = dense(tokens(), 128);
+  const Value norm = x * (1 / sqrt(mean(x * x, {2}, true) + 1e-5));
+  EXPECT_EQ(functions_run(norm, {{17, 17}, {61, 127}}, "rows"), capability() >= 75 ? 2 : 0);
+}
+
+TEST_F(OpenSizes, ProductsOfFloatsTakeSuchWidthsToo) {
   const Value result = dense(dense(dense(tokens(), 384), 1024), 8);
   EXPECT_EQ(functions_run(result, {{17, 17}, {128, 127}}, "wgmma", Precision::TF32) > 1, capability() == 90);
 }

@@ -134,7 +134,7 @@ TEST(TileMachine, ManyRowsOfANormShareTheirWarps) {
   std::vector<int64_t> items;
   for (const Step& step : only_tiles(graph, Precision::F16).steps) {
     if (step.configuration == "tiles rows")
-      items.push_back(std::get<std::shared_ptr<const RoutinePlan>>(std::get<TileLayer>(step.kernel).plan)->items);
+      items.push_back(std::get<std::shared_ptr<const RoutinePlan>>(std::get<TileLayer>(step.kernel).plan)->items.count);
   }
   EXPECT_THAT(items, testing::ElementsAre(ceil_div(51 * 29, 2), ceil_div(131 * 29, 4)));
 }

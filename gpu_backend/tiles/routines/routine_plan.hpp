@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "gpu_backend/codegen/emitter.hpp"
@@ -7,11 +8,16 @@
 namespace infer {
 
 /// A routine's items, to be shared out among tiles.
-struct RoutinePlan {
-  Extent items;
-  int64_t round;          ///< The items that a tile's workers take at a time.
-  int64_t items_at_once;  ///< Of one worker. They are the first variables of the accesses.
+struct RoutineItems {
+  Extent count;
+  int64_t round;    ///< The items that a tile's workers take at a time.
+  int64_t at_once;  ///< Of one worker. They are the first variables of the accesses.
   std::vector<Access> accesses;
+};
+
+struct RoutinePlan {
+  RoutineItems items;
+  std::optional<RoutineItems> few;  ///< Those of the layer's alternative, which runs where they take one round.
   int64_t groups;
 };
 

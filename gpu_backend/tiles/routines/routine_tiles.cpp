@@ -20,6 +20,8 @@ constexpr int64_t kItemsAtOnce = 4;
 /// The neighbouring elements of a row that a lane takes at once.
 constexpr int64_t kLaneRun = 8;
 
+constexpr RowSharing kWholeWarp{32, Exchange::Shuffles};
+
 const auto kRoutineKind = std::make_shared<const TileKind>(TileKind{"routine", {kRoutineRecordSource}});
 
 /// A group has few workers and little cache to hold loads in flight. With very many, it pays to break up the launch.
@@ -47,10 +49,9 @@ bool suits_warps(const Graph& graph, const Region& region) {
 }
 
 /// Each round of rows waits for memory, so a row gets fewer lanes while that saves rounds and its lanes can hold it.
-Routine busy_rows(const Problem& problem) {
+RowSharing busy_sharing(const Problem& problem, const Routine& widest) {
   const auto& [graph, region, device, options] = problem;
-  RowSharing sharing{32, Exchange::Shuffles};
-  const Routine widest = row_routine(graph, region, sharing);
+  RowSharing sharing = kWholeWarp;
   const int64_t length = row_length(graph, region).typical();
   const auto takes_rounds = [&](int64_t lanes) {
     return widest.items.typical() * lanes > tile_groups(device) * kWorkers;
@@ -74,28 +75,47 @@ Routine busy_rows(const Problem& problem) {
       sharing.rows *= 2;
     }
   }
-  return sharing.lanes == 32 && sharing.rows == 1 ? widest : row_routine(graph, region, sharing);
+  return sharing;
 }
 
-TileLayer as_tiles(const Problem& problem, Routine routine) {
-  const int64_t rounds = routine.items_at_once;
-  const int64_t groups = tile_groups(problem.device);
-  TileLayer layer{.kind = kRoutineKind, .snippet = std::move(routine.snippet)};
-  take_pointers_from_layer(layer.snippet, problem.graph, problem.region);
-  layer.snippet.define("ROUNDS", rounds);
-  layer.snippet.text += kRoutineTileSource;
-  layer.plan =
-      std::make_shared<const RoutinePlan>(RoutinePlan{routine.items, rounds * kWorkers / routine.lanes, rounds,
-                                                      varying_accesses(problem.graph, routine.accesses), groups});
+Snippet work_function(const Problem& problem, const Routine& routine) {
+  Snippet snippet = routine.snippet;
+  take_pointers_from_layer(snippet, problem.graph, problem.region);
+  snippet.define("ROUNDS", routine.items_at_once);
+  snippet.text += kRoutineTileSource;
+  return snippet;
+}
+
+RoutineItems items_of(const Graph& graph, const Routine& routine) {
+  return {routine.items, routine.items_at_once * kWorkers / routine.lanes, routine.items_at_once,
+          varying_accesses(graph, routine.accesses)};
+}
+
+TileLayer as_tiles(const Problem& problem, const Routine& routine, const Routine* for_few = nullptr) {
+  TileLayer layer{.kind = kRoutineKind, .snippet = work_function(problem, routine)};
+  RoutinePlan plan{.items = items_of(problem.graph, routine), .groups = tile_groups(problem.device)};
+  if (for_few != nullptr) {
+    layer.alternatives.push_back(work_function(problem, *for_few));
+    plan.few = items_of(problem.graph, *for_few);
+  }
+  layer.plan = std::make_shared<const RoutinePlan>(std::move(plan));
   return layer;
+}
+
+TileLayer row_tiles(const Problem& problem) {
+  const Routine widest = row_routine(problem.graph, problem.region, kWholeWarp);
+  const RowSharing busy = busy_sharing(problem, widest);
+  if (busy.lanes == kWholeWarp.lanes && busy.rows == 1) return as_tiles(problem, widest);
+  const bool may_be_few = widest.items.range().low * widest.lanes <= tile_groups(problem.device) * kWorkers;
+  return as_tiles(problem, row_routine(problem.graph, problem.region, busy), may_be_few ? &widest : nullptr);
 }
 
 TileLayer plain_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
   // A group has too little cache to gather scattered elements from.
   if (const std::optional<Extent> stride = stride_of_reading(graph, region)) {
-    Routine patches = transposing_routine(graph, region, *stride);
-    if (patches.items.typical() * 2 >= kWorkers * tile_groups(device)) return as_tiles(problem, std::move(patches));
+    const Routine patches = transposing_routine(graph, region, *stride);
+    if (patches.items.typical() * 2 >= kWorkers * tile_groups(device)) return as_tiles(problem, patches);
   }
   const LaterItems later{.most = kItemsAtOnce,
                          .distance = kWorkers,
@@ -110,19 +130,22 @@ TileSet cut_tiles(const RoutinePlan& plan, SymbolValues values) {
   // Tiles are small enough to share out evenly, but no smaller, as each costs a wait and a report.
   constexpr int64_t kWaves = 3;
   constexpr int64_t kMostRounds = 8;
-  const int64_t items = plan.items.at(values);
-  const std::vector<Access> accesses = accesses_at(plan.accesses, values);
-  const int64_t rounds = ceil_div(items, plan.round * plan.groups);
-  const int64_t size = plan.round * (rounds <= kMostRounds ? rounds : std::min(rounds / kWaves, kMostRounds));
+  const bool has_few = plan.few && plan.few->count.at(values) <= plan.few->round * plan.groups;
+  const RoutineItems& own = has_few ? *plan.few : plan.items;
+  const int64_t items = own.count.at(values);
+  const std::vector<Access> accesses = accesses_at(own.accesses, values);
+  const int64_t rounds = ceil_div(items, own.round * plan.groups);
+  const int64_t size = own.round * (rounds <= kMostRounds ? rounds : std::min(rounds / kWaves, kMostRounds));
 
   TileSet set;
+  if (has_few) set.alternative = 0;
   // Polling for another tile would empty the multiprocessor's cache, through which this one reads.
   records::Tile tile{.runs_alone = 1, .results = kOwnAccesses};
   for (int64_t first = 0; first < items; first += size) {
     const int64_t end = std::min(first + size, items);
     set_own(tile, records::RoutineTile{static_cast<uint32_t>(first), static_cast<uint32_t>(end)});
     set.tiles.push_back(tile);
-    set.touch(accesses, std::vector(plan.items_at_once, Range{first, end - 1}));
+    set.touch(accesses, std::vector(own.at_once, Range{first, end - 1}));
   }
   return set;
 }
@@ -142,7 +165,7 @@ std::vector<Configuration> routine_tiles(const Problem& problem) {
              .generate = plain_tiles}};
   }
   if (!suits_warps(graph, region)) return {};
-  return {{.name = "tiles rows", .generate = [](const Problem& ready) { return as_tiles(ready, busy_rows(ready)); }}};
+  return {{.name = "tiles rows", .generate = row_tiles}};
 }
 
 }  // namespace infer
