@@ -79,6 +79,16 @@ TEST(Convolution, ByWinogradAgreesWithTheHostAtEveryEdge) {
   EXPECT_EQ(std::ranges::count(run.kernels, "winograd"), 2);
 }
 
+TEST(Convolution, OfALargeStemTakesLongStrips) {
+  RandomGraph random(10);
+  const Value images = random.input({test_device().info().compute_units, 3, 45, 63});
+  const Value stem = conv(images, random.weights({24, 3, 7, 7}, 147), {.strides = {2, 2}, .pads = {3, 3}}, {3, 3});
+  const Graph graph = random.finish({maximum(stem, 0)});
+  const DeviceRun run = profiled_run(graph, random.inputs(), {.kernels = {.preferred = "direct"}});
+  expect_close(run.outputs, run_on_device(graph, random.inputs(), {.kernels = {.preferred = "plain"}}), Precision::F32);
+  EXPECT_EQ(std::ranges::count(run.kernels, "direct 8"), 1);
+}
+
 TEST(Convolution, SpreadsItsInputWhenTransposed) {
   RandomGraph random(1);
   const Value value = conv(random.input({2, 6, 5, 4}), random.weights({18, 3, 3, 3}, 27),
