@@ -258,9 +258,10 @@ if os.fork() == 0:
     try:
         engine.run([[1, 2, 3]])
     except infer.DeviceError as error:
-        print(error)
-else:
-    assert os.wait()[1] == 0
+        print(error, flush=True)
+    del engine
+    os._exit(0)  # A driver's own exit handler may wait for a lock of a thread that is gone.
+assert os.wait()[1] == 0
 """
     assert "fork" in python("-c", program).stdout
 
