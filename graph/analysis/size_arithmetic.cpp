@@ -157,8 +157,8 @@ class SizeFollower {
       case Function::Multiply: return x * y;
       case Function::Divide: return y == 0 ? Extent(0) : x / y;
       case Function::Remainder: return y == 0 ? Extent(0) : x % y;
-      case Function::Minimum: return std::min(x, y);
-      case Function::Maximum: return std::max(x, y);
+      case Function::Minimum: return min_of(x, y);
+      case Function::Maximum: return max_of(x, y);
       case Function::Equal: return x == y ? 1 : 0;
       case Function::Less: return x < y ? 1 : 0;
       default: return x <= y ? 1 : 0;

@@ -57,6 +57,14 @@ Extent floor_div(Extent value, Extent divisor) {
   return value / divisor - (value % divisor < 0 ? 1 : 0);
 }
 
+Extent min_of(Extent first, Extent second) { return surely_at_most(second, first) ? second : std::min(first, second); }
+Extent max_of(Extent first, Extent second) { return surely_at_most(first, second) ? second : std::max(first, second); }
+
+bool surely_at_most(Extent left, Extent right) {
+  if (left.range().high <= right.range().low) return true;
+  return left.is_open() && right.is_open() && (left - right).range().high <= 0;
+}
+
 bool surely_less(Extent left, Extent right) {
   if (left.range().high < right.range().low) return true;
   return left.is_open() && right.is_open() && (left - right).range().high < 0;
@@ -124,8 +132,9 @@ Extent element_count(std::span<const Extent> shape) {
       is_empty = true;
       continue;
     }
+    // The known range of a product of differences may reach far below zero.
     int64_t least = 0;
-    if (__builtin_mul_overflow(count.range().low, extent.range().low, &least)) return fail();
+    if (__builtin_mul_overflow(std::max<int64_t>(count.range().low, 0), extent.range().low, &least)) return fail();
     count *= extent;
     if (count > kMostTensorElements) return fail();
   }

@@ -158,10 +158,14 @@ std::string formula_text(Extent extent);
 /// Rounds down. The divisor is positive.
 Extent floor_div(Extent value, Extent divisor);
 
+// Unlike std::min and std::max, these leave no guard that only tells a tie from the rest.
+Extent min_of(Extent first, Extent second);
+Extent max_of(Extent first, Extent second);
+
 // Questions that leave no guard, for choices that are only a matter of speed. False means that it is not known.
 
 bool surely_less(Extent left, Extent right);
-inline bool surely_at_most(Extent left, Extent right) { return surely_less(left, right + 1); }
+bool surely_at_most(Extent left, Extent right);
 bool surely_equal(Extent left, Extent right);
 bool surely_multiple(Extent value, Extent divisor);
 /// A positive divisor of both, which is the greatest if they are fixed. `second` is positive.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <stdexcept>
 
 #include "graph/error.hpp"
@@ -15,6 +16,14 @@ constexpr int64_t kLargestSymbol = int64_t{1} << 30;
 
 /// Arithmetic on such a number is no arithmetic on sizes, and could overflow a formula.
 bool is_huge(int64_t number) { return number > kMostTensorElements || number < -kMostTensorElements; }
+
+/// Whether the divisor leaves something of the terms with unknowns, and only of negative ones.
+bool has_only_negative_leftovers(const Polynomial& polynomial, int64_t divisor) {
+  auto leftovers = polynomial.terms() | std::views::filter([&](const auto& term) {
+                     return !term.first.empty() && term.second % divisor != 0;
+                   });
+  return !leftovers.empty() && std::ranges::all_of(leftovers, [](const auto& term) { return term.second < 0; });
+}
 
 }  // namespace
 
@@ -168,8 +177,18 @@ Extent Symbols::quotient(Extent value, Extent divisor) {
   if (!divisor.is_open() && divisor.example_ == 1) return value;
   return remembered(Operator::Quotient, value, divisor, [&]() -> Extent {
     if (value.range().low >= 0 && surely_less(value, divisor)) return 0;
-    const auto [whole, remainder] = polynomial_of(value).divided_by(polynomial_of(divisor));
+    // Two values lie on a line. So the halves of a padding that follows parity add up to it again.
+    if (const auto [low, high] = value.range(); high == low + 1 && !divisor.is_open()) {
+      return floor_div(low, divisor) + (value - low) * (floor_div(high, divisor) - floor_div(low, divisor));
+    }
+    const Polynomial numerator = polynomial_of(value);
+    // -x / 8 is then -((x + 7) / 8), as a window's count has it, and not 7 * x / 8 - x.
+    if (!divisor.is_open() && has_only_negative_leftovers(numerator, divisor))
+      return -floor_div(divisor - 1 - value, divisor);
+    const auto [whole, remainder] = numerator.divided_by(polynomial_of(divisor));
     const Extent rest = extent_of(remainder);
+    // The sign of the rest may change from run to run, which is no reason for another plan.
+    if (rest.range().low < 0 && rest.range().high >= 0 && value >= 0) return uneven_quotient(value, divisor);
     if (rest < 0) return extent_of(whole) - uneven_quotient(-rest - 1, divisor) - 1;
     return extent_of(whole) + uneven_quotient(rest, divisor);
   });
@@ -180,6 +199,9 @@ Extent Symbols::uneven_quotient(Extent value, Extent divisor) {
   if (surely_less(value, divisor)) return 0;
   if (!value.is_open() && !divisor.is_open()) return value / divisor;
   const Polynomial numerator = polynomial_of(value);
+  // Quotients of quotients can double a formula's text with each layer of a model.
+  constexpr int64_t kMostTerms = 1000;
+  if (count_terms(numerator) > kMostTerms) return int64_t{value} / divisor;
   const int64_t offset = numerator.constant();
   if (!divisor.is_open() && value.is_open()) {
     // (x * c + r) / (d * c) is (x + r / c) / d.
@@ -199,6 +221,17 @@ Extent Symbols::uneven_quotient(Extent value, Extent divisor) {
     unknowns_.push_back({.numerator = value, .denominator = divisor, .example = value.example_ / divisor.example_});
   }
   return extent_of(Polynomial(1, {entry->second}));
+}
+
+int64_t Symbols::count_terms(const Polynomial& polynomial) const {
+  int64_t count = std::ssize(polynomial.terms());
+  for (const auto& [monomial, coefficient] : polynomial.terms()) {
+    for (const int number : monomial) {
+      const Unknown& unknown = unknowns_[number];
+      count += count_terms(polynomial_of(unknown.numerator)) + count_terms(polynomial_of(unknown.denominator));
+    }
+  }
+  return count;
 }
 
 bool Symbols::divides(Extent divisor, Extent value) { return surely_equal(common_factor(value, divisor), divisor); }

@@ -135,6 +135,8 @@ class Symbols {
   Extent extent_of(const Polynomial& polynomial);
   Extent remembered(Operator which, Extent left, Extent right, const std::function<Extent()>& compute);
   Extent uneven_quotient(Extent value, Extent divisor);
+  /// With those inside its quotients.
+  int64_t count_terms(const Polynomial& polynomial) const;
   Polynomial symbol(int number);
   Extent adopt_unknown(const Symbols& owner, int number);
   void require_thawed() const;

@@ -22,9 +22,35 @@ TEST(Extent, TheAlgebraNeedsNoGuards) {
   EXPECT_TRUE(batch * length > length);
   EXPECT_TRUE(length / 2 / 2 == length / 4);
   EXPECT_TRUE(length / 2 * 2 <= length);
+  EXPECT_TRUE(-floor_div(-length, 8) == ceil_div(length, 8));
+  EXPECT_TRUE(length + (8 - length % 8) % 8 == round_up(length, 8));
+  EXPECT_EQ(floor_div(length + batch + 2 * (batch * length - length), length + batch).at(Shape{3, 384}), 4);
   EXPECT_TRUE(surely_equal(common_factor(12 * length * batch, 8 * length), 4 * length));
   EXPECT_FALSE(surely_equal(length, 384));
   EXPECT_EQ(symbols.guards().size(), guards);
+}
+
+TEST(Extent, TensorFlowsPaddingLeavesOneQuotient) {
+  Symbols symbols;
+  Extent side = symbols.add(227);
+  for (int layer = 0; layer < 5; ++layer) {
+    const Extent padding = -floor_div(-side, 2) * 2 + 1 - side;
+    const Extent before = padding / 2;
+    side = (before + side + (padding - before) - 3) / 2 + 1;
+  }
+  EXPECT_EQ(formula_text(side), "((n0 + 31) / 32)");
+}
+
+TEST(Extent, AFormulaThatKeepsGrowingIsPinned) {
+  const auto grown = [](Extent size) {
+    for (int layer = 0; layer < 60; ++layer) size = size / 3 + size / 5 + size / 2;
+    return size;
+  };
+  Symbols symbols;
+  const Extent size = grown(symbols.add(1000));
+  EXPECT_FALSE(size.is_open());
+  EXPECT_TRUE(size == grown(1000));
+  EXPECT_FALSE(all_hold(symbols.guards(), Shape{1001}));
 }
 
 TEST(Extent, AComparisonLeavesAGuardAndAConversionPins) {
@@ -94,7 +120,7 @@ Extents calculation(int seed, Extents numbers) {
       case 3: numbers.push_back(y == 0 ? x : x / y); break;
       case 4: numbers.push_back(y == 0 ? x : x % y); break;
       case 5: numbers.push_back(y > 0 ? floor_div(x, y) : -x); break;
-      default: numbers.push_back(std::min(x, y));
+      default: numbers.push_back(random.below(2) == 0 ? min_of(x, y) : max_of(x, y));
     }
   }
   return numbers;

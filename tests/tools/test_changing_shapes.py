@@ -145,6 +145,47 @@ def test_other_image_sizes_build_nothing(model, trace):
     assert builds(trace([[normal(batch, 3, *size)] for batch, *size in shapes], "--atol", 1e-4)) == 1
 
 
+@pytest.mark.parametrize("mode", ["constant", "reflect", "edge"])
+def test_padding_to_a_multiple_builds_once(model, trace, mode):
+    """By both idioms, -n % 8 and (8 - n % 8) % 8, and with windows and a resizing that round."""
+    model(
+        f"""(float[N, 3, H, W] x) => (float[N, 8, A, B] y) {{
+            height = Shape<start=2, end=3>(x)  rest = Mod(height, eight)
+            gap = Sub(eight, rest)  below = Mod(gap, eight)
+            width = Shape<start=3>(x)  negated = Neg(width)  beside = Mod(negated, eight)
+            pads = Concat<axis=0>(zeros, below, beside)  padded = Pad<mode="{mode}">(x, pads)
+            features = Conv<strides=[2, 2]>(padded, stem)
+            pooled = AveragePool<kernel_shape=[4, 4], strides=[3, 3], ceil_mode=1>(features)
+            small = Conv<strides=[2, 2], auto_pad="SAME_UPPER">(pooled, mixer)
+            y = Resize<mode="linear">(small, "", halved) }}""",
+        eight=np.int64([8]),
+        zeros=np.zeros(6, np.int64),
+        stem=normal(8, 3, 3, 3),
+        mixer=normal(8, 8, 1, 1),
+        halved=np.float32([1, 1, 0.5, 0.5]),
+    )
+    sizes = ((72, 88), (73, 91), (101, 67), (66, 96), (128, 70))
+    assert builds(trace([[normal(2, 3, *size)] for size in sizes], "--atol", 1e-4)) == 1
+
+
+def test_relative_positions_build_once(model, trace):
+    """Transformer-XL's shift reads rows of one length as rows of another."""
+    model(
+        """(float[N, 8] x) => (float[N, M] y) {
+            twice = Concat<axis=0>(x, x)  offsets = Slice(twice, one, end)  keys = Transpose(offsets)
+            scores = MatMul(x, keys)  padded = Pad(scores, pads)
+            rows = Shape<end=1>(x)  columns = Shape<start=1>(padded)  turned_shape = Concat<axis=0>(columns, rows)
+            turned = Reshape(padded, turned_shape)  cut = Slice(turned, one, end)
+            shape = Shape(scores)  shifted = Reshape(cut, shape)  own = Slice(shifted, zero, rows, one)
+            shares = Softmax(own)  y = MatMul(shares, own) }""",
+        zero=np.int64([0]),
+        one=np.int64([1]),
+        end=np.int64([2**62]),
+        pads=np.int64([0, 1, 0, 0]),
+    )
+    assert builds(trace([[normal(length, 8)] for length in (17, 18, 23, 32, 47, 100)], "--atol", 1e-4)) == 1
+
+
 def test_an_image_has_the_same_bits_whatever_proportions_came_before(model, infer):
     network = model(
         """(float[1, 8, H, W] x) => (float[1, 8, 1, 1] y) {

@@ -86,7 +86,7 @@ Value average_pool(const OnnxNode& node, Value x) {
   for (int axis = 2; Slide slide : slides) {
     Extent extent = x.extent(axis++);
     if (node.flag("count_include_pad")) extent += std::exchange(slide.pad, 0) + slide.pad_after;
-    if (slide.pad == 0 && (slide.count - 1) * slide.stride + slide.reach() <= extent) {
+    if (slide.pad == 0 && surely_at_most((slide.count - 1) * slide.stride + slide.reach(), extent)) {
       taps = taps * slide.size;
     } else {
       taps = taps * append_axes(pool(Function::Add, filled(node.builder(), x.type(), {extent}, 1.0), {slide}),

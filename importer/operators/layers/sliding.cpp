@@ -39,7 +39,7 @@ std::vector<Slide> slides_over(const OnnxNode& node, const Extents& space, const
     const Extent extent = space[axis++];
     if (is_automatic) {
       const Extent needed = (ceil_div(extent, slide.stride) - 1) * slide.stride + slide.reach() - extent;
-      const Extent total = padding == "VALID" ? Extent() : std::max<Extent>(needed, 0);
+      const Extent total = padding == "VALID" ? Extent() : max_of(needed, 0);
       slide.pad = (padding == "SAME_LOWER" ? total + 1 : total) / 2;
       slide.pad_after = total - slide.pad;
     }

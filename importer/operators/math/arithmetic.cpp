@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 
 #include "importer/operators/families.hpp"
@@ -61,6 +62,11 @@ Value modulo(const OnnxNode& node) {
   const Value divisor = node.input(1);
   const Value rest = node.input(0) % divisor;
   if (node.flag("fmod") || is_unsigned(rest.type())) return rest;
+  // A size stays one formula this way, where a comparison would take a plan for each outcome. The sum must be exact.
+  const auto is_small = [](Extent number) { return surely_less(0, number) && surely_less(number, 1 << 23); };
+  if (const auto divisors = divisor.sizes(); rest.sizes() && divisors && std::ranges::all_of(*divisors, is_small)) {
+    return (rest + divisor) % divisor;
+  }
   return where(equal(rest, 0) | equal(less(rest, 0), less(divisor, 0)), rest, rest + divisor);
 }
 

@@ -29,11 +29,11 @@ Value onnx_slice(const OnnxNode& node) {
     if (step == 0) throw ModelError("a step cannot be 0");
     const auto clipped = [&](Extent index, Extent least) {
       index = std::max<Extent>(index, -kMostTensorElements - 1);
-      return std::min(std::max(index < 0 ? index + extent : index, least), step > 0 ? extent : extent - 1);
+      return min_of(max_of(index < 0 ? index + extent : index, least), step > 0 ? extent : extent - 1);
     };
     const Extent start = clipped(starts[which], 0);
     const Extent end = clipped(ends.at(which++), step > 0 ? 0 : -1);
-    const Extent distance = std::max<Extent>(step > 0 ? end - start : start - end, 0);
+    const Extent distance = max_of(step > 0 ? end - start : start - end, 0);
     x = slice(x, axis, start, ceil_div(distance, std::abs(step)), step);
   }
   return x;
@@ -46,7 +46,7 @@ Items onnx_split(const OnnxNode& node) {
   if (sizes.empty()) {
     const auto parts = static_cast<int64_t>(node.output_count());
     for (Extent left = x.extent(axis); std::ssize(sizes) < parts; left -= sizes.back()) {
-      sizes.push_back(std::min<Extent>(left, ceil_div(x.extent(axis), parts)));
+      sizes.push_back(min_of(left, ceil_div(x.extent(axis), parts)));
     }
   }
   const std::vector<Value> parts = split(x, axis, sizes);
@@ -95,13 +95,14 @@ Value onnx_pad(const OnnxNode& node) {
   Extents shape = x.shape();
   Coordinates source = coordinates_of(shape);
   for (const int axis : axes) {
-    if (before[axis] == 0 && after[axis] == 0) continue;
+    if (surely_equal(before[axis], 0) && surely_equal(after[axis], 0)) continue;
     shape[axis] += before[axis] + after[axis];
     // Negative pads crop first, and the others then read only what is left.
-    const Extent start = std::max<Extent>(-before[axis], 0);
-    const Extent left = x.extent(axis) - start + std::min<Extent>(after[axis], 0);
+    const Extent start = max_of(-before[axis], 0);
+    const Extent left = x.extent(axis) - start + min_of(after[axis], 0);
     source[axis] = Index::variable(axis, shape[axis]) - before[axis];
-    if (before[axis] > 0 || after[axis] > 0) source[axis] = folded_index(mode, source[axis] - start, left) + start;
+    if (left > 0 || before[axis] > 0 || after[axis] > 0)
+      source[axis] = folded_index(mode, source[axis] - start, left) + start;
   }
   return view(x, shape, {.source = source});
 }

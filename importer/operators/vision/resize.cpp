@@ -203,7 +203,8 @@ std::vector<Value> tables_for(const OnnxNode& node, const Method& method, const 
   for (Value& table : tables) {
     // Comparing the extents tells the symbols that they are one. The taps are few, and best known.
     if (table.extent(0) != to) throw std::logic_error("a table of Resize has another length than its axis");
-    table = reshape(table, table.rank() == 1 ? Extents{to} : Extents{to, int64_t{table.extent(1)}});
+    const Extents shape = table.rank() == 1 ? Extents{to} : Extents{to, int64_t{table.extent(1)}};
+    table = view(table, shape, {.source = coordinates_of(shape)});
   }
   return tables;
 }
