@@ -54,6 +54,18 @@ TEST(TileMachine, ANetworkIsTilesFromEndToEnd) {
     EXPECT_EQ(only_tiles(encoder, Precision::F16, capability).steps.size(), capability == 90 ? 7 : 8);
 }
 
+// Plans that share weights reach more buffers than the one that filled the cache.
+TEST(TileMachine, AFewMoreBuffersTakeTheSameProgram) {
+  RandomGraph random(1);
+  const Compiled compiled = only_tiles(small_network(random, 2, 61), Precision::F16);
+  const std::array layers{&std::get<TileLayer>(compiled.steps.back().kernel)};
+  const auto source = [&](int buffers) {
+    return tile_program(architecture_of(nvidia(90)), 90, layers, buffers).source;
+  };
+  EXPECT_TRUE(source(7) == source(16));
+  EXPECT_FALSE(source(7) == source(17));
+}
+
 TEST(TileMachine, PatchesOfAnySizeAreTiles) {
   for (const int64_t side : {4, 14, 16, 32}) {
     RandomGraph random(1);

@@ -35,8 +35,9 @@ std::string edited_ptx(const Architecture& architecture, std::string ptx) {
 
 TileProgram tile_program(const Architecture& architecture, int capability, std::span<const TileLayer* const> layers,
                          int buffers) {
-  // Plans that differ only in this still share their program.
-  constexpr int kBuffersAtATime = 8;
+  // A plan's weights lie in one more buffer for each earlier plan that it borrows from. Its cached program should serve
+  // whichever those were.
+  constexpr int kBuffersAtATime = 16;
   TileProgram program{.buffers = static_cast<int>(round_up(buffers, kBuffersAtATime))};
   SnippetSet variants;
   std::vector<const TileKind*> kinds;
