@@ -45,8 +45,7 @@ __kernel __attribute__((reqd_work_group_size(SIDE * DEPTH, 1, 1))) void OWN(run)
   DECLARE_POINTERS
   __local float4 terms[OF_WINDOWS(TERMS, 0)];
   ACROSS_BARRIERS uint item = get_local_id(0);
-  // Four neighbours make a square, as in tiled_gemm.cl.
-  const uint term = item / 16, down = item / 8 % 2 * 2 + item / 2 % 2, across = item / 4 % 2 * 2 + item % 2;
+  const uint term = item / 16, down = item / 4 % 4, across = item % 4;
   const INDEX column_tiles = (COLUMNS + SIDE - 1) / SIDE, patch_tiles = (PATCHES + SIDE - 1) / SIDE;
   const INDEX tile = get_group_id(0), batch = tile / column_tiles / patch_tiles;
   const INDEX first_column = tile % column_tiles * SIDE, first_patch = tile / column_tiles % patch_tiles * SIDE;
