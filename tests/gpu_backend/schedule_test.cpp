@@ -47,10 +47,7 @@ class Layers {
 
   std::vector<records::Tile> scheduled(int64_t groups) const {
     std::vector<ScheduledLayer> layers;
-    for (const ValueId result : results_) {
-      const bool is_output = std::ranges::count(plan_->graph.outputs, result, &Port::value) != 0;
-      layers.push_back({result, &sets_[layers.size()], is_output});
-    }
+    for (const ValueId result : results_) layers.push_back({result, &sets_[layers.size()], is_output(result)});
     return schedule(layers, hosts_, groups);
   }
 
@@ -58,6 +55,11 @@ class Layers {
 
   bool share_launch(const records::Tile& first, const records::Tile& second) const {
     return launches_[first.layer] == launches_[second.layer];
+  }
+
+  /// Only an output may start before the layers that are no longer in flight have ended.
+  bool must_follow(const records::Tile& later, const records::Tile& earlier) const {
+    return later.layer - earlier.layer >= kLayersInFlight && !is_output(result_of(later));
   }
 
   bool reads(const records::Tile& reader, const records::Tile& writer) const {
@@ -83,6 +85,7 @@ class Layers {
   }
 
  private:
+  bool is_output(ValueId value) const { return std::ranges::count(plan_->graph.outputs, value, &Port::value) != 0; }
   ValueId result_of(const records::Tile& tile) const { return results_[tile.layer]; }
   Range bytes_of(ValueId value) const {
     const int64_t offset = memory_.places.at(value).offset;
@@ -110,7 +113,7 @@ void expect_sound_schedule(const Graph& graph, int capability) {
       for (const records::Tile& other : list) {
         const auto must_wait = [&] {
           return other.layer < tile.layer && layers.share_launch(tile, other) &&
-                 (layers.reads(tile, other) || layers.takes_over(tile, other));
+                 (layers.must_follow(tile, other) || layers.reads(tile, other) || layers.takes_over(tile, other));
         };
         ASSERT_TRUE(waits_for(tile, other) ? other.flag < tile.flag : !must_wait())
             << "tile " << tile.flag << " of layer " << tile.layer << " and " << other.flag << " of " << other.layer;

@@ -204,6 +204,7 @@ std::vector<Value> tables_for(const OnnxNode& node, const Method& method, const 
     // Comparing the extents tells the symbols that they are one. The taps are few, and best known.
     if (table.extent(0) != to) throw std::logic_error("a table of Resize has another length than its axis");
     const Extents shape = table.rank() == 1 ? Extents{to} : Extents{to, int64_t{table.extent(1)}};
+    // A reshape would also equate the two counts of elements, which the symbols take for a sign of alignment.
     table = view(table, shape, {.source = coordinates_of(shape)});
   }
   return tables;
