@@ -4,6 +4,7 @@
 //   - what no product leads to, such as masks and positions, and what leads to none, such as a detector's boxes;
 //   - powers and running sums, and the statistics that are made of them;
 //   - attention's scores, whose differences count, and whose mask may hold the lowest float;
+//   - the terms into which zero points split a product of bytes, which mostly cancel;
 //   - what the constants make very large or very small, such as the residual stream of T5.
 //
 // A synthesiser's frames need a float's digits, and are kept too.
@@ -34,6 +35,34 @@ constexpr int64_t kDeepestGeometry = 4;
 
 bool may_be_half(const Node& node) { return node.type == DataType::F32 || node.type == DataType::F16; }
 
+/// The sums of a product of bytes, and whatever else is added to them with each run, up to the point where they meet.
+std::vector<bool> cancelling_terms(const Graph& graph) {
+  using enum Function;
+  std::vector<bool> is_of_sums(graph.size());
+  const auto has_sums = [&](ValueId value) -> bool { return is_of_sums[value]; };
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    const Node& node = graph[value];
+    const auto is_sums_or_shared = [&](ValueId input) {
+      return has_sums(input) || graph[input].is_constant ||
+             element_count(graph[input].shape).typical() < element_count(node.shape).typical();
+    };
+    const bool is_linear = node.is<View>() || node.is(Cast) || node.is(Add) || node.is(Subtract) || node.is(Multiply);
+    is_of_sums[value] = (node.is_product() && is_byte(graph[node.inputs[0]].type)) ||
+                        (is_linear && std::ranges::any_of(node.inputs, has_sums) &&
+                         std::ranges::all_of(node.inputs, is_sums_or_shared));
+  }
+  std::vector<bool> is_term(graph.size());
+  const auto is_constant = [&](ValueId value) { return graph[value].is_constant; };
+  for (ValueId value = graph.size(); value-- > 0;) {
+    const Node& node = graph[value];
+    const bool joins_terms =
+        has_sums(value) && (node.is(Add) || node.is(Subtract)) && std::ranges::none_of(node.inputs, is_constant);
+    if (!joins_terms && !(is_term[value] && is_float(node.type) && (node.is<Map>() || node.is<View>()))) continue;
+    for (const ValueId input : node.inputs) is_term[input] = true;
+  }
+  return is_term;
+}
+
 /// What the graph shows of the range that its values need.
 class RangeNeeds {
  public:
@@ -43,7 +72,8 @@ class RangeNeeds {
         follows_layer_(graph.size()),
         leads_to_layer_(graph.size()),
         is_stretched_(graph.size()),
-        is_score_(graph.size()) {
+        is_score_(graph.size()),
+        cancels_(cancelling_terms(graph)) {
     for (ValueId value = 0; value < graph.size(); ++value) {
       const auto follows = [&](ValueId input) -> bool { return follows_layer_[input]; };
       follows_layer_[value] = is_layer(graph[value]) || std::ranges::any_of(graph[value].inputs, follows);
@@ -69,7 +99,8 @@ class RangeNeeds {
   }
 
   bool needs_float_storage(ValueId value) const {
-    if (is_stretched_[value] || is_score_[value] || magnitudes_[value] > kLargestNarrowed || is_tiny(value))
+    if (is_stretched_[value] || is_score_[value] || cancels_[value] || magnitudes_[value] > kLargestNarrowed ||
+        is_tiny(value))
       return true;
     return graph_[value].type == DataType::F32 && !(follows_layer_[value] && leads_to_layer_[value]);
   }
@@ -110,6 +141,7 @@ class RangeNeeds {
   std::vector<bool> leads_to_layer_;
   std::vector<bool> is_stretched_;
   std::vector<bool> is_score_;
+  std::vector<bool> cancels_;
 };
 
 /// How a value is read, through any views.

@@ -146,18 +146,19 @@ class Product {
   /// 1 . weights, which differs between pixels only where the window meets padding.
   Value column_sums(Value weights) const {
     if (!is_conv_) return reduce(Function::Add, weights, {weights.rank() - 2}, true);
+    // A convolution of ones would do, but would be taken for a layer and run in halves.
+    const int rank = product_.rank();
     const Value taps = reduce(Function::Add, weights, {1}, true);
-    Extents image = product_.input(0).shape();
-    Extents shape = product_.shape();
-    image[0] = image[1] = shape[0] = 1;
-    if (!has_padding()) std::fill(shape.begin() + 2, shape.end(), 1);
-    return with_operands(ones(taps.type(), image), taps, shape);
-  }
-
-  bool has_padding() const {
     const Contraction contraction(product_.builder().graph(), product_.id());
-    const Index step = Index::variable(product_.rank(), contraction.depth());
-    return !contraction.factors(coordinates_of(product_.shape()), step).condition.empty();
+    const Extent count = contraction.depth() / contraction.channels();
+    Extents shape = product_.shape();
+    shape[0] = 1;
+    // Each tap's steps start with that of the first channel.
+    const auto factors =
+        contraction.factors(coordinates_of(shape), Index::variable(rank, count) * contraction.channels());
+    if (factors.condition.empty()) std::fill(shape.begin() + 2, shape.end(), 1);
+    shape.push_back(count);
+    return reduce(Function::Add, view(taps, shape, {factors.right, factors.condition}), {rank}, false);
   }
 
   /// bytes . 1

@@ -50,3 +50,23 @@ def test_scales_found_at_run_time(check):
 def test_an_odd_zero_point_does_not_turn_ties(check):
     graph = "(float[4] x) => (uint8[4] y) <float scale = {2}, uint8 zero = {3}> { y = QuantizeLinear(x, scale, zero) }"
     check(graph, {"x": [1, 3, -9, 505]}, expected=[[3, 5, 0, 255]])
+
+
+def test_terms_for_zero_points_cancel_before_halves_are_stored(check):
+    """As in attention, whose shares lie just above their zero point. Each term is thousands of times the result."""
+    graph = """(uint8[2, 16, 300] a, uint8[2, 300, 24] b, float[24, 8] w) => (float[2, 16, 8] y)
+        <float fine = {0.002}, float step = {0.04}, uint8 middle = {128}> {
+      shares = DequantizeLinear(a, fine, middle)  values = DequantizeLinear(b, step, middle)
+      mixed = MatMul(shares, values)  y = MatMul(mixed, w) }"""
+    given = {"a": np.random.randint(128, 131, (2, 16, 300)), "b": np.random.randint(118, 139, (2, 300, 24))}
+    check(graph, given, constants="w", flags=["--precision", "f16", "--atol", "2e-4"])
+
+
+@pytest.mark.parametrize("pads", ["0, 0, 0, 0", "1, 1, 1, 1"])
+def test_an_open_images_zero_point_is_taken_out_in_floats(check, pads):
+    graph = f"""(uint8[1, 64, h, w] x, int8[16, 64, 2, 2] taps) => (uint8[1, 16, rows, columns] y)
+        <float step = {{0.125}}, float fine = {{0.0078125}}, uint8 high = {{201}}, int8 zero = {{0}}> {{
+      image = DequantizeLinear(x, step, high)  weights = DequantizeLinear(taps, fine, zero)
+      sums = Conv<pads = [{pads}]>(image, weights)  y = QuantizeLinear(sums, step, high) }}"""
+    given = {"x": np.random.randint(199, 204, (1, 64, 9, 7)), "taps": np.random.randint(-20, 127, (16, 64, 2, 2))}
+    check(graph, given, constants="taps", flags=["--precision", "f16"])
