@@ -112,7 +112,11 @@ void StageRun::take_findings(const Cut& cut, const std::vector<AnyTensor>& outpu
   if (cut.kind == Cut::Kind::Decision) {
     std::ranges::transform(std::get<Tensor>(outputs[0]).bytes(), std::back_inserter(key_), std::to_integer<char>);
   } else if (cut.kind == Cut::Kind::Sizes) {
-    std::ranges::copy(std::get<Tensor>(outputs[0]).integers(), std::back_inserter(values_));
+    // Symbols are positive, so each number is a sign and a magnitude.
+    for (const int64_t number : std::get<Tensor>(outputs[0]).integers()) {
+      const int64_t sign = number < 0 && number != INT64_MIN ? -1 : 1;
+      values_.insert(values_.end(), {sign, sign * number});
+    }
   } else if (cut.kind == Cut::Kind::OnHost) {
     for (const AnyTensor& result : results) {
       key_ += form_key(result);

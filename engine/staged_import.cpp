@@ -67,7 +67,12 @@ class StagedImport : public Staging {
   Extents read_sizes(Value value, const std::vector<ValueId>& live) override {
     refuse_state({value});
     advance(value.builder().graph(), {Cut::Kind::Sizes, ports_for({value})}, live);
-    return next_symbols(value.size());
+    Extents numbers(static_cast<size_t>(value.size()));
+    for (Extent& number : numbers) {
+      const Extents sign_and_magnitude = next_symbols(2);
+      number = sign_and_magnitude[0] * sign_and_magnitude[1];
+    }
+    return numbers;
   }
 
   std::vector<Value> compute(const std::vector<Value>& operands, const HostStep& step,

@@ -69,6 +69,8 @@ class OnnxNode {
   /// The attribute "axis", counted from the front.
   int axis(int rank, std::optional<int64_t> fallback = {}) const;
 
+  /// An input that must have one element.
+  Value single_number(size_t which) const;
   /// The elements of a value that decides a shape or a branch.
   Tensor read(Value value) const;
   int64_t read_integer(size_t which, std::optional<int64_t> fallback = {}) const;
@@ -103,7 +105,6 @@ class OnnxNode {
  private:
   template <class Kind>
   Kind attribute(std::string_view name, std::optional<Kind> fallback) const;
-  Value single_number(size_t which) const;
 
   const NodeDefinition& definition_;
   const Attributes& attributes_;

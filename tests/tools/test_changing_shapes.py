@@ -168,6 +168,36 @@ def test_padding_to_a_multiple_builds_once(model, trace, mode):
     assert builds(trace([[normal(2, 3, *size)] for size in sizes], "--atol", 1e-4)) == 1
 
 
+def test_a_range_of_floats_from_the_data_builds_once(model, trace):
+    model(
+        """(float start, float limit, float step) => (float[N] y) {
+            all = Range(start, limit, step)  y = Mul(all, all) }"""
+    )
+    ranges = ((0, 20.5, 1), (0.25, 10, 0.25), (30, 1.5, -1), (-3, 90, 1))
+    runs = [[np.array(number, np.float32) for number in numbers] for numbers in ranges]
+    assert builds(trace(runs)) == 1
+
+
+def test_negative_positions_from_the_data_build_once(model, trace):
+    """A slice from the end, a range that falls below zero and a padding that crops."""
+    model(
+        """(float[N] x, int64[1] start, int64 limit, int64[2] pads) => (float[A] y, int64[B] z, float[C] w) {
+            tail = Slice(x, start, end)  y = Mul(tail, tail)
+            z = Range(three, limit, down)
+            cropped = Pad(x, pads)  w = Neg(cropped) }""",
+        end=np.int64([2**62]),
+        three=np.int64(3),
+        down=np.int64(-1),
+    )
+
+    def inputs(length, back):
+        return [normal(length), np.int64([-back]), np.array(-back - 5), np.int64([-back, 2 - back])]
+
+    once = builds(trace([inputs(100, 20)]))
+    assert builds(trace([inputs(100, 20), inputs(120, 33), inputs(111, 27)])) == once
+    trace([inputs(100, back) for back in (20, 2, 1, 0, -3, 50)])
+
+
 def test_relative_positions_build_once(model, trace):
     """Transformer-XL's shift reads rows of one length as rows of another."""
     model(

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "graph/data/strings.hpp"
@@ -25,15 +26,28 @@ Value constant_of_shape(const OnnxNode& node) {
   return broadcast(node.builder().constant(fill), node.read_sizes(node.input(0)));
 }
 
+/// For the start, the limit and the step.
+int64_t real_range_length(const std::vector<Tensor>& numbers) {
+  const auto number = [&](size_t which) { return to_double(numbers[which].at(0)); };
+  if (number(2) == 0) throw ModelError("a step cannot be 0");
+  return to_integer(std::fmax(std::ceil((number(1) - number(0)) / number(2)), 0));
+}
+
 Extent range_length(const OnnxNode& node) {
+  const std::vector numbers{node.single_number(0), node.single_number(1), node.single_number(2)};
+  const auto real_length = [&] {
+    return real_range_length({node.read(numbers[0]), node.read(numbers[1]), node.read(numbers[2])});
+  };
+  if (is_float(numbers[0].type()) && !std::ranges::all_of(numbers, [](Value one) { return one.sizes().has_value(); })) {
+    if (std::ranges::all_of(numbers, [](Value one) { return one.node().is_constant; })) return real_length();
+    // The rest of the import then depends on no float, and the length may stay open.
+    const HostStep count = [](const std::vector<Tensor>& read) {
+      return std::vector{Tensor::scalar(DataType::I64, real_range_length(read))};
+    };
+    return node.read_sizes(node.compute(numbers, count)[0])[0];
+  }
   const double step = node.read_real(2);
   if (step == 0) throw ModelError("a step cannot be 0");
-  const bool is_whole =
-      !is_float(node.input(0).type()) || (node.input(0).sizes() && node.input(1).sizes() && node.input(2).sizes());
-  const auto real_length = [&] {
-    return to_integer(std::fmax(std::ceil((node.read_real(1) - node.read_real(0)) / step), 0));
-  };
-  if (!is_whole) return real_length();
   const Extent start = node.read_size(0);
   const Extent limit = node.read_size(1);
   const auto is_size = [](Extent number) { return number > -kMostTensorElements && number < kMostTensorElements; };
