@@ -123,6 +123,9 @@ class Model {
   /// The conditions of the main graph's If nodes that follow from this input's shape alone, when it has that shape.
   std::vector<bool> branches_for(const PortDeclaration& input, const Shape& shape) const;
 
+  /// Where a rotary embedding has a second table of positions behind its first, in one tensor.
+  std::optional<int64_t> length_of_first_rotary_table() const;
+
   /// The names of the main graph's nodes that lead to numbers which are rounded and then added up, as the durations of
   /// a speech synthesiser's sounds are.
   std::set<std::string> nodes_before_durations() const;

@@ -32,6 +32,9 @@ struct DecoderPorts {
 
   /// Throws a ModelError for an input that a token loop cannot give.
   explicit DecoderPorts(const Model& model);
+
+  /// Whether a position is a time, a row and a column, as in models that also read images. In text the three are equal.
+  bool has_image_positions() const { return positions && positions->shape && positions->shape->size() == 3; }
 };
 
 /// With `rows` along its open axis, and the head's size from the configuration where that is open too.

@@ -40,7 +40,8 @@ class FixedCache : public Decoding {
                               options.fixes_sizes = true;
                             })),
         kernels_(engine_.device()),
-        staying_{DecoderPorts::kLogits} {
+        staying_{DecoderPorts::kLogits},
+        appended_(writes_into_past(decoder) ? 0 : 1) {
     for (const CachePort& cache : ports_.caches) staying_.push_back(cache.output);
   }
 
@@ -205,7 +206,7 @@ class FixedCache : public Decoding {
 
   /// Makes room for that many rows, as far as the context goes, and keeps those in use.
   void resize(int64_t rows, int64_t context) {
-    const int64_t capacity = std::min(capacity_for(rows), context);
+    const int64_t capacity = std::min(capacity_for(rows + appended_) - appended_, context);
     if (capacity == capacity_ && !buffers_.empty()) return;
     const DataType declared = ports_.caches[0].input.type;
     const bool is_narrowed = declared == DataType::F32 && engine_.options().passes.precision >= Precision::F16;
@@ -232,6 +233,8 @@ class FixedCache : public Decoding {
   Engine engine_;
   TokenKernels kernels_;
   std::vector<std::string> staying_;
+  /// The rows that a step's attention sees beyond the buffer. With them, its keys make whole rounds of its work-groups.
+  int64_t appended_;
   std::vector<DeviceTensor> buffers_;  ///< One for each of the ports' caches.
   int64_t capacity_ = 0;
   std::vector<Tokens> cached_;  ///< For each item, the tokens whose rows the buffers hold.
@@ -248,6 +251,7 @@ bool suits_fixed_cache(const Model& decoder, const LanguageFolder& folder) {
   const DecoderPorts ports(decoder);
   if (folder.encoder || folder.first_decoder || !ports.mask || ports.cache_positions || ports.caches.empty())
     return false;
+  if (ports.has_image_positions()) return false;
   const auto is_rows = [&](const CachePort& cache) {
     const DataType type = cache.input.type;
     return open_axes(cache.input).size() >= 2 && cache.input.shape->size() == 4 && !(*cache.input.shape)[0].extent &&

@@ -24,6 +24,9 @@ std::optional<int64_t> short_context_of(const Model& decoder, int64_t context_le
 std::unique_ptr<Decoding> decoding_for(LanguageFolder& folder, const Settings& settings) {
   if (!settings.outputs.empty()) throw UsageError("a generator gives tokens, so it takes no `outputs`");
   const Model decoder(folder.decoder);
+  // The second table is for longer texts, from their first token on. It is the exporter's runtime that switches to it.
+  if (const std::optional<int64_t> length = decoder.length_of_first_rotary_table())
+    folder.context_length = std::min(folder.context_length, *length);
   if (!folder.encoder) folder.short_context = short_context_of(decoder, folder.context_length);
   return suits_fixed_cache(decoder, folder) ? with_fixed_cache(decoder, folder, settings)
                                             : with_growing_cache(decoder, folder, settings);

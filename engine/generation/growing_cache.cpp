@@ -25,6 +25,12 @@ void keep_last_logits(EngineOptions& options) {
 
 Tensor ones_for(const PortDeclaration& mask, int64_t count) { return integers_for(mask, {1, count}, Tokens(count, 1)); }
 
+Tokens thrice(const Tokens& numbers) {
+  Tokens all;
+  for (int copy = 0; copy < 3; ++copy) std::ranges::copy(numbers, std::back_inserter(all));
+  return all;
+}
+
 /// The greatest size in the same class.
 int64_t class_of(int64_t size) { return size <= 1 ? size : size_class(size).high; }
 
@@ -147,7 +153,11 @@ class GrowingCache : public Decoding {
     const auto give = [&](const std::optional<PortDeclaration>& port, const Shape& shape, const Tokens& values) {
       if (port) inputs.push_back({port->name, integers_for(*port, shape, values)});
     };
-    give(ports.positions, {1, count}, positions);
+    if (ports.has_image_positions()) {
+      give(ports.positions, {3, 1, count}, thrice(positions));
+    } else {
+      give(ports.positions, {1, count}, positions);
+    }
     give(ports.cache_positions, {count}, positions);
     give(ports.has_cache, {1}, {item.fed > 0 ? 1 : 0});
     give(ports.logits_to_keep, {}, {1});

@@ -22,6 +22,7 @@ OperatorTable gather_operators();
 OperatorTable generator_operators();
 OperatorTable group_query_operators();
 OperatorTable image_operators();
+OperatorTable linear_attention_operators();
 OperatorTable linear_model_operators();
 OperatorTable loss_operators();
 OperatorTable matrix_operators();
@@ -47,15 +48,15 @@ OperatorTable token_operators();
 OperatorTable tree_operators();
 
 inline constexpr std::array kOperatorFamilies{
-    activation_operators,   arithmetic_operators,    attention_operators,     block_quantization_operators,
-    cast_operators,         channels_last_operators, column_operators,        control_flow_operators,
-    convolution_operators,  einsum_operators,        gather_operators,        generator_operators,
-    group_query_operators,  image_operators,         linear_model_operators,  loss_operators,
-    matrix_operators,       multi_head_operators,    normalization_operators, pooling_operators,
-    quantization_operators, random_operators,        recurrent_operators,     reduction_operators,
-    resize_operators,       rotary_operators,        sampling_operators,      scatter_operators,
-    selection_operators,    sequence_operators,      shape_operators,         signal_operators,
-    slicing_operators,      suppression_operators,   text_operators,          token_operators,
-    tree_operators};
+    activation_operators,  arithmetic_operators,    attention_operators,        block_quantization_operators,
+    cast_operators,        channels_last_operators, column_operators,           control_flow_operators,
+    convolution_operators, einsum_operators,        gather_operators,           generator_operators,
+    group_query_operators, image_operators,         linear_attention_operators, linear_model_operators,
+    loss_operators,        matrix_operators,        multi_head_operators,       normalization_operators,
+    pooling_operators,     quantization_operators,  random_operators,           recurrent_operators,
+    reduction_operators,   resize_operators,        rotary_operators,           sampling_operators,
+    scatter_operators,     selection_operators,     sequence_operators,         shape_operators,
+    signal_operators,      slicing_operators,       suppression_operators,      text_operators,
+    token_operators,       tree_operators};
 
 }  // namespace infer

@@ -99,6 +99,23 @@ def test_microsofts_rotary_embedding(check_models):
     )  # fmt: skip
 
 
+def test_multimodal_rotary_embedding(check_models):
+    def rotary(shape, sections, **attributes):
+        tables = {name: table[:, : sum(sections)] for name, table in TABLES.items()}
+        inputs = {"x": normal(*shape), "ids": np.random.randint(32, size=(3, 2, 5))} | tables
+        return single("MRotaryEmbedding", "x ids cos sin", inputs, mrope_section=sections, **attributes)
+
+    joined, apart = (2, 5, HEADS * SIZE), (2, HEADS, 5, SIZE)
+    check_models(
+        {
+            "runs": rotary(joined, [2, 3, 3], num_heads=HEADS),
+            "turns": rotary(apart, [5, 2, 1], mrope_layout=1, interleaved=1),
+            "turns that run out": rotary(apart, [1, 4, 3], mrope_layout=1),
+            "partial": rotary(joined, [2, 1, 1], num_heads=HEADS, rotary_embedding_dim=8, scale=0.5),
+        }
+    )
+
+
 def softmax(logits):
     powers = np.exp(logits - logits.max(-1, keepdims=True))
     return powers / powers.sum(-1, keepdims=True)

@@ -44,6 +44,10 @@ constexpr const char* kDecoder = R"(
     sums = ReduceSum(seen, inner)  sum = Squeeze(sums, last)  wanted = Mod<fmod = 1>(sum, eleven)
     offsets = Sub(numbers, wanted)  distances = Abs(offsets)  logits = Neg(distances) })";
 
+std::string replaced(std::string text, std::string_view old, std::string_view fresh) {
+  return text.replace(text.find(old), old.size(), fresh);
+}
+
 std::filesystem::path language_folder(const std::string& name, const std::string& more_settings = "",
                                       const std::string& decoder = kDecoder) {
   const std::filesystem::path folder = std::filesystem::path("scratch") / name;
@@ -147,9 +151,7 @@ TEST(Generator, TakesEachBranchOfAMergedDecoder) {
 TEST(Generator, EncodesAllOfATextAgainOnceItOutgrowsTheShortContext) {
   // Past 40 tokens, each counts twice. That is how exporters switch LongRoPE's tables.
   constexpr size_t kShort = 40;
-  std::string decoder = kDecoder;
-  const std::string_view plain = "product = Mul(token, weight)";
-  decoder.replace(decoder.find(plain), plain.size(), R"(
+  const std::string decoder = replaced(kDecoder, "product = Mul(token, weight)", R"(
       sizes = Shape(attention_mask)  width = Gather(sizes, one)  limit = Constant<value_int = 40>()
       is_long = Greater(width, limit)
       scale = If<then_branch = long () => (int64 two) { two = Add(one, one) },
@@ -170,6 +172,30 @@ TEST(Generator, EncodesAllOfATextAgainOnceItOutgrowsTheShortContext) {
       EXPECT_EQ(answers(generator, {prompt}, count)[0], expected(prompt, count)) << length << settings;
     }
   }
+}
+
+TEST(Generator, KeepsToTheFirstOfTwoJoinedTablesOfPositions) {
+  std::string decoder = kDecoder;
+  const std::string_view last = "int64[1] last = {3},";
+  decoder.insert(decoder.find(last), "float[8, 1] sines = {0, 0.8, 0.9, 0.1, -0.7, 0, 0.3, 0.6}, ");
+  decoder.insert(decoder.find("present_key = "), R"(
+      pairs = Concat<axis = 3>(rows, rows)
+      turned = com.microsoft.RotaryEmbedding(pairs, position_ids, sines, sines) )");
+  infer::Generator generator(language_folder("joined", "", decoder));
+  generator.set_stop({});
+  EXPECT_EQ(answers(generator, {random_prompt(3)}, 9)[0], expected_answer(random_prompt(3), 3));
+  EXPECT_THAT(failure_of<infer::InputError>([&] { generator.start({random_prompt(6)}, 1); }),
+              HasSubstr("context holds 5"));
+}
+
+TEST(Generator, GivesTextThePositionsOfAModelForImages) {
+  std::string decoder = replaced(kDecoder, "int64[b, n] position_ids", "int64[3, b, n] position_ids");
+  decoder = replaced(decoder, "place = Add(position_ids, one)",
+                     "least = ReduceMin<keepdims = 0>(position_ids, first)  place = Add(least, one)");
+  decoder = replaced(decoder, "int64[1] last", "int64[1] first = {0}, int64[1] last");
+  infer::Generator generator(language_folder("images", "", decoder));
+  generator.set_stop({});
+  EXPECT_EQ(answers(generator, {random_prompt(9)}, 4)[0], expected_answer(random_prompt(9), 4));
 }
 
 TEST(Generator, DrawsFromTheChosenShareOfTheDistribution) {

@@ -1,7 +1,6 @@
 #include <array>
 
 #include "importer/operators/attention/attend.hpp"
-#include "importer/operators/control/iteration.hpp"
 #include "importer/operators/families.hpp"
 #include "importer/operators/notation.hpp"
 
@@ -59,29 +58,6 @@ Value flex_attention(const OnnxNode& node) {
   return matmul(modified("prob_mod", softmax(modified("score_mod", scores), {3})), shared_by(queries, node.input(2)));
 }
 
-Items linear_attention(const OnnxNode& node) {
-  const std::string_view rule = node.choice("update_rule");
-  const Value queries = heads_of(node, 0, "q_num_heads");
-  const Value keys = heads_of(node, 1, "kv_num_heads");
-  const Value values = heads_of(node, 2, "kv_num_heads");
-  const Extents state_shape{keys.extent(0), keys.extent(1), keys.extent(3), values.extent(3)};
-  const Value start = node.optional_input(3).value_or(filled(node.builder(), keys.type(), state_shape, 0.0));
-  const auto step = [&](Value counter, const Items& earlier) {
-    node.unroll(1);
-    const auto row = [&](Value x) { return insert_axis(pick_step(x, 2, counter), 2); };
-    Value state = as_tensor(earlier[0]);
-    if (rule.starts_with("gated")) state = state * exp(transposed(row(heads_of(node, 4, "kv_num_heads"))));
-    const Value key = row(keys);
-    Value value = row(values);
-    if (rule.ends_with("delta"))
-      value = append_axes(pick_step(node.input(5, 3), 1, counter), 2) * (value - matmul(key, state));
-    state = state + transposed(key) * value;
-    return Items{state, pick(matmul(row(queries), shared_by(queries, state)), 2, 0)};
-  };
-  const IterationResult result = iterate(node, {.steps = keys.extent(2), .state = {start}, .kept = 1, .step = step});
-  return {merge_heads(move_axis(concat(result.kept[0], 0), 0, 2) * scale_for(node, queries)), result.state[0]};
-}
-
 }  // namespace
 
 OperatorTable attention_operators() {
@@ -92,10 +68,6 @@ OperatorTable attention_operators() {
        {7,
         "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode=0|1|2|3 right_window_size scale "
         "softcap softmax_precision"}},
-      {"LinearAttention",
-       linear_attention,
-       {6, "chunk_size kv_num_heads q_num_heads scale update_rule=gated_delta|gated|delta|linear"},
-       Widened},
       {"ai.onnx.preview.FlexAttention", flex_attention, {3, "prob_mod scale score_mod softmax_precision"}, Widened},
   };
 }

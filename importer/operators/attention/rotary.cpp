@@ -1,6 +1,7 @@
 #include "importer/operators/attention/rotary.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "importer/operators/attention/attend.hpp"
 #include "importer/operators/families.hpp"
@@ -44,6 +45,36 @@ Value microsoft_rotary_embedding(const OnnxNode& node) {
   return like_input(node, rotated(x, angles(2), angles(3), node.flag("interleaved")));
 }
 
+/// For each pair of features, whether it turns with a token's time (0), row (1) or column (2).
+std::vector<double> streams_of_pairs(const OnnxNode& node, int64_t pairs) {
+  const std::vector<int64_t> sections = node.integers("mrope_section");
+  const auto is_count = [&](int64_t count) { return count >= 0 && count <= pairs; };
+  if (sections.size() != 3 || !std::ranges::all_of(sections, is_count) ||
+      std::reduce(sections.begin(), sections.end()) != pairs)
+    throw ModelError("mrope_section must divide {} pairs into three parts", pairs);
+  std::vector<double> streams;
+  for (int64_t pair = 0; pair < pairs; ++pair) {
+    const int64_t in_turns = pair / 3 < sections[pair % 3] ? pair % 3 : 0;
+    const int64_t in_runs = pair < sections[0] ? 0 : pair < sections[0] + sections[1] ? 1 : 2;
+    streams.push_back(static_cast<double>(node.flag("mrope_layout") ? in_turns : in_runs));
+  }
+  return streams;
+}
+
+Value multimodal_rotary_embedding(const OnnxNode& node) {
+  const Value x = heads_of(node, 0, "num_heads");
+  const Extent pairs = rotated_pairs(node, x.extent(3));
+  const Value streams =
+      vector_of(node.builder(), DataType::I64, streams_of_pairs(node, slice(x, 3, 0, pairs).extent(3)));
+  const Value places = insert_axis(take(move_axis(node.input(1, 3), 0, 2), 2, streams), 1);
+  const auto angles = [&](size_t which) {
+    const Coordinates at = coordinates_of(places.shape());
+    const Value own = gather(slice(node.input(which, 2), 1, 0, pairs), places.shape(), {std::nullopt, at[3]}, {places});
+    return scaled(own, node.real("scale", 1));
+  };
+  return like_input(node, rotated(x, angles(2), angles(3), node.flag("interleaved")));
+}
+
 }  // namespace
 
 Value rotated(Value x, Value cosines, Value sines, bool is_interleaved) {
@@ -64,6 +95,9 @@ Value angles_at(Value table, Value places) { return take(table, 0, pick(places, 
 OperatorTable rotary_operators() {
   return {
       {"RotaryEmbedding", rotary_embedding, {4, "interleaved num_heads rotary_embedding_dim"}},
+      {"com.microsoft.MRotaryEmbedding",
+       multimodal_rotary_embedding,
+       {4, "interleaved is_packed_batching=0 mrope_layout=0|1 mrope_section num_heads rotary_embedding_dim scale"}},
       // ONNX Runtime's kernels do not read `scale` either.
       {"com.microsoft.RotaryEmbedding",
        microsoft_rotary_embedding,

@@ -66,13 +66,17 @@ Value transposed_convolution(const OnnxNode& node) {
 }
 
 Items causal_convolution(const OnnxNode& node) {
-  const Value x = node.input(0, 3);
+  const bool has_channels_last = node.flag("channels_last");
+  const auto turned = [&](Value x) { return has_channels_last ? transposed(x) : x; };
+  const Value x = turned(node.input(0, 3));
   const Value weights = node.input(1, 3);
-  const int64_t memory = weights.extent(2) - 1;
-  const Value padded = node.has_input(3) ? concat({node.input(3), x}, 2) : pad_axis(x, 2, memory, 0, 0.0);
-  const Value y = with_bias(conv(padded, weights, {.groups = x.extent(1)}), node.optional_input(2));
+  const int64_t dilation = node.count("dilation", 1);
+  const int64_t memory = (weights.extent(2) - 1) * dilation;
+  const Value padded = node.has_input(3) ? concat({turned(node.input(3, 3)), x}, 2) : pad_axis(x, 2, memory, 0, 0.0);
+  const Value y =
+      with_bias(conv(padded, weights, {.dilations = {dilation}, .groups = x.extent(1)}), node.optional_input(2));
   const bool is_activated = node.choice("activation") != "none";
-  return {is_activated ? y * sigmoid(y) : y, slice(padded, 2, x.extent(2), memory)};
+  return {turned(is_activated ? y * sigmoid(y) : y), turned(slice(padded, 2, x.extent(2), memory))};
 }
 
 /// Adds up overlapping blocks, which is a transposed convolution that sends each channel to its own tap.
@@ -109,6 +113,10 @@ OperatorTable convolution_operators() {
       {"Col2Im", columns_to_image, {3, "dilations pads strides"}},
       {"Conv", convolution, {3, "group", kWindowAttributes}},
       {"ConvTranspose", transposed_convolution, {3, "group output_padding output_shape", kWindowAttributes}},
+      {"com.microsoft.CausalConvWithState",
+       causal_convolution,
+       {4, "activation=none|silu|swish channels_last dilation ndim=1 state_window=0"},
+       Arithmetic::Widened},
       {"com.microsoft.FusedConv", fused_convolution, {4, "activation activation_params group", kWindowAttributes}},
   };
 }

@@ -116,6 +116,17 @@ Items skip_rms_normalization(const OnnxNode& node) {
   return {x * inverse * node.input(2), {}, inverse, x};
 }
 
+/// Each run of as many elements as the scale has is normalized by itself.
+Value gated_rms_normalization(const OnnxNode& node) {
+  const Extent size = bounded(node.input(1, 1).size(), "the scale's size", 1);
+  const int last = resolve_axis(-1, node.input(0).rank());
+  const Value x = reshape_axes(node.input(0), last, last + 1, {node.input(0).extent(last) / size, size});
+  const Value y = x * inverse_deviation(mean(x * x, {last + 1}, true), node) * node.input(1);
+  const Value gate = node.input(2);
+  return merge_axes(y, last, last + 2) *
+         (node.choice("activation") == "sigmoid" ? sigmoid(gate) : gate * sigmoid(gate));
+}
+
 Items embed_layer_normalization(const OnnxNode& node) {
   const Value words = node.input(0, 2);
   const Value places = node.has_input(8) ? node.input(8) : positions(node.builder(), words.shape(), 1);
@@ -170,6 +181,7 @@ OperatorTable normalization_operators() {
       {"RMSNormalization", rms_normalization, {2, "axis epsilon stash_type"}},
       {"SimplifiedLayerNormalization", rms_normalization, {2, "axis epsilon stash_type"}},
       {"com.microsoft.EmbedLayerNormalization", embed_layer_normalization, {9, "epsilon mask_index_type"}, Widened},
+      {"com.microsoft.GatedRMSNorm", gated_rms_normalization, {3, "activation=silu|swish|sigmoid epsilon"}, Widened},
       {"com.microsoft.SkipLayerNormalization", skip_layer_normalization, {5, "epsilon"}, Widened},
       {"com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_normalization, {4, "epsilon"}, Widened},
   };

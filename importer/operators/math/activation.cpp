@@ -20,7 +20,6 @@ Value thresholded_relu(Value x, double threshold) { return where(less(threshold,
 Value elu(Value x, double alpha) { return where(less(x, 0), expm1(x) * alpha, x); }
 Value hard_sigmoid(Value x, double alpha, double beta) { return clamp(x * alpha + beta, 0, 1); }
 Value hard_swish(Value x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }
-Value softplus(Value x) { return relu(x) + map(Function::Log1p, {exp(-abs(x))}); }
 Value softsign(Value x) { return x / (abs(x) + 1); }
 Value mish(Value x) { return x * tanh(softplus(x)); }
 Value swish(Value x, double alpha) { return x * sigmoid(scaled(x, alpha)); }
@@ -87,6 +86,8 @@ double next(std::span<const double>& parameters, double fallback) {
 }
 
 }  // namespace
+
+Value softplus(Value x) { return relu(x) + map(Function::Log1p, {exp(-abs(x))}); }
 
 Value activate(std::string_view name, Value x, std::span<const double>& alphas, std::span<const double>& betas) {
   const auto is = [given = std::string(name)](const char* known) { return strcasecmp(given.c_str(), known) == 0; };

@@ -157,6 +157,9 @@ OperatorTable arithmetic_operators() {
       {"Where", [](const OnnxNode& node) { return where(node.input(0), node.input(1), node.input(2)); }, {3}},
       {"Xor", binary<Xor>, {2, "axis broadcast"}},
       {"com.microsoft.BiasAdd", variadic<Add>, {3}},
+      {"com.microsoft.GatedAdd",
+       [](const OnnxNode& node) { return node.input(0) + node.input(1) * node.input(2); },
+       {3}},
   };
 }
 
