@@ -27,6 +27,15 @@ std::vector<ValueId> ancestors(const Graph& graph, std::vector<ValueId> values) 
   return {found.begin(), found.end()};
 }
 
+std::vector<ValueId> products_of_same_rows(const Graph& graph, ValueId product) {
+  const ValueId left = graph[product].inputs[0];
+  std::vector<ValueId> products;
+  for (ValueId value = left + 1; value < graph.size(); ++value) {
+    if (graph[value].is<MatMul>() && graph[value].inputs[0] == left) products.push_back(value);
+  }
+  return products;
+}
+
 std::vector<int> product_depths(const Graph& graph) {
   std::vector<int> depths(graph.size());
   for (ValueId value = 0; value < graph.size(); ++value) {

@@ -111,6 +111,9 @@ class Uses {
 /// `value` and all that it depends on, ascending.
 std::vector<ValueId> ancestors(const Graph& graph, std::vector<ValueId> values);
 
+/// The MatMuls with the same left operand as this product, itself included if it is one.
+std::vector<ValueId> products_of_same_rows(const Graph& graph, ValueId product);
+
 /// For each value, the most products on a path to it, itself included.
 std::vector<int> product_depths(const Graph& graph);
 

@@ -43,8 +43,14 @@ Graph fold_dequantization(const Graph& graph);
 /// quantization as close to its values' source as it can.
 Graph fold_requantization(const Graph& graph);
 
+/// Computes only those rows of a product, and of what follows it, that reach an output.
+Graph skip_unread(const Graph& graph);
+
 /// Turns linear layers that read the same rows into one.
 Graph merge_products(Graph graph, const Target& target);
+
+/// Turns the sum of two pointwise convolutions into one over the channels of both.
+Graph merge_shortcuts(const Graph& graph, const Target& target);
 
 /// Lets a concatenation reuse an earlier one that lacks only its last part.
 Graph share_joins(const Graph& graph);

@@ -107,7 +107,7 @@ TEST_F(Passes, AStemIsPackedIntoWholeBlocks) {
 TEST_F(Passes, PartialSumsAreAddedUpWithTheEpilogue) {
   const Value shortcut = pointwise(input({1, 4, 2, 2}));
   const Value narrow = conv(input({1, 4, 2, 2}), constant({24, 4, 1, 1}), {});
-  EXPECT_THAT(kernels(optimized({maximum(pointwise(narrow) + shortcut, 0)})),
+  EXPECT_THAT(kernels(optimized({maximum(pointwise(narrow) + shortcut, 0)}, {.disabled = {"merge-shortcuts"}})),
               ElementsAre("reorder", "conv", "reorder", "conv", "conv", "view reduce_add add maximum"));
 }
 
