@@ -196,10 +196,14 @@ class DotWriter {
 
 }  // namespace
 
-bool has_few_rows(const Graph& graph, ValueId product) {
+bool is_linear_layer(const Graph& graph, ValueId product) {
   const Node& node = graph[product];
   const Node& weights = graph[node.inputs[1]];
-  if (!node.is<MatMul>() || !is_float(node.type) || !weights.is_constant || weights.rank() != 2) return false;
+  return node.is<MatMul>() && is_float(node.type) && weights.is_constant && weights.rank() == 2;
+}
+
+bool has_few_rows(const Graph& graph, ValueId product) {
+  if (!is_linear_layer(graph, product)) return false;
   const Contraction problem(graph, product);
   // Only packed weights are worth a plan for each few rows.
   if (problem.rows().is_open() && !packed_weights(graph, product)) return false;

@@ -12,7 +12,9 @@ struct DotShape {
   Exchange exchange = Exchange::LocalMemory;
 };
 
-/// Whether it is a MatMul of floats with at most eight rows and constant weights, packed or not.
+/// Whether it is a MatMul of floats with constant weights, packed or not.
+bool is_linear_layer(const Graph& graph, ValueId product);
+/// Whether it is such a one, with at most eight rows.
 bool has_few_rows(const Graph& graph, ValueId product);
 /// Whether the region has one product, and that is such a one.
 bool suits_dots(const Graph& graph, const Region& region);

@@ -292,12 +292,16 @@ Names Emitter::concat(const Node& node, const Points& points) {
   Extent start = 0;
   for (const ValueId part : node.inputs) {
     const Extent extent = graph_[part].shape[axis];
+    // One row beside many, as a cache's new one is, needs no guard. All the points along the axis then share it.
+    constexpr int64_t kManyRows = 16;
+    const bool is_shared =
+        node.inputs.size() == 2 && surely_equal(extent, 1) && surely_less(kManyRows, node.shape[axis]);
     std::vector<Condition> conditions;
     Points sources = points;
     for (auto& [position, guard] : sources) {
-      position[axis] = position[axis] - start;
-      conditions.push_back(in_whole_vectors(conjunction({{position[axis], extent}}, {})));
-      guard = conjunction(guard, conditions.back());
+      conditions.push_back(in_whole_vectors(conjunction({{position[axis] - start, extent}}, {})));
+      position[axis] = is_shared ? Index(0) : position[axis] - start;
+      if (!is_shared) guard = conjunction(guard, conditions.back());
     }
     const Names parts = values(part, sources);
     for (size_t which = 0; which < points.size(); ++which) {

@@ -29,7 +29,7 @@ struct GemmTiling {
 
 constexpr std::array kTilings{
     GemmTiling{128, 128, 16, 2, 2, 0.7}, GemmTiling{64, 128, 16, 2, 2, 0.665}, GemmTiling{128, 64, 16, 2, 2, 0.65},
-    GemmTiling{64, 64, 16, 1, 1, 0.45},  GemmTiling{32, 32, 32, 1, 1, 0.25},
+    GemmTiling{32, 256, 16, 2, 2, 0.66}, GemmTiling{64, 64, 16, 1, 1, 0.45},   GemmTiling{32, 32, 32, 1, 1, 0.25},
 };
 
 double estimated_time(const GemmTiling& tiling, const Contraction& problem, const DeviceInfo& device) {

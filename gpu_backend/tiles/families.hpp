@@ -15,6 +15,11 @@ inline bool has_tile_machine(const DeviceInfo& device, const KernelOptions& opti
   return has_ptx(device, options) && device.runs_tiles;
 }
 
+/// What runs once, on constants, has a launch of its own.
+inline bool may_be_tiles(const Problem& problem) {
+  return has_tile_machine(problem.device, problem.options) && !problem.graph[problem.region.root].is_constant;
+}
+
 const Architecture& architecture_of(const DeviceInfo& device);
 /// How many tiles run at a time.
 inline int64_t tile_groups(const DeviceInfo& device) {
@@ -39,6 +44,8 @@ bool suits_strip_tiles(const Graph& graph, ValueId product);
 /// A product with a few rows, which streams its weights and can compute its left operand on the way, norms included.
 std::vector<Configuration> dots_tiles(const Problem& problem);
 bool suits_dots_tiles(const Graph& graph, ValueId product, const DeviceInfo& device);
+/// The same for the smallest sizes of a product whose rows are open, if they can read its weights as those lie.
+std::vector<TileLayer::StandIn> dots_stand_ins(const Problem& problem);
 
 /// Attention with a query or two, which shares out the keys and can compute all its operands on the way.
 std::vector<Configuration> queries_tiles(const Problem& problem);

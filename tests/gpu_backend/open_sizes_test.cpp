@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <optional>
 #include <set>
 
 #include "gpu_backend/planning.hpp"
@@ -12,44 +13,67 @@
 #include "graph/builder/views.hpp"
 #include "harness.hpp"
 #include "passes/pipeline.hpp"
+#include "tile_networks.hpp"
 
 namespace infer {
 namespace {
 
 class OpenSizes : public testing::Test {
  protected:
-  /// With an open batch and an open length, both from 17 to 128.
-  Value tokens() { return random_.builder().input("x", DataType::F32, {imported_.add(20), imported_.add(40), 8}); }
+  /// With an open batch and an open length, in the classes of those given.
+  Value tokens(int64_t batch = 20, int64_t length = 40) {
+    symbols_.emplace(Symbols::Purpose::Plan, std::vector{batch, length});
+    return random_.builder().input("x", DataType::F32, {imported_.add(batch), imported_.add(length), 8});
+  }
   Value dense(Value x, int64_t columns) { return matmul(x, random_.weights({x.extent(2), columns}, x.extent(2))); }
 
   /// Checks the result at each batch and length, and gives the most functions that a layer of that family ran.
   size_t functions_run(Value result, const std::vector<std::vector<int64_t>>& sizes, std::string_view family,
                        Precision precision = Precision::F16) {
-    const Graph graph = adopted(random_.finish({result}), symbols_);
-    const Selector selector(test_device().info(), {});
-    const auto plan = make_plan(run_passes(graph, selector, {.precision = precision}), selector);
-    symbols_.freeze();
+    const auto [graph, plan] = planned(result, test_device().info(), precision);
     const Executable executable(test_device(), plan, {}, {}, sizes[0]);
     for (const std::vector<int64_t>& values : sizes) {
       const std::vector inputs{random_.tensor({values[0], values[1], 8})};
-      expect_close(executable.at(values).run(inputs), run_on_device(graph_at(graph, values), inputs), precision);
+      const std::vector<Tensor> expected =
+          run_on_device(graph_at(graph, values), inputs, {.disabled_passes = {"skip-unread"}});
+      expect_close(executable.at(values).run(inputs), expected, precision);
     }
     size_t most = 0;
     for (const Step& step : plan->steps.each_inference) {
       const auto* layer = std::get_if<TileLayer>(&step.kernel);
       if (layer == nullptr || step.configuration.find(family) == std::string::npos) continue;
-      std::set<std::optional<size_t>> alternatives;
-      for (const std::vector<int64_t>& values : sizes) alternatives.insert(layer->cut(values).alternative);
-      most = std::max(most, alternatives.size());
+      std::set<std::pair<const TileLayer*, std::optional<size_t>>> functions;
+      for (const std::vector<int64_t>& values : sizes)
+        functions.emplace(&layer->serving(values), layer->cut(values).alternative);
+      most = std::max(most, functions.size());
     }
     return most;
+  }
+
+  /// The kind of tile that Hopper's last product takes at each batch and length.
+  std::vector<std::string> kinds_on_hopper(Value result, const std::vector<std::vector<int64_t>>& sizes) {
+    const auto [graph, plan] = planned(result, nvidia(90), Precision::F16);
+    std::vector<std::string> kinds;
+    for (const std::vector<int64_t>& values : sizes) {
+      EXPECT_TRUE(all_hold(symbols_.value().guards(), values));
+      kinds.push_back(std::get<TileLayer>(plan->steps.each_inference.back().kernel).serving(values).kind->name);
+    }
+    return kinds;
   }
 
   static int capability() { return test_device().info().cuda_capability; }
 
  private:
+  std::pair<Graph, std::shared_ptr<const Plan>> planned(Value result, const DeviceInfo& device, Precision precision) {
+    const Graph graph = adopted(random_.finish({result}), symbols_.value());
+    const Selector selector(device, {});
+    const auto plan = make_plan(run_passes(graph, selector, {.precision = precision}), selector);
+    symbols_.value().freeze();
+    return {graph, plan};
+  }
+
   Symbols imported_;
-  Symbols symbols_{Symbols::Purpose::Plan, {20, 40}};
+  std::optional<Symbols> symbols_;
   RandomGraph random_{5};
 };
 
@@ -70,9 +94,37 @@ TEST_F(OpenSizes, AttentionPairsTheShortTextsOfManyHeads) {
   EXPECT_EQ(functions_run(result, {{17, 17}, {18, 33}, {19, 64}, {17, 65}}, "attention") > 1, capability() >= 75);
 }
 
+TEST_F(OpenSizes, AttentionMasksFullBlocksAndTheLastAlike) {
+  const Value x = tokens(2, 200);
+  const Value scores =
+      matmul(dense(x, 24), transpose(dense(x, 24), {0, 2, 1})) + transpose(mean(x, {2}, true), {0, 2, 1});
+  const Value result = dense(matmul(softmax(scores, {2}), dense(x, 24)), 24);
+  EXPECT_EQ(functions_run(result, {{2, 129}, {3, 256}, {2, 383}}, "attention") > 0, capability() >= 75);
+}
+
+TEST_F(OpenSizes, OnlyTheLastTokenAttends) {
+  const Value x = tokens();
+  const Value scores = matmul(dense(x, 24), transpose(dense(x, 24), {0, 2, 1}));
+  const Value all = dense(matmul(softmax(scores, {2}), dense(x, 24)), 8) + x;
+  EXPECT_EQ(functions_run(slice(all, 1, x.extent(1) - 1, 1), {{17, 17}, {18, 127}}, "queries"),
+            capability() >= 75 ? 1 : 0);
+}
+
 TEST_F(OpenSizes, ProductsTakeTheWidthThatSuitsTheirRows) {
   const Value result = dense(dense(dense(dense(tokens(), 384), 1024), 200), 8);
   EXPECT_EQ(functions_run(result, {{17, 17}, {40, 55}, {128, 127}}, "wgmma") > 1, capability() == 90);
+}
+
+TEST_F(OpenSizes, AFewRowsStreamTheSameWeights) {
+  const Value x = dense(tokens(2, 3), 192);
+  const Value result = dense(x + dense(maximum(dense(x, 1000), 0), 192), 8);
+  const size_t functions = functions_run(result, {{2, 2}, {2, 3}, {4, 2}, {3, 3}}, "wgmma");
+  EXPECT_EQ(functions, capability() == 90 ? 2 : 0);
+}
+
+TEST_F(OpenSizes, OnePlanStreamsWeightsForUpToEightRows) {
+  EXPECT_EQ(kinds_on_hopper(dense(dense(tokens(2, 3), 192), 64), {{2, 2}, {4, 2}, {3, 3}, {16, 16}}),
+            (std::vector<std::string>{"dots", "dots", "product", "product"}));
 }
 
 TEST_F(OpenSizes, FewRowsOfANormHaveAWarpEach) {

@@ -78,6 +78,14 @@ TEST(Portable, TransposesThatFillNoPatch) {
   expect_right_in_every_configuration(graph, random.inputs(), Precision::F32);
 }
 
+TEST(Portable, OneRowBesideMany) {
+  RandomGraph random(1);
+  const Value before = concat({exp(random.input({3, 1, 8})), random.input({3, 20, 8})}, 1);
+  const Value after = concat({random.input({3, 23}), exp(random.input({3, 1}))}, 1);
+  const Graph graph = random.finish({pad(before, {1, 2, 0}, {1, 2, 0}, 0.5) * 2, after * 2, mean(after, {1}, false)});
+  expect_right_in_every_configuration(graph, random.inputs(), Precision::F32);
+}
+
 TEST(Portable, RowsOfAnyLength) {
   RandomGraph random(3);
   expect_right(random, {softmax(random.input({3, 67}), {1}), mean(random.input({2, 41, 3}), {1}, false)});

@@ -144,6 +144,14 @@ TEST_P(Schedule, OutputsAlongTheWayOverwriteNothingThatIsStillRead) {
   expect_sound_schedule(random.finish(outputs), GetParam());
 }
 
+TEST_P(Schedule, TheLayerAfterUnevenTilesWaitsForAllOfThem) {
+  RandomGraph random(6);
+  const Graph graph = std::ranges::find(tile_networks(), "CausalHeads", &TileNetwork::name)->make(random, 29);
+  expect_sound_schedule(graph, GetParam());
+  const std::vector<records::Tile> list = Layers(graph, Selector(nvidia(GetParam()), {})).scheduled(132);
+  EXPECT_EQ(list.back().settled_layers, list.back().layer);
+}
+
 INSTANTIATE_TEST_SUITE_P(Architectures, Schedule, testing::Values(86, 90));
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What can be checked of the NVIDIA kernels without a GPU.
+// What can be checked of the NVIDIA kernels without running them.
 
 #include <gmock/gmock.h>
 
@@ -66,6 +66,19 @@ TEST(TileMachine, AFewMoreBuffersTakeTheSameProgram) {
   EXPECT_FALSE(source(7) == source(17));
 }
 
+TEST(TileMachine, AProductOfConstantsIsNoTile) {
+  RandomGraph random(1);
+  const auto bytes = [&] { return random.builder().constant(random.tensor({256, 256}, 99).converted(DataType::I8)); };
+  const Value weights = cast(matmul(bytes(), bytes()), DataType::F32);
+  const Selector selector(nvidia(90), {});
+  const Graph graph =
+      run_passes(random.finish({weights * random.input({256})}), selector, {.precision = Precision::F16});
+  const std::vector<Step> steps = generate_steps(graph, selector).at_load;
+  const auto product = std::ranges::find_if(steps, [](const Step& step) { return !step.region.products.empty(); });
+  ASSERT_NE(product, steps.end());
+  EXPECT_TRUE(std::holds_alternative<GridKernel>(product->kernel));
+}
+
 TEST(TileMachine, PatchesOfAnySizeAreTiles) {
   for (const int64_t side : {4, 14, 16, 32}) {
     RandomGraph random(1);
@@ -88,9 +101,9 @@ TEST(TileMachine, NoLayerOnlyMovesWhatAnotherHasWritten) {
   }
 }
 
-Graph network_named(const std::string& name) {
+Graph network_named(const std::string& name, int64_t scale = 4) {
   RandomGraph random(1);
-  return std::ranges::find(tile_networks(), name, &TileNetwork::name)->make(random, 4);
+  return std::ranges::find(tile_networks(), name, &TileNetwork::name)->make(random, scale);
 }
 
 std::vector<std::string> families_of(const std::string& network, int capability) {
@@ -174,6 +187,44 @@ TEST(TileMachine, AMultiplierThatWasTunedKeepsItsKernel) {
   for (const Step& step : steps) EXPECT_EQ(tuning[problem_name(ready, step.region)], step.configuration);
 }
 
+TEST(TileMachine, ShortcutsAreMergedUnlessTuned) {
+  const Graph graph = network_named("Bottlenecks", 29);
+  const auto products = [&](const Tuning& tuning) {
+    const Selector selector(nvidia(90), {.tuning = tuning});
+    return std::ranges::count_if(compiled_for(selector, graph, Precision::F16).graph.nodes, &Node::is_product);
+  };
+  const Graph apart =
+      run_passes(graph, Selector(nvidia(90), {}), {.precision = Precision::F16, .disabled = {"merge-shortcuts"}});
+  Tuning tuning;
+  for (const Region& region : regions_of(apart)) tuning[problem_name(apart, region)] = apart[region.root].kernel;
+  EXPECT_EQ(products({}), 6);
+  EXPECT_EQ(products(tuning), 8);
+}
+
+TEST(TileMachine, OneWaveOfCausalAttentionReadsNoMaskAndEndsTogether) {
+  for (const int capability : {86, 90}) {
+    for (const auto& [name, is_causal] : {std::pair("CausalHeads", true), {"ShortHeads", false}}) {
+      const Compiled compiled = only_tiles(network_named(name, 29), Precision::F16, capability);
+      const auto step = std::ranges::find(compiled.steps, attention_name(nvidia(capability)), &Step::configuration);
+      ASSERT_NE(step, compiled.steps.end());
+      const auto& layer = std::get<TileLayer>(step->kernel);
+      EXPECT_EQ(layer.cut({}).ends_together, is_causal);
+      EXPECT_EQ(layer.snippet.text.find("* CLEAR_SCALE : -INFINITY") != std::string::npos, is_causal);
+    }
+  }
+}
+
+TEST(TileMachine, AGateAndItsValuesFillTheirWavesTogether) {
+  for (const bool is_gated : {false, true}) {
+    RandomGraph random(1);
+    const Value x = random.input({1024, 1024});
+    const auto layer = [&] { return matmul(x, random.weights({1024, 6144}, 1024)); };
+    const Value values = maximum(layer(), 0);
+    const Compiled compiled = only_tiles(random.finish({is_gated ? values * layer() : values}), Precision::F16);
+    EXPECT_EQ(compiled.steps.back().configuration, is_gated ? "wgmma 128x256" : "wgmma 128x192");
+  }
+}
+
 TEST(TileMachine, ALargeImageIsPooledInPieces) {
   EXPECT_EQ(std::ranges::count(families_of("LargePooling", 90), "tiles rows"), 1);
   const Graph graph = network_named("LargePooling");
@@ -242,11 +293,11 @@ TEST(TileMachine, AnEditOfPtxFindsItsPlaceOrFails) {
 }
 
 /// What tests/gpu_backend/assemble says of a program.
-std::string assembler_report(const std::string& source, const std::string& target, int64_t threads) {
+std::string assembler_report(const std::string& source, const std::string& target) {
   const std::filesystem::path stem = testing::TempDir() + "infer_program_" + target;
   std::ofstream(stem.string() + ".cl") << source;
   const std::string command =
-      fmt::format("'{}' '{}' {} {} > '{}.log' 2>&1", INFER_ASSEMBLE, stem.string(), target, threads, stem.string());
+      fmt::format("'{}' '{}' {} > '{}.log' 2>&1", INFER_ASSEMBLE, stem.string(), target, stem.string());
   const int status = std::system(command.c_str());  // NOLINT(concurrency-mt-unsafe)
   std::stringstream report;
   report << std::ifstream(stem.string() + ".log").rdbuf();
@@ -302,9 +353,8 @@ TEST_P(Assembly, HasNoSpillInAnInnerLoopAndIsNotSerialised) {
     }
   }
   const Architecture& architecture = architecture_of(selector.device());
-  const std::string report =
-      assembler_report(tile_program(architecture, GetParam(), layers, 8).source,
-                       fmt::format("sm_{}{}", GetParam(), GetParam() == 90 ? "a" : ""), architecture.group_size);
+  const std::string report = assembler_report(tile_program(architecture, GetParam(), layers, 8).source,
+                                              fmt::format("sm_{}{}", GetParam(), GetParam() == 90 ? "a" : ""));
   EXPECT_EQ(spills_in_inner_loops(report), "");
   EXPECT_EQ(report.find("Performance Loss"), std::string::npos);
 }

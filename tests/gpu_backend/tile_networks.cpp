@@ -70,6 +70,19 @@ Graph residual(RandomGraph& random, int64_t scale) {
   return random.finish({padded_conv(random, maximum(x + padded_conv(random, x, x.extent(1), 3), 0), 3, 1)});
 }
 
+/// At scale, both of its projected shortcuts are merged.
+Graph bottlenecks(RandomGraph& random, int64_t scale) {
+  Value x = padded_conv(random, random.input({2, 24, 6 * scale + 1, 5 * scale}), 24, 1);
+  for (const int64_t stride : {1, 2}) {
+    const Conv strided{.strides = {stride, stride}};
+    const int64_t outputs = stride == 1 ? 72 : 320;
+    const Value inner = maximum(biased_conv(random, x, {16, x.extent(1), 1, 1}, strided, {0, 0}), 0);
+    const Value shortcut = biased_conv(random, x, {outputs, x.extent(1), 1, 1}, strided, {0, 0});
+    x = maximum(padded_conv(random, inner, outputs, 1) + shortcut, 0);
+  }
+  return random.finish({padded_conv(random, x, 3, 1)});
+}
+
 Graph odd_groups(RandomGraph& random, int64_t scale) {
   const Value x = padded_conv(random, random.input({2, 24, 2 * scale, 5}), 72, 1);
   return random.finish({padded_conv(random, x + padded_conv(random, x, 72, 3, 3), 7, 1)});
@@ -240,6 +253,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"DeepUpsampling", [](auto& random, int64_t scale) { return upsampling(random, scale, 2, true); }, 2},
       {"Volumes", volumes, 1},
       {"Residual", residual, 1, true},
+      {"Bottlenecks", bottlenecks, 1},
       {"OddGroups", odd_groups, 1},
       {"Depthwise", depthwise, 2, true},
       {"Multiplier", multiplier, 3},
@@ -260,6 +274,8 @@ const std::vector<TileNetwork>& tile_networks() {
        true},
       {"Decoders",
        [](auto& random, int64_t scale) { return decoder_step(random, {3, 72, 1 + scale / 9, 9 * scale, true}); }, 0},
+      {"TwoDecoders", [](auto& random, int64_t scale) { return decoder_step(random, {2, 64, 1 + scale / 4, 9}); }, 0},
+      {"SevenDecoders", [](auto& random, int64_t scale) { return decoder_step(random, {7, 64, 1 + scale / 4, 9}); }, 0},
       {"Lstm", [](auto& random, int64_t scale) { return recurrent(random, scale, {4}, 2, 24); }, 1, true},
       {"Gru", [](auto& random, int64_t scale) { return recurrent(random, scale, {3, true}, 1, 16 * scale); }, 1},
       {"SimpleCell", [](auto& random, int64_t scale) { return recurrent(random, scale, {1}, 2, 8); }, 1},

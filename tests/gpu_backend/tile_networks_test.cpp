@@ -21,9 +21,9 @@ TEST_P(SmallNetwork, AtScaleAgreesWithThePlainKernels) {
   if (!has_tensor_cores_for("")) GTEST_SKIP() << "needs an NVIDIA GPU";
   RandomGraph random(2);
   const Graph graph = GetParam().make(random, 29);
-  const RunOptions plain{
-      .kernels = {.portable = true, .preferred = "plain"},
-      .disabled_passes = {"split-phases", "extend-epilogues", "merge-products", "split-statistics", "place-parts"}};
+  const RunOptions plain{.kernels = {.portable = true, .preferred = "plain"},
+                         .disabled_passes = {"split-phases", "extend-epilogues", "merge-products", "merge-shortcuts",
+                                             "split-statistics", "place-parts"}};
   expect_close(run_on_device(graph, random.inputs(), {.precision = Precision::F16}),
                run_on_device(graph, random.inputs(), plain), Precision::F16);
 }

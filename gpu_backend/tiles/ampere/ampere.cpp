@@ -123,7 +123,10 @@ const Architecture& ampere_architecture() {
                  .result_bytes = 32 << 10,
                  .joins_boxes = false,
                  .write_work = write_ampere_strips},
-      .attention = {.most_features = 128, .block_bytes = 8 << 10, .write_work = write_ampere_attention},
+      .attention = {.most_features = 128,
+                    .most_features_of_two_halves = 64,
+                    .block_bytes = 8 << 10,
+                    .write_work = write_ampere_attention},
       .recurrence = {.most_units = 16, .most_weights = 8 << 10}};
   return kAmpere;
 }

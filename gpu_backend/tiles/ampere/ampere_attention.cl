@@ -1,29 +1,56 @@
 // An attention tile on `mma.sync`, with 16 queries for each warp. The ring holds two blocks of keys, each with its values.
-// A warp reads its own queries from global memory: once if they are short, and else for each block.
+//
+// Long queries leave a warp no registers for loading. The tile then has 64 rows, whose warps keep most of their queries
+// behind the ring's entries, and the other warps load.
 //
 // Any order of the features gives the same score. So of each pair of slices, a lane takes 16 bytes that lie together, of its
 // queries and of a key; and 8 bytes of a last slice that has no second.
 
 #define ENTRY_BYTES ((KEY_BOXES + VALUE_BOXES) * KEY_BYTES)
-#define HOLDS_QUERIES (SLICES <= 4)
+#define ALL_LOAD (SLICES <= 4)
+#define LOADERS (ALL_LOAD ? WORKERS : WORKERS / 2)
 #define PAIRS_OF_SLICES ((SLICES + 1) / 2)
+#define IS_HELD(pair) (ALL_LOAD || (pair) == 0)
 #define IS_WHOLE(pair) ((pair) * 2 + 1 < SLICES)
 
 // A swizzle for those reads, which touch two rows or four at a time.
 INLINE uint OWN(part_of_key)(uint row, uint part) { return row * 128 + (part ^ (row % 2 * 4 | row & 2)) * 16; }
 
-INLINE void OWN(load_tokens)(uint to, __local const TensorMap* map, int origin, uint first, uint first_image, const bool are_keys) {
+// A loader's view of the keys or the values.
+typedef struct {
+  ulong start;  // Of its part of the first token.
+  int bytes;    // From there to the token's end.
+  uint2 extents, strides;
+} OWN(Tokens);
+
+typedef struct {
+  OWN(Tokens) keys, values;
+  uint loader, first_image;
+} OWN(Sources);
+
+INLINE OWN(Tokens) OWN(tokens_of)(__local const TensorMap* map, int origin, uint part) {
+  return (OWN(Tokens)){address_of(map, origin, part * 8, 2), ((int)map->extents[0] - (int)part * 8) * 2,
+                       vload2(0, map->extents + 1), convert_uint2(vload2(0, map->strides) / 16)};
+}
+
+INLINE OWN(Sources) OWN(sources_of)(const Pipeline* pipeline, __local const Layer* near) {
+  __local const AttentionTile* own = (__local const AttentionTile*)pipeline->tile->own;
+  const uint loader = ALL_LOAD ? recomputed(get_local_id(0)) : get_local_id(0) % LOADERS;
+  return (OWN(Sources)){OWN(tokens_of)(near->maps + KEY_MAP, own->key_origin, loader % 8),
+                        OWN(tokens_of)(near->maps + VALUE_MAP, own->value_origin, loader % 8), loader,
+                        pipeline->tile->results.first.image};
+}
+
+INLINE void OWN(load_tokens)(uint to, OWN(Sources) sources, uint first, const bool are_keys) {
+  const OWN(Tokens) tokens = are_keys ? sources.keys : sources.values;
   const int parts = are_keys ? SLICES * 2 : WIDTH / 8;
-  const uint worker = recomputed(get_local_id(0)), part = worker % 8;
-  const ulong start = address_of(map, origin, part * 8, 2);
-  const int bytes = ((int)map->extents[0] - (int)part * 8) * 2;
-  const uint2 extents = vload2(0, map->extents + 1), strides = convert_uint2(vload2(0, map->strides) / 16);
+  const uint part = sources.loader % 8;
 #pragma unroll
-  for (uint first_row = 0; first_row < IMAGES * KEY_BLOCK; first_row += WORKERS / 8) {
-    const uint row = first_row + worker / 8, image = first_image + (IMAGES > 1 ? row / KEY_BLOCK : 0);
+  for (uint first_row = 0; first_row < IMAGES * KEY_BLOCK; first_row += LOADERS / 8) {
+    const uint row = first_row + sources.loader / 8, image = sources.first_image + (IMAGES > 1 ? row / KEY_BLOCK : 0);
     const uint token = first + (IMAGES > 1 ? row % KEY_BLOCK : row);
-    const bool exists = (token < extents.x) & (IMAGES == 1 || image < extents.y);
-    const ulong from = start + (ulong)(token * strides.x + image * strides.y) * 16;
+    const bool exists = (token < tokens.extents.x) & (IMAGES == 1 || image < tokens.extents.y);
+    const ulong from = tokens.start + (ulong)(token * tokens.strides.x + image * tokens.strides.y) * 16;
     const uint place = to + (are_keys ? OWN(part_of_key)(row, part) : part_of_row(row, part));
 #pragma unroll
     for (int box = 0; box * 8 < parts; ++box) {
@@ -31,7 +58,7 @@ INLINE void OWN(load_tokens)(uint to, __local const TensorMap* map, int origin, 
       if (!are_keys || box + 1 < KEY_BOXES) {
         copy_whole_part_if(is_wanted, place + box * KEY_BYTES, from + box * 128, exists);
       } else if (is_wanted) {
-        copy_part(place + box * KEY_BYTES, from + box * 128, exists ? clamp(bytes - box * 128, 0, 16) : 0);
+        copy_part(place + box * KEY_BYTES, from + box * 128, exists ? clamp(tokens.bytes - box * 128, 0, 16) : 0);
       }
     }
   }
@@ -41,11 +68,10 @@ INLINE uint OWN(entry_of)(const Pipeline* pipeline, uint block) {
   return ADDRESS_OF(pipeline->shared->ring) + block % 2 * ENTRY_BYTES;
 }
 
-INLINE void OWN(load_block)(const Pipeline* pipeline, __local const Layer* near, uint block) {
-  __local const AttentionTile* own = (__local const AttentionTile*)pipeline->tile->own;
-  const uint to = OWN(entry_of)(pipeline, block), image = pipeline->tile->results.first.image;
-  OWN(load_tokens)(to, near->maps + KEY_MAP, own->key_origin, block * KEY_BLOCK, image, true);
-  OWN(load_tokens)(to + KEY_BOXES * KEY_BYTES, near->maps + VALUE_MAP, own->value_origin, block * KEY_BLOCK, image, false);
+INLINE void OWN(load_block)(const Pipeline* pipeline, OWN(Sources) sources, uint block) {
+  const uint to = OWN(entry_of)(pipeline, block);
+  OWN(load_tokens)(to, sources, block * KEY_BLOCK, true);
+  OWN(load_tokens)(to + KEY_BOXES * KEY_BYTES, sources, block * KEY_BLOCK, false);
   END_BATCH();
 }
 
@@ -62,6 +88,12 @@ INLINE void OWN(load_queries)(const Pipeline* pipeline, __local const Layer* nea
     if (!IS_WHOLE(pair) && lane % 2 == 1) words[row].lo = words[row].hi;
   }
 }
+
+// Where this lane keeps those that it does not hold.
+INLINE __local uint4* OWN(kept_queries)(const Pipeline* pipeline, const int pair, const int row) {
+  return pipeline->shared->ring + 2 * ENTRY_BYTES / 16 + ((pair - 1) * 2 + row) * (WORKERS / 2) + get_local_id(0);
+}
+typedef char OWN(QueriesMustFit)[ALL_LOAD || 2 * ENTRY_BYTES + (PAIRS_OF_SLICES - 1) * WORKERS * 16 <= RING_BYTES ? 1 : -1];
 
 INLINE void OWN(score)(uint keys, const int pair, const uint4* queries, float scores[KEY_BLOCK / 2]) {
   const uint lane = lane_number(), part = pair % 2 * 4 + (IS_WHOLE(pair) ? lane % 4 : lane % 4 / 2);
@@ -101,6 +133,16 @@ INLINE void OWN(store_rows)(__local const Tile* tile, __local const TensorMap* m
   }
 }
 
+// The part of the warps that do nothing else.
+INLINE void OWN(load_all)(const Pipeline* pipeline, OWN(Sources) sources, uint first_block, uint end_block) {
+#pragma unroll 1
+  for (uint block = first_block; block < end_block; ++block) {
+    OWN(load_block)(pipeline, sources, block);
+    AWAIT_BATCHES_BUT(0);
+    sync_workers();
+  }
+}
+
 INLINE void OWN(work)(WORK_PARAMETERS) {
   __local const Layer* near = near_layer(pipeline, layer);
   DECLARE_POINTERS
@@ -108,30 +150,40 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
   OWN(Rows) rows = OWN(first_rows)(tile);
   const bool has_queries = uniform(rows.query - tile->results.first.x < near->maps[RESULT_MAP].box[1]);
   const uint own_keys = get_local_id(0) / (WORKERS / IMAGES) * (KEY_BLOCK * 128);
+  begin_own_accesses(pipeline);
+  if (ALL_LOAD) {
+    OWN(load_block)(pipeline, OWN(sources_of)(pipeline, near), own->first_block);
+  } else if (uniform(get_local_id(0) >= WORKERS / 2)) {
+    OWN(load_all)(pipeline, OWN(sources_of)(pipeline, near), own->first_block, own->end_block);
+    return;
+  }
   float sums[WIDTH / 2] = {0};
   uint4 queries[PAIRS_OF_SLICES][2];
-  begin_own_accesses(pipeline);
-  OWN(load_block)(pipeline, near, own->first_block);
 #pragma unroll
-  for (int pair = 0; pair < PAIRS_OF_SLICES; ++pair) {
-    if (HOLDS_QUERIES) OWN(load_queries)(pipeline, near, &rows, pair, queries[pair]);
+  for (int pair = 0; pair < PAIRS_OF_SLICES; ++pair) OWN(load_queries)(pipeline, near, &rows, pair, queries[pair]);
+#pragma unroll
+  for (int which = 0; which < PAIRS_OF_SLICES * 2; ++which) {
+    if (!IS_HELD(which / 2)) *OWN(kept_queries)(pipeline, which / 2, which % 2) = queries[which / 2][which % 2];
   }
 
 #pragma unroll 1
   for (uint block = own->first_block; block < own->end_block; ++block) {
-    AWAIT_BATCHES_BUT(0);
+    if (ALL_LOAD) AWAIT_BATCHES_BUT(0);
     sync_workers();
-    if (!HAS_ONE_BLOCK && block + 1 < own->end_block) OWN(load_block)(pipeline, near, block + 1);
+    if (ALL_LOAD && !HAS_ONE_BLOCK && block + 1 < own->end_block) OWN(load_block)(pipeline, OWN(sources_of)(pipeline, near), block + 1);
     if (!has_queries) continue;
-    OWN(place_rows)(tile, recomputed(get_local_id(0)), &rows);
     const uint keys = OWN(entry_of)(pipeline, block) + own_keys;
     float scores[KEY_BLOCK / 2] = {0};
     uint powers[KEY_BLOCK / 4];
 #pragma unroll
     for (int pair = 0; pair < PAIRS_OF_SLICES; ++pair) {
-      if (!HOLDS_QUERIES) OWN(load_queries)(pipeline, near, &rows, pair, queries[pair]);
+#pragma unroll
+      for (int row = 0; row < 2; ++row) {
+        if (!IS_HELD(pair)) queries[pair][row] = *OWN(kept_queries)(pipeline, pair, row);
+      }
       OWN(score)(keys, pair, queries[pair], scores);
     }
+    OWN(place_rows)(tile, recomputed(get_local_id(0)), &rows);
     const AttentionTile blocks = *own;
     OWN(find_peaks)(&rows, &blocks, block, scores, ARGUMENTS);
     OWN(lower)(&rows, scores, scores);

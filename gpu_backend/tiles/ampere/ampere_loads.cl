@@ -101,6 +101,8 @@ INLINE void begin_own_accesses(Pipeline* pipeline) {
   if (claims) start_fetching_tile(pipeline->progress, claim, next_tile(pipeline->shared, pipeline->tile));
 }
 INLINE void end_own_accesses(Pipeline* pipeline) {}
+// No warp polls until begin_own_accesses.
+INLINE bool is_known_to_wait(const Pipeline* pipeline) { return false; }
 
 // The start of the tile's layer, in local memory: each wait for a flag empties the cache, and a tile reads it often.
 // All workers call it, before anything else that synchronises them.

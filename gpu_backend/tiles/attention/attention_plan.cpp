@@ -30,6 +30,8 @@ int64_t boxes_of(const BoxedTensor& tensor) { return ceil_div(tensor.extents[kCh
 void choose_blocks(AttentionPlan& plan, const DeviceInfo& device) {
   const int64_t boxes = std::max(boxes_of(plan.keys), boxes_of(plan.values));
   const Extent queries = plan.queries.extents[kX];
+  plan.has_one_half =
+      !surely_at_most(plan.keys.extents[kChannel], architecture_of(device).attention.most_features_of_two_halves);
   const bool gains_by_pairs =
       boxes == 1 && plan.images.typical() > 1 && (plan.images * plan.heads).typical() > tile_groups(device);
   plan.tile_images = gains_by_pairs && surely_at_most(queries, kHalfRows) ? 2 : 1;
@@ -112,7 +114,7 @@ TileSet cut_tiles(const AttentionPlan& plan, SymbolValues values) {
   const int64_t count = plan.queries.extents[kX].at(values);
 
   // Half of the workers are quicker than all, as long as there are multiprocessors to spare.
-  const bool is_small = images * heads * ceil_div(count, kHalfRows) <= plan.groups;
+  const bool is_small = plan.has_one_half || images * heads * ceil_div(count, kHalfRows) <= plan.groups;
   const int64_t even_rows = round_up(even_part(count, is_small ? kHalfRows : 2 * kHalfRows), 8);
   const int64_t key_count = plan.keys.extents[kX].at(values);
   const auto smaller = std::ranges::lower_bound(plan.smaller_blocks, even_part(key_count, plan.key_block));
@@ -138,6 +140,8 @@ TileSet cut_tiles(const AttentionPlan& plan, SymbolValues values) {
   const Shape counts{ceil_div(images, tile_images), ceil_div(count, rows), heads};
   tile.is_eager = own.keys <= 2 * own.key_block && has_many_waves(element_count(counts), plan.groups) ? 1 : 0;
   Shape numbers(counts.size());
+  int64_t all_blocks = 0;
+  int64_t most_blocks = 0;
   do {
     const int64_t head = numbers[2];
     const Range tokens{numbers[1] * rows, std::min((numbers[1] + 1) * rows, count) - 1};
@@ -158,7 +162,12 @@ TileSet cut_tiles(const AttentionPlan& plan, SymbolValues values) {
     for (const SizedTensor* tensor : {&queries, &results}) tensor->touch(set, {features, tokens, own_images}, head);
     for (const SizedTensor* tensor : {&keys, &mixed}) tensor->touch(set, {features, seen, own_images}, head);
     set.touch(accesses, place);
+    all_blocks += own.end_block - own.first_block;
+    most_blocks = std::max<int64_t>(most_blocks, own.end_block - own.first_block);
   } while (next_position(numbers, counts));
+  // One wave of uneven tiles would put the groups out of step, and then no later layer's waves would end together.
+  const int64_t tiles = std::ssize(set.tiles);
+  set.ends_together = tiles <= plan.groups && 2 * most_blocks * tiles > 3 * all_blocks;
   return set;
 }
 

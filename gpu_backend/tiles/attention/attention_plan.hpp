@@ -29,6 +29,7 @@ struct AttentionPlan {
   int64_t tile_images;
   int64_t most_paired_keys = 0;  ///< Smaller blocks up to this have two all the same.
   std::vector<Access> accesses;  ///< Of the logits, by place, but with pairs of keys.
+  bool has_one_half = false;     ///< Only so many of the workers can take rows.
   int64_t groups = 0;            ///< That run its tiles.
 
   int64_t images_with(int64_t block) const { return block <= most_paired_keys ? 2 : tile_images; }

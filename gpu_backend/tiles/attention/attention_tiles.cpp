@@ -9,33 +9,54 @@
 namespace infer {
 namespace {
 
-/// Adds OWN(logits) to the snippet, and returns what it reads: a mask, say.
-std::vector<Access> write_logits(const Problem& problem, const AttentionPlan& plan, ValueId logits, Snippet& snippet) {
+/// Where a mask does nothing but hide the other places, as a causal one does. It then need not be read.
+std::optional<Condition> visible_places(const Masking& masking) {
+  if (masking.inside != Masking::Effect::Scales || masking.outside != Masking::Effect::Hides) return std::nullopt;
+  Condition visible = masking.condition;
+  for (auto& [index, extent] : visible) {
+    if (index.range().low < -INT32_MAX || index.range().high >= INT32_MAX) return std::nullopt;
+    if (surely_less(INT32_MAX, extent)) extent = INT32_MAX;
+  }
+  return visible;
+}
+
+/// Adds OWN(logits) to the snippet, or OWN(last_logits) for a block that hangs over the keys. Returns what that reads:
+/// a mask, say.
+std::vector<Access> write_logits(const Problem& problem, const AttentionPlan& plan, ValueId logits, bool hangs_over,
+                                 Snippet& snippet) {
   const Extents& shape = problem.graph[plan.attention.scores].shape;
   Emitter emitter(problem.graph, problem.region, FunctionAccuracy::OfHalves);
   SourceWriter& source = emitter.source();
-  // Blocks and tiles hang over the scores. Rows past the end repeat the last, so that a mask for all rows is read once.
-  const bool fills_blocks = !shape.back().is_open() && shape.back() % plan.key_block == 0;
+  // Rows past the end repeat the last, so that a mask for all rows is read once.
   const auto clamped = [&](std::string_view name, Extent extent) {
     return source.variable(
         fmt::format("min({}, ({})({}))", name, source.index_type(), source.format_extent(extent - 1)), extent);
   };
-  const Index pair = source.variable("pair", shape.back() / 2 + (fills_blocks ? 0 : 128));
+  const Index pair = source.variable("pair", shape.back() / 2 + (hangs_over ? 128 : 0));
   const Index query = clamped("query", shape.end()[-2]);
   const Index image = clamped("image", plan.images);
   source.variable("0", 1);
   const Index head = source.variable("head", plan.heads);
-  Points points;
-  for (const int lane : {0, 1}) {
-    const Condition guard = inside({pair}, {(shape.back() + 1 - lane) / 2});
-    points.push_back({plan.position({pair * 2 + lane, query, image, 0, head}), guard});
-    emitter.bind(plan.attention.scores, points.back().position, fmt::format("scores.s{}", lane));
+  const auto place_of = [&](int lane) { return Coordinates{pair * 2 + lane, query, image, 0, head}; };
+  Names names;
+  if (const std::optional<Condition> visible = visible_places(plan.masking)) {
+    for (const int lane : {0, 1}) {
+      const std::string is_visible = source.format(substitute(*visible, place_of(lane)));
+      names.push_back(fmt::format("{} ? scores.s{} * CLEAR_SCALE : -INFINITY", is_visible, lane));
+    }
+  } else {
+    Points points;
+    for (const int lane : {0, 1}) {
+      const Condition guard = hangs_over ? inside({pair}, {(shape.back() + 1 - lane) / 2}) : Condition{};
+      points.push_back({plan.position(place_of(lane)), guard});
+      emitter.bind(plan.attention.scores, points.back().position, fmt::format("scores.s{}", lane));
+    }
+    names = emitter.values(logits, points);
   }
-  const Names names = emitter.values(logits, points);
   snippet.text += fmt::format(
-      "INLINE float2 OWN(logits)(float2 scores, {0} pair, {0} query, {0} image, {0} head, PARAMETERS) {{\n{1}  return "
+      "INLINE float2 OWN({4})(float2 scores, {0} pair, {0} query, {0} image, {0} head, PARAMETERS) {{\n{1}  return "
       "(float2)({2}, {3});\n}}\n",
-      source.index_type(), source.text(), names[0], names[1]);
+      source.index_type(), source.text(), names[0], names[1], hangs_over ? "last_logits" : "logits");
   return varying_accesses(problem.graph, emitter.accesses());
 }
 
@@ -48,11 +69,20 @@ TileLayer attention_layer(const Problem& problem) {
   // A scale alone costs nothing, as part of the factor that every exponent needs.
   const Masking& masking = plan.masking;
   const bool only_scales = masking.condition.empty() && masking.inside == Masking::Effect::Scales && masking.scale > 0;
-  plan.accesses = write_logits(problem, plan, only_scales ? plan.attention.scores : plan.attention.logits, snippet);
+  const ValueId logits = only_scales ? plan.attention.scores : plan.attention.logits;
+  const Extent keys = plan.keys.extents[kX];
+  const bool has_one_block = surely_at_most(keys, plan.key_block);
+  const bool fills_blocks = !keys.is_open() && keys % plan.key_block == 0;
+  plan.accesses = write_logits(problem, plan, logits, !fills_blocks, snippet);
+  // A check gives each element an address of its own, which is too slow for any but the last block.
+  const bool has_both = !fills_blocks && !has_one_block && !plan.accesses.empty();
+  if (has_both) write_logits(problem, plan, logits, false, snippet);
+  snippet.define("HAS_LOGITS", fills_blocks || has_both ? 1 : 0);
+  snippet.define("HAS_LAST_LOGITS", fills_blocks ? 0 : 1);
   snippet.definitions["CLEAR_SCALE"] = literal(DataType::F32, only_scales ? 1.0 : masking.scale);
   snippet.definitions["TO_EXPONENT"] = literal(DataType::F32, (only_scales ? masking.scale : 1) * std::numbers::log2e);
   snippet.define("ZEROES_HIDDEN_ROWS", plan.attention.zeroes_hidden_rows ? 1 : 0);
-  snippet.define("HAS_ONE_BLOCK", surely_at_most(plan.keys.extents[kX], plan.key_block) ? 1 : 0);
+  snippet.define("HAS_ONE_BLOCK", has_one_block ? 1 : 0);
   snippet.define("SLICES", ceil_div(plan.keys.extents[kChannel], 16));
   snippet.define("WIDTH", plan.values.extents[kChannel]);
   snippet.text += kSoftmaxSource;
@@ -87,7 +117,7 @@ bool suits_attention_tiles(const Graph& graph, const Attention& attention, const
 }
 
 std::vector<Configuration> attention_tiles(const Problem& problem) {
-  if (!has_tile_machine(problem.device, problem.options) || !plan_attention(problem)) return {};
+  if (!may_be_tiles(problem) || !plan_attention(problem)) return {};
   return {{.name = attention_name(problem.device), .arithmetic = Precision::F16, .generate = attention_layer}};
 }
 

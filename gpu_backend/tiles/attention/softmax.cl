@@ -3,8 +3,9 @@
 //
 // A lane holds two neighbouring columns of every eight, in two rows that are eight apart. The host defines KEY_BLOCK,
 // HAS_ONE_BLOCK, SLICES (the 32-byte parts of a key), WIDTH (of a value), IMAGES (of a tile), ZEROES_HIDDEN_ROWS,
-// OWN(logits), CLEAR_SCALE, by which a score becomes a logit where the mask is clear, and TO_EXPONENT, by which a logit
-// becomes a power of two.
+// CLEAR_SCALE, by which a score becomes a logit where the mask is clear, and TO_EXPONENT, by which a logit becomes a power
+// of two. With HAS_LOGITS it defines OWN(logits), for blocks that are full of keys, and with HAS_LAST_LOGITS it defines
+// OWN(last_logits), for any block.
 
 #define KEY_BYTES (IMAGES * KEY_BLOCK * 128)  // Of a box, which has 64 features.
 #define KEY_BOXES ((SLICES + 3) / 4)
@@ -34,22 +35,31 @@ INLINE float OWN(power)(float difference) {
   return difference;
 }
 
+#define TAKE_LOGITS(logits_of)                                                                          \
+  _Pragma("unroll") for (int sum = 0; sum < KEY_BLOCK / 2; sum += 2) {                                  \
+    const float2 logits = logits_of((float2)(scores[sum], scores[sum + 1]), first_pair + sum / 4 * 4,   \
+                                    rows->query + ROW_OF(sum) * 8, rows->image, rows->head, ARGUMENTS); \
+    scores[sum] = logits.x;                                                                             \
+    scores[sum + 1] = logits.y;                                                                         \
+  }
+
 // Turns a block's scores into logits, and finds each row's greatest.
 INLINE void OWN(find_peaks)(OWN(Rows) * rows, const AttentionTile* own, uint block, float scores[KEY_BLOCK / 2], PARAMETERS) {
   const uint first_pair = block * (KEY_BLOCK / 2) + lane_number() % 4;
+  const bool hangs_over = (block + 1) * KEY_BLOCK > own->keys;
   if (block >= own->first_clear && block < own->end_clear) {
 #pragma unroll
     for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) scores[sum] *= CLEAR_SCALE;
+#if HAS_LOGITS
+  } else if (!HAS_LAST_LOGITS || !hangs_over) {
+    TAKE_LOGITS(OWN(logits))
+#endif
+#if HAS_LAST_LOGITS
   } else {
-#pragma unroll
-    for (int sum = 0; sum < KEY_BLOCK / 2; sum += 2) {
-      const float2 logits = OWN(logits)((float2)(scores[sum], scores[sum + 1]), first_pair + sum / 4 * 4,
-                                        rows->query + ROW_OF(sum) * 8, rows->image, rows->head, ARGUMENTS);
-      scores[sum] = logits.x;
-      scores[sum + 1] = logits.y;
-    }
+    TAKE_LOGITS(OWN(last_logits))
+#endif
   }
-  if ((block + 1) * KEY_BLOCK > own->keys) {
+  if (hangs_over) {
     const int left = own->keys - first_pair * 2;
 #pragma unroll
     for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) scores[sum] = sum / 4 * 8 + sum % 2 < left ? scores[sum] : -INFINITY;

@@ -56,7 +56,7 @@ INLINE void OWN(multiply)(const OWN(Round)* weights, DotsTile own, uint round, _
   const uint run = OWN(first_run)(round), column = lane_number() / 8;
   __local const uint4(*blocks)[PADDED_RUNS / 4 + 2] = scratch->blocks + OWN(first_column)(round) + column;
 #pragma unroll 1
-  for (uint row = 0; row < ROWS; ++row) {
+  for (uint row = 0; row < (ROWS > 2 ? own.rows : ROWS); ++row) {
     // Were it known, the compilers would keep all the codes unpacked from one row to the next.
     const uint mask = ROWS > 1 ? uniform(0x000F000F + (row >> 8)) : 0x000F000F;
     float totals[UNITS] = {0};

@@ -8,6 +8,7 @@ namespace infer {
 
 /// The columns of a product with a few rows, to be shared out among tiles.
 struct DotsPlan {
+  Extent rows;
   int64_t columns;
   int64_t tile_columns;
   std::vector<Access> of_left;

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "embedded/dots_instructions.hpp"
@@ -10,8 +11,10 @@
 #include "embedded/dots_scratch.hpp"
 #include "embedded/dots_tile.hpp"
 #include "gpu_backend/codegen/dot_routine.hpp"
+#include "gpu_backend/codegen/product_functions.hpp"
 #include "gpu_backend/codegen/scalar.hpp"
 #include "gpu_backend/tiles/dots/dots_plan.hpp"
+#include "gpu_backend/tiles/dots/dots_tiling.hpp"
 #include "gpu_backend/tiles/families.hpp"
 #include "graph/analysis/contraction.hpp"
 #include "graph/analysis/four_bits.hpp"
@@ -24,82 +27,6 @@ namespace records {
 }  // namespace records
 
 namespace {
-
-// dots_scratch.cl has these words' meanings.
-constexpr int64_t kUnitColumns = 8;
-constexpr int64_t kRunsInTurn = 32;
-constexpr int64_t kWarpPairs = kWorkers / 64;
-/// The steps that a worker stages at once.
-constexpr int64_t kEighth = 8;
-
-struct DotsTiling {
-  bool is_packed;
-  int64_t rows;
-  int64_t runs;
-  int64_t parts;
-  int64_t turns;
-  int64_t units;
-  int64_t tile_units;
-
-  int64_t run_steps() const { return is_packed ? 4 * kEighth : kEighth; }
-  int64_t padded_runs() const { return parts * turns * kRunsInTurn; }
-  int64_t padded_steps() const { return padded_runs() * run_steps(); }
-};
-
-/// The fewest units in a tile with which all the products of this left operand make whole waves, as they run together.
-/// Up to the `held_units` that fit its registers, it takes more, so that half the groups can load the next layer's.
-int64_t units_in_tile(const Graph& graph, ValueId product, int64_t held_units, int64_t most_units, int64_t groups) {
-  std::vector<int64_t> units;
-  int64_t total = 0;
-  for (const Node& node : graph.nodes) {
-    if (!node.is<MatMul>() || node.inputs[0] != graph[product].inputs[0] || !graph[node.inputs[1]].is_constant)
-      continue;
-    total += units.emplace_back(ceil_div(node.shape.back().typical(), kUnitColumns));
-  }
-  const int64_t room = ceil_div(total, most_units * groups) * groups;
-  const int64_t least = std::max(ceil_div(total, room), std::min(ceil_div(total * 2, groups), held_units));
-  for (int64_t size = least; size < most_units; ++size) {
-    int64_t tiles = 0;
-    for (const int64_t count : units) tiles += ceil_div(count, size);
-    if (tiles <= room) return size;
-  }
-  return most_units;
-}
-
-std::optional<DotsTiling> tile_dots(const Graph& graph, ValueId product, const DeviceInfo& device) {
-  // Below this, most warps would have no piece.
-  constexpr int64_t kLeastDepth = 128;
-  if (graph[product].precision != Precision::F16 || !has_few_rows(graph, product)) return std::nullopt;
-  const Architecture& architecture = architecture_of(device);
-  const int64_t depth = Contraction(graph, product).depth();
-  DotsTiling tiling{.is_packed = packed_weights(graph, product).has_value(),
-                    .rows = static_cast<int64_t>(std::bit_ceil<uint64_t>(dot_rows(graph, product)))};
-  if (depth < kLeastDepth || depth % tiling.run_steps() != 0) return std::nullopt;
-  if (tiling.is_packed && !has_blocks_of(graph, product, static_cast<int>(tiling.run_steps()))) return std::nullopt;
-
-  // Two rounds fill the registers, at four for a piece.
-  const int64_t pieces = architecture.scratch.registers / 2 / 4;
-  tiling.runs = depth / tiling.run_steps();
-  // Codes are multiplied two units at a time.
-  const int64_t together = tiling.is_packed ? 2 : 1;
-  tiling.parts = ceil_div(tiling.runs, pieces / together * kRunsInTurn);
-  tiling.turns = ceil_div(tiling.runs, tiling.parts * kRunsInTurn);
-
-  constexpr int64_t kSpareBytes = 1024;
-  const int64_t run_words = tiling.is_packed ? tiling.padded_runs() + 8 : 0;
-  const int64_t left_bytes = tiling.rows * (tiling.padded_steps() * 2 + run_words * 4);
-  const int64_t column_bytes = (tiling.parts * kWarpPairs * tiling.rows + run_words) * 4;
-  const int64_t room = (architecture.scratch.bytes - kSpareBytes - left_bytes) / (kUnitColumns * column_bytes);
-  if (room < together) return std::nullopt;
-  // A unit's sums take as many registers as a piece. The last round has room for all its units.
-  const int64_t most_in_round = std::min({pieces / tiling.turns, pieces / 2, room}) / together * together;
-  // Codes count as halves, since they take as long to multiply.
-  const int64_t held_units = 2 * pieces * kRunsInTurn * kEighth / tiling.padded_steps();
-  tiling.tile_units = units_in_tile(graph, product, held_units, room - most_in_round + 1, tile_groups(device));
-  const int64_t rounds = round_up(ceil_div(tiling.tile_units, most_in_round), 2);
-  tiling.units = round_up(ceil_div(tiling.tile_units, rounds), together);
-  return tiling;
-}
 
 /// The stored constants that the last maps on the way to a value read.
 std::vector<ValueId> constants_behind(const Graph& graph, ValueId value) {
@@ -236,9 +163,23 @@ class DotsWriter {
 
 const auto kDotsKind = std::make_shared<const TileKind>(TileKind{"dots", {kDotsRecordSource, kDotsInstructionsSource}});
 
-TileLayer dots_layer(const Problem& problem) {
+std::optional<DotsTiling> for_all_rows(const Graph& graph, ValueId product, const DeviceInfo& device) {
+  if (!has_few_rows(graph, product)) return std::nullopt;
+  return tile_dots(graph, product, static_cast<int64_t>(std::bit_ceil<uint64_t>(dot_rows(graph, product))), device);
+}
+
+/// Whether the weights are halves, of which each run lies together.
+bool has_whole_runs(const Graph& graph, ValueId product) {
+  const Extents& shape = graph[graph[product].inputs[1]].shape;
+  const Index first = Index::variable(0, shape[0] / kEighth) * kEighth;
+  const Index step = Index::variable(1, kEighth);
+  const auto element = stored_element(graph, graph[product].inputs[1], {first + step, Index::variable(2, shape[1])});
+  return element && graph[element->value].storage.type == DataType::F16 && !(element->offset - step).depends_on(1) &&
+         (element->offset - step).is_multiple_of(kEighth);
+}
+
+TileLayer dots_layer(const Problem& problem, const DotsTiling& tiling) {
   const auto& [graph, region, device, options] = problem;
-  const DotsTiling tiling = tile_dots(graph, region.products[0], device).value();
   TileLayer layer{.kind = kDotsKind, .snippet = snippet_with_operands(graph, region)};
   Snippet& snippet = layer.snippet;
   take_pointers_from_layer(snippet, graph, region);
@@ -250,16 +191,17 @@ TileLayer dots_layer(const Problem& problem) {
   snippet.define("PARTS", tiling.parts);
   snippet.define("TURNS", tiling.turns);
   snippet.define("UNITS", tiling.units);
-  snippet.define("ROUNDS", ceil_div(tiling.tile_units, tiling.units) * tiling.parts);
+  snippet.define("ROUNDS", tiling.rounds());
   snippet.define("TILE_COLUMNS", round_up(tiling.tile_units, tiling.units) * kUnitColumns);
   snippet.text = kDotsScratchSource;
   DotsWriter writer(problem, tiling, snippet);
   writer.write_weights();
   snippet.text += tiling.is_packed ? kDotsOfCodesSource : kDotsOfHalvesSource;
   std::vector<Access> of_left = writer.write_left();
-  const int64_t columns = Contraction(graph, region.products[0]).columns();
-  layer.plan = std::make_shared<const DotsPlan>(
-      DotsPlan{columns, tiling.tile_units * kUnitColumns, std::move(of_left), writer.write_epilogue()});
+  const Contraction product(graph, region.products[0]);
+  layer.plan =
+      std::make_shared<const DotsPlan>(DotsPlan{product.rows(), product.columns(), tiling.tile_units * kUnitColumns,
+                                                std::move(of_left), writer.write_epilogue()});
   snippet.text += kDotsTileSource;
   return layer;
 }
@@ -269,11 +211,12 @@ TileLayer dots_layer(const Problem& problem) {
 TileSet cut_tiles(const DotsPlan& plan, SymbolValues values) {
   const std::vector<Access> shared = accesses_at(plan.of_left, values);
   const std::vector<Access> own = accesses_at(plan.of_epilogue, values);
+  const auto rows = static_cast<uint32_t>(plan.rows.at(values));
   TileSet set;
   records::Tile tile{.is_eager = 1, .runs_alone = 1, .results = kOwnAccesses};
   for (int64_t first = 0; first < plan.columns; first += plan.tile_columns) {
     const int64_t end = std::min(first + plan.tile_columns, plan.columns);
-    set_own(tile, records::DotsTile{static_cast<uint32_t>(first), static_cast<uint32_t>(end)});
+    set_own(tile, records::DotsTile{static_cast<uint32_t>(first), static_cast<uint32_t>(end), rows});
     set.tiles.push_back(tile);
     set.touch(shared, {});
     set.touch(own, std::array{Range{first, end - 1}});
@@ -282,13 +225,12 @@ TileSet cut_tiles(const DotsPlan& plan, SymbolValues values) {
 }
 
 bool suits_dots_tiles(const Graph& graph, ValueId product, const DeviceInfo& device) {
-  return tile_dots(graph, product, device).has_value();
+  return for_all_rows(graph, product, device).has_value();
 }
 
 std::vector<Configuration> dots_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  if (!has_tile_machine(device, options) || !suits_dots(graph, region) ||
-      !suits_dots_tiles(graph, region.products[0], device))
+  if (!may_be_tiles(problem) || !suits_dots(graph, region) || !suits_dots_tiles(graph, region.products[0], device))
     return {};
   const ValueId product = region.products[0];
   const std::optional<Storage> weights = weights_for_dots(graph, product);
@@ -296,7 +238,28 @@ std::vector<Configuration> dots_tiles(const Problem& problem) {
            .weights = weights,
            .needs_weights = weights && !packed_weights(graph, product),
            .arithmetic = Precision::F16,
-           .generate = dots_layer}};
+           .generate = [](const Problem& ready) {
+             return dots_layer(ready, for_all_rows(ready.graph, ready.region.products[0], ready.device).value());
+           }}};
+}
+
+std::vector<TileLayer::StandIn> dots_stand_ins(const Problem& problem) {
+  // More rows take longer to stage, and each of these is one more function to build.
+  constexpr std::array kMostRows{int64_t{2}, int64_t{8}};
+  const auto& [graph, region, device, options] = problem;
+  const ValueId product = region.products[0];
+  if (!is_linear_layer(graph, product) || !has_product_functions(graph, region) || !region.reductions.empty())
+    return {};
+  const Extent rows = Contraction(graph, product).rows();
+  if (!rows.is_open() || !surely_less(0, rows)) return {};
+  std::vector<TileLayer::StandIn> stand_ins;
+  for (const int64_t most : kMostRows) {
+    if (surely_less(most, rows)) continue;
+    const std::optional<DotsTiling> tiling = tile_dots(graph, product, most, device);
+    if (tiling && has_whole_runs(graph, product))
+      stand_ins.push_back({rows, most, std::make_shared<const TileLayer>(dots_layer(problem, *tiling))});
+  }
+  return stand_ins;
 }
 
 }  // namespace infer

@@ -72,7 +72,10 @@ const Architecture& hopper_architecture() {
       .products = hopper_products(),
       .strips = hopper_strips(),
       // The ring then holds two blocks of keys and two of values.
-      .attention = {.most_features = 256, .block_bytes = int64_t{2} * kPageBytes, .write_work = write_hopper_attention},
+      .attention = {.most_features = 256,
+                    .most_features_of_two_halves = 256,
+                    .block_bytes = int64_t{2} * kPageBytes,
+                    .write_work = write_hopper_attention},
       .recurrence = {.most_units = 32, .most_weights = 16 << 10}};
   return kHopper;
 }

@@ -36,6 +36,14 @@ INLINE void arrive_expecting(uint barrier, uint bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
 }
 
+INLINE bool is_complete(uint barrier, uint parity) {
+  uint answer;
+  asm volatile("{ .reg .pred p; mbarrier.test_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+               : "=r"(answer)
+               : "r"(barrier), "r"(parity));
+  return answer;
+}
+
 // Returns once the phase with this parity is complete. A group's warps wait only for each other and for a leader whose
 // own waits end far sooner, so reaching the bound is a bug, and stops the kernel.
 INLINE void await(uint barrier, uint parity) {

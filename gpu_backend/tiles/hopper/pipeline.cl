@@ -191,6 +191,9 @@ INLINE uint own_half() { return uniform(get_local_id(0) / 128); }
 
 // For a tile that reads and writes global memory by itself. Its result slot only says when it is done.
 INLINE void begin_own_accesses(Pipeline* pipeline) { await_stage(&pipeline->queue, UNBLOCKED); }
+INLINE bool is_known_to_wait(const Pipeline* pipeline) {
+  return !is_complete(stage_barrier(&pipeline->queue, UNBLOCKED), pipeline->queue.parity);
+}
 INLINE void end_own_accesses(Pipeline* pipeline) {
   await_stage(&pipeline->results, LOADED);
   pass_results_on(pipeline);

@@ -63,7 +63,8 @@ struct Architecture {
 
   struct Attentions {
     int64_t most_features;
-    int64_t block_bytes;  ///< Of a block of keys, and of one of values.
+    int64_t most_features_of_two_halves;  ///< With longer keys, only half of the workers take queries.
+    int64_t block_bytes;                  ///< Of a block of keys, and of one of values.
     /// The same for a layer that has its softmax.
     void (*write_work)(TileLayer& layer, const AttentionPlan& plan);
   } attention;

@@ -42,6 +42,7 @@ class Writers {
 /// How many layers must be complete before any of a layer's tiles starts.
 int layers_to_settle(std::span<const ScheduledLayer> layers, std::span<const ValueId> hosts, int layer) {
   const auto& [result, set, is_output] = layers[layer];
+  if (layer > 0 && layers[layer - 1].set->ends_together) return layer;
   int settled = std::max(layer + 1 - kLayersInFlight, 0);
   // What takes over no memory waits only for what it reads, so a run of small outputs is no chain.
   if (!is_output || set->workspace_bytes != 0) return settled;

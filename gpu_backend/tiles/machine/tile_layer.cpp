@@ -20,8 +20,14 @@ void TileSet::touch(std::span<const Access> accesses, std::span<const Range> var
   }
 }
 
+const TileLayer& TileLayer::serving(SymbolValues values) const {
+  const auto found =
+      std::ranges::find_if(stand_ins, [&](const StandIn& one) { return one.rows.at(values) <= one.most_rows; });
+  return found != stand_ins.end() ? *found->layer : *this;
+}
+
 TileSet TileLayer::cut(SymbolValues values) const {
-  return std::visit([&](const auto& own) { return cut_tiles(*own, values); }, plan);
+  return std::visit([&](const auto& own) { return cut_tiles(*own, values); }, serving(values).plan);
 }
 
 void take_pointers_from_layer(Snippet& snippet, const Graph& graph, const Region& region) {

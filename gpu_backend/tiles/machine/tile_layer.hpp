@@ -37,6 +37,7 @@ struct TileSet {
   /// last tile that does.
   std::map<ValueId, std::vector<std::optional<Range>>> footprints;
   std::optional<size_t> alternative;  ///< The one of its layer's that the workers run.
+  bool ends_together = false;         ///< The next layer waits for all of these tiles.
   int64_t workspace_bytes = 0;        ///< Global memory in which the tiles hand each other partial results.
 
   // These widen the last tile's footprint.
@@ -72,7 +73,17 @@ struct TileLayer {
                std::shared_ptr<const RoutinePlan>>
       plan;
 
-  /// It only evaluates, so any thread may call it, for any values that pass the plan's guards.
+  /// Tiles of another kind, which read the same weights, for the runs that have few rows.
+  struct StandIn {
+    Extent rows;
+    int64_t most_rows;
+    std::shared_ptr<const TileLayer> layer;
+  };
+  std::vector<StandIn> stand_ins;  ///< The first that has room serves.
+
+  // These only evaluate, so any thread may call them, for any values that pass the plan's guards.
+  /// Itself or a stand-in.
+  const TileLayer& serving(SymbolValues values) const;
   TileSet cut(SymbolValues values) const;
 };
 

@@ -143,7 +143,7 @@ records::Layer TileMachine::record_of(const LoadedTiles::Layer& layer, const Til
     if (map.element_bytes != 0) map.address += addresses_.at(set.mapped.at(which));
     ++which;
   }
-  const Snippet& snippet = layer.tiles->snippet;
+  const Snippet& snippet = layer.tiles->serving(values).snippet;
   const auto sizes = std::ranges::transform(snippet.symbols, record.sizes, [&](int symbol) { return values[symbol]; });
   std::ranges::copy(snippet.numbers, sizes.out);
   record.pointers[0] = addresses_.at(layer.region->root);
@@ -152,14 +152,13 @@ records::Layer TileMachine::record_of(const LoadedTiles::Layer& layer, const Til
   return record;
 }
 
-void TileMachine::complete_tiles(size_t layer, TileSet& set) const {
-  const TileLayer& own = *loaded_.layers[layer].tiles;
+void TileMachine::complete_tiles(const TileLayer& own, TileSet& set) const {
   records::Tile shared{.weights = own.weights ? addresses_.at(*own.weights) : 0};
   std::ranges::transform(own.vectors, shared.vectors, [&](ValueId vector) { return addresses_.at(vector); });
   for (int which = 0; which < records::MAPS; ++which) {
     if (set.layer.maps[which].element_bytes != 0) shared.maps |= 1 << which;
   }
-  const TileProgram::Numbers& numbers = loaded_.program.layers[layer];
+  const TileProgram::Numbers& numbers = loaded_.program.layers.at(&own);
   for (records::Tile& tile : set.tiles) {
     tile.variant = set.alternative ? numbers.alternatives.at(*set.alternative) : numbers.variant;
     tile.kind = numbers.kind;
@@ -179,7 +178,7 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
     TileSet& set = sets[sizes.size()];
     scheduled.push_back({layer.region->root, &set, loaded_.outputs.contains(layer.region->root)});
     layers.push_back(record_of(layer, set, values));
-    complete_tiles(sizes.size(), set);
+    complete_tiles(layer.tiles->serving(values), set);
     list.layer_starts.push_back(list.layer_starts.back() + sizes.emplace_back(set.tiles.size()));
   }
   const std::vector<records::Tile> tiles = schedule(scheduled, loaded_.hosts, loaded_.groups);

@@ -63,7 +63,7 @@ class TileMachine {
 
   List make_list(SymbolValues values) const;
   /// Gives them their numbers and their addresses.
-  void complete_tiles(size_t layer, TileSet& set) const;
+  void complete_tiles(const TileLayer& own, TileSet& set) const;
   records::Layer record_of(const LoadedTiles::Layer& layer, const TileSet& set, SymbolValues values) const;
 
   const Context& context_;

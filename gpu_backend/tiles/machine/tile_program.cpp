@@ -41,11 +41,15 @@ TileProgram tile_program(const Architecture& architecture, int capability, std::
   TileProgram program{.buffers = static_cast<int>(round_up(buffers, kBuffersAtATime))};
   SnippetSet variants;
   std::vector<const TileKind*> kinds;
+  const auto add = [&](const TileLayer& layer) {
+    const auto kind = static_cast<int>(std::ranges::find(kinds, layer.kind.get()) - kinds.begin());
+    if (kind == std::ssize(kinds)) kinds.push_back(layer.kind.get());
+    TileProgram::Numbers& numbers = program.layers[&layer] = {variants.add(layer.snippet), kind};
+    for (const Snippet& other : layer.alternatives) numbers.alternatives.push_back(variants.add(other));
+  };
   for (const TileLayer* layer : layers) {
-    const auto kind = static_cast<int>(std::ranges::find(kinds, layer->kind.get()) - kinds.begin());
-    if (kind == std::ssize(kinds)) kinds.push_back(layer->kind.get());
-    program.layers.push_back({variants.add(layer->snippet), kind});
-    for (const Snippet& other : layer->alternatives) program.layers.back().alternatives.push_back(variants.add(other));
+    add(*layer);
+    for (const TileLayer::StandIn& other : layer->stand_ins) add(*other.layer);
   }
 
   std::string& source = program.source;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,8 +18,8 @@ struct TileProgram {
   };
 
   std::string source;
-  std::vector<Numbers> layers;
-  int buffers;  ///< How many its kernel takes.
+  std::map<const TileLayer*, Numbers> layers;  ///< Stand-ins too.
+  int buffers;                                 ///< How many its kernel takes.
 };
 
 /// What the driver has compiled of such a program, as it is to run. Throws a DeviceError if an edit finds no place.

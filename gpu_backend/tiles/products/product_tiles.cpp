@@ -4,6 +4,33 @@
 #include "gpu_backend/tiles/products/product_layer.hpp"
 
 namespace infer {
+namespace {
+
+/// Whether another linear layer of the same shape reads the same rows, as a gate does.
+bool has_twin(const Graph& graph, ValueId product) {
+  const auto is_alike = [&](ValueId other) { return surely_same_shape(graph[other].shape, graph[product].shape); };
+  return graph[product].is<MatMul>() && std::ranges::count_if(products_of_same_rows(graph, product), is_alike) > 1;
+}
+
+/// Twins of more than a wave each fill their waves together.
+void share_waves(const Graph& graph, const PixelProduct& product, std::vector<Tiling>& tilings, int64_t groups) {
+  const ProductSizes sizes = product.typical_sizes();
+  const auto takes_waves = [&](const Tiling& tiling) { return tile_count(sizes, tiling) > groups; };
+  // The search for a twin reads the graph, so it comes last.
+  if (groups < 2 || std::ranges::none_of(tilings, takes_waves) || !has_twin(graph, product.product())) return;
+  for (Tiling& tiling : tilings) {
+    if (takes_waves(tiling))
+      tiling.cycles *= cycles_in_waves(sizes, tiling, 0.5, groups / 2) / cycles_in_waves(sizes, tiling, 1, groups);
+  }
+}
+
+TileLayer layer_of(const Problem& problem, const Tiling& tiling) {
+  TileLayer layer = product_layer(problem, tiling, architecture_of(problem.device).products.write_work);
+  if (problem.options.preferred.empty()) layer.stand_ins = dots_stand_ins(problem);
+  return layer;
+}
+
+}  // namespace
 
 std::string_view product_tile_objection(const Graph& graph, ValueId product, const DeviceInfo& device) {
   const std::string_view objection = PixelProduct::objection(graph, product);
@@ -38,7 +65,7 @@ std::optional<Target::Preference> product_tile_preference(const Graph& graph, Va
 
 std::vector<Configuration> product_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  if (!has_tile_machine(device, options) || region.products.size() != 1 ||
+  if (!may_be_tiles(problem) || region.products.size() != 1 ||
       !product_tile_objection(graph, region.products[0], device).empty()) {
     return {};
   }
@@ -47,15 +74,14 @@ std::vector<Configuration> product_tiles(const Problem& problem) {
 
   const Architecture& architecture = architecture_of(device);
   std::vector<Tiling> tilings = architecture.products.tilings(*product, tile_groups(device));
+  share_waves(graph, *product, tilings, tile_groups(device));
   std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
   std::vector<Configuration> configurations;
   for (const Tiling& tiling : tilings) {
     configurations.push_back({.name = fmt::format("{} {}", architecture.name, tiling.name(product->typical_sizes())),
                               .needs_weights = !product->right(),
                               .arithmetic = graph[product->product()].precision,
-                              .generate = [tiling](const Problem& ready) {
-                                return product_layer(ready, tiling, architecture_of(ready.device).products.write_work);
-                              }});
+                              .generate = [tiling](const Problem& ready) { return layer_of(ready, tiling); }});
     if (product->right()) continue;
     configurations.back().weights = {PixelProduct::factor_type(graph, product->product(), 1),
                                      architecture.products.weight_layout(graph, *product, tiling)};

@@ -45,8 +45,7 @@ bool suits_strip_tiles(const Graph& graph, ValueId product) {
 
 std::vector<Configuration> strip_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  if (!has_tile_machine(device, options) || region.products.size() != 1 ||
-      !suits_strip_tiles(graph, region.products[0])) {
+  if (!may_be_tiles(problem) || region.products.size() != 1 || !suits_strip_tiles(graph, region.products[0])) {
     return {};
   }
   const std::optional<PixelProduct> product = PixelProduct::of(graph, region);

@@ -245,7 +245,7 @@ bool has_few_queries(const Graph& graph, const Attention& attention) {
 
 std::vector<Configuration> queries_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  if (!has_tile_machine(device, options) || region.products.size() != 2) return {};
+  if (!may_be_tiles(problem) || region.products.size() != 2) return {};
   const std::optional<Attention> attention = match_attention(graph, region.root);
   if (!attention || !has_few_queries(graph, *attention)) return {};
   std::vector<Configuration> configurations;

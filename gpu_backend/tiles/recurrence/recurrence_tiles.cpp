@@ -65,9 +65,8 @@ TileSet cut_tiles(const ResidentPlan& plan, SymbolValues values) {
 std::vector<Configuration> recurrence_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
   const Node& root = graph[region.root];
-  if (!has_tile_machine(device, options) || !root.is<Recurrence>() || root.is_constant ||
-      root.storage.type != DataType::F16 || root.shape.back() % kEight != 0 ||
-      graph[root.inputs[0]].shape[0] > kMostSteps ||
+  if (!may_be_tiles(problem) || !root.is<Recurrence>() || root.storage.type != DataType::F16 ||
+      root.shape.back() % kEight != 0 || graph[root.inputs[0]].shape[0] > kMostSteps ||
       !copy_strides(graph, {region.root, root.offset(coordinates_of(root.shape))}, root.shape, root.rank() - 1)) {
     return {};
   }

@@ -155,8 +155,8 @@ std::vector<Configuration> routine_tiles(const Problem& problem) {
   const Node& root = graph[region.root];
   const bool is_reduced = std::ranges::any_of(
       region.members, [&](ValueId member) { return problem.graph[member].precision == Precision::Int8; });
-  if (!has_tile_machine(device, options) || (root.precision == Precision::F32 && !is_reduced) || root.is_constant ||
-      !region.products.empty() || root.storage.layout.size(root.shape) >= int64_t{1} << 30) {
+  if (!may_be_tiles(problem) || (root.precision == Precision::F32 && !is_reduced) || !region.products.empty() ||
+      root.storage.layout.size(root.shape) >= int64_t{1} << 30) {
     return {};
   }
   if (!reduces_rows(graph, region) || suits_elementwise(graph, region)) {
