@@ -113,8 +113,8 @@ cl_program create_program(cl_context context, cl_uint count, const char** texts,
 cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t* offset, const size_t* global,
               const size_t* local, cl_uint waits, const cl_event* waited, cl_event* event) {
   const size_t limit = amount("FAULT_KERNEL_GROUP");
-  if (limit != 0 && local[0] > limit) return CL_INVALID_WORK_GROUP_SIZE;
-  if (local[0] == amount("FAULT_LAUNCH")) return CL_OUT_OF_RESOURCES;
+  if (local != nullptr && limit != 0 && local[0] > limit) return CL_INVALID_WORK_GROUP_SIZE;
+  if (local != nullptr && local[0] == amount("FAULT_LAUNCH")) return CL_OUT_OF_RESOURCES;
   return driver->clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, waits, waited, event);
 }
 
