@@ -36,6 +36,15 @@ PassOptions with_floats_kept(PassOptions passes, const Model& model) {
   return passes;
 }
 
+KernelOptions kernel_options(const Model& model, const EngineOptions& options) {
+  const auto is_open = [](const PortDeclaration& input) {
+    return !input.shape || std::ranges::any_of(*input.shape, [](const Dimension& axis) { return !axis.extent; });
+  };
+  KernelOptions kernels = options.kernels;
+  kernels.shares_weights = !options.fixes_sizes && std::ranges::any_of(model.inputs(), is_open);
+  return kernels;
+}
+
 }  // namespace
 
 class Engine::Implementation {
@@ -46,7 +55,7 @@ class Engine::Implementation {
         options(std::move(chosen)),
         stages(device.info().memory_bytes / 8),
         wide_stages(device.info().memory_bytes / 8),
-        selector_(std::make_shared<const Selector>(device.info(), options.kernels)),
+        selector_(std::make_shared<const Selector>(device.info(), kernel_options(model, options))),
         planner_(device, with_floats_kept(options.passes, model), options.execution, options.log) {}
 
   /// Gives the action stages and their recipe for these inputs. It is repeated, with a warning, for as long as another

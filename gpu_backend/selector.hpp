@@ -34,6 +34,8 @@ struct KernelOptions {
   /// The layout that products must write, or read their weights in.
   std::optional<NamedLayout> layout;
   Tuning tuning;
+  /// The model has plans for other sizes too. Fixed sizes then take the weights' layout that open ones have.
+  bool shares_weights = false;
 };
 
 struct Configuration;
@@ -51,6 +53,7 @@ class Selector : public Target {
   bool sorts_updates(const Graph& graph, ValueId scatter) const override;
   bool is_tuned(const Graph& graph, const Region& region) const override;
   bool is_tuned_alone(const Graph& graph, ValueId product) const override;
+  bool shares_weights() const override { return options_.shares_weights; }
   bool has_doubles() const override { return device_.has_doubles; }
   Choice select(const Graph& graph, const Region& region) const override;
 

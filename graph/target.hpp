@@ -53,6 +53,8 @@ class Target {
   /// Conv. That choice would be lost if it became another.
   virtual bool is_tuned(const Graph& /*graph*/, const Region& /*region*/) const { return false; }
   virtual bool is_tuned_alone(const Graph& /*graph*/, ValueId /*product*/) const { return false; }
+  /// Whether the model has plans for other sizes too. Weights that only some of them join are then held twice.
+  virtual bool shares_weights() const { return false; }
   virtual bool has_doubles() const { return true; }
   virtual Choice select(const Graph& graph, const Region& region) const = 0;
 };

@@ -59,7 +59,7 @@ class ShortcutMerger {
     if (!sum.is(Function::Add) || sum.inputs[0] == sum.inputs[1]) return copy;
     const std::optional<Branch> first = branch(sum.inputs[0], sum);
     const std::optional<Branch> second = branch(sum.inputs[1], sum);
-    if (!first || !second || !gains(sum, {*first, *second})) return copy;
+    if (!first || !second || !gains(sum, {*first, *second}) || copies_many_weights({*first, *second})) return copy;
     return copies_.back() = merged(copy, {*first, *second});
   }
 
@@ -89,6 +89,14 @@ class ShortcutMerger {
                 target_.launch_cost();
     }
     return saving > 0;
+  }
+
+  /// The layers that gain most have many pixels, and so few weights.
+  bool copies_many_weights(const std::vector<Branch>& branches) const {
+    constexpr int64_t kMostCopied = 1 << 18;
+    int64_t weights = 0;
+    for (const Branch& one : branches) weights += element_count(graph_[graph_[one.product].inputs[1]].shape).typical();
+    return target_.shares_weights() && weights > kMostCopied;
   }
 
   Value merged(Value sum, const std::vector<Branch>& branches) const {

@@ -49,5 +49,14 @@ TEST_F(MergeShortcuts, NotWhereTheSumIsSmall) {
   EXPECT_EQ(products({layer(small) + layer(small), layer(large) + layer(large)}, SlowToLaunch()), 3);
 }
 
+TEST_F(MergeShortcuts, NotWhereOtherSizesNeedManyWeightsApart) {
+  struct Sharing : PretendTarget {
+    bool shares_weights() const override { return true; }
+  };
+  const Value narrow = input({1, 3, 2, 2});
+  const Value wide = input({1, 16400, 2, 2});
+  EXPECT_EQ(products({layer(narrow) + layer(narrow), layer(wide) + layer(wide)}, Sharing()), 3);
+}
+
 }  // namespace
 }  // namespace infer

@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 
 LAYER = str(Path(os.environ["INFER"]).resolve().with_name("libfaulty_driver.so"))
+SIMULATOR = Path(LAYER).with_name("libsimulated_gpu.so")
 
 
 def normal(*shape):
@@ -27,12 +28,12 @@ def save_run(number, inputs, outputs):
 def trace(infer):
     """Checks model.onnx against ONNX Runtime for each list of inputs in turn, and gives what the driver did."""
 
-    def run(runs, *flags):
+    def run(runs, *flags, **variables):
         session = onnxruntime.InferenceSession("model.onnx")
         for number, inputs in enumerate(runs):
             outputs = session.run(None, {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)})
             save_run(number, inputs, outputs)
-        errors = infer("test", ".", "--no-cache", *flags, OPENCL_LAYERS=LAYER, FAULT_TRACE="1").stderr
+        errors = infer("test", ".", "--no-cache", *flags, OPENCL_LAYERS=LAYER, FAULT_TRACE="1", **variables).stderr
         assert "warning" not in errors
         return errors.splitlines()
 
@@ -271,6 +272,25 @@ def test_weights_reach_the_device_once(model, trace):
     lines = trace([[normal(size, 200)] for size in (9, 10, 1, 20)])
     # As they are in the file, and reordered.
     assert sum(size >= weights.nbytes for size in buffer_sizes(lines)) == 2
+
+
+@pytest.mark.skipif(not SIMULATOR.exists(), reason="needs the simulator")
+def test_hoppers_plans_read_one_copy_of_the_weights(model, trace):
+    """Each class splits the convolution's depth its own way, and a single image takes a decoder's tiles."""
+    taps, matrix = normal(128, 512, 3, 3) / 70, normal(512, 328) / 20
+    model(
+        """(float[N, 512, 8, 8] x) => (float[N, 328] y) {
+            sums = Conv<pads = [1, 1, 1, 1]>(x, taps)
+            pooled = MaxPool<kernel_shape = [4, 4], strides = [4, 4]>(sums)  rows = Flatten(pooled)
+            y = MatMul(rows, matrix) }""",
+        taps=taps,
+        matrix=matrix,
+    )
+    runs = [[normal(batch, 512, 8, 8)] for batch in (1, 2, 17)]
+    lines = trace(runs, "--precision", "f16", INFER_DEVICE="Simulated", OCL_ICD_VENDORS=str(SIMULATOR))
+    # Each layout is made from an upload of its own.
+    for weights in (taps, matrix):
+        assert sum(0 <= size - weights.nbytes < 1000 for size in buffer_sizes(lines)) == 1
 
 
 def test_only_conditions_and_sizes_come_to_the_host(model, trace):

@@ -88,7 +88,7 @@ InnerLoop::InnerLoop(const ProductSizes& sizes, const Tiling& tiling)
       has_registers && tiling.depth_warps == 1 && tiling.most_rows == kTallestTile && sizes.steps() <= kMostJoinedSteps;
 }
 
-std::vector<Tiling> ampere_tilings(const PixelProduct& product, int64_t groups) {
+std::vector<Tiling> ampere_tilings(const PixelProduct& product, int64_t groups, bool /*shares_weights*/) {
   // Rows, columns and depth warps.
   constexpr auto kForms = std::to_array<std::array<int64_t, 3>>({{128, 128, 1},
                                                                  {128, 64, 1},

@@ -23,7 +23,7 @@ struct InnerLoop {
 };
 
 // Those of `Architecture::Products`.
-std::vector<Tiling> ampere_tilings(const PixelProduct& product, int64_t groups);
+std::vector<Tiling> ampere_tilings(const PixelProduct& product, int64_t groups, bool shares_weights);
 Tiling refitted_on_ampere(const Tiling& tiling, const ProductSizes& sizes, int64_t groups);
 
 }  // namespace infer

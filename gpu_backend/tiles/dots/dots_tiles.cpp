@@ -233,7 +233,9 @@ std::vector<Configuration> dots_tiles(const Problem& problem) {
   if (!may_be_tiles(problem) || !suits_dots(graph, region) || !suits_dots_tiles(graph, region.products[0], device))
     return {};
   const ValueId product = region.products[0];
-  const std::optional<Storage> weights = weights_for_dots(graph, product);
+  std::optional<Storage> weights = weights_for_dots(graph, product);
+  if (weights && options.shares_weights)
+    weights->layout = shared_weight_layout(graph, product, device).value_or(weights->layout);
   return {{.name = "tiles dots",
            .weights = weights,
            .needs_weights = weights && !packed_weights(graph, product),

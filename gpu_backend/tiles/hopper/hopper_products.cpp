@@ -15,7 +15,6 @@ namespace infer {
 namespace {
 
 constexpr int64_t kSliceChannels = 16;
-constexpr int64_t kWidestTile = 256;
 constexpr int64_t kNarrowSlot = 32;
 constexpr int64_t kMostBoxBytes = int64_t{kSourcePages / 2} * kPageBytes;
 
@@ -133,17 +132,16 @@ void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   tiling.cycles = cycles_in_waves(sizes, tiling, tile, groups);
 }
 
-/// Only a product of open sizes gains by it: its width can then follow them, and all its plans hold one copy.
-bool can_share_weights(const PixelProduct& product, const ProductSizes& sizes, int64_t width) {
+bool can_share_weights(const PixelProduct& product, const ProductSizes& sizes) {
   constexpr int64_t kMostWeights = int64_t{1} << 30;
-  const int64_t columns = round_up(sizes.extents[kChannel], 8);
-  return product.extents().is_open() && sizes.right_form == records::RIGHT_PACKED && sizes.groups == 1 &&
-         sizes.diagonal == 0 && !is_byte(sizes.type) && !product.stages_bytes() && columns % width == 0 &&
-         columns * kRowBytes <= UINT16_MAX * kStepUnitBytes && columns * sizes.steps() <= kMostWeights / kRowBytes;
+  const int64_t columns = shared_columns(sizes);
+  return sizes.right_form == records::RIGHT_PACKED && sizes.diagonal == 0 && !is_byte(sizes.type) &&
+         !product.stages_bytes() && columns * kRowBytes <= UINT16_MAX * kStepUnitBytes &&
+         sizes.groups * columns * sizes.steps() <= kMostWeights / kRowBytes;
 }
 
-std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& sizes, int64_t groups,
-                               bool may_narrow) {
+std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& sizes, int64_t groups, bool may_narrow,
+                               bool shares_weights) {
   const int64_t steps = product.source().extents[kChannel].is_open() ? 1 : sizes.steps();
   std::vector<Tiling> tilings;
   for (const auto& [has_halo, most_rows] : {std::pair(false, 128), {false, 64}, {true, 128}, {true, 64}}) {
@@ -156,7 +154,8 @@ std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& 
       tiling.box_bytes = round_up(source_bytes(sizes, tiling), kPageBytes);
       tiling.step_bytes = step_bytes(sizes, width);
       tiling.slot_columns = slot_columns(product, width);
-      tiling.shares_weights = can_share_weights(product, sizes, width);
+      tiling.shares_weights = shares_weights && can_share_weights(product, sizes) &&
+                              round_up(sizes.extents[kChannel], width) <= shared_columns(sizes);
       choose_stages(sizes, steps, tiling);
       choose_boxes(sizes, tiling, groups);
     }
@@ -164,9 +163,10 @@ std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& 
   return tilings;
 }
 
-std::vector<Tiling> hopper_tilings(const PixelProduct& product, int64_t groups) {
-  // An open product may turn out large.
-  return tilings_at(product, product.typical_sizes(), groups, !product.extents().is_open());
+std::vector<Tiling> hopper_tilings(const PixelProduct& product, int64_t groups, bool shares_weights) {
+  // An open product may turn out large, and with shared weights its width can follow its sizes.
+  const bool is_open = product.extents().is_open();
+  return tilings_at(product, product.typical_sizes(), groups, !is_open, is_open || shares_weights);
 }
 
 Tiling refitted_on_hopper(const Tiling& tiling, const ProductSizes& sizes, int64_t groups) {
@@ -187,12 +187,13 @@ std::vector<Tiling> alternatives_on_hopper(const Tiling& tiling, const PixelProd
   // Each function takes time to build.
   constexpr double kLeastGain = 1.2;
   std::vector<Tiling> alternatives;
+  if (!product.extents().is_open() || product.typical_sizes().groups > 1) return alternatives;
   for (const double factor : kFactors) {
     const ProductSizes sizes = product.sizes([&](Extent extent) {
       const auto scaled = static_cast<int64_t>(std::ceil(static_cast<double>(extent.typical()) * factor));
       return std::clamp(scaled, extent.range().low, extent.range().high);
     });
-    std::vector<Tiling> tilings = tilings_at(product, sizes, groups, factor < 1);
+    std::vector<Tiling> tilings = tilings_at(product, sizes, groups, factor < 1, true);
     std::erase_if(tilings, [](const Tiling& other) { return !other.shares_weights; });
     const auto best = std::ranges::min_element(tilings, {}, &Tiling::cycles);
     const auto loses = [&](const Tiling& known) {
@@ -211,23 +212,36 @@ std::string_view objection_on_hopper(const Graph& graph, ValueId product, int /*
   return has_groups && exact_widths(problem.columns(), least).empty() ? "no tile is as wide as its groups" : "";
 }
 
-/// As the weights will lie in their ring: all the steps of one tile's columns, then those of the next, unless
-/// tilings share them.
+/// All the steps of one group, then those of the next. So a product whose depth is split into groups has the bytes of the
+/// whole one.
+std::optional<Layout> shared_squares(const PixelProduct& product) {
+  const ProductSizes sizes = product.typical_sizes();
+  if (!can_share_weights(product, sizes)) return std::nullopt;
+  std::vector<Layout::Level> levels = product.weight_steps();
+  const int outputs = levels[0].axis;
+  const int inputs = levels[1].axis;
+  levels.insert(levels.end(), {{outputs, shared_columns(sizes) / 8},
+                               {inputs, sizes.slices},
+                               {inputs, 2},
+                               {outputs, 8},
+                               {inputs, kSliceBytes / 2 / size_of(sizes.type)}});
+  return Layout(levels);
+}
+
+/// As the weights will lie in their ring: all the steps of one tile's columns, then those of the next.
 Layout weights_in_squares(const Graph& /*graph*/, const PixelProduct& product, const Tiling& tiling) {
+  if (tiling.shares_weights) return shared_squares(product).value();
   const int64_t width = tiling.width;
   const ProductSizes sizes = product.typical_sizes();
   std::vector<Layout::Level> levels = product.weight_steps();
   const int outputs = levels[0].axis;
   const int inputs = levels[1].axis;
-  if (tiling.shares_weights) std::ranges::rotate(levels, levels.begin() + 1);
   if (!is_sliced(sizes)) levels.push_back({inputs, sizes.slices});
   // The tensor cores read squares of eight columns by 16 bytes.
   if (product.stages_bytes()) {
     // Of 16 columns, lane n has the sums of rows 2n, 2n + 1, 2n + 8 and 2n + 9. Those get the columns from 4n on, which
     // make a word.
     levels.insert(levels.end(), {{outputs, width / 16}, {outputs, 2, 2}, {inputs, 2}, {outputs, 4, 4}, {outputs, 2}});
-  } else if (tiling.shares_weights) {
-    levels.insert(levels.end(), {{inputs, 2}, {outputs, 8}});
   } else {
     levels.insert(levels.end(), {{outputs, width / 8}, {inputs, 2}, {outputs, 8}});
   }
@@ -283,6 +297,7 @@ Architecture::Products hopper_products() {
           weights_in_squares,
           write_hopper_product,
           alternatives_on_hopper,
+          shared_squares,
           true};
 }
 

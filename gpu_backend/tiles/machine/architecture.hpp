@@ -38,8 +38,8 @@ struct Architecture {
   struct Products {
     /// As `PixelProduct::objection`, for what that admits.
     std::string_view (*objection)(const Graph& graph, ValueId product, int capability);
-    /// Those that fit, in any order.
-    std::vector<Tiling> (*tilings)(const PixelProduct& product, int64_t groups);
+    /// Those that fit, in any order. `shares_weights` is that of the KernelOptions.
+    std::vector<Tiling> (*tilings)(const PixelProduct& product, int64_t groups, bool shares_weights);
     /// The fastest tiling for other sizes that the same function can run. No result depends on the choice.
     Tiling (*refitted)(const Tiling& tiling, const ProductSizes& sizes, int64_t groups);
     Layout (*weight_layout)(const Graph& graph, const PixelProduct& product, const Tiling& tiling);
@@ -47,6 +47,8 @@ struct Architecture {
     void (*write_work)(TileLayer& layer, const Graph& graph, const ProductPlan& plan);
     /// For a tiling that `shares_weights`: others that are worth a function for other sizes of the class.
     std::vector<Tiling> (*alternatives)(const Tiling& tiling, const PixelProduct& product, int64_t groups) = nullptr;
+    /// The `weight_layout` of such tilings, if the product can have any.
+    std::optional<Layout> (*shared_layout)(const PixelProduct& product) = nullptr;
     bool sums_rows = false;  ///< Its workers can give the epilogue its `moments`.
   } products;
 

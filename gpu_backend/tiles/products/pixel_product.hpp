@@ -55,6 +55,8 @@ class PixelProduct {
   static bool packs_weights(const Graph& graph, ValueId product);
   /// For a region with one such product. Nothing, unless the copy engine can read its operands.
   static std::optional<PixelProduct> of(const Graph& graph, const Region& region);
+  /// One that has only its sizes, however its operands lie.
+  static PixelProduct without_boxes(const Graph& graph, ValueId product) { return {graph, product, false}; }
 
   ValueId product() const { return product_; }
   /// The left operand's `factor_type`.

@@ -74,6 +74,8 @@ class ProductCutter {
 
  private:
   int64_t slot_row_bytes() const { return tiling_.slot_columns * (product_.stages_bytes() ? 1 : 2); }
+  /// Of one step's packed weights.
+  int64_t column_bytes() const { return sizes_.slices * kSliceBytes; }
 
   void describe_layer(const Epilogue& epilogue) {
     BoxSize steps{};
@@ -111,9 +113,10 @@ class ProductCutter {
     own_.stages = sizes_.steps() / tiling_.stage_steps();
     own_.stage_bytes = tiling_.stage_steps() * tiling_.step_bytes;
     // A tile that has all the columns finds its steps side by side.
-    const int64_t tiles_across = ceil_div(sizes_.extents[kChannel], tiling_.width);
-    own_.step_length = tiling_.shares_weights && tiles_across > 1 ? tiling_.step_bytes / kStepUnitBytes : 0;
-    own_.step_pitch = tiles_across * own_.step_length;
+    if (tiling_.shares_weights && tiling_.width < shared_columns(sizes_)) {
+      own_.step_length = tiling_.step_bytes / kStepUnitBytes;
+      own_.step_pitch = shared_columns(sizes_) * column_bytes() / kStepUnitBytes;
+    }
     own_.source_bytes = source_bytes(sizes_, tiling_);
     own_.box_bytes = tiling_.box_bytes;
     own_.rows = tiling_.rows();
@@ -165,7 +168,7 @@ class ProductCutter {
     own_.right_origin = right_ ? right_->origin(batch) : 0;
     tile_.weights = column / tiling_.width * own_.stages * own_.stage_bytes;
     if (own_.step_pitch != 0)
-      own_.right_origin = column / tiling_.width * tiling_.step_bytes / kOriginBytes * (1 - sizes_.steps());
+      own_.right_origin = box[kChannel].low * column_bytes() / kOriginBytes * (1 - sizes_.steps());
     // The first tiles to use some weights fetch them all from memory while they wait for their input.
     const bool is_first = box[kX].low == 0 && box[kImage].low == 0 && box[kY].low == 0 && batch < sizes_.groups;
     own_.prefetches_weights = is_first && !right_ ? 1 : 0;

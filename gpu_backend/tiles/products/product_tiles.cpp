@@ -44,6 +44,11 @@ bool product_tiles_sum_rows(const Graph& graph, ValueId product, const DeviceInf
          product_tile_objection(graph, product, device).empty();
 }
 
+std::optional<Layout> shared_weight_layout(const Graph& graph, ValueId product, const DeviceInfo& device) {
+  const auto layout_of = architecture_of(device).products.shared_layout;
+  return layout_of != nullptr ? layout_of(PixelProduct::without_boxes(graph, product)) : std::nullopt;
+}
+
 std::optional<Target::Preference> product_tile_preference(const Graph& graph, ValueId product,
                                                           const DeviceInfo& device) {
   if (!product_tile_objection(graph, product, device).empty() && !suits_strip_tiles(graph, product))
@@ -73,7 +78,7 @@ std::vector<Configuration> product_tiles(const Problem& problem) {
   if (!product) return {};
 
   const Architecture& architecture = architecture_of(device);
-  std::vector<Tiling> tilings = architecture.products.tilings(*product, tile_groups(device));
+  std::vector<Tiling> tilings = architecture.products.tilings(*product, tile_groups(device), options.shares_weights);
   share_waves(graph, *product, tilings, tile_groups(device));
   std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
   std::vector<Configuration> configurations;

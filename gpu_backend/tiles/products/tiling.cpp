@@ -28,6 +28,11 @@ std::string Tiling::name(const ProductSizes& sizes) const {
                      has_halo ? " halo" : "");
 }
 
+int64_t shared_columns(const ProductSizes& sizes) {
+  const int64_t columns = sizes.extents[kChannel];
+  return round_up(columns, sizes.groups == 1 && columns > kWidestTile ? kBlockColumns : 8);
+}
+
 BoxSize source_box(const ProductSizes& sizes, const Tiling& tiling) {
   BoxSize box = tiling.box;
   if (!tiling.has_halo) return box;

@@ -12,6 +12,8 @@ namespace infer {
 inline constexpr int64_t kMostImages = 8;
 /// The copy engine's limit.
 inline constexpr int64_t kLongestBoxSide = 256;
+/// That of the tensor cores.
+inline constexpr int64_t kWidestTile = 256;
 
 /// That of a ProductTile's `step_pitch` and `step_length`.
 inline constexpr int64_t kStepUnitBytes = 256;
@@ -30,7 +32,7 @@ struct Tiling {
   /// The steps that share an entry of weights, across and down a source entry.
   int64_t stage_across = 1;
   int64_t stage_down = 1;
-  /// Each step's weights lie together for all the columns, so that tiles of any width can read them.
+  /// Each step's weights lie together for all the columns of a group, so that tiles of any width can read them.
   bool shares_weights = false;
   int64_t depth_warps = 1;  ///< Those that have the same results, and share out the slices of each step.
 
@@ -48,6 +50,9 @@ struct Tiling {
   int64_t row_bytes() const { return strip != 0 ? width * 2 : kRowBytes; }
   std::string name(const ProductSizes& sizes) const;
 };
+
+/// The room that each step has where tilings share the weights. Tiles that hang over the result find zeros there.
+int64_t shared_columns(const ProductSizes& sizes);
 
 /// The pixels of one load of the source.
 BoxSize source_box(const ProductSizes& sizes, const Tiling& tiling);
