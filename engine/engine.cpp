@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/images/codecs.hpp"
+#include "engine/plan_budget.hpp"
 #include "gpu_backend/bad_index.hpp"
 #include "gpu_backend/half_overflow.hpp"
 
@@ -36,12 +37,16 @@ PassOptions with_floats_kept(PassOptions passes, const Model& model) {
   return passes;
 }
 
-KernelOptions kernel_options(const Model& model, const EngineOptions& options) {
+KernelOptions kernel_options(const Model& model, const DeviceInfo& device, const EngineOptions& options) {
   const auto is_open = [](const PortDeclaration& input) {
     return !input.shape || std::ranges::any_of(*input.shape, [](const Dimension& axis) { return !axis.extent; });
   };
   KernelOptions kernels = options.kernels;
-  kernels.shares_weights = !options.fixes_sizes && std::ranges::any_of(model.inputs(), is_open);
+  if (!options.fixes_sizes && std::ranges::any_of(model.inputs(), is_open)) kernels.sharing = WeightSharing::AllRows;
+  const DataType floats = options.passes.precision >= Precision::F16 ? DataType::F16 : DataType::F32;
+  if (kernels.sharing != WeightSharing::None &&
+      !has_room_for_two_copies(model.weight_bytes(size_of(floats)), device.memory_bytes))
+    kernels.sharing = WeightSharing::Strict;
   return kernels;
 }
 
@@ -53,9 +58,9 @@ class Engine::Implementation {
       : model(std::move(source)),
         device(std::move(target)),
         options(std::move(chosen)),
-        stages(device.info().memory_bytes / 8),
-        wide_stages(device.info().memory_bytes / 8),
-        selector_(std::make_shared<const Selector>(device.info(), kernel_options(model, options))),
+        stages(device.info().memory_bytes),
+        wide_stages(device.info().memory_bytes),
+        selector_(std::make_shared<const Selector>(device.info(), kernel_options(model, device.info(), options))),
         planner_(device, with_floats_kept(options.passes, model), options.execution, options.log) {}
 
   /// Gives the action stages and their recipe for these inputs. It is repeated, with a warning, for as long as another

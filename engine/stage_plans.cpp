@@ -22,26 +22,24 @@ std::optional<Executable> StagePlans::find(SymbolValues values) {
   return plan->executable.at(values);
 }
 
-Executable StagePlans::add(SymbolValues values, const Compiler& compile, int64_t most_bytes) {
+Executable StagePlans::add(SymbolValues values, const Compiler& compile, PlanBudget budget) {
   constexpr size_t kMostPlans = 64;
   GuardedExecutable plan = compile(graph_, values);
   const std::scoped_lock lock(mutex_);
   plans_.push_front(std::move(plan));
   auto end = plans_.begin();
-  int64_t bytes = 0;
+  MemoryTally tally;
   for (size_t count = 0; end != plans_.end() && count < kMostPlans; ++end, ++count) {
-    bytes += end->executable.own_bytes();
-    if (count > 0 && bytes > most_bytes) break;
+    tally.add(end->executable);
+    if (!budget.admits(tally)) break;
   }
   plans_.erase(end, plans_.end());
   return plans_.front().executable;
 }
 
-int64_t StagePlans::own_bytes() const {
+void StagePlans::count_memory(MemoryTally& tally) const {
   const std::scoped_lock lock(mutex_);
-  int64_t bytes = 0;
-  for (const GuardedExecutable& plan : plans_) bytes += plan.executable.own_bytes();
-  return bytes;
+  for (const GuardedExecutable& plan : plans_) tally.add(plan.executable);
 }
 
 bool StagePlans::make_room() {

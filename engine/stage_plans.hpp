@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/plan_budget.hpp"
 #include "engine/planner.hpp"
 #include "graph/sizes/symbols.hpp"
 
@@ -25,11 +26,10 @@ class StagePlans {
   const Graph& graph() const { return graph_; }
 
   std::optional<Executable> find(SymbolValues values);
-  /// Makes the plan for these values. Older ones are dropped once they hold more than `most_bytes` on the device.
-  Executable add(SymbolValues values, const Compiler& compile, int64_t most_bytes);
+  /// Makes the plan for these values. Older ones are dropped once they exceed the budget.
+  Executable add(SymbolValues values, const Compiler& compile, PlanBudget budget);
 
-  /// See Executable::own_bytes.
-  int64_t own_bytes() const;
+  void count_memory(MemoryTally& tally) const;
   /// Drops all plans but the one that was used last. False if there were none.
   bool make_room();
 

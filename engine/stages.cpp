@@ -42,7 +42,7 @@ StageRun::Loader Stages::loader(const StageRecipe& recipe, const std::unique_loc
     // One thread compiles at a time, and another may meanwhile have made the same plan.
     const std::unique_lock lock = import_lock ? std::unique_lock<std::mutex>() : std::unique_lock(import_mutex_);
     if (std::optional<Executable> known = stage.plans->find(values)) return std::move(*known);
-    return stage.plans->add(values, recipe.compile, most_bytes_);
+    return stage.plans->add(values, recipe.compile, PlanBudget(memory_bytes_));
   };
 }
 
@@ -59,13 +59,14 @@ void Stages::remember(const StagePath& path, std::vector<StagePlan> plans) {
   paths.remove(path);
   paths.push_front(path);
   std::set<const Stage*> counted;
-  int64_t bytes = 0;
+  PlanBudget budget(memory_bytes_);
+  MemoryTally tally;
   auto end = paths.begin();
   for (size_t count = 0; end != paths.end() && count < kMostPaths; ++end, ++count) {
     for (const auto& stage : *end) {
-      if (counted.insert(stage.get()).second) bytes += stage->plans->own_bytes();
+      if (counted.insert(stage.get()).second) stage->plans->count_memory(tally);
     }
-    if (count > 0 && bytes > most_bytes_) break;
+    if (!budget.admits(tally)) break;
   }
   paths.erase(end, paths.end());
   paths_ = std::make_shared<const StagePaths>(std::move(paths));

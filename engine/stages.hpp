@@ -19,8 +19,8 @@ namespace infer {
 /// Between stages, all but a few numbers stay on the device. Any number of threads replay at once, and one imports.
 class Stages {
  public:
-  /// The plans of earlier runs are dropped once they hold more than `most_bytes` on the device.
-  explicit Stages(int64_t most_bytes) : most_bytes_(most_bytes) {}
+  /// The plans of earlier runs are dropped once they exceed the PlanBudget for a device of that size.
+  explicit Stages(int64_t memory_bytes) : memory_bytes_(memory_bytes) {}
 
   /// The outputs that `staying` names remain on the device.
   AnyTensors run(const AnyTensors& inputs, const std::vector<std::string>& staying, const StageRecipe& recipe);
@@ -41,7 +41,7 @@ class Stages {
   std::shared_ptr<const StagePaths> recent() const;
   void remember(const StagePath& path, std::vector<StagePlan> plans);
 
-  int64_t most_bytes_;
+  int64_t memory_bytes_;
   std::mutex import_mutex_;
   mutable std::mutex paths_mutex_;
   /// The most recently taken comes first. Replaced and never changed, so that runs can go on with the ones that they

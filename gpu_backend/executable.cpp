@@ -276,8 +276,12 @@ std::vector<LayerProfile> Executable::profile(int runs) const {
 int64_t Executable::launches() const { return implementation_->launches(); }
 int64_t Executable::device_bytes() const { return implementation_->device_bytes(); }
 int64_t Executable::constant_bytes() const { return implementation_->constant_bytes(); }
-int64_t Executable::own_bytes() const {
-  return device_bytes() - implementation_->loaded().constants().borrowed_bytes();
+
+void MemoryTally::add(const Executable& executable) {
+  working_bytes_ += executable.device_bytes() - executable.constant_bytes();
+  for (const auto& [buffer, size] : executable.implementation_->loaded().constants().buffer_sizes()) {
+    if (counted_.insert(buffer).second) constant_bytes_ += size;
+  }
 }
 
 }  // namespace infer

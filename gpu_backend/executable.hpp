@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -85,13 +86,25 @@ class Executable {
   /// The device memory that the largest inference so far has needed: constants, working memory, inputs and outputs.
   int64_t device_bytes() const;
   int64_t constant_bytes() const;
-  /// The part of that which is its own: all but the constants that an earlier executable had put there.
-  int64_t own_bytes() const;
 
  private:
+  friend class MemoryTally;
   class Implementation;
   std::shared_ptr<Implementation> implementation_;
   std::vector<int64_t> values_;
+};
+
+/// The device memory that some executables hold together. A buffer of constants counts once, and whole.
+class MemoryTally {
+ public:
+  void add(const Executable& executable);
+  int64_t constant_bytes() const { return constant_bytes_; }
+  int64_t bytes() const { return constant_bytes_ + working_bytes_; }
+
+ private:
+  std::set<const void*> counted_;
+  int64_t constant_bytes_ = 0;
+  int64_t working_bytes_ = 0;
 };
 
 }  // namespace infer

@@ -106,10 +106,12 @@ bool Selector::recomputes_operands(const Graph& graph, ValueId product) const {
   const bool is_wanted = options_.preferred.empty() || options_.preferred.starts_with(kTileMachineName);
   if (!has_tile_machine(device_, options_) || !is_wanted || options_.layout) return false;
   const std::optional<Attention> attention = match_attention(graph, product);
-  return attention && has_few_queries(graph, *attention) ? true : suits_dots_tiles(graph, product, device_);
+  return attention && has_few_queries(graph, *attention) ? true : suits_dots_tiles(graph, product, device_, options_);
 }
 
 bool Selector::sums_rows(const Graph& graph, ValueId product) const {
+  // Folding a norm changes the weights.
+  if (options_.sharing == WeightSharing::Strict) return false;
   // Any other kernel would sum the rows again for each result.
   const bool is_wanted = options_.preferred.empty() || options_.preferred.starts_with(architecture_of(device_).name);
   return has_tile_machine(device_, options_) && is_wanted && !options_.layout && !recomputes_operands(graph, product) &&

@@ -26,6 +26,14 @@ std::string_view name_of(Precision precision);
 /// The name of the configuration to take, by the problem's name.
 using Tuning = std::map<std::string, std::string>;
 
+/// How far a model's plans go to read one copy of its weights. Each step may cost them some speed.
+enum class WeightSharing {
+  None,      ///< It has one plan.
+  ManyRows,  ///< Products of many rows agree on a layout. Those of a few keep their own.
+  AllRows,   ///< They take that layout too, where their fastest kernel can read it.
+  Strict,    ///< The device has no room for a second copy, so no kernel or fusion is taken that needs one.
+};
+
 struct KernelOptions {
   /// Standard OpenCL only: no vendor instructions.
   bool portable = false;
@@ -34,8 +42,7 @@ struct KernelOptions {
   /// The layout that products must write, or read their weights in.
   std::optional<NamedLayout> layout;
   Tuning tuning;
-  /// The model has plans for other sizes too. Fixed sizes then take the weights' layout that open ones have.
-  bool shares_weights = false;
+  WeightSharing sharing = WeightSharing::None;
 };
 
 struct Configuration;
@@ -53,7 +60,7 @@ class Selector : public Target {
   bool sorts_updates(const Graph& graph, ValueId scatter) const override;
   bool is_tuned(const Graph& graph, const Region& region) const override;
   bool is_tuned_alone(const Graph& graph, ValueId product) const override;
-  bool shares_weights() const override { return options_.shares_weights; }
+  bool shares_weights() const override { return options_.sharing != WeightSharing::None; }
   bool has_doubles() const override { return device_.has_doubles; }
   Choice select(const Graph& graph, const Region& region) const override;
 

@@ -112,6 +112,21 @@ Model::Model(std::span<const std::byte> bytes)
 const ModelMetadata& Model::metadata() const { return definition_->metadata; }
 const std::vector<std::filesystem::path>& Model::files() const { return definition_->files; }
 
+int64_t Model::weight_bytes(int64_t float_bytes) const {
+  int64_t bytes = 0;
+  const auto add = [&](const GraphDefinition& graph) {
+    for (const auto& [name, tensor] : graph.initializers) {
+      const int64_t own = std::ssize(tensor.bytes());
+      bytes += tensor.type() == DataType::F32 ? std::min(own, tensor.size() * float_bytes) : own;
+    }
+  };
+  add(definition_->graph);
+  visit_nodes(*definition_, [&](const NodeDefinition& node) {
+    for (const GraphDefinition* subgraph : node.subgraphs()) add(*subgraph);
+  });
+  return bytes;
+}
+
 bool Model::has_tensor(const std::string& name) const {
   const GraphDefinition& graph = definition_->graph;
   const auto gives_it = [&](const NodeDefinition& node) { return std::ranges::count(node.outputs, name) != 0; };

@@ -100,6 +100,8 @@ class Model {
   const ModelMetadata& metadata() const;
   /// Its own, and then those that hold its weights. None for a model from bytes.
   const std::vector<std::filesystem::path>& files() const;
+  /// The size of all its graphs' initializers, if a float takes at most `float_bytes`.
+  int64_t weight_bytes(int64_t float_bytes) const;
   /// Whether the main graph has an input, an initializer or a result of this name.
   bool has_tensor(const std::string& name) const;
 

@@ -38,6 +38,7 @@ class FixedCache : public Decoding {
                             [&](EngineOptions& options) {
                               options.amend = fitting_for(decoder, folder_);
                               options.fixes_sizes = true;
+                              options.kernels.sharing = WeightSharing::ManyRows;
                             })),
         kernels_(engine_.device()),
         staying_{DecoderPorts::kLogits},

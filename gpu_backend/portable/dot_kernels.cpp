@@ -52,8 +52,8 @@ std::vector<Configuration> dot_kernels(const Problem& problem) {
   const bool is_packed = packed_weights(graph, product).has_value();
   // A CPU reads floats as fast from the panels that longer products use, and so holds them once. Shallow products would
   // leave a GPU's lanes idle.
-  const bool is_long_shot =
-      !is_packed && (device.kind == DeviceInfo::Kind::Cpu || Contraction(graph, product).depth() < 256);
+  const bool holds_once = device.kind == DeviceInfo::Kind::Cpu || options.sharing == WeightSharing::Strict;
+  const bool is_long_shot = !is_packed && (holds_once || Contraction(graph, product).depth() < 256);
   std::vector<Configuration> configurations;
   for (const DotShape& shape : dot_shapes(problem, product, is_packed)) {
     if (shape.lanes > device.largest_work_group) continue;

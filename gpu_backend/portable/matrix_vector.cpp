@@ -33,15 +33,18 @@ std::vector<Configuration> matrix_vector(const Problem& problem) {
   const Contraction contraction(graph, product);
   if (contraction.rows().is_open() || contraction.rows() > kMostRows) return {};
 
+  const Storage weights = options.sharing == WeightSharing::Strict && device.kind != DeviceInfo::Kind::Cpu
+                              ? weights_for_loads(graph, product, 4)
+                              : weights_by_panel(graph, product, kPanelColumns, is_float(graph[product].type) ? 1 : 4);
   std::vector<Configuration> configurations;
   for (const int lanes : {64, 16, kMostRows}) {
     const int64_t local_bytes = contraction.rows() * lanes * kPanelColumns * size_of(DataType::F32);
     const bool has_idle_lanes = lanes > kMostRows && 4 * lanes > packed_depth(graph, product).typical();
     if (has_idle_lanes || 4 * lanes > device.largest_work_group || local_bytes > device.local_memory_bytes) continue;
     configurations.push_back(
-        {.name = fmt::format("matrix-vector {}", lanes),
-         .weights = weights_by_panel(graph, product, kPanelColumns, is_float(graph[product].type) ? 1 : 4),
-         .generate = [lanes](const Problem& ready) { return matrix_vector_kernel(ready, lanes); }});
+        {.name = fmt::format("matrix-vector {}", lanes), .weights = weights, .generate = [lanes](const Problem& ready) {
+           return matrix_vector_kernel(ready, lanes);
+         }});
   }
   return configurations;
 }

@@ -57,9 +57,7 @@ void Constants::load(const Context& context, const Graph& graph, const Steps& st
 
   const std::set<ValueId> kept = read_by_inferences(graph, steps.each_inference);
   for (const ValueId value : kept) {
-    if (!pool.contains(keys[value])) continue;
-    locations_[value] = pool.at(keys[value]).lock();
-    borrowed_bytes_ += graph[value].stored_bytes();
+    if (pool.contains(keys[value])) locations_[value] = pool.at(keys[value]).lock();
   }
 
   // Backwards, to find the steps that lead to a constant that is still missing.
@@ -102,7 +100,11 @@ void Constants::load(const Context& context, const Graph& graph, const Steps& st
   }
   // Others may take only what the device is known to have computed.
   context.queue().finish();
-  for (const ValueId value : kept) pool.try_emplace(keys[value], locations_[value]);
+  for (const ValueId value : kept) {
+    pool.try_emplace(keys[value], locations_[value]);
+    const cl::Buffer& buffer = locations_[value]->buffer;
+    buffer_sizes_[buffer()] = static_cast<int64_t>(buffer.getInfo<CL_MEM_SIZE>());
+  }
 }
 
 }  // namespace infer

@@ -24,8 +24,8 @@ class Constants {
             const std::function<void(const Step&)>& run);
 
   const Location& operator[](ValueId value) const { return *locations_.at(value); }
-  /// The size of those that were in the pool already.
-  int64_t borrowed_bytes() const { return borrowed_bytes_; }
+  /// Of the buffers that they lie in, which may hold other graphs' constants too.
+  const std::map<cl_mem, int64_t>& buffer_sizes() const { return buffer_sizes_; }
 
  private:
   bool contains(ValueId value) const { return locations_.contains(value); }
@@ -33,7 +33,7 @@ class Constants {
   std::map<ValueId, std::shared_ptr<const Location>> locations_;
   /// Large tensors are known by their address, which must not pass to others while a key is made of it.
   std::vector<Tensor> sources_;
-  int64_t borrowed_bytes_ = 0;
+  std::map<cl_mem, int64_t> buffer_sizes_;
 };
 
 }  // namespace infer

@@ -45,7 +45,7 @@ bool suits_strip_tiles(const Graph& graph, ValueId product);
 
 /// A product with a few rows, which streams its weights and can compute its left operand on the way, norms included.
 std::vector<Configuration> dots_tiles(const Problem& problem);
-bool suits_dots_tiles(const Graph& graph, ValueId product, const DeviceInfo& device);
+bool suits_dots_tiles(const Graph& graph, ValueId product, const DeviceInfo& device, const KernelOptions& options);
 /// The same for the smallest sizes of a product whose rows are open, if they can read its weights as those lie.
 std::vector<TileLayer::StandIn> dots_stand_ins(const Problem& problem);
 

@@ -10,6 +10,8 @@ import pytest
 
 LAYER = str(Path(os.environ["INFER"]).resolve().with_name("libfaulty_driver.so"))
 SIMULATOR = Path(LAYER).with_name("libsimulated_gpu.so")
+SIMULATED = {"INFER_DEVICE": "Simulated", "OCL_ICD_VENDORS": str(SIMULATOR)}
+needs_simulator = pytest.mark.skipif(not SIMULATOR.exists(), reason="needs the simulator")
 
 
 def normal(*shape):
@@ -274,7 +276,7 @@ def test_weights_reach_the_device_once(model, trace):
     assert sum(size >= weights.nbytes for size in buffer_sizes(lines)) == 2
 
 
-@pytest.mark.skipif(not SIMULATOR.exists(), reason="needs the simulator")
+@needs_simulator
 def test_hoppers_plans_read_one_copy_of_the_weights(model, trace):
     """Each class splits the convolution's depth its own way, and a single image takes a decoder's tiles."""
     taps, matrix = normal(128, 512, 3, 3) / 70, normal(512, 328) / 20
@@ -287,10 +289,30 @@ def test_hoppers_plans_read_one_copy_of_the_weights(model, trace):
         matrix=matrix,
     )
     runs = [[normal(batch, 512, 8, 8)] for batch in (1, 2, 17)]
-    lines = trace(runs, "--precision", "f16", INFER_DEVICE="Simulated", OCL_ICD_VENDORS=str(SIMULATOR))
+    lines = trace(runs, "--precision", "f16", **SIMULATED)
     # Each layout is made from an upload of its own.
     for weights in (taps, matrix):
         assert sum(0 <= size - weights.nbytes < 1000 for size in buffer_sizes(lines)) == 1
+
+
+@needs_simulator
+@pytest.mark.parametrize(("architecture", "flags"), [("sm_90", []), ("sm_86", []), ("sm_86", ["--portable"])])
+@pytest.mark.parametrize(("room", "copies"), [(2.5, 1), (6, 2)])
+def test_large_weights_take_a_second_layout_only_where_it_fits(model, trace, architecture, flags, room, copies):
+    """The first plan is needed again after the second, and the weights are far over an eighth of the memory."""
+    matrix = normal(1024, 1536) / 32
+    model(
+        """(float[N, 8] x) => (float[N, 1536] y) {
+            wide = MatMul(x, first)  rows = LayerNormalization(wide, gains)  y = MatMul(rows, matrix) }""",
+        first=normal(8, 1024),
+        gains=normal(1024),
+        matrix=matrix,
+    )
+    runs = [[normal(rows, 8)] for rows in (20, 1, 20, 1)]
+    halves = matrix.nbytes // 2
+    memory = str(int(room * halves))
+    lines = trace(runs, "--precision", "f16", *flags, INFER_ARCHITECTURE=architecture, FAULT_MEMORY=memory, **SIMULATED)
+    assert sum(halves <= size < 1.1 * halves for size in buffer_sizes(lines)) == copies
 
 
 def test_only_conditions_and_sizes_come_to_the_host(model, trace):

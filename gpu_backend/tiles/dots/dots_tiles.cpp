@@ -224,17 +224,20 @@ TileSet cut_tiles(const DotsPlan& plan, SymbolValues values) {
   return set;
 }
 
-bool suits_dots_tiles(const Graph& graph, ValueId product, const DeviceInfo& device) {
-  return for_all_rows(graph, product, device).has_value();
+bool suits_dots_tiles(const Graph& graph, ValueId product, const DeviceInfo& device, const KernelOptions& options) {
+  return for_all_rows(graph, product, device) &&
+         (options.sharing != WeightSharing::Strict || packed_weights(graph, product) ||
+          shared_weight_layout(graph, product, device));
 }
 
 std::vector<Configuration> dots_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  if (!may_be_tiles(problem) || !suits_dots(graph, region) || !suits_dots_tiles(graph, region.products[0], device))
+  if (!may_be_tiles(problem) || !suits_dots(graph, region) ||
+      !suits_dots_tiles(graph, region.products[0], device, options))
     return {};
   const ValueId product = region.products[0];
   std::optional<Storage> weights = weights_for_dots(graph, product);
-  if (weights && options.shares_weights)
+  if (weights && options.sharing >= WeightSharing::AllRows)
     weights->layout = shared_weight_layout(graph, product, device).value_or(weights->layout);
   return {{.name = "tiles dots",
            .weights = weights,

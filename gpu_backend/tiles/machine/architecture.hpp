@@ -38,7 +38,7 @@ struct Architecture {
   struct Products {
     /// As `PixelProduct::objection`, for what that admits.
     std::string_view (*objection)(const Graph& graph, ValueId product, int capability);
-    /// Those that fit, in any order. `shares_weights` is that of the KernelOptions.
+    /// Those that fit, in any order. `shares_weights` is as in Target.
     std::vector<Tiling> (*tilings)(const PixelProduct& product, int64_t groups, bool shares_weights);
     /// The fastest tiling for other sizes that the same function can run. No result depends on the choice.
     Tiling (*refitted)(const Tiling& tiling, const ProductSizes& sizes, int64_t groups);

@@ -78,7 +78,8 @@ std::vector<Configuration> product_tiles(const Problem& problem) {
   if (!product) return {};
 
   const Architecture& architecture = architecture_of(device);
-  std::vector<Tiling> tilings = architecture.products.tilings(*product, tile_groups(device), options.shares_weights);
+  const bool shares_weights = options.sharing != WeightSharing::None;
+  std::vector<Tiling> tilings = architecture.products.tilings(*product, tile_groups(device), shares_weights);
   share_waves(graph, *product, tilings, tile_groups(device));
   std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
   std::vector<Configuration> configurations;
