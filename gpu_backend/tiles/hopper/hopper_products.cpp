@@ -212,8 +212,8 @@ std::string_view objection_on_hopper(const Graph& graph, ValueId product, int /*
   return has_groups && exact_widths(problem.columns(), least).empty() ? "no tile is as wide as its groups" : "";
 }
 
-/// All the steps of one group, then those of the next. So a product whose depth is split into groups has the bytes of the
-/// whole one.
+/// All the steps of one group, then those of the next. So a product whose depth is split into groups has the bytes of
+/// the whole one.
 std::optional<Layout> shared_squares(const PixelProduct& product) {
   const ProductSizes sizes = product.typical_sizes();
   if (!can_share_weights(product, sizes)) return std::nullopt;
@@ -291,14 +291,8 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
 }  // namespace
 
 Architecture::Products hopper_products() {
-  return {objection_on_hopper,
-          hopper_tilings,
-          refitted_on_hopper,
-          weights_in_squares,
-          write_hopper_product,
-          alternatives_on_hopper,
-          shared_squares,
-          true};
+  return {objection_on_hopper,  hopper_tilings,         refitted_on_hopper, weights_in_squares,
+          write_hopper_product, alternatives_on_hopper, shared_squares,     true};
 }
 
 Architecture::Strips hopper_strips() {
