@@ -315,6 +315,29 @@ def test_large_weights_take_a_second_layout_only_where_it_fits(model, trace, arc
     assert sum(halves <= size < 1.1 * halves for size in buffer_sizes(lines)) == copies
 
 
+@needs_simulator
+@pytest.mark.parametrize("architecture", ["sm_90", "sm_86"])
+@pytest.mark.parametrize("cut", [0, 1])
+def test_channels_attend_over_an_open_number_of_tokens(infer, model, trace, architecture, cut):
+    """The tokens are then the features. With one cut off, no alignment of N makes them a multiple of 8."""
+    model(
+        """(float[B, N, 8] x) => (float[B, M, 24] y) {
+            tokens = Pad(x, pads)  turned = Transpose<perm=[0, 2, 1]>(tokens)
+            queries = MatMul(first, turned)  keys = MatMul(tokens, second)  values = MatMul(third, turned)
+            scores = MatMul(queries, keys)  shares = Softmax(scores)  mixed = MatMul(shares, values)
+            back = Transpose<perm=[0, 2, 1]>(mixed)  y = MatMul(back, last) }""",
+        pads=[0, -cut, 0, 0, 0, 0],
+        first=normal(24, 8) / 8,
+        second=normal(8, 40) / 8,
+        third=normal(40, 8),
+        last=normal(24, 24),
+    )
+    variables = {"INFER_ARCHITECTURE": architecture, **SIMULATED}
+    trace([[normal(2, length + cut, 8)] for length in (120, 24, 72, 70)], "--precision", "f16", **variables)
+    flags = ["--precision", "f16", "--profile", "--iterations", 1, "--warmup", 0]
+    assert " attention " in infer("bench", "model.onnx", "test_data_set_0000/input_0.pb", *flags, **variables).stdout
+
+
 def test_only_conditions_and_sizes_come_to_the_host(model, trace):
     model(
         """(float[N] x) => (float y) {

@@ -25,10 +25,10 @@ std::optional<BoxedTensor> tokens_of(const Graph& graph, const AttentionPlan& pl
   });
 }
 
-int64_t boxes_of(const BoxedTensor& tensor) { return ceil_div(tensor.extents[kChannel].typical(), kBlockColumns); }
-
 void choose_blocks(AttentionPlan& plan, const DeviceInfo& device) {
-  const int64_t boxes = std::max(boxes_of(plan.keys), boxes_of(plan.values));
+  plan.key_boxes = ceil_div(plan.keys.extents[kChannel], kBlockColumns);
+  plan.value_boxes = ceil_div(plan.values.extents[kChannel], kBlockColumns);
+  const int64_t boxes = std::max(plan.key_boxes, plan.value_boxes);
   const Extent queries = plan.queries.extents[kX];
   plan.has_one_half =
       !surely_at_most(plan.keys.extents[kChannel], architecture_of(device).attention.most_features_of_two_halves);
@@ -132,8 +132,8 @@ TileSet cut_tiles(const AttentionPlan& plan, SymbolValues values) {
   own.keys = key_count;
   own.key_block = key_block;
   own.key_bytes = tile_images * key_block * kRowBytes;
-  own.key_boxes = boxes_of(plan.keys);
-  own.value_boxes = boxes_of(plan.values);
+  own.key_boxes = plan.key_boxes;
+  own.value_boxes = plan.value_boxes;
   own.halves = ceil_div(rows * tile_images, kHalfRows);
   records::Tile tile{
       .results = {.box_width = 1, .boxes = 1, .slots = own.value_boxes, .slot_columns = kBlockColumns, .is_staged = 1}};

@@ -22,6 +22,9 @@ struct AttentionPlan {
   BoxedTensor values;
   BoxedTensor results;
   Masking masking;  ///< By the places of the scores.
+  /// Side by side along the features. The blocks are sized for them, so they are fixed even for open features.
+  int64_t key_boxes;
+  int64_t value_boxes;
   int64_t key_block;
   /// Where the keys' number is open, smaller blocks for the runs that would leave much of the last one empty.
   std::vector<int64_t> smaller_blocks;

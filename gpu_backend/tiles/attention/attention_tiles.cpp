@@ -110,10 +110,15 @@ bool suits_attention_tiles(const Graph& graph, const Attention& attention, const
   const Node& result = graph[attention.result];
   const Extent depth = graph[scores.inputs[0]].shape.back();
   const Extent width = result.shape.back();
-  return scores.precision == Precision::F16 && result.storage.type == DataType::F16 && result.rank() == scores.rank() &&
-         std::equal(scores.shape.begin(), scores.shape.end() - 1, result.shape.begin()) &&
-         element_count(scores.shape) * depth * width > 0 && surely_at_most(depth, most_features) &&
-         surely_at_most(width, most_features) && width % 8 == 0;
+  if (scores.precision != Precision::F16 || result.storage.type != DataType::F16 || result.rank() != scores.rank() ||
+      !std::equal(scores.shape.begin(), scores.shape.end() - 1, result.shape.begin()) ||
+      element_count(scores.shape) * depth * width <= 0 || !surely_at_most(depth, most_features) ||
+      !surely_at_most(width, most_features) || width % 8 != 0) {
+    return false;
+  }
+  // A guard on the remainder does not tell `box_up` that the result's rows are aligned. The kernel pins it anyway.
+  static_cast<void>(int64_t{width});
+  return true;
 }
 
 std::vector<Configuration> attention_tiles(const Problem& problem) {
