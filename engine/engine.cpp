@@ -7,6 +7,7 @@
 
 #include "engine/images/codecs.hpp"
 #include "engine/plan_budget.hpp"
+#include "engine/ports.hpp"
 #include "gpu_backend/bad_index.hpp"
 #include "gpu_backend/half_overflow.hpp"
 
@@ -38,11 +39,9 @@ PassOptions with_floats_kept(PassOptions passes, const Model& model) {
 }
 
 KernelOptions kernel_options(const Model& model, const DeviceInfo& device, const EngineOptions& options) {
-  const auto is_open = [](const PortDeclaration& input) {
-    return !input.shape || std::ranges::any_of(*input.shape, [](const Dimension& axis) { return !axis.extent; });
-  };
   KernelOptions kernels = options.kernels;
-  if (!options.fixes_sizes && std::ranges::any_of(model.inputs(), is_open)) kernels.sharing = WeightSharing::AllRows;
+  if (!options.fixes_sizes && std::ranges::any_of(model.inputs(), has_open_shape))
+    kernels.sharing = WeightSharing::AllRows;
   const DataType floats = options.passes.precision >= Precision::F16 ? DataType::F16 : DataType::F32;
   if (kernels.sharing != WeightSharing::None &&
       !has_room_for_two_copies(model.weight_bytes(size_of(floats)), device.memory_bytes))

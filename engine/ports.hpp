@@ -20,6 +20,8 @@ const PortDeclaration& find_input(const Declarations& inputs, std::string_view n
 
 /// The axes whose extent is open.
 std::vector<size_t> open_axes(const PortDeclaration& port);
+/// Whether it leaves its rank or any extent open.
+inline bool has_open_shape(const PortDeclaration& port) { return !port.shape || !open_axes(port).empty(); }
 bool fits(const PortDeclaration& port, const Shape& shape);
 
 /// Says where the tensors give a named dimension two extents, if they do. That alone is no error, since exporters

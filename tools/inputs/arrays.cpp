@@ -65,9 +65,9 @@ Tensor decode_raw(const InputFile& file, const PortDeclaration& port, std::strin
   const std::optional<Shape> shape = shape_for(port, held / width);
   const int64_t least = width * (port.shape ? element_count(smallest_shape(port)) : 1);
   if (!shape || held % width != 0 || (held == 0 && least != 0)) {
-    const bool is_open = !port.shape || !open_axes(port).empty();
     throw UsageError("{} holds {}, but {} {} needs {}{}.\n{}", source, counted(held, "byte"), role, describe(port),
-                     is_open ? "a multiple of " : "", with_commas(least), likely_cause(bytes, least, port.type));
+                     has_open_shape(port) ? "a multiple of " : "", with_commas(least),
+                     likely_cause(bytes, least, port.type));
   }
   return {port.type, *shape, bytes_of(bytes), owner};
 }
@@ -80,7 +80,7 @@ bool is_block_of(int64_t columns, std::span<const int64_t> shape) {
 /// Gives the numbers of a text the port's shape. Lines matter only where that shape is open.
 Tensor shaped_table(const Tensor& table, const PortDeclaration& port, std::string_view role,
                     const std::string& source) {
-  const bool is_open = !port.shape || !open_axes(port).empty();
+  const bool is_open = has_open_shape(port);
   const bool has_rows = table.shape().size() == 2;
   if (is_open && has_rows && fitted_shape(port, table.shape())) return table;
   if (is_open && !has_rows) throw UsageError("the lines of {} do not all hold equally many numbers", source);

@@ -92,7 +92,7 @@ FileFormat format_by_contents(const std::filesystem::path& path, std::string_vie
   if (extension_of(path) == ".json") return FileFormat::Json;
   // The other signatures are short enough for raw values to start so by chance, which is likelier than a file of
   // another format having exactly the right size.
-  const bool is_fixed = port.shape && open_axes(port).empty();
+  const bool is_fixed = !has_open_shape(port);
   if (is_fixed && std::ssize(bytes) == element_count(smallest_shape(port)) * size_of(port.type)) return FileFormat::Raw;
   if (bytes.starts_with("PK\3\4")) return FileFormat::Npz;
   if (has_image_signature(bytes)) return FileFormat::Picture;
