@@ -12,6 +12,7 @@
 #include "embedded/product_results.hpp"
 #include "gpu_backend/codegen/scalar.hpp"
 #include "gpu_backend/tiles/ampere/ampere_tilings.hpp"
+#include "gpu_backend/tiles/attention/attention_plan.hpp"
 #include "gpu_backend/tiles/products/product_plan.hpp"
 
 namespace infer {
@@ -90,9 +91,10 @@ void write_ampere_product(TileLayer& layer, const Graph& graph, const ProductPla
   snippet.text += kAmpereProductResultsSource;
 }
 
-void write_ampere_attention(TileLayer& layer, const AttentionPlan& /*plan*/) {
+void write_ampere_attention(TileLayer& layer, const AttentionPlan& plan) {
   static const auto kKind = std::make_shared<const TileKind>(TileKind{"attention", {kAttentionRecordSource}});
   layer.kind = kKind;
+  layer.snippet.define("ALL_LOAD", plan.has_one_half ? 0 : 1);
   layer.snippet.text += kAmpereAttentionSource;
 }
 

@@ -1,13 +1,12 @@
 // An attention tile on `mma.sync`, with 16 queries for each warp. The ring holds two blocks of keys, each with its values.
 //
 // Long queries leave a warp no registers for loading. The tile then has 64 rows, whose warps keep most of their queries
-// behind the ring's entries, and the other warps load.
+// behind the ring's entries, and the other warps load. The host defines ALL_LOAD, which is 0 for such a tile.
 //
 // Any order of the features gives the same score. So of each pair of slices, a lane takes 16 bytes that lie together, of its
 // queries and of a key; and 8 bytes of a last slice that has no second.
 
 #define ENTRY_BYTES ((KEY_BOXES + VALUE_BOXES) * KEY_BYTES)
-#define ALL_LOAD (SLICES <= 4)
 #define LOADERS (ALL_LOAD ? WORKERS : WORKERS / 2)
 #define PAIRS_OF_SLICES ((SLICES + 1) / 2)
 #define IS_HELD(pair) (ALL_LOAD || (pair) == 0)
