@@ -26,11 +26,13 @@ std::shared_ptr<std::byte> PinnedPool::take(int64_t bytes) {
   const int64_t size = block_size(bytes);
   std::unique_lock lock(mutex_);
   std::byte* start = nullptr;
-  const auto fits = [&](std::byte* idle) { return blocks_.at(idle).bytes == size; };
+  const auto fits = [&](std::byte* idle) {
+    return blocks_.at(idle).bytes >= size && blocks_.at(idle).bytes <= 2 * size;
+  };
   if (const auto found = std::ranges::find_if(idle_, fits); found != idle_.end()) {
     start = *found;
     idle_.erase(found);
-    idle_bytes_ -= size;
+    idle_bytes_ -= blocks_.at(start).bytes;
   } else {
     start = pin(size);
   }

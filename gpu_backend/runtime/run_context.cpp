@@ -6,6 +6,15 @@
 #include <utility>
 
 namespace infer {
+namespace {
+
+/// Growing takes milliseconds, so a value that is tiny beside the device's memory grows in long strides.
+int64_t spare_room(int64_t bytes, const DeviceInfo& device) {
+  constexpr int64_t kTinyShare = 8192;
+  return std::clamp(device.memory_bytes / kTinyShare, bytes / 4, bytes * 3);
+}
+
+}  // namespace
 
 RunContext::RunContext(std::shared_ptr<const LoadedPlan> loaded, Residents residents, SymbolValues values)
     : loaded_(std::move(loaded)),
@@ -44,7 +53,7 @@ bool RunContext::make_room() {
   room_.resize(needed.size());
   for (size_t value = 0; value < needed.size(); ++value) {
     const bool may_grow = has_grown && plan_.bytes[value].is_open();
-    room_[value] = std::max(room_[value], needed[value] + (may_grow ? needed[value] / 4 : 0));
+    room_[value] = std::max(room_[value], needed[value] + (may_grow ? spare_room(needed[value], context_.info()) : 0));
   }
   try {
     allocate();
