@@ -109,13 +109,22 @@ bool Selector::recomputes_operands(const Graph& graph, ValueId product) const {
   return attention && has_few_queries(graph, *attention) ? true : suits_dots_tiles(graph, product, device_, options_);
 }
 
+bool Selector::needs_other_kernel(const Graph& graph, ValueId product) const {
+  const bool is_wanted = options_.preferred.empty() || options_.preferred.starts_with(architecture_of(device_).name);
+  return !has_tile_machine(device_, options_) || !is_wanted || options_.layout || recomputes_operands(graph, product) ||
+         packed_weights(graph, product);
+}
+
 bool Selector::sums_rows(const Graph& graph, ValueId product) const {
   // Folding a norm changes the weights.
   if (options_.sharing == WeightSharing::Strict) return false;
   // Any other kernel would sum the rows again for each result.
-  const bool is_wanted = options_.preferred.empty() || options_.preferred.starts_with(architecture_of(device_).name);
-  return has_tile_machine(device_, options_) && is_wanted && !options_.layout && !recomputes_operands(graph, product) &&
-         !packed_weights(graph, product) && product_tiles_sum_rows(graph, product, device_);
+  return !needs_other_kernel(graph, product) && product_tiles_sum_rows(graph, product, device_);
+}
+
+bool Selector::joins_twins(const Graph& graph, const Region& region) const {
+  const auto is_apart = [&](ValueId product) { return needs_other_kernel(graph, product); };
+  return std::ranges::none_of(region.products, is_apart) && !product_tiles({graph, region, device_, options_}).empty();
 }
 
 bool Selector::sorts_updates(const Graph& graph, ValueId scatter) const {

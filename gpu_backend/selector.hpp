@@ -57,6 +57,7 @@ class Selector : public Target {
   bool fuses(const Graph& graph, const Attention& attention) const override;
   bool recomputes_operands(const Graph& graph, ValueId product) const override;
   bool sums_rows(const Graph& graph, ValueId product) const override;
+  bool joins_twins(const Graph& graph, const Region& region) const override;
   bool sorts_updates(const Graph& graph, ValueId scatter) const override;
   bool is_tuned(const Graph& graph, const Region& region) const override;
   bool is_tuned_alone(const Graph& graph, ValueId product) const override;
@@ -84,6 +85,9 @@ class Selector : public Target {
   const std::set<std::string>& failed() const { return failed_; }
 
  private:
+  /// Whether the device, the options or a product's few rows or packed weights rule out the tensor cores' tiles.
+  bool needs_other_kernel(const Graph& graph, ValueId product) const;
+
   DeviceInfo device_;
   KernelOptions options_;
   std::set<std::string> failed_;

@@ -82,6 +82,9 @@ Graph keep_packed(const Graph& graph);
 /// Lets products and attention with a few rows compute their operands themselves, where the target says that they can.
 Graph recompute_operands(Graph graph, const Target& target);
 
+/// Keeps an attention from waiting for the outputs that hold its keys and values.
+Graph spare_outputs(Graph graph, const Target& target);
+
 /// Gives each stored value a layout, and adds a Reorder where a product needs another or gains enough from one.
 Graph select_layouts(Graph graph, const Target& target);
 
@@ -90,6 +93,9 @@ Graph place_parts(Graph graph, const Target& target);
 
 /// Moves a norm into the linear layers that read it, where the target says that they can sum its rows.
 Graph fold_norms(Graph graph, const Target& target);
+
+/// Makes one region of the two products of a gated layer, where the target has a kernel for that.
+Graph join_gates(Graph graph, const Target& target);
 
 Graph select_kernels(Graph graph, const Target& target);
 

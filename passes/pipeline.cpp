@@ -51,9 +51,11 @@ const std::array kPasses{
     Pass{"fuse", [](Job& job) { return fuse(job.graph, job.target); }, [](Job& job) { return store_all(job.graph); }},
     Pass{"keep-packed", [](Job& job) { return keep_packed(job.graph); }},
     Pass{"recompute-operands", [](Job& job) { return recompute_operands(job.graph, job.target); }},
+    Pass{"spare-outputs", [](Job& job) { return spare_outputs(std::move(job.graph), job.target); }},
     Pass{"select-layouts", [](Job& job) { return select_layouts(job.graph, job.target); }},
     Pass{"place-parts", [](Job& job) { return place_parts(job.graph, job.target); }},
     Pass{"fold-norms", [](Job& job) { return fold_norms(std::move(job.graph), job.target); }},
+    Pass{"join-gates", [](Job& job) { return join_gates(std::move(job.graph), job.target); }},
     Pass{"select-kernels", [](Job& job) { return select_kernels(job.graph, job.target); }},
     Pass{"reorder-weights", [](Job& job) { return reorder_weights(job.graph, job.target); }},
 };

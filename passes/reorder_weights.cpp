@@ -18,7 +18,9 @@ void absorb_maps(Graph& graph, const Uses& uses, ValueId reorder) {
 Graph reorder_weights(const Graph& graph, const Target& target) {
   std::vector<Target::Choice> wanted(graph.size());
   for (const Region& region : regions_of(graph)) {
-    if (region.products.size() == 1) wanted[region.products[0]] = target.select(graph, region);
+    if (region.products.size() != 1 && !has_twin_products(graph, region)) continue;
+    const Target::Choice choice = target.select(graph, region);
+    for (const ValueId product : region.products) wanted[product] = choice;
   }
 
   Reorders reorders;

@@ -15,7 +15,6 @@
 namespace infer {
 namespace {
 
-constexpr int kMostDotRows = 8;
 /// The floats of one vector, and the codes of one word.
 constexpr int kRun = 8;
 

@@ -4,6 +4,8 @@
 
 namespace infer {
 
+inline constexpr int kMostDotRows = 8;
+
 /// How a product with a few rows is shared out. Reading the weights is nearly all of its work.
 struct DotShape {
   int lanes;    ///< They take turns along the depth, so that together they read whole runs of a column.

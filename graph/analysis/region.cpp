@@ -28,6 +28,16 @@ bool narrows_to_halves(const Graph& graph, const Region& region) {
          !std::ranges::all_of(region.members, [&](ValueId member) { return only_moves(graph[member]); });
 }
 
+/// Whether all the members that depend on these values are maps of one shape.
+bool only_maps_follow(const Graph& graph, const Region& region, std::set<ValueId> derived, const Extents& shape) {
+  for (const ValueId member : region.members) {
+    if (std::ranges::none_of(graph[member].inputs, [&](ValueId value) { return derived.contains(value); })) continue;
+    if (!graph[member].is<Map>() || !surely_same_shape(graph[member].shape, shape)) return false;
+    derived.insert(member);
+  }
+  return true;
+}
+
 }  // namespace
 
 Region region_of(const Graph& graph, ValueId root) {
@@ -64,13 +74,20 @@ bool can_overwrite(const Graph& graph, const Region& region, ValueId input) {
   const Node& root = graph[region.root];
   if (!surely_same_shape(graph[input].shape, root.shape) || graph[input].storage != root.storage) return false;
   if (root.storage.place || graph[input].is_assembled) return false;
-  std::set<ValueId> derived{input};
-  for (const ValueId member : region.members) {
-    if (std::ranges::none_of(graph[member].inputs, [&](ValueId value) { return derived.contains(value); })) continue;
-    if (!graph[member].is<Map>() || !surely_same_shape(graph[member].shape, root.shape)) return false;
-    derived.insert(member);
-  }
-  return true;
+  return only_maps_follow(graph, region, {input}, root.shape);
+}
+
+bool has_twin_products(const Graph& graph, const Region& region) {
+  if (region.products.size() != 2) return false;
+  const Node& first = graph[region.products[0]];
+  const auto is_twin = [&](ValueId product) {
+    const Node& node = graph[product];
+    const Node& weights = graph[node.inputs[1]];
+    return node.is<MatMul>() && node.inputs[0] == first.inputs[0] && weights.is_constant && weights.rank() == 2 &&
+           node.precision == first.precision && surely_same_shape(node.shape, first.shape);
+  };
+  return std::ranges::all_of(region.products, is_twin) &&
+         only_maps_follow(graph, region, {region.products.begin(), region.products.end()}, first.shape);
 }
 
 std::vector<Origin> origins_of(const Graph& graph, const Region& region) {

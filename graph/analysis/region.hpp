@@ -29,6 +29,9 @@ std::vector<Region> regions_of(const Graph& graph);
 /// alike, and each element of the input is read only for the same element of the root.
 bool can_overwrite(const Graph& graph, const Region& region, ValueId input);
 
+/// Whether its products are two linear layers of one shape over the same rows, which only maps lead from to the root.
+bool has_twin_products(const Graph& graph, const Region& region);
+
 /// The model's nodes that a region does the work of, in the model's order.
 std::vector<Origin> origins_of(const Graph& graph, const Region& region);
 

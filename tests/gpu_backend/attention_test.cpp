@@ -4,6 +4,8 @@
 
 #include "gpu_backend/runtime/steps.hpp"
 #include "graph/analysis/evaluator.hpp"
+#include "graph/builder/expressions.hpp"
+#include "graph/builder/views.hpp"
 #include "networks.hpp"
 #include "passes/pipeline.hpp"
 
@@ -34,6 +36,30 @@ TEST_P(EncoderLayer, HasOneKernelForAttentionOnHopper) {
 INSTANTIATE_TEST_SUITE_P(OddSizes, EncoderLayer,
                          testing::Values(EncoderSizes{3, 2, 21, 24, true}, EncoderSizes{1, 1, 141, 64, false},
                                          EncoderSizes{2, 2, 263, 8, true}, EncoderSizes{1, 1, 70, 104, true}));
+
+// Tiles guess that a block of keys has no logits far above the earlier ones. Here those rise or fall by so much for
+// each 100 keys, from a start that is or is not too large for guessing. All the numbers are whole, and so exact in
+// halves.
+TEST(Softmax, HoldsHoweverItsLogitsGrow) {
+  constexpr int64_t kKeys = 530;
+  for (const auto& [start, step] : {std::pair(0, 3), {0, 9}, {0, 15}, {0, 200}, {0, -200}, {1500, 40}, {-1500, 300}}) {
+    SCOPED_TRACE(fmt::format("from {} by {}", start, step));
+    RandomGraph random(7);
+    const auto whole = [&](const Shape& shape, const auto& first_feature) {
+      return random.input(Tensor::generate(DataType::F32, shape, [&](int64_t place) {
+        return static_cast<double>(place % 8 == 0 ? first_feature(place / 8) : random.between(-1, 1));
+      }));
+    };
+    const Value queries = whole({1, 70, 8}, [](int64_t query) { return query % 40 < 3 ? 0 : 1; });
+    const Value keys = whole({1, kKeys, 8}, [&](int64_t key) { return start + key / 100 * step; });
+    const Value values = matmul(random.input({1, kKeys, 8}), random.weights({8, 8}, 8));
+    const Value mixed = matmul(softmax(matmul(queries, transpose(keys, {0, 2, 1})), {2}), values);
+    const Graph graph = random.finish({matmul(mixed, random.weights({8, 8}, 8))});
+    const DeviceRun run = profiled_run(graph, random.inputs(), {.precision = Precision::F16});
+    expect_close(run.outputs, evaluate(graph, random.inputs()), Precision::F16);
+    EXPECT_EQ(std::ranges::count_if(run.kernels, is_attention), has_tensor_cores_for("") ? 1 : 0);
+  }
+}
 
 }  // namespace
 }  // namespace infer

@@ -115,6 +115,12 @@ TEST_F(OpenSizes, ProductsTakeTheWidthThatSuitsTheirRows) {
   EXPECT_EQ(functions_run(result, {{17, 17}, {40, 55}, {128, 127}}, "wgmma") > 1, capability() == 90);
 }
 
+TEST_F(OpenSizes, ProductsThatGateEachOtherDoSoToo) {
+  const Value x = dense(tokens(), 72);
+  const Value result = dense(maximum(dense(x, 384), 0) * dense(x, 384), 8);
+  EXPECT_EQ(functions_run(result, {{17, 17}, {40, 55}, {128, 127}}, "wgmma") > 1, capability() == 90);
+}
+
 TEST_F(OpenSizes, AFewRowsStreamTheSameWeights) {
   const Value x = dense(tokens(2, 3), 192);
   const Value result = dense(x + dense(maximum(dense(x, 1000), 0), 192), 8);

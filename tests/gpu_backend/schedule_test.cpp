@@ -9,6 +9,7 @@
 #include "gpu_backend/planning.hpp"
 #include "gpu_backend/runtime/memory_layout.hpp"
 #include "gpu_backend/tiles/families.hpp"
+#include "gpu_backend/tiles/machine/queues.hpp"
 #include "graph/builder/expressions.hpp"
 #include "networks.hpp"
 #include "passes/pipeline.hpp"
@@ -45,11 +46,13 @@ class Layers {
     }
   }
 
-  std::vector<records::Tile> scheduled(int64_t groups) const {
+  std::vector<ScheduledLayer> all() const {
     std::vector<ScheduledLayer> layers;
     for (const ValueId result : results_) layers.push_back({result, &sets_[layers.size()], is_output(result)});
-    return schedule(layers, hosts_, groups);
+    return layers;
   }
+
+  std::vector<records::Tile> scheduled(int64_t groups) const { return schedule(all(), hosts_, groups); }
 
   size_t tiles() const { return numbers_.size(); }
 
@@ -150,6 +153,41 @@ TEST_P(Schedule, TheLayerAfterUnevenTilesWaitsForAllOfThem) {
   expect_sound_schedule(graph, GetParam());
   const std::vector<records::Tile> list = Layers(graph, Selector(nvidia(GetParam()), {})).scheduled(132);
   EXPECT_EQ(list.back().settled_layers, list.back().layer);
+}
+
+TEST(Queues, KeepEachSmallLayerTogetherAndAllTilesInOrder) {
+  constexpr int64_t kPairs = 40;
+  RandomGraph random(3);
+  const Layers layers(small_network(random, 2, 61), Selector(nvidia(86), {}));
+  std::vector<records::Tile> list = layers.scheduled(2 * kPairs);
+  const LayerStarts starts = sort_into_queues(list, layers.all(), kPairs);
+  EXPECT_EQ(starts[0].front(), 0);
+  EXPECT_EQ(starts[0].back(), starts[1].front());
+  EXPECT_EQ(starts[1].back(), layers.tiles());
+  std::array<int, records::QUEUES> whole_layers{};
+  for (int queue = 0; const std::vector<uint32_t>& own : starts) {
+    EXPECT_TRUE(std::ranges::is_sorted(&list[own.front()], list.data() + own.back(), {}, &records::Tile::flag));
+    for (int layer = 0; const ScheduledLayer& one : layers.all()) {
+      const int64_t all = std::ssize(one.set->tiles);
+      const int64_t here = own[layer + 1] - own[layer];
+      EXPECT_EQ(
+          std::ranges::count(list.data() + own[layer], list.data() + own[layer + 1], layer, &records::Tile::layer),
+          here);
+      EXPECT_TRUE(all <= kPairs ? here % all == 0 : std::abs(2 * here - all) <= 1) << here << " of " << all;
+      whole_layers.at(queue) += here == all ? 1 : 0;
+      ++layer;
+    }
+    ++queue;
+  }
+  EXPECT_GT(std::ranges::min(whole_layers), 2);
+}
+
+TEST(Queues, TilesThatWaitForEachOtherLeaveTheSecondEmpty) {
+  RandomGraph random(3);
+  const Layers layers(std::ranges::find(tile_networks(), "Lstm", &TileNetwork::name)->make(random, 2),
+                      Selector(nvidia(86), {}));
+  std::vector<records::Tile> list = layers.scheduled(264);
+  EXPECT_EQ(sort_into_queues(list, layers.all(), 132)[1].front(), layers.tiles());
 }
 
 INSTANTIATE_TEST_SUITE_P(Architectures, Schedule, testing::Values(86, 90));

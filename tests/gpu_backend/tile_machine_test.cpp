@@ -165,10 +165,10 @@ TEST(TileMachine, ManyRowsOfANormShareTheirWarps) {
 }
 
 TEST(TileMachine, LayersThatWereTunedApartStayApart) {
-  for (const Graph& graph : {network_named("NormsFirst"), network_named("ShortHeads")}) {
+  for (const Graph& graph : {network_named("NormsFirst"), network_named("ShortHeads"), network_named("Gates")}) {
     const Selector untuned(nvidia(90), {});
-    const Graph apart =
-        run_passes(graph, untuned, {.precision = Precision::F16, .disabled = {"merge-products", "fold-norms"}});
+    const Graph apart = run_passes(
+        graph, untuned, {.precision = Precision::F16, .disabled = {"merge-products", "fold-norms", "join-gates"}});
     Tuning tuning;
     for (const Region& region : regions_of(apart)) tuning[problem_name(apart, region)] = apart[region.root].kernel;
     const size_t layers = generate_steps(apart, untuned).each_inference.size();
@@ -220,8 +220,32 @@ TEST(TileMachine, AGateAndItsValuesFillTheirWavesTogether) {
     const Value x = random.input({1024, 1024});
     const auto layer = [&] { return matmul(x, random.weights({1024, 6144}, 1024)); };
     const Value values = maximum(layer(), 0);
-    const Compiled compiled = only_tiles(random.finish({is_gated ? values * layer() : values}), Precision::F16);
-    EXPECT_EQ(compiled.steps.back().configuration, is_gated ? "wgmma 128x256" : "wgmma 128x192");
+    const Graph graph = run_passes(random.finish({is_gated ? values * layer() : values}), Selector(nvidia(90), {}),
+                                   {.precision = Precision::F16, .disabled = {"join-gates"}});
+    EXPECT_EQ(graph.nodes.back().kernel, is_gated ? "wgmma 128x256" : "wgmma 128x192");
+  }
+}
+
+TEST(TileMachine, OnHopperAGateAndItsValuesShareTheirTiles) {
+  for (const int capability : {86, 90}) {
+    for (const int64_t scale : {1, 29}) {
+      const auto [graph, steps] = only_tiles(network_named("Gates", scale), Precision::F16, capability);
+      const auto has_twins = [&graph](const Step& step) { return has_twin_products(graph, step.region); };
+      EXPECT_EQ(std::ranges::count_if(steps, has_twins), capability == 90 ? 3 : 0) << scale;
+    }
+  }
+}
+
+TEST(TileMachine, AttentionDoesNotWaitForTheCacheThatIsAnOutput) {
+  for (const int capability : {86, 90}) {
+    const auto [graph, steps] = only_tiles(network_named("CachedHeads"), Precision::F16, capability);
+    const auto attention = std::ranges::find(steps, attention_name(nvidia(capability)), &Step::configuration);
+    ASSERT_EQ(steps.end() - attention, 4);
+    EXPECT_THAT((std::array{attention[1].region.root, attention[2].region.root}),
+                testing::UnorderedElementsAre(graph.outputs[1].value, graph.outputs[2].value));
+    EXPECT_EQ(
+        std::ranges::count_if(graph.nodes, [](const Node& node) { return node.is<Reorder>() && !node.is_constant; }),
+        1);
   }
 }
 

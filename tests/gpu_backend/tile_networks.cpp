@@ -137,6 +137,18 @@ Graph norms_last(RandomGraph& random, int64_t scale) {
   return random.finish({norm(51, 256), norm(131, 768)});
 }
 
+/// One gate follows a norm and has fewer columns than its tiles, and one is half of a layer. The last stores floats.
+Graph gates(RandomGraph& random, int64_t scale) {
+  const auto gated = [](Value gate, Value values) { return gate * map(Function::Sigmoid, {gate}) * values; };
+  const Value x = dense(random, random.input({257 + 131 * (scale - 1), 16}), scale == 1 ? 24 : 192);
+  const Value norm = standardized_rows(x, {1});
+  const Value first = gated(dense(random, norm, 40), dense(random, norm, 40));
+  const int64_t columns = scale == 1 ? 8 : 640;
+  const Value both = dense(random, first, 2 * columns);
+  const Value second = gated(slice(both, 1, columns, columns), slice(both, 1, 0, columns));
+  return random.finish({gated(dense(random, second, x.extent(1)), dense(random, second, x.extent(1))) + x});
+}
+
 Graph dilated(RandomGraph& random, int64_t scale) {
   const Value line = padded_conv(random, random.input({1, 24, 37 * scale}), 8, 5, 1, 3);
   return random.finish({line, padded_conv(random, random.input({1, 24, 5 * scale, 9}), 8, 3, 1, 2)});
@@ -185,6 +197,19 @@ Graph shared_heads(RandomGraph& random, const Heads& heads) {
   }
   const Value mixed = transpose(matmul(softmax(logits, {3}), project(2)), {0, 2, 1, 3});
   return random.finish({dense(random, reshape(mixed, {heads.batch, heads.tokens, 4 * heads.features}), 3)});
+}
+
+/// A decoder that reads a prompt, and gives its keys and values too.
+Graph cached_heads(RandomGraph& random, int64_t scale) {
+  const int64_t tokens = 19 * scale;
+  const Value x = random.input({tokens, 8});
+  const auto heads = [&] { return transpose(reshape(dense(random, x, 64), {tokens, 2, 32}), {1, 0, 2}); };
+  const Value unturned = heads();
+  const Value keys =
+      concat({-slice(unturned, 2, 16, 16), slice(unturned, 2, 0, 16)}, 2) * random.constant({tokens, 32});
+  const Value values = heads();
+  const Value mixed = matmul(softmax(matmul(heads(), transpose(keys, {0, 2, 1})), {2}), values);
+  return random.finish({dense(random, reshape(transpose(mixed, {1, 0, 2}), {tokens, 64}), 3), keys, values});
 }
 
 Graph recurrent(RandomGraph& random, int64_t scale, Recurrence recurrence, int64_t directions, int64_t hidden) {
@@ -261,6 +286,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"IntegerRows", integer_rows, 1},
       {"NormsFirst", norms_first, 1, true},
       {"NormsLast", norms_last, 2},
+      {"Gates", gates, 1, true},
       {"Dilated", dilated, 2},
       {"OddWidths", odd_widths, 1},
       {"GroupNorm", group_norm, 2},
@@ -270,6 +296,7 @@ const std::vector<TileNetwork>& tile_networks() {
        true},
       {"WindowedHeads", [](auto& random, int64_t scale) { return shared_heads(random, {2, 31 * scale, 40, 150}); }, 1},
       {"WideHeads", [](auto& random, int64_t scale) { return shared_heads(random, {1, 11 * scale, 256}); }, 1},
+      {"CachedHeads", cached_heads, 4},
       {"Decoder", [](auto& random, int64_t scale) { return decoder_step(random, {1, 64, scale, 45 * scale}); }, 1,
        true},
       {"Decoders",

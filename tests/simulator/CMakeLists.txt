@@ -22,7 +22,7 @@ target_link_libraries(simulator_tests PRIVATE simulator GTest::gmock_main)
 gtest_discover_tests(simulator_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS simulator)
 
 # The kernel tests that reach tiles, but for those whose sizes would take minutes.
-set(tiles "*SmallNetwork.Agrees*:*EncoderLayer.*:QuantizedNetwork.*")
+set(tiles "*SmallNetwork.Agrees*:*EncoderLayer.*:Softmax.*:QuantizedNetwork.*")
 set(more "${tiles}:FourBits.*:OpenSizes.*:Overflow.*:RunAhead.*:*Chain.*/0-OpenSizes.Products*")
 foreach(architecture sm_90 sm_86 sm_75)
   set(filter $<IF:$<STREQUAL:${architecture},sm_75>,${tiles},${more}>)

@@ -64,6 +64,8 @@ class Multiprocessor {
         for (const size_t extent : extents) warp.at(slot++, lane) = extent;
       }
       for (const size_t offset : launch_.offset) warp.at(slot++, lane) = offset;
+      // Some groups have a neighbour, and some have none.
+      warp.at(kMultiprocessor, lane) = group_number * 2 / 3;
     }
     warp.strands = {{launch_.kernel.start, warp.living}};
   }

@@ -53,6 +53,7 @@ Action atomic(const Statement& statement) {
   static const std::map<std::string_view, Update> kUpdates{
       {"add", [](uint64_t old, uint64_t operand) { return old + operand; }},
       {"or", [](uint64_t old, uint64_t operand) { return old | operand; }},
+      {"exch", [](uint64_t /*old*/, uint64_t operand) { return operand; }},
       {"inc", [](uint64_t old, uint64_t limit) { return old >= limit ? 0 : old + 1; }}};
   const auto found = kUpdates.find(statement.name.end()[-2]);
   const Type type = statement.type();

@@ -23,10 +23,11 @@ using Lanes = std::array<uint64_t, kWarpSize>;
 using Slot = int;
 
 /// The first registers, in this order.
-constexpr std::array<std::string_view, 17> kSpecialRegisters{
+constexpr std::array<std::string_view, 18> kSpecialRegisters{
     "%tid.x",    "%tid.y",    "%tid.z",    "%ntid.x",  "%ntid.y",  "%ntid.z",  "%ctaid.x", "%ctaid.y", "%ctaid.z",
-    "%nctaid.x", "%nctaid.y", "%nctaid.z", "%envreg3", "%envreg4", "%envreg5", "%clock",   "_"};
+    "%nctaid.x", "%nctaid.y", "%nctaid.z", "%envreg3", "%envreg4", "%envreg5", "%clock",   "%smid",    "_"};
 constexpr Slot kClock = 15;
+constexpr Slot kMultiprocessor = 16;
 /// Where the driver's own part of a work-group's shared memory ends.
 constexpr uint32_t kFirstSharedByte = 1024;
 

@@ -86,6 +86,17 @@ Action shuffle(const Statement& statement) {
   };
 }
 
+/// vote.any, over a whole warp.
+Action vote(const Statement& statement) {
+  if (!statement.has("any")) return nullptr;
+  return [=](Warp& warp, Mask lanes) {
+    uint64_t answer = 0;
+    each_lane(lanes, [&](int lane) { answer |= warp[statement.slot(1)][lane] & 1; });
+    each_lane(lanes, [&](int lane) { warp.at(statement.slot(0), lane) = answer; });
+    return Flow::Next;
+  };
+}
+
 }  // namespace
 
 void update_barrier(Group& group, uint32_t address, int arrivals, int bytes) {
@@ -103,6 +114,7 @@ Action synchronization(const Statement& statement) {
   if (name == "mbarrier") return counting_barrier_operation(statement);
   if (name == "bar" && !statement.has("warp")) return numbered_barrier_operation(statement);
   if (name == "shfl") return shuffle(statement);
+  if (name == "vote") return vote(statement);
   if (name != "elect") return nullptr;
   return by_lane([flag = statement.operands[0].slots.at(1)](Warp& warp, int lane) {
     warp.at(flag, lane) = lane == std::countr_zero(warp.living) ? 1 : 0;

@@ -184,11 +184,8 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
     }
     OWN(place_rows)(tile, recomputed(get_local_id(0)), &rows);
     const AttentionTile blocks = *own;
-    OWN(find_peaks)(&rows, &blocks, block, scores, ARGUMENTS);
-    OWN(lower)(&rows, scores, scores);
-    OWN(rescale)(&rows, sums);
-#pragma unroll
-    for (int slice = 0; slice < KEY_BLOCK / 16; ++slice) OWN(raise)(&rows, scores + slice * 8, powers + slice * 4);
+    const bool is_guess = OWN(find_exponents)(&rows, &blocks, block, scores, scores, ARGUMENTS);
+    OWN(raise)(&rows, is_guess, scores, powers, sums);
     OWN(add_values)(keys + KEY_BOXES * KEY_BYTES, powers, sums);
   }
   OWN(place_rows)(tile, recomputed(get_local_id(0)), &rows);

@@ -15,6 +15,7 @@ typedef struct {
   __global const Layer* layers;
   uint near_layer;  // The one whose start is here.
   uint settled;     // The layers that the group knows to be complete.
+  uint queue;       // The one that it starts with.
 } Shared;
 // Every NVIDIA GPU gives a kernel 48 KB, and aligning this takes some.
 typedef char SharedMustFit[sizeof(Shared) <= 48 * 1024 - 128 ? 1 : -1];

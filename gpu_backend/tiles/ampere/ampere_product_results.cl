@@ -78,7 +78,7 @@ INLINE void OWN(finish_rows)(const Pipeline* pipeline, __global const Layer* lay
       for (int which = 0; which < pairs_in_word; ++which) {
         const int pair = word * pairs_in_word + which;
         const SUMS()* own = sums[row / 2][pair] + row % 2 * 2;
-        pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), UNPACK(words[row][word], which), vectors[pair], numbers, 0,
+        pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), 0, UNPACK(words[row][word], which), vectors[pair], numbers, 0,
                                    channel / 2 + pair, pixel.x, pixel.y, pixel.z, product_of(tile)->batch, ARGUMENTS);
       }
       words[row][word] = PACK(pairs);

@@ -1,5 +1,8 @@
-// The softmax of an attention tile, a block of keys at a time. Each row keeps its greatest logit and its sum of powers so
-// far, and what it has summed is scaled whenever the former grows.
+// The softmax of an attention tile, a block of keys at a time. Each row keeps a peak, which is its greatest logit or not
+// far below, and its sum of powers so far. What it has summed is scaled whenever the peak grows.
+//
+// Finding a block's peaks is a third of the work, and they rarely grow by much. So most blocks guess that the old ones will
+// do, and are done again if that makes a power too large for a half.
 //
 // A lane holds two neighbouring columns of every eight, in two rows that are eight apart. The host defines KEY_BLOCK,
 // HAS_ONE_BLOCK, SLICES (the 32-byte parts of a key), WIDTH (of a value), IMAGES (of a tile), ZEROES_HIDDEN_ROWS,
@@ -10,6 +13,8 @@
 #define KEY_BYTES (IMAGES * KEY_BLOCK * 128)  // Of a box, which has 64 features.
 #define KEY_BOXES ((SLICES + 3) / 4)
 #define VALUE_BOXES ((WIDTH + 63) / 64)
+#define GREATEST_POWER 0x1p15f
+#define GREATEST_OFFSET 1024
 #define ROW_OF(sum) ((sum) / 2 % 2)
 
 typedef struct {
@@ -30,9 +35,23 @@ INLINE OWN(Rows) OWN(first_rows)(__local const Tile* tile) {
   return rows;
 }
 
-INLINE float OWN(power)(float difference) {
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(difference) : "f"(difference * TO_EXPONENT));
-  return difference;
+INLINE float OWN(power)(float exponent) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(exponent));
+  return exponent;
+}
+
+// Four neighbouring lanes share a row.
+INLINE void OWN(raise_to_peaks)(float peaks[2], const float values[KEY_BLOCK / 2]) {
+  // Two running maxima for each row halve the chains of instructions that wait for each other.
+  float own[4] = {peaks[0], peaks[0], peaks[1], peaks[1]};
+#pragma unroll
+  for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) own[sum % 4] = fmax(own[sum % 4], values[sum]);
+#pragma unroll
+  for (int row = 0; row < 2; ++row) {
+    peaks[row] = fmax(own[row * 2], own[row * 2 + 1]);
+    peaks[row] = fmax(peaks[row], shuffle_xor(peaks[row], 1));
+    peaks[row] = fmax(peaks[row], shuffle_xor(peaks[row], 2));
+  }
 }
 
 #define TAKE_LOGITS(logits_of)                                                                          \
@@ -65,24 +84,44 @@ INLINE void OWN(find_peaks)(OWN(Rows) * rows, const AttentionTile* own, uint blo
     for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) scores[sum] = sum / 4 * 8 + sum % 2 < left ? scores[sum] : -INFINITY;
   }
 
-  // Two running maxima for each row halve the chains of instructions that wait for each other.
-  float peaks[4] = {rows->greatest[0], rows->greatest[0], rows->greatest[1], rows->greatest[1]};
-#pragma unroll
-  for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) peaks[sum % 4] = fmax(peaks[sum % 4], scores[sum]);
+  float peaks[2] = {rows->greatest[0], rows->greatest[1]};
+  OWN(raise_to_peaks)(peaks, scores);
 #pragma unroll
   for (int row = 0; row < 2; ++row) {
-    float peak = fmax(peaks[row * 2], peaks[row * 2 + 1]);
-    peak = fmax(peak, shuffle_xor(peak, 1));
-    peak = fmax(peak, shuffle_xor(peak, 2));
-    rows->scales[row] = OWN(power)(rows->greatest[row] - peak);
-    rows->greatest[row] = peak;
+    rows->scales[row] = OWN(power)((rows->greatest[row] - peaks[row]) * TO_EXPONENT);
+    rows->greatest[row] = peaks[row];
   }
 }
 
-// How far those lie below the greatest.
-INLINE void OWN(lower)(const OWN(Rows) * rows, const float logits[KEY_BLOCK / 2], float differences[KEY_BLOCK / 2]) {
+// Gives the exponents of a block's powers of two. True if it kept the rows' peaks as a guess, which it does where no mask
+// can make a logit extreme and the peaks are small enough to be scaled with hardly any rounding.
+INLINE bool OWN(find_exponents)(OWN(Rows) * rows, const AttentionTile* own, uint block, float scores[KEY_BLOCK / 2],
+                                float exponents[KEY_BLOCK / 2], PARAMETERS) {
+  const float offsets[2] = {-rows->greatest[0] * TO_EXPONENT, -rows->greatest[1] * TO_EXPONENT};
+  const bool is_clear = block >= own->first_clear && block < own->end_clear && (block + 1) * KEY_BLOCK <= own->keys;
+  const bool guesses = !HAS_ONE_BLOCK && !is_true_in_warp(!is_clear | !(fabs(offsets[0]) + fabs(offsets[1]) < GREATEST_OFFSET));
+  if (guesses) {
 #pragma unroll
-  for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) differences[sum] = logits[sum] - rows->greatest[ROW_OF(sum)];
+    for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) exponents[sum] = fma(scores[sum], CLEAR_SCALE * TO_EXPONENT, offsets[ROW_OF(sum)]);
+  } else {
+    OWN(find_peaks)(rows, own, block, scores, ARGUMENTS);
+#pragma unroll
+    for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) exponents[sum] = (scores[sum] - rows->greatest[ROW_OF(sum)]) * TO_EXPONENT;
+  }
+  return guesses;
+}
+
+// After a guess that was too low.
+INLINE void OWN(correct_peaks)(OWN(Rows) * rows, float exponents[KEY_BLOCK / 2]) {
+  float excess[2] = {0, 0};
+  OWN(raise_to_peaks)(excess, exponents);
+#pragma unroll
+  for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) exponents[sum] -= excess[ROW_OF(sum)];
+#pragma unroll
+  for (int row = 0; row < 2; ++row) {
+    rows->greatest[row] += excess[row] * (1 / TO_EXPONENT);
+    rows->scales[row] = OWN(power)(-excess[row]);
+  }
 }
 
 INLINE void OWN(rescale)(OWN(Rows) * rows, float sums[WIDTH / 2]) {
@@ -93,14 +132,27 @@ INLINE void OWN(rescale)(OWN(Rows) * rows, float sums[WIDTH / 2]) {
   rows->totals[1] *= rows->scales[1];
 }
 
-// Turns the differences of 16 keys into their powers, as the tensor cores take them.
-INLINE void OWN(raise)(OWN(Rows) * rows, const float differences[8], uint powers[4]) {
+// Turns exponents into powers, as the tensor cores take them, and brings the sums so far to their scale.
+INLINE void OWN(raise)(OWN(Rows) * rows, bool is_guess, float exponents[KEY_BLOCK / 2], uint powers[KEY_BLOCK / 4],
+                       float sums[WIDTH / 2]) {
+  float totals[2];
+#pragma unroll 1
+  for (;; is_guess = false) {
+    if (!is_guess) OWN(rescale)(rows, sums);
+    totals[0] = totals[1] = 0;
 #pragma unroll
-  for (int pair = 0; pair < 4; ++pair) {
-    const float2 both = (float2)(OWN(power)(differences[pair * 2]), OWN(power)(differences[pair * 2 + 1]));
-    rows->totals[pair % 2] += both.x + both.y;
-    powers[pair] = pack_halves(both);
+    for (int pair = 0; pair < KEY_BLOCK / 4; ++pair) {
+      const float2 both = (float2)(OWN(power)(exponents[pair * 2]), OWN(power)(exponents[pair * 2 + 1]));
+      totals[pair % 2] += both.x + both.y;
+      // Packed after the loop instead, the floats would take twice the registers.
+      powers[pair] = recomputed(pack_halves(both));
+    }
+    // With a branch on `is_guess`, the assembler no longer knows that the warp stays together.
+    if (HAS_ONE_BLOCK || !is_true_in_warp(is_guess & (totals[0] + totals[1] > GREATEST_POWER))) break;
+    OWN(correct_peaks)(rows, exponents);
   }
+  rows->totals[0] += totals[0];
+  rows->totals[1] += totals[1];
 }
 
 // Divides the sums by their rows' totals.

@@ -29,7 +29,7 @@ typedef struct {
 
 // Where this warp leaves a round's sums for one row.
 INLINE __local float* OWN(sums_of)(__local OWN(Scratch)* scratch, uint round, uint row) {
-  return scratch->sums[round % PARTS * 4 + get_local_id(0) / 64][row] + OWN(first_column)(round);
+  return scratch->sums[round % PARTS * 4 + recomputed(get_local_id(0)) / 64][row] + OWN(first_column)(round);
 }
 
 // The sum over a row's lanes. Sums that follow each other differ in `turn`.

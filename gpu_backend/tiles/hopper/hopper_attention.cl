@@ -1,6 +1,6 @@
 // The workers' part of an attention tile on Hopper, with 64 queries for each half of them. Scores never leave the
-// registers. The softmax's latencies set the pace, so while it raises one block's, the tensor cores score the next
-// block, and add up the values of each 16 keys as soon as their powers are there.
+// registers. While the workers raise one block's, the tensor cores score the next block. While the workers lower those
+// scores, the tensor cores add up the first block's values.
 // The host also defines the macros that multiply.
 
 // What the workers need of a tile's record, which their warps are known to agree on.
@@ -30,21 +30,15 @@ INLINE Entry OWN(score)(Pipeline* pipeline, uint queries, uint own_keys, float s
   return keys;
 }
 
-INLINE Entry OWN(add_values)(Pipeline* pipeline, uint own_keys, Turns turns, bool is_last, OWN(Rows) * rows,
-                             const float differences[KEY_BLOCK / 2], float sums[WIDTH / 2]) {
-  await_turn(turns);
+INLINE Entry OWN(add_values)(Pipeline* pipeline, uint own_keys, uint powers[KEY_BLOCK / 4], float sums[WIDTH / 2]) {
   const Entry values = take_entry(&pipeline->sources, pages_for(VALUE_BOXES * KEY_BYTES));
   const uint first = uniform(matrix_at(values.data + own_keys));
+  PIN_WORDS(powers, KEY_BLOCK / 4);
+  PIN_SUMS(sums, WIDTH / 2);
+  begin_products();
 #pragma unroll
-  for (int slice = 0; slice < KEY_BLOCK / 16; ++slice) {
-    uint powers[4];
-    OWN(raise)(rows, differences + slice * 8, powers);
-    asm volatile("" : "+r"(powers[0]), "+r"(powers[1]), "+r"(powers[2]), "+r"(powers[3]));
-    begin_products();
-    ADD_VALUES(sums, powers, 0, first + slice * (16 * 128 / 16));
-  }
+  for (int slice = 0; slice < KEY_BLOCK / 16; ++slice) ADD_VALUES(sums, powers + slice * 4, 0, first + slice * (16 * 128 / 16));
   commit_products();
-  pass_turn_on(turns, is_last);
   return values;
 }
 
@@ -62,26 +56,36 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
   PIN_SUMS(scores, KEY_BLOCK / 2);
   free_operands(first_keys.empty, 0);
 
-  float differences[KEY_BLOCK / 2];
+  float exponents[KEY_BLOCK / 2];
+  uint powers[KEY_BLOCK / 4], used_values = 0;
+  bool is_guess;
 #pragma unroll 1
   for (uint block = own.first_block;; ++block) {
-    OWN(find_peaks)(&rows, &own, block, scores, ARGUMENTS);
-    OWN(lower)(&rows, scores, differences);
-    OWN(rescale)(&rows, sums);
-    PIN_SUMS(sums, WIDTH / 2);
+    is_guess = OWN(find_exponents)(&rows, &own, block, scores, exponents, ARGUMENTS);
     if (HAS_ONE_BLOCK || block + 1 == own.end_block) break;
-    PIN_SUMS(differences, KEY_BLOCK / 2);
+    PIN_SUMS(exponents, KEY_BLOCK / 2);
     const Entry keys = OWN(score)(pipeline, queries, own_keys, scores);
-    const Entry values = OWN(add_values)(pipeline, own_keys, turns, false, &rows, differences, sums);
-    await_all_products();
-    PIN_SUMS(scores, KEY_BLOCK / 2);
+    await_all_but_last_products();
     PIN_SUMS(sums, WIDTH / 2);
-    free_operands(keys.empty, values.empty);
+    free_operands(used_values, 0);
+    await_turn(turns);
+    OWN(raise)(&rows, is_guess, exponents, powers, sums);
+    pass_turn_on(turns, false);
+    used_values = OWN(add_values)(pipeline, own_keys, powers, sums).empty;
+    await_all_but_last_products();
+    PIN_SUMS(scores, KEY_BLOCK / 2);
+    free_operands(keys.empty, 0);
   }
-  const Entry last_values = OWN(add_values)(pipeline, own_keys, turns, true, &rows, differences, sums);
   await_all_products();
   PIN_SUMS(sums, WIDTH / 2);
-  free_operands(last_values.empty, entry.empty);
+  free_operands(used_values, entry.empty);
+  await_turn(turns);
+  OWN(raise)(&rows, is_guess, exponents, powers, sums);
+  pass_turn_on(turns, true);
+  used_values = OWN(add_values)(pipeline, own_keys, powers, sums).empty;
+  await_all_products();
+  PIN_SUMS(sums, WIDTH / 2);
+  free_operands(used_values, 0);
 
   uint pairs[VALUE_BOXES * 16] = {0};
   OWN(normalize)(&rows, sums, pairs);

@@ -9,6 +9,8 @@
 // SUM_OPERAND comes with MULTIPLY.
 #define PIN_SUMS(sums, count) \
   _Pragma("unroll") for (int pinned = 0; pinned < (count); ++pinned) asm volatile("" : SUM_OPERAND(sums[pinned])::"memory")
+#define PIN_WORDS(words, count) \
+  _Pragma("unroll") for (int pinned = 0; pinned < (count); ++pinned) asm volatile("" : "+r"(words[pinned])::"memory")
 #define CLEAR_SUMS(sums, count)                                                    \
   _Pragma("unroll") for (int cleared = 0; cleared < (count); ++cleared) sums[cleared] = 0; \
   PIN_SUMS(sums, count)
@@ -31,6 +33,14 @@ INLINE void init_barrier(uint barrier, uint arrivals) {
 }
 
 INLINE void arrive(uint barrier) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory"); }
+
+// Once for the warp, unless the barrier is 0. It has no branch, which would make the compiler doubt that the warp stays
+// together, and so keep the rings' places out of the uniform registers.
+INLINE void arrive_as_warp(uint barrier) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(barrier),
+               "r"((uint)((lane_number() == 0) & (barrier != 0)))
+               : "memory");
+}
 
 INLINE void arrive_expecting(uint barrier, uint bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");

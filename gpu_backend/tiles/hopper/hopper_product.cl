@@ -6,14 +6,16 @@
 // with its halo, so that a tap only moves the address from which the tensor cores read; or else one box for each step.
 //
 // Besides what product_layer.cpp defines for any architecture, the host defines ENTRY_PAGES (of sources), STEP_BYTES and
-// SLICE_BYTES (of weights), SUMS_IN_SLICE, MULTIPLY and SLOT_COLUMNS.
+// SLICE_BYTES (of weights), SUMS_IN_SLICE, MULTIPLY, SLOT_COLUMNS, and MATRICES: with 2, the sums of a twin product
+// follow those of the first.
 
 #define SLOT_ROW_BYTES (SLOT_COLUMNS * RESULT_ELEMENT_BYTES)
+#define LANE_SUMS (WIDTH * MATRICES / 2)
 #define STAGE_STEPS (STAGE_ACROSS * STAGE_DOWN)
 // After so many instructions of a stage, enough work is under way to wait for the stage before and free its operands.
-#define LEADING_INSTRUCTIONS (WIDTH > 128 ? 1 : WIDTH > 64 && SLICES > 1 ? 2 : SLICES)
+#define LEADING_INSTRUCTIONS (LANE_SUMS > 64 ? 1 : LANE_SUMS > 32 && SLICES > 1 ? 2 : SLICES)
 
-INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weights, SUMS() sums[WIDTH / 2], float2 moments[2]) {
+INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weights, SUMS() sums[LANE_SUMS], float2 moments[2]) {
   const uint weight_pages = pages_for(STAGE_STEPS * STEP_BYTES);
   Entry weights = next_entry(&pipeline->weights, weight_pages);
   Entry source = next_entry(&pipeline->sources, ENTRY_PAGES);
@@ -71,9 +73,10 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int
 #pragma unroll
     for (int which = 0; which < pairs_in_word; ++which) {
       const SUMS()* own = sums + (word / 2 * pairs_in_word + which) * 4 + word % 2 * 2;
+      const SUMS()* twins = own + (LANE_SUMS - WIDTH / 2);
       const float2 vectors[2] = {vector[first + which], vector[SLOT_COLUMNS / 2 + first + which]};
-      pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), UNPACK(words[word], which), vectors, numbers, moments[word % 2],
-                                 first_pair + first + which, pixel.s0, pixel.s1, pixel.s2, pixel.s3, ARGUMENTS);
+      pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), (SUMS(2))(twins[0], twins[1]), UNPACK(words[word], which), vectors,
+                                 numbers, moments[word % 2], first_pair + first + which, pixel.s0, pixel.s1, pixel.s2, pixel.s3, ARGUMENTS);
     }
     words[word] = PACK(pairs);
     if (CHECKS_HALVES) {
@@ -92,12 +95,12 @@ INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, __g
   const uint all_columns = layer->columns;
   const PageRing first_weights = pipeline->weights;
   for (uint box = 0; box < boxes; ++box) {
-    SUMS() sums[WIDTH / 2];
-    CLEAR_SUMS(sums, WIDTH / 2);
+    SUMS() sums[LANE_SUMS];
+    CLEAR_SUMS(sums, LANE_SUMS);
     if (keeps_weights) pipeline->weights = first_weights;
     float2 moments[2] = {0, 0};
     OWN(sum)(pipeline, &stages, !keeps_weights || box + 1 == boxes, sums, moments);
-    PIN_SUMS(sums, WIDTH / 2);
+    PIN_SUMS(sums, LANE_SUMS);
 
     // Only an epilogue that reads or writes global memory by itself uses these.
     const uint4 pixels[2] = {own_pixel(tile, box, 0), own_pixel(tile, box, 8)};

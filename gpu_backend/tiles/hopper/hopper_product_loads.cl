@@ -52,8 +52,12 @@ INLINE void product_load_weights(Pipeline* pipeline, __local const Tile* tile, _
   const ProductTile own = *product_of(tile);
   const ulong weights = tile->weights;
   const int column = tile->results.first.channel;
-  if (own.right_form != RIGHT_PACKED) await_stage(&pipeline->queue, UNBLOCKED);
-  if (own.prefetches_weights) prefetch_bytes(weights, own.stages * own.stage_bytes);
+  const bool has_twin = own.right_form == RIGHT_TWINS, is_packed = has_twin || own.right_form == RIGHT_PACKED;
+  if (!is_packed) await_stage(&pipeline->queue, UNBLOCKED);
+  const ulong to_twin = has_twin ? layer->to_twin_weights : 0;
+  for (uint twin = 0; own.prefetches_weights && twin <= has_twin; ++twin) {
+    prefetch_bytes(weights + twin * to_twin, own.stages * own.stage_bytes >> has_twin);
+  }
   const uint bytes = own.step_pitch != 0 ? own.step_length * 256 : own.stage_bytes;
   const uint pitch = own.step_pitch != 0 ? own.step_pitch * 256 : own.stage_bytes;
   for (uint boxes = own.keeps_weights ? 1 : tile->results.boxes; boxes > 0; --boxes) {
@@ -61,9 +65,12 @@ INLINE void product_load_weights(Pipeline* pipeline, __local const Tile* tile, _
 #pragma unroll 1
     for (uint stage = 0; stage < own.stages; ++stage) {
       const Entry entry = claim_entry(&pipeline->weights, pages_for(own.stage_bytes), own.stage_bytes);
-      if (own.right_form == RIGHT_PACKED) {
+      if (is_packed) {
 #pragma unroll 1
-        for (uint to = entry.data; to < entry.data + own.stage_bytes; to += bytes, from += pitch) copy_bytes(to, from, bytes, entry.full);
+        for (uint to = entry.data; to < entry.data + own.stage_bytes; to += bytes, from += pitch) {
+          copy_bytes(to, from, bytes, entry.full);
+          if (has_twin) copy_bytes(to += bytes, from + to_twin, bytes, entry.full);
+        }
       } else {
         load_right_boxes(own, stage, column, layer, entry);
       }

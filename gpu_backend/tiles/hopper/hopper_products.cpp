@@ -100,7 +100,8 @@ double box_time(const ProductSizes& sizes, const Tiling& tiling) {
   const int64_t loads = source_loads(sizes, tiling);
   const int64_t weights = steps * tiling.step_bytes / (tiling.keeps_weights ? tiling.boxes : 1);
   // A narrow instruction waits for local memory.
-  const int64_t instruction = is_sliced(sizes) ? 22 : std::max(tiling.width / 2, 21 + tiling.width / 4);
+  const int64_t sums = tiling.width * sizes.matrices;
+  const int64_t instruction = is_sliced(sizes) ? 22 : std::max(sums / 2, 21 + sums / 4);
   const int64_t each_half = steps * sizes.slices * instruction;
 
   // The slowest of the tensor cores, one half's warps, the leader and the path from memory.
@@ -108,7 +109,7 @@ double box_time(const ProductSizes& sizes, const Tiling& tiling) {
                                     (tiling.has_halo ? loads : stages) * kCyclesPerEntry + loads * kCyclesPerLoad,
                                     (loads * source_bytes(sizes, tiling) + weights) / kBytesPerCycle});
   const int64_t slots = ceil_div(tiling.width, std::min<int64_t>(tiling.slot_columns, kBlockColumns));
-  return static_cast<double>(summing + slots * kCyclesPerSlot + tiling.width * kCyclesPerColumn);
+  return static_cast<double>(summing + slots * kCyclesPerSlot + sums * kCyclesPerColumn);
 }
 
 /// Joins boxes, and estimates the time.
@@ -143,21 +144,25 @@ bool can_share_weights(const PixelProduct& product, const ProductSizes& sizes) {
 std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& sizes, int64_t groups, bool may_narrow,
                                bool shares_weights) {
   const int64_t steps = product.source().extents[kChannel].is_open() ? 1 : sizes.steps();
+  const bool has_twins = sizes.matrices == 2;
   std::vector<Tiling> tilings;
   for (const auto& [has_halo, most_rows] : {std::pair(false, 128), {false, 64}, {true, 128}, {true, 64}}) {
     const std::optional<Tiling> shape = with_best_box(
         sizes, {.width = kBlockColumns, .has_halo = has_halo, .box_bytes = kMostBoxBytes, .most_rows = most_rows});
     if (!shape) continue;
     for (const int64_t width : widths_of(product, sizes, may_narrow)) {
-      Tiling& tiling = tilings.emplace_back(*shape);
+      Tiling tiling = *shape;
       tiling.box[kChannel] = tiling.width = width;
       tiling.box_bytes = round_up(source_bytes(sizes, tiling), kPageBytes);
-      tiling.step_bytes = step_bytes(sizes, width);
+      tiling.step_bytes = step_bytes(sizes, width * sizes.matrices);
       tiling.slot_columns = slot_columns(product, width);
-      tiling.shares_weights = shares_weights && can_share_weights(product, sizes) &&
+      tiling.shares_weights = (shares_weights || has_twins) && can_share_weights(product, sizes) &&
                               round_up(sizes.extents[kChannel], width) <= shared_columns(sizes);
+      // Only that layout lets two matrices' columns follow each other in the ring.
+      if (has_twins && (!tiling.shares_weights || width * 2 > kWidestTile)) continue;
       choose_stages(sizes, steps, tiling);
       choose_boxes(sizes, tiling, groups);
+      tilings.push_back(tiling);
     }
   }
   return tilings;
@@ -268,11 +273,12 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
                               Multiplication::Right::Steps};
   const Tiling& tiling = plan.tiling;
   const ProductSizes sizes = plan.product.typical_sizes();
-  const int64_t width = is_sliced(sizes) ? kSliceChannels : tiling.width;
+  const int64_t width = is_sliced(sizes) ? kSliceChannels : tiling.width * sizes.matrices;
   const std::array<int64_t, 3> blocks{8 * kSliceBytes * (tiling.shares_weights ? sizes.slices : 1), 0, kPageBytes};
   load_as_product(layer, tiling);
   Snippet& snippet = layer.snippet;
   snippet.define("SLOT_COLUMNS", tiling.slot_columns);
+  snippet.define("MATRICES", sizes.matrices);
   snippet.define("SUMS_IN_SLICE", is_sliced(sizes) ? width / 2 : 0);
   snippet.define("ENTRY_PAGES", (tiling.has_halo ? 1 : tiling.stage_down) * tiling.box_bytes / kPageBytes);
   snippet.define("STAGE_ACROSS", tiling.stage_across);
@@ -291,8 +297,15 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
 }  // namespace
 
 Architecture::Products hopper_products() {
-  return {objection_on_hopper,  hopper_tilings,         refitted_on_hopper, weights_in_squares,
-          write_hopper_product, alternatives_on_hopper, shared_squares,     true};
+  return {objection_on_hopper,
+          hopper_tilings,
+          refitted_on_hopper,
+          weights_in_squares,
+          write_hopper_product,
+          alternatives_on_hopper,
+          shared_squares,
+          true,
+          true};
 }
 
 Architecture::Strips hopper_strips() {

@@ -168,13 +168,13 @@ INLINE void store_block(const Pipeline* pipeline, const int row_bytes, const int
 // A worker's warp is done with the current result slot.
 INLINE void pass_results_on(Pipeline* pipeline) {
   sync_warp();
-  if (lane_number() == 0) arrive(stage_barrier(&pipeline->results, COMPUTED));
+  arrive_as_warp(stage_barrier(&pipeline->results, COMPUTED));
   advance(&pipeline->results);
 }
 
 INLINE void free_operands(uint source_barrier, uint weights_barrier) {
-  if (lane_number() == 0 && source_barrier != 0) arrive(source_barrier);
-  if (lane_number() == 0 && weights_barrier != 0) arrive(weights_barrier);
+  arrive_as_warp(source_barrier);
+  arrive_as_warp(weights_barrier);
 }
 
 // What a half without rows does with its result slots.

@@ -158,7 +158,7 @@ INLINE void work(Pipeline* pipeline, const Progress* progress, __global const La
       default: return;
     }
     sync_warp();
-    if (lane_number() == 0) arrive(stage_barrier(&pipeline->queue, RELEASED));
+    arrive_as_warp(stage_barrier(&pipeline->queue, RELEASED));
   }
 }
 
@@ -172,7 +172,7 @@ __kernel __attribute__((reqd_work_group_size(WORKERS + 128, 1, 1))) void run_til
     acquire_map(layers[map / MAPS].maps + map % MAPS);
   }
   Pipeline pipeline = start_pipeline(&shared);
-  const Progress progress = START_PROGRESS;
+  const Progress progress = START_PROGRESS(queues.each[0], 0);
   if (has_moved) {
     atomic_or(status, STATUS_MOVED);
     return;

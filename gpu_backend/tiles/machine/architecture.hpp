@@ -49,7 +49,8 @@ struct Architecture {
     std::vector<Tiling> (*alternatives)(const Tiling& tiling, const PixelProduct& product, int64_t groups) = nullptr;
     /// The `weight_layout` of such tilings, if the product can have any.
     std::optional<Layout> (*shared_layout)(const PixelProduct& product) = nullptr;
-    bool sums_rows = false;  ///< Its workers can give the epilogue its `moments`.
+    bool sums_rows = false;    ///< Its workers can give the epilogue its `moments`.
+    bool takes_twins = false;  ///< They can give it `twins`.
   } products;
 
   struct Strips {

@@ -2,8 +2,8 @@
 //
 // A group claims the list's next tile from a counter, and waits for the flags of the tiles that it reads. So layers
 // overlap, and no barrier spans the grid. A tile waits only for tiles before it in the list, and those have been claimed
-// by groups that are running. So the launch ends however few groups the GPU runs together. The wait is bounded all the
-// same.
+// by groups that are running. So the launch ends however few groups the GPU runs together, as long as there is one for
+// each of its queues. The wait is bounded all the same.
 //
 // Counters are never reset: they grow by the same amount with each inference, and `epoch` counts those.
 
@@ -23,6 +23,12 @@ INLINE uint from_lane(uint value, uint lane) {
 
 // Lane 0's value. It also tells the compiler that the warp agrees, without which it serialises the tensor cores.
 INLINE int uniform(int value) { return from_lane(value, 0); }
+
+INLINE bool is_true_in_warp(bool condition) {
+  uint answer;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.any.pred p, p, -1; selp.u32 %0, 1, 0, p; }" : "=r"(answer) : "r"((uint)condition));
+  return answer;
+}
 
 // What follows from this is computed in place, and not before a loop, where it would take registers.
 INLINE uint recomputed(uint value) {
@@ -57,7 +63,7 @@ typedef struct {
 // The buffers are all that the layers reach by address. A driver keeps only a kernel's arguments on the device, and may
 // move even those between launches. So each launch looks whether they are still where they were.
 #define RUN_PARAMETERS                                                                               \
-  uint first_layer, uint end_layer, uint first_tile, uint count, uint first_claim, uint epoch, Sections sections, __global uchar* records, \
+  uint first_layer, uint end_layer, Queues queues, uint epoch, Sections sections, __global uchar* records, \
       __global uint* status EACH_BUFFER(BUFFER_PARAMETER)
 #define BUFFER_PARAMETER(number) , __global uchar* buffer##number
 #define SECTION(type, name) ((__global type*)(records + sections.name))
@@ -66,9 +72,9 @@ typedef struct {
 // leaves it nothing to do the first time.
 #define EXIT_UNTIL_EDITED() asm volatile("exit; // until edited")
 
-#define START_PROGRESS                                                                                         \
-  {SECTION(Tile, tiles) + first_tile, count, first_claim, epoch, SECTION(uint, claims), SECTION(uint, flags), \
-   SECTION(uint, meetings), SECTION(uint, finished), SECTION(uint, layer_sizes), status}
+#define START_PROGRESS(queue, number)                                                                          \
+  {SECTION(Tile, tiles) + queue.first, queue.count, queue.first_claim, epoch, SECTION(uint, claims) + (number), \
+   SECTION(uint, flags), SECTION(uint, meetings), SECTION(uint, finished), SECTION(uint, layer_sizes), status}
 
 #define OR_HAS_MOVED(number) | (ulong)buffer##number ^ SECTION(ulong, addresses)[number]
 #define HAS_ANY_BUFFER_MOVED ((0 EACH_BUFFER(OR_HAS_MOVED)) != 0)

@@ -42,14 +42,16 @@ class Writers {
 /// How many layers must be complete before any of a layer's tiles starts.
 int layers_to_settle(std::span<const ScheduledLayer> layers, std::span<const ValueId> hosts, int layer) {
   const auto& [result, set, is_output] = layers[layer];
-  if (layer > 0 && layers[layer - 1].set->ends_together) return layer;
-  int settled = std::max(layer + 1 - kLayersInFlight, 0);
-  // What takes over no memory waits only for what it reads, so a run of small outputs is no chain.
-  if (!is_output || set->workspace_bytes != 0) return settled;
   const std::map<ValueId, std::vector<std::optional<Range>>>& footprints = set->footprints;
   const auto is_read = [&](ValueId written) {
     return std::ranges::any_of(footprints, [&](const auto& entry) { return hosts[entry.first] == hosts[written]; });
   };
+  int settled = std::max(layer + 1 - kLayersInFlight, 0);
+  for (int earlier = layer - 1; earlier >= settled; --earlier) {
+    if (layers[earlier].set->ends_together && is_read(layers[earlier].result)) return earlier + 1;
+  }
+  // What takes over no memory waits only for what it reads, so a run of small outputs is no chain.
+  if (!is_output || set->workspace_bytes != 0) return settled;
   while (settled > 0 && !is_read(layers[settled - 1].result)) --settled;
   return settled;
 }

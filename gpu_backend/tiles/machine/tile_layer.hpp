@@ -37,7 +37,8 @@ struct TileSet {
   /// last tile that does.
   std::map<ValueId, std::vector<std::optional<Range>>> footprints;
   std::optional<size_t> alternative;  ///< The one of its layer's that the workers run.
-  bool ends_together = false;         ///< The next layer waits for all of these tiles.
+  bool ends_together = false;         ///< Its readers wait for all of these tiles.
+  bool runs_together = false;         ///< Its tiles wait for each other.
   int64_t workspace_bytes = 0;        ///< Global memory in which the tiles hand each other partial results.
 
   // These widen the last tile's footprint.
@@ -66,6 +67,7 @@ struct TileLayer {
   Snippet snippet;
   std::vector<Snippet> alternatives;  ///< With the same operands, for some of the sizes.
   std::optional<ValueId> weights;
+  std::optional<ValueId> twin_weights;  ///< Those of a second product, in the same layout.
   std::vector<ValueId> vectors;
   int64_t vector_columns = 0;  ///< Of all the vectors, in one result slot.
   std::variant<std::shared_ptr<const ProductPlan>, std::shared_ptr<const AttentionPlan>,

@@ -14,7 +14,7 @@ namespace infer {
 namespace {
 
 /// The kernel's arguments before the buffers.
-constexpr cl_uint kFirstBufferArgument = 9;
+constexpr cl_uint kFirstBufferArgument = 7;
 
 std::vector<uint64_t> find_addresses(const Context& context, const cl::Program& program,
                                      const std::vector<cl::Buffer>& buffers) {
@@ -87,6 +87,7 @@ LoadedTiles::LoadedTiles(const Context& context, const DeviceInfo& device, const
                          std::vector<Layer> all_layers, int buffers, TileLibrary& library)
     : architecture(architecture_of(device)),
       groups(tile_groups(device)),
+      multiprocessors(device.compute_units),
       layers(std::move(all_layers)),
       hosts(hosts_of(graph)) {
   for (const Port& port : graph.outputs) outputs.insert(port.value);
@@ -146,6 +147,8 @@ records::Layer TileMachine::record_of(const LoadedTiles::Layer& layer, const Til
   const Snippet& snippet = layer.tiles->serving(values).snippet;
   const auto sizes = std::ranges::transform(snippet.symbols, record.sizes, [&](int symbol) { return values[symbol]; });
   std::ranges::copy(snippet.numbers, sizes.out);
+  if (const std::optional<ValueId> twin = layer.tiles->twin_weights)
+    record.to_twin_weights = addresses_.at(*twin) - addresses_.at(layer.tiles->weights.value());
   record.pointers[0] = addresses_.at(layer.region->root);
   std::ranges::transform(layer.region->inputs, record.pointers + 1,
                          [&](ValueId input) { return addresses_.at(input); });
@@ -169,7 +172,7 @@ void TileMachine::complete_tiles(const TileLayer& own, TileSet& set) const {
 }
 
 TileMachine::List TileMachine::make_list(SymbolValues values) const {
-  List list{.values = {values.begin(), values.end()}, .layer_starts = {0}};
+  List list{.values = {values.begin(), values.end()}};
   std::vector<TileSet> sets = cut_all(loaded_.layers, values);
   std::vector<ScheduledLayer> scheduled;
   std::vector<records::Layer> layers;
@@ -179,9 +182,11 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
     scheduled.push_back({layer.region->root, &set, loaded_.outputs.contains(layer.region->root)});
     layers.push_back(record_of(layer, set, values));
     complete_tiles(layer.tiles->serving(values), set);
-    list.layer_starts.push_back(list.layer_starts.back() + sizes.emplace_back(set.tiles.size()));
+    sizes.push_back(set.tiles.size());
   }
-  const std::vector<records::Tile> tiles = schedule(scheduled, loaded_.hosts, loaded_.groups);
+  std::vector<records::Tile> tiles = schedule(scheduled, loaded_.hosts, loaded_.groups);
+  const bool has_neighbours = loaded_.groups > loaded_.multiprocessors;
+  list.layer_starts = sort_into_queues(tiles, scheduled, has_neighbours ? loaded_.multiprocessors : 0);
 
   SectionWriter writer;
   const auto counters = [&](size_t count) { return writer.add_zeros(count * sizeof(uint32_t)); };
@@ -197,7 +202,8 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
   list.sections = {.tiles = writer.add(tiles),
                    .layer_sizes = writer.add(sizes),
                    .addresses = writer.add(buffer_addresses_),
-                   .claims = counters(1),
+                   .claims = counters(records::QUEUES),
+                   .seats = counters(records::SEATS),
                    .finished = counters(layers.size()),
                    .flags = counters(tiles.size()),
                    .meetings = counters(tiles.size())};
@@ -216,15 +222,21 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
 
 void TileMachine::enqueue(const cl::CommandQueue& queue, int first, int end, cl::Event* event) {
   List& list = lists_.front();
-  const uint32_t count = list.layer_starts[end] - list.layer_starts[first];
+  records::Queues queues{};
+  int64_t count = 0;
+  for (size_t which = 0; records::Queue & part : queues.each) {
+    const std::vector<uint32_t>& starts = list.layer_starts.at(which);
+    part = {starts[first], starts[end] - starts[first], list.claims.at(which++)};
+    count += part.count;
+  }
   const auto groups = static_cast<uint32_t>(std::clamp<int64_t>(count, 1, loaded_.groups));
   if (first == 0) ++list.epoch;
-  set_arguments(kernel_, first, end, list.layer_starts[first], count, list.claims, list.epoch, list.sections,
-                list.buffer, status_);
+  set_arguments(kernel_, first, end, queues, list.epoch, list.sections, list.buffer, status_);
   const size_t size = loaded_.architecture.group_size;
   queue.enqueueNDRangeKernel(kernel_, cl::NullRange, groups * size, size, nullptr, event);
   // Each group claims one tile too many, which tells it to stop.
-  list.claims += count + groups;
+  list.claims[0] += queues.each[0].count + groups;
+  if (queues.each[1].count != 0) list.claims[1] += queues.each[1].count + groups;
 }
 
 int64_t TileMachine::device_bytes() const {

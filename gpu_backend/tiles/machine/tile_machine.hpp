@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <list>
 #include <map>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "gpu_backend/driver/context.hpp"
+#include "gpu_backend/tiles/machine/queues.hpp"
 #include "gpu_backend/tiles/machine/tile_program.hpp"
 
 namespace infer {
@@ -28,6 +30,7 @@ struct LoadedTiles {
 
   const Architecture& architecture;
   int64_t groups;
+  int64_t multiprocessors;
   std::vector<Layer> layers;
   std::vector<ValueId> hosts;
   std::set<ValueId> outputs;
@@ -53,12 +56,12 @@ class TileMachine {
   /// All that is on the device for one set of sizes.
   struct List {
     std::vector<int64_t> values;
-    std::vector<uint32_t> layer_starts;  ///< With the end of the list last.
+    LayerStarts layer_starts;
     records::Sections sections;
     cl::Buffer buffer;
     int64_t bytes;
     uint32_t epoch = 0;
-    uint32_t claims = 0;
+    std::array<uint32_t, records::QUEUES> claims{};
   };
 
   List make_list(SymbolValues values) const;

@@ -54,12 +54,25 @@ typedef struct {
   uint columns, ends[3];      // The extents of one batch of the result: along the channels, and x, image and y.
   uint sizes[10];             // The open dimensions that its function reads, and then its snippet's numbers.
   uint workspace;             // In bytes from this record.
-  ulong pointers[70];         // `out`, `in0`, `in1` and so on.
+  ulong to_twin_weights;      // From the first product's.
+  ulong pointers[69];         // `out`, `in0`, `in1` and so on.
   int block_origins[64];  // Added to a tile's.
 } Layer;
+
+// The tiles that a launch claims from one counter, and what that held when the launch began.
+typedef struct {
+  uint first, count, first_claim;
+} Queue;
+
+// A list has a second one where two groups share a multiprocessor, and should not run the same small layer.
+// The groups agree on those through a word for each multiprocessor, its seat.
+enum { QUEUES = 2, SEATS = 256 };
+typedef struct {
+  Queue each[QUEUES];
+} Queues;
 
 // One buffer holds the layers' records, and then these, which start at so many bytes. Progress has their meanings.
 typedef struct {
   uint tiles, layer_sizes, addresses;
-  uint claims, finished, flags, meetings;
+  uint claims, seats, finished, flags, meetings;
 } Sections;

@@ -19,8 +19,9 @@ bool widens_bytes(const Graph& graph, const Node& node) {
   return node.is(Function::Cast) && node.type == DataType::F32 && is_byte(graph[node.inputs[0]].type);
 }
 
-/// What the maps that lead to the root read, besides the product and each other. Bytes count as the floats they become.
-std::set<ValueId> side_operands(const Graph& graph, const Region& region, ValueId product) {
+/// What the maps that lead to the root read, besides the products and each other. Bytes count as the floats they
+/// become.
+std::set<ValueId> side_operands(const Graph& graph, const Region& region) {
   std::set<ValueId> operands{region.root};
   for (const ValueId member : region.members | std::views::reverse) {
     const Node& node = graph[member];
@@ -28,7 +29,7 @@ std::set<ValueId> side_operands(const Graph& graph, const Region& region, ValueI
         !node.is<Map>() || (widens_bytes(graph, node) && !std::ranges::binary_search(region.members, node.inputs[0]));
     if (!is_operand && operands.erase(member) != 0) operands.insert(node.inputs.begin(), node.inputs.end());
   }
-  operands.erase(product);
+  for (const ValueId product : region.products) operands.erase(product);
   return operands;
 }
 
@@ -96,7 +97,8 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   };
 
   bind(product.product(), "sums");
-  const std::set<ValueId> operands = side_operands(graph, region, product.product());
+  if (region.products.size() == 2) bind(region.products[1], "twins");
+  const std::set<ValueId> operands = side_operands(graph, region);
   const ValueId left = graph[product.product()].inputs[0];
   const auto own_moment = [&](ValueId operand) {
     const std::optional<RowMoment> moment = row_moment(graph, operand);
@@ -130,8 +132,8 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   if (!product.result()) store_result(emitter, root, points, epilogue.snippet);
   epilogue.accesses = varying_accesses(graph, emitter.accesses());
   epilogue.snippet.text = fmt::format(
-      "INLINE float2 OWN(finish)(SUMS(2) sums, float2 other, const float2 vectors[2], float4 numbers, float2 moments, "
-      "{0} pair, {0} x, {0} image, {0} y, {0} batch, PARAMETERS) {{\n"
+      "INLINE float2 OWN(finish)(SUMS(2) sums, SUMS(2) twins, float2 other, const float2 vectors[2], float4 numbers, "
+      "float2 moments, {0} pair, {0} x, {0} image, {0} y, {0} batch, PARAMETERS) {{\n"
       "{1}  return (float2)({2}, {3});\n}}\n",
       source.index_type(), source.text(), results[0], results[1]);
   return epilogue;

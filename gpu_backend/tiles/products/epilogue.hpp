@@ -8,7 +8,8 @@
 
 namespace infer {
 
-/// The maps after a product, as the function OWN(finish) of a product's tile.
+/// The maps after a product, as the function OWN(finish) of a product's tile. `twins` are the sums of the region's
+/// second product, if it has one.
 ///
 /// The copy engine brings two operands with a word for each column and one with the result's shape, and takes
 /// the result away. Where those two hold bytes, it is their floats that the function takes and gives. It then holds no

@@ -60,20 +60,18 @@ bool PixelProduct::packs_weights(const Graph& graph, ValueId product) {
 }
 
 std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& region) {
-  for (const bool is_flat : {true, false}) {
-    if (PixelProduct product(graph, region.products[0], is_flat); product.box_operands(graph)) {
-      product.box_result(graph, region.root);
-      // A result that is scattered into a larger image needs the axes of its own.
-      const bool could_be_staged = is_flat && !product.result_ && graph[region.root].storage.place;
-      if (!could_be_staged) return product;
-      if (PixelProduct other(graph, region.products[0], false); other.box_operands(graph)) {
-        other.box_result(graph, region.root);
-        if (other.result_) return other;
-      }
-      return product;
-    }
-  }
-  return std::nullopt;
+  const auto boxed_up = [&](bool is_flat) -> std::optional<PixelProduct> {
+    PixelProduct product(graph, region.products[0], is_flat);
+    product.fixed_.matrices = std::ssize(region.products);
+    if (!product.box_operands(graph)) return std::nullopt;
+    product.box_result(graph, region.root);
+    return product;
+  };
+  const std::optional<PixelProduct> flat = boxed_up(true);
+  // A result that is scattered into a larger image needs the axes of its own.
+  if (flat && (flat->result_ || !graph[region.root].storage.place)) return flat;
+  const std::optional<PixelProduct> other = boxed_up(false);
+  return !flat || (other && other->result_) ? other : flat;
 }
 
 PixelProduct::PixelProduct(const Graph& graph, ValueId product, bool is_flat)
@@ -87,6 +85,7 @@ PixelProduct::PixelProduct(const Graph& graph, ValueId product, bool is_flat)
   const int pixels = graph[product].rank() - 1;
   batch_axes_ = !is_conv_ && right.size() > 2 ? pixels - 1 : is_flat ? 0 : std::max(pixels - 3, 0);
   fixed_.type = type_;
+  fixed_.matrices = 1;
   if (has_small_groups(graph, product)) fixed_.diagonal = problem.channels();
   fixed_.groups = is_conv_ && fixed_.diagonal == 0 ? graph[product].as<Conv>()->groups : 1;
   extents_ = place_extents(shape_);

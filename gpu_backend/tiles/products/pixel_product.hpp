@@ -35,6 +35,7 @@ struct ProductSizes {
   int right_form;
   DataType type;     ///< The left operand's `factor_type`.
   int64_t diagonal;  ///< The channels of a group, if it `has_small_groups`, and else 0.
+  int64_t matrices;  ///< Of weights, for each of which a result has a sum: 2 if the region `has_twin_products`.
 
   /// A step multiplies one chunk by one tap's weights.
   int64_t steps() const { return chunks * slides[kX].taps * slides[kImage].taps * slides[kY].taps; }
@@ -53,7 +54,7 @@ class PixelProduct {
   static DataType factor_type(const Graph& graph, ValueId product, size_t operand = 0);
   /// Whether the right operand is reordered at load, and else comes in boxes as the left one does.
   static bool packs_weights(const Graph& graph, ValueId product);
-  /// For a region with one such product. Nothing, unless the copy engine can read its operands.
+  /// For a region with one such product, or twins. Nothing, unless the copy engine can read its operands.
   static std::optional<PixelProduct> of(const Graph& graph, const Region& region);
   /// One that has only its sizes, however its operands lie.
   static PixelProduct without_boxes(const Graph& graph, ValueId product) { return {graph, product, false}; }

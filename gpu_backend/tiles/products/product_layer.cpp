@@ -57,6 +57,7 @@ TileLayer product_layer(const Problem& problem, const Tiling& tiling,
       make_epilogue(graph, problem.region, product, product_tiles_sum_rows(graph, product.product(), problem.device))};
   TileLayer layer{.snippet = std::move(plan.epilogue.snippet)};
   if (!product.right()) layer.weights = graph[product.product()].inputs[1];
+  if (problem.region.products.size() == 2) layer.twin_weights = graph[problem.region.products[1]].inputs[1];
   for (const Epilogue::Vector& vector : plan.epilogue.vectors) layer.vectors.push_back(vector.value);
   take_pointers_from_layer(layer.snippet, graph, problem.region);
   if (tiling.shares_weights) plan.alternatives = plan.architecture->products.alternatives(tiling, product, plan.groups);

@@ -113,8 +113,8 @@ class ProductCutter {
     own_.stages = sizes_.steps() / tiling_.stage_steps();
     own_.stage_bytes = tiling_.stage_steps() * tiling_.step_bytes;
     // A tile that has all the columns finds its steps side by side.
-    if (tiling_.shares_weights && tiling_.width < shared_columns(sizes_)) {
-      own_.step_length = tiling_.step_bytes / kStepUnitBytes;
+    if (tiling_.shares_weights && (tiling_.width < shared_columns(sizes_) || sizes_.matrices == 2)) {
+      own_.step_length = tiling_.step_bytes / sizes_.matrices / kStepUnitBytes;
       own_.step_pitch = shared_columns(sizes_) * column_bytes() / kStepUnitBytes;
     }
     own_.source_bytes = source_bytes(sizes_, tiling_);
@@ -143,7 +143,7 @@ class ProductCutter {
     }
     own_.box_advance = tiling_.box[kX] * across.stride;
     own_.box_images = tiling_.box[kImage];
-    own_.right_form = sizes_.right_form;
+    own_.right_form = sizes_.matrices == 2 ? records::RIGHT_TWINS : sizes_.right_form;
     own_.keeps_weights = tiling_.keeps_weights ? 1 : 0;
   }
 
@@ -166,7 +166,7 @@ class ProductCutter {
     own_.source = corner_of(source, source_.origin(batch));
     own_.batch = batch;
     own_.right_origin = right_ ? right_->origin(batch) : 0;
-    tile_.weights = column / tiling_.width * own_.stages * own_.stage_bytes;
+    tile_.weights = column / tiling_.width * own_.stages * own_.stage_bytes / sizes_.matrices;
     if (own_.step_pitch != 0)
       own_.right_origin = box[kChannel].low * column_bytes() / kOriginBytes * (1 - sizes_.steps());
     // The first tiles to use some weights fetch them all from memory while they wait for their input.

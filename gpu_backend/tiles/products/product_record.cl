@@ -29,4 +29,5 @@ typedef struct {
 } ProductTile;
 
 // Constant weights are packed at load. A computed operand has its steps side by side in memory, or its columns.
-enum { RIGHT_PACKED, RIGHT_BY_COLUMN, RIGHT_BY_STEP };
+// Twins are two packed matrices, whose steps take turns in their ring.
+enum { RIGHT_PACKED, RIGHT_BY_COLUMN, RIGHT_BY_STEP, RIGHT_TWINS };

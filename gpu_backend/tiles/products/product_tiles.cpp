@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "gpu_backend/codegen/dot_routine.hpp"
 #include "gpu_backend/tiles/families.hpp"
 #include "gpu_backend/tiles/products/product_layer.hpp"
 
@@ -22,6 +23,13 @@ void share_waves(const Graph& graph, const PixelProduct& product, std::vector<Ti
     if (takes_waves(tiling))
       tiling.cycles *= cycles_in_waves(sizes, tiling, 0.5, groups / 2) / cycles_in_waves(sizes, tiling, 1, groups);
   }
+}
+
+/// The decoder's tiles can stand in only for a single product, so twins with a few rows stay apart.
+bool takes_as_twins(const Problem& problem) {
+  const auto& [graph, region, device, options] = problem;
+  return architecture_of(device).products.takes_twins && has_twin_products(graph, region) &&
+         surely_less(kMostDotRows, Contraction(graph, region.products[0]).rows());
 }
 
 TileLayer layer_of(const Problem& problem, const Tiling& tiling) {
@@ -70,7 +78,7 @@ std::optional<Target::Preference> product_tile_preference(const Graph& graph, Va
 
 std::vector<Configuration> product_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  if (!may_be_tiles(problem) || region.products.size() != 1 ||
+  if (!may_be_tiles(problem) || (region.products.size() != 1 && !takes_as_twins(problem)) ||
       !product_tile_objection(graph, region.products[0], device).empty()) {
     return {};
   }
@@ -80,7 +88,7 @@ std::vector<Configuration> product_tiles(const Problem& problem) {
   const Architecture& architecture = architecture_of(device);
   const bool shares_weights = options.sharing != WeightSharing::None;
   std::vector<Tiling> tilings = architecture.products.tilings(*product, tile_groups(device), shares_weights);
-  share_waves(graph, *product, tilings, tile_groups(device));
+  if (region.products.size() == 1) share_waves(graph, *product, tilings, tile_groups(device));
   std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
   std::vector<Configuration> configurations;
   for (const Tiling& tiling : tilings) {

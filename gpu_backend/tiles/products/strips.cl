@@ -41,7 +41,7 @@ INLINE uint OWN(finish_pixel)(__local const Tile* tile, float2 sums, uint other,
                               uint* peak, PARAMETERS) {
   const uint pair = tile->results.first.channel / 2 + OWN_PAIR;
   const uint word =
-      pack_halves(OWN(finish)(sums, unpack_halves(other), vectors, 0, 0, pair, pixel.x, pixel.y, pixel.z, 0, ARGUMENTS));
+      pack_halves(OWN(finish)(sums, 0, unpack_halves(other), vectors, 0, 0, pair, pixel.x, pixel.y, pixel.z, 0, ARGUMENTS));
   *peak = peak_of_halves(*peak, word);
   return word;
 }

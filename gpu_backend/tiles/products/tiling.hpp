@@ -27,7 +27,7 @@ struct Tiling {
   bool has_halo;
   int64_t strip = 0;       ///< The pixels of one, as strips.cl has them. 0 for the tensor cores.
   int64_t box_bytes;       ///< The room for one load of the source.
-  int64_t step_bytes = 0;  ///< Of the right operand.
+  int64_t step_bytes = 0;  ///< Of the right operands.
   int64_t slot_columns = kBlockColumns;
   /// The steps that share an entry of weights, across and down a source entry.
   int64_t stage_across = 1;

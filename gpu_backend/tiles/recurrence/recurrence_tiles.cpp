@@ -47,7 +47,7 @@ TileSet cut_tiles(const ResidentPlan& plan, SymbolValues values) {
   own.steps = plan.steps.at(values);
   own.samples = plan.samples.at(values);
   own.team = ceil_div(plan.hidden, plan.units);
-  TileSet set;
+  TileSet set{.runs_together = true};
   records::Tile tile{.runs_alone = 1, .results = kOwnAccesses};
   for (own.first_sample = 0; own.first_sample < own.samples; own.first_sample += kEight) {
     for (own.direction = 0; own.direction < plan.directions; ++own.direction) {

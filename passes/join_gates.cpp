@@ -1,0 +1,31 @@
+// A gated layer multiplies the same rows by two matrices, and combines the results element by element. Where one kernel
+// can do both products, neither result goes to memory.
+
+#include <map>
+
+#include "passes/passes.hpp"
+
+namespace infer {
+
+Graph join_gates(Graph graph, const Target& target) {
+  const Uses uses(graph);
+  const std::vector<Region> regions = regions_of(graph);
+  std::map<ValueId, std::vector<ValueId>> readers;  // For each stored value, the roots of the regions that read it.
+  for (const Region& region : regions) {
+    for (const ValueId input : region.inputs) readers[input].push_back(region.root);
+  }
+  for (const Region& first : regions) {
+    Node& result = graph[first.root];
+    const std::vector<ValueId>& own_readers = readers[first.root];
+    if (first.products.size() != 1 || own_readers.size() != 1 || uses.is_output(first.root) || result.storage.place)
+      continue;
+    const Region second = region_of(graph, own_readers[0]);
+    if (second.products.size() != 1 || target.is_tuned(graph, first) || target.is_tuned(graph, second)) continue;
+    result.is_stored = false;
+    const Region both = region_of(graph, second.root);
+    result.is_stored = !has_twin_products(graph, both) || !target.joins_twins(graph, both);
+  }
+  return graph;
+}
+
+}  // namespace infer
