@@ -122,9 +122,10 @@ bool Selector::sums_rows(const Graph& graph, ValueId product) const {
   return !needs_other_kernel(graph, product) && product_tiles_sum_rows(graph, product, device_);
 }
 
-bool Selector::joins_twins(const Graph& graph, const Region& region) const {
+bool Selector::joins_products(const Graph& graph, const Region& region) const {
   const auto is_apart = [&](ValueId product) { return needs_other_kernel(graph, product); };
-  return std::ranges::none_of(region.products, is_apart) && !product_tiles({graph, region, device_, options_}).empty();
+  return region.products.size() == 2 && std::ranges::none_of(region.products, is_apart) &&
+         !product_tiles({graph, region, device_, options_}).empty();
 }
 
 bool Selector::sorts_updates(const Graph& graph, ValueId scatter) const {
@@ -148,7 +149,7 @@ bool Selector::is_tuned_alone(const Graph& graph, ValueId product) const {
 
 Target::Choice Selector::select(const Graph& graph, const Region& region) const {
   const Configuration best = configurations(graph, region).front();
-  return {best.name, best.weights, best.arithmetic};
+  return {best.name, best.weights, best.arithmetic, best.second_weights};
 }
 
 std::vector<Configuration> Selector::configurations(const Graph& graph, const Region& region) const {

@@ -32,6 +32,7 @@ class Target {
     /// How the kernel wants the right operand of the region's product, where that is constant.
     std::optional<Storage> weights;
     Precision arithmetic = Precision::F32;
+    std::optional<Storage> second_weights;  ///< The same for its second product.
   };
 
   virtual ~Target() = default;
@@ -47,8 +48,8 @@ class Target {
   virtual bool recomputes_operands(const Graph& /*graph*/, ValueId /*product*/) const { return false; }
   /// Whether the kernel of this MatMul can take each `row_moment` of its left operand on the way, for its epilogue.
   virtual bool sums_rows(const Graph& /*graph*/, ValueId /*product*/) const { return false; }
-  /// Whether a region that `has_twin_products` has a kernel that is quicker than one for each.
-  virtual bool joins_twins(const Graph& /*graph*/, const Region& /*region*/) const { return false; }
+  /// Whether a region of two products, which are no attention, has a kernel that is quicker than one for each.
+  virtual bool joins_products(const Graph& /*graph*/, const Region& /*region*/) const { return false; }
   /// Whether a Scatter has so many updates for each line that it is better off sorting them first.
   virtual bool sorts_updates(const Graph& /*graph*/, ValueId /*scatter*/) const { return false; }
   /// Whether the user's tuning has a kernel for this region, for this MatMul with no more than a bias, or for this

@@ -94,8 +94,8 @@ Graph place_parts(Graph graph, const Target& target);
 /// Moves a norm into the linear layers that read it, where the target says that they can sum its rows.
 Graph fold_norms(Graph graph, const Target& target);
 
-/// Makes one region of the two products of a gated layer, where the target has a kernel for that.
-Graph join_gates(Graph graph, const Target& target);
+/// Makes one region of two products, where the target has a kernel for that.
+Graph join_products(Graph graph, const Target& target);
 
 Graph select_kernels(Graph graph, const Target& target);
 

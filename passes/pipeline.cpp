@@ -55,7 +55,7 @@ const std::array kPasses{
     Pass{"select-layouts", [](Job& job) { return select_layouts(job.graph, job.target); }},
     Pass{"place-parts", [](Job& job) { return place_parts(job.graph, job.target); }},
     Pass{"fold-norms", [](Job& job) { return fold_norms(std::move(job.graph), job.target); }},
-    Pass{"join-gates", [](Job& job) { return join_gates(std::move(job.graph), job.target); }},
+    Pass{"join-products", [](Job& job) { return join_products(std::move(job.graph), job.target); }},
     Pass{"select-kernels", [](Job& job) { return select_kernels(job.graph, job.target); }},
     Pass{"reorder-weights", [](Job& job) { return reorder_weights(job.graph, job.target); }},
 };

@@ -18,9 +18,10 @@ void absorb_maps(Graph& graph, const Uses& uses, ValueId reorder) {
 Graph reorder_weights(const Graph& graph, const Target& target) {
   std::vector<Target::Choice> wanted(graph.size());
   for (const Region& region : regions_of(graph)) {
-    if (region.products.size() != 1 && !has_twin_products(graph, region)) continue;
-    const Target::Choice choice = target.select(graph, region);
-    for (const ValueId product : region.products) wanted[product] = choice;
+    if (region.products.empty()) continue;
+    Target::Choice choice = wanted[region.products[0]] = target.select(graph, region);
+    choice.weights = choice.second_weights;
+    if (region.products.size() == 2) wanted[region.products[1]] = choice;
   }
 
   Reorders reorders;

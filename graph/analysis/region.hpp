@@ -32,6 +32,10 @@ bool can_overwrite(const Graph& graph, const Region& region, ValueId input);
 /// Whether its products are two linear layers of one shape over the same rows, which only maps lead from to the root.
 bool has_twin_products(const Graph& graph, const Region& region);
 
+/// Whether its products are a convolution and its tail: a pointwise one, which alone reads the first one's result,
+/// after maps whose other operands are constants of each channel.
+bool has_tail_product(const Graph& graph, const Region& region);
+
 /// The model's nodes that a region does the work of, in the model's order.
 std::vector<Origin> origins_of(const Graph& graph, const Region& region);
 

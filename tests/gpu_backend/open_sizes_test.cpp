@@ -116,8 +116,8 @@ TEST_F(OpenSizes, ProductsTakeTheWidthThatSuitsTheirRows) {
 }
 
 TEST_F(OpenSizes, ProductsThatGateEachOtherDoSoToo) {
-  const Value x = dense(tokens(), 72);
-  const Value result = dense(maximum(dense(x, 384), 0) * dense(x, 384), 8);
+  const Value x = dense(tokens(), 512);
+  const Value result = dense(maximum(dense(x, 128), 0) * dense(x, 128), 8);
   EXPECT_EQ(functions_run(result, {{17, 17}, {40, 55}, {128, 127}}, "wgmma") > 1, capability() == 90);
 }
 

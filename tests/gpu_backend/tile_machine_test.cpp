@@ -168,7 +168,7 @@ TEST(TileMachine, LayersThatWereTunedApartStayApart) {
   for (const Graph& graph : {network_named("NormsFirst"), network_named("ShortHeads"), network_named("Gates")}) {
     const Selector untuned(nvidia(90), {});
     const Graph apart = run_passes(
-        graph, untuned, {.precision = Precision::F16, .disabled = {"merge-products", "fold-norms", "join-gates"}});
+        graph, untuned, {.precision = Precision::F16, .disabled = {"merge-products", "fold-norms", "join-products"}});
     Tuning tuning;
     for (const Region& region : regions_of(apart)) tuning[problem_name(apart, region)] = apart[region.root].kernel;
     const size_t layers = generate_steps(apart, untuned).each_inference.size();
@@ -221,7 +221,7 @@ TEST(TileMachine, AGateAndItsValuesFillTheirWavesTogether) {
     const auto layer = [&] { return matmul(x, random.weights({1024, 6144}, 1024)); };
     const Value values = maximum(layer(), 0);
     const Graph graph = run_passes(random.finish({is_gated ? values * layer() : values}), Selector(nvidia(90), {}),
-                                   {.precision = Precision::F16, .disabled = {"join-gates"}});
+                                   {.precision = Precision::F16, .disabled = {"join-products"}});
     EXPECT_EQ(graph.nodes.back().kernel, is_gated ? "wgmma 128x256" : "wgmma 128x192");
   }
 }

@@ -83,6 +83,15 @@ Graph bottlenecks(RandomGraph& random, int64_t scale) {
   return random.finish({padded_conv(random, x, 3, 1)});
 }
 
+/// With more tiles than multiprocessors, both of its pointwise layers are the tails of the layers before them.
+Graph tails(RandomGraph& random, int64_t scale) {
+  const Value x = padded_conv(random, random.input({2, 24, 9 * scale, 5 * scale + 4}), 128, 1);
+  const Value first = maximum(x + padded_conv(random, maximum(padded_conv(random, x, 64, 3), 0), 128, 1), 0);
+  const Value halved = biased_conv(random, first, {128, 128, 2, 1}, {.strides = {2, 1}}, {0, 0});
+  const Value second = padded_conv(random, halved * map(Function::Sigmoid, {halved}), 192, 1);
+  return random.finish({padded_conv(random, second, 3, 1)});
+}
+
 Graph odd_groups(RandomGraph& random, int64_t scale) {
   const Value x = padded_conv(random, random.input({2, 24, 2 * scale, 5}), 72, 1);
   return random.finish({padded_conv(random, x + padded_conv(random, x, 72, 3, 3), 7, 1)});
@@ -279,6 +288,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"Volumes", volumes, 1},
       {"Residual", residual, 1, true},
       {"Bottlenecks", bottlenecks, 1},
+      {"Tails", tails, 1, true},
       {"OddGroups", odd_groups, 1},
       {"Depthwise", depthwise, 2, true},
       {"Multiplier", multiplier, 3},

@@ -7,7 +7,8 @@
 //
 // Besides what product_layer.cpp defines for any architecture, the host defines ENTRY_PAGES (of sources), STEP_BYTES and
 // SLICE_BYTES (of weights), SUMS_IN_SLICE, MULTIPLY, SLOT_COLUMNS, and MATRICES: with 2, the sums of a twin product
-// follow those of the first.
+// follow those of the first. Unless TAIL_WIDTH is 0, it defines OWN(prepare), PACK_LEFT and MULTIPLY_TAIL, and the
+// epilogue is that of the tail.
 
 #define SLOT_ROW_BYTES (SLOT_COLUMNS * RESULT_ELEMENT_BYTES)
 #define LANE_SUMS (WIDTH * MATRICES / 2)
@@ -87,6 +88,61 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int
   if (IS_STAGED) store_block(pipeline, SLOT_ROW_BYTES, columns * 2 / pairs_in_word, words);
 }
 
+INLINE void OWN(finish_slots)(Pipeline* pipeline, const SUMS() * sums, const int width, const uint4 pixels[2], uint first_column,
+                              uint all_columns, float4 numbers, const float2 moments[2], uint peaks[2], PARAMETERS) {
+#pragma unroll
+  for (int column = 0; column < width; column += SLOT_COLUMNS) {
+    await_stage(&pipeline->results, LOADED);
+    const uint first_pair = (first_column + column) / 2;
+    if (column + SLOT_COLUMNS <= width) {
+      OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, pixels, first_pair, all_columns, numbers, moments, peaks,
+                        ARGUMENTS);
+    } else if (width % SLOT_COLUMNS != 0) {
+      OWN(finish_block)(pipeline, sums + column / 2, width % SLOT_COLUMNS, pixels, first_pair, all_columns, numbers, moments,
+                        peaks, ARGUMENTS);
+    }
+    pass_results_on(pipeline);
+  }
+}
+
+#if TAIL_WIDTH
+#define LEFT_WORDS (WIDTH * RESULT_ELEMENT_BYTES / 8)
+
+// The first product's results are packed as if to be stored, and so lie just as the tensor cores take a left operand.
+INLINE void OWN(work_on_tail)(Pipeline* pipeline, const SUMS() first[WIDTH / 2], const uint4 pixels[2], uint all_columns,
+                              float4 numbers, uint peaks[2], PARAMETERS) {
+  const int pairs_in_word = 2 / RESULT_ELEMENT_BYTES;
+  const float2 moments[2] = {0, 0};
+  uint left[LEFT_WORDS];
+#pragma unroll
+  for (int word = 0; word < LEFT_WORDS; ++word) {
+    float2 pairs[2];
+#pragma unroll
+    for (int which = 0; which < pairs_in_word; ++which) {
+      const SUMS()* own = first + (word / 2 * pairs_in_word + which) * 4 + word % 2 * 2;
+      pairs[which] = OWN(prepare)((SUMS(2))(own[0], own[1]), (word / 2 * 4 + lane_number() % 4) * pairs_in_word + which, ARGUMENTS);
+    }
+    left[word] = PACK_LEFT(pairs);
+    if (pairs_in_word == 1) peaks[word % 2] = peak_of_halves(peaks[word % 2], left[word]);
+  }
+  PIN_WORDS(left, LEFT_WORDS);
+#pragma unroll 1
+  for (uint column = 0, end = uniform(all_columns); column < end; column += TAIL_WIDTH) {
+    SUMS() sums[TAIL_WIDTH / 2];
+    CLEAR_SUMS(sums, TAIL_WIDTH / 2);
+    const Entry weights = take_entry(&pipeline->weights, pages_for(TAIL_WIDTH * WIDTH * RESULT_ELEMENT_BYTES));
+    begin_products();
+#pragma unroll
+    for (int slice = 0; slice < LEFT_WORDS / 4; ++slice) MULTIPLY_TAIL(sums, left + slice * 4, 0, matrix_at(weights.data) + slice * TAIL_WIDTH * 2);
+    commit_products();
+    await_all_products();
+    PIN_SUMS(sums, TAIL_WIDTH / 2);
+    free_operands(0, weights.empty);
+    OWN(finish_slots)(pipeline, sums, TAIL_WIDTH, pixels, column, all_columns, numbers, moments, peaks, ARGUMENTS);
+  }
+}
+#endif
+
 INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer, PARAMETERS) {
   const Stages stages = stages_of(product_of(tile));
   const uint boxes = uniform(tile->results.boxes);
@@ -110,20 +166,12 @@ INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, __g
       moments[row] = total_of_row(moments[row]);
       if (CENTRES_ROWS && is_far_off_centre(moments[row], numbers.s0)) peaks[row] = INFINITE_HALF;
     }
-#pragma unroll
-    for (int column = 0; column < WIDTH; column += SLOT_COLUMNS) {
-      await_stage(&pipeline->results, LOADED);
-      const uint first_pair = (tile->results.first.channel + column) / 2;
-      if (column + SLOT_COLUMNS <= WIDTH) {
-        OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, pixels, first_pair, all_columns, numbers, moments,
-                          peaks, ARGUMENTS);
-      } else if (WIDTH % SLOT_COLUMNS != 0) {
-        OWN(finish_block)(pipeline, sums + column / 2, WIDTH % SLOT_COLUMNS, pixels, first_pair, all_columns, numbers, moments,
-                          peaks, ARGUMENTS);
-      }
-      pass_results_on(pipeline);
-    }
-    if (CHECKS_HALVES || CENTRES_ROWS) report_overflows(tile, layer, box, peaks, status);
+#if TAIL_WIDTH
+    OWN(work_on_tail)(pipeline, sums, pixels, all_columns, numbers, peaks, ARGUMENTS);
+#else
+    OWN(finish_slots)(pipeline, sums, WIDTH, pixels, tile->results.first.channel, all_columns, numbers, moments, peaks, ARGUMENTS);
+#endif
+    if (CHECKS_HALVES || CENTRES_ROWS || TAIL_WIDTH) report_overflows(tile, layer, box, peaks, status);
   }
 }
 

@@ -47,14 +47,25 @@ INLINE void load_right_boxes(const ProductTile own, uint stage, int column, __gl
   }
 }
 
+INLINE void load_tail(Pipeline* pipeline, ulong first_weights, __global const Layer* layer) {
+  const uint bytes = layer->tail_bytes;
+  ulong from = first_weights + layer->to_second_weights;
+#pragma unroll 1
+  for (uint parts = layer->tail_parts; parts > 0; --parts, from += bytes) {
+    const Entry entry = claim_entry(&pipeline->weights, pages_for(bytes), bytes);
+    copy_bytes(entry.data, from, bytes, entry.full);
+  }
+}
+
 // Packed weights lie in memory as they will in their ring, but for other tiles' between its steps if it has a pitch.
 INLINE void product_load_weights(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer) {
   const ProductTile own = *product_of(tile);
   const ulong weights = tile->weights;
   const int column = tile->results.first.channel;
-  const bool has_twin = own.right_form == RIGHT_TWINS, is_packed = has_twin || own.right_form == RIGHT_PACKED;
+  const bool has_twin = own.right_form == RIGHT_TWINS, has_tail = own.right_form == RIGHT_WITH_TAIL;
+  const bool is_packed = has_twin || has_tail || own.right_form == RIGHT_PACKED;
   if (!is_packed) await_stage(&pipeline->queue, UNBLOCKED);
-  const ulong to_twin = has_twin ? layer->to_twin_weights : 0;
+  const ulong to_twin = has_twin ? layer->to_second_weights : 0;
   for (uint twin = 0; own.prefetches_weights && twin <= has_twin; ++twin) {
     prefetch_bytes(weights + twin * to_twin, own.stages * own.stage_bytes >> has_twin);
   }
@@ -75,6 +86,7 @@ INLINE void product_load_weights(Pipeline* pipeline, __local const Tile* tile, _
         load_right_boxes(own, stage, column, layer, entry);
       }
     }
+    if (has_tail) load_tail(pipeline, weights, layer);
   }
 }
 

@@ -109,7 +109,8 @@ double box_time(const ProductSizes& sizes, const Tiling& tiling) {
                                     (tiling.has_halo ? loads : stages) * kCyclesPerEntry + loads * kCyclesPerLoad,
                                     (loads * source_bytes(sizes, tiling) + weights) / kBytesPerCycle});
   const int64_t slots = ceil_div(tiling.width, std::min<int64_t>(tiling.slot_columns, kBlockColumns));
-  return static_cast<double>(summing + slots * kCyclesPerSlot + sums * kCyclesPerColumn);
+  const int64_t of_tail = tiling.tail_columns * (tiling.width / 16 + 2 * kCyclesPerColumn);
+  return static_cast<double>(summing + slots * kCyclesPerSlot + sums * kCyclesPerColumn + of_tail);
 }
 
 /// Joins boxes, and estimates the time.
@@ -125,7 +126,8 @@ void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   tiling.boxes = even_part(across, std::max<int64_t>(most, 1));
   // Wherever the ring starts them, all the stages must fit at once.
   const int64_t pages = ceil_div(tiling.stage_steps() * tiling.step_bytes, kPageBytes);
-  tiling.keeps_weights = (sizes.steps() / tiling.stage_steps() + 1) * pages - 1 <= kWeightPages;
+  tiling.keeps_weights =
+      tiling.tail_columns == 0 && (sizes.steps() / tiling.stage_steps() + 1) * pages - 1 <= kWeightPages;
   // Each width is one more function to build, so a narrow one has to gain more than a little.
   const bool is_narrowed = tiling.width == kNarrowSlot && sizes.extents[kChannel] > kNarrowSlot;
   const double tile =
@@ -192,7 +194,8 @@ std::vector<Tiling> alternatives_on_hopper(const Tiling& tiling, const PixelProd
   // Each function takes time to build.
   constexpr double kLeastGain = 1.2;
   std::vector<Tiling> alternatives;
-  if (!product.extents().is_open() || product.typical_sizes().groups > 1) return alternatives;
+  if (!product.extents().is_open() || tiling.tail_columns != 0 || product.typical_sizes().groups > 1)
+    return alternatives;
   for (const double factor : kFactors) {
     const ProductSizes sizes = product.sizes([&](Extent extent) {
       const auto scaled = static_cast<int64_t>(std::ceil(static_cast<double>(extent.typical()) * factor));
@@ -234,9 +237,7 @@ std::optional<Layout> shared_squares(const PixelProduct& product) {
 }
 
 /// As the weights will lie in their ring: all the steps of one tile's columns, then those of the next.
-Layout weights_in_squares(const Graph& /*graph*/, const PixelProduct& product, const Tiling& tiling) {
-  if (tiling.shares_weights) return shared_squares(product).value();
-  const int64_t width = tiling.width;
+Layout squares_by_tile(const PixelProduct& product, int64_t width) {
   const ProductSizes sizes = product.typical_sizes();
   std::vector<Layout::Level> levels = product.weight_steps();
   const int outputs = levels[0].axis;
@@ -254,6 +255,37 @@ Layout weights_in_squares(const Graph& /*graph*/, const PixelProduct& product, c
   const Layout layout(levels);
   return sizes.diagonal == 0 ? layout
                              : layout.diagonal(sizes.diagonal, is_sliced(sizes) ? kSliceChannels : kBlockColumns);
+}
+
+Layout weights_in_squares(const Graph& /*graph*/, const PixelProduct& product, const Tiling& tiling) {
+  return tiling.shares_weights ? shared_squares(product).value() : squares_by_tile(product, tiling.width);
+}
+
+/// The first product's results stay in registers, so a tile must have all their columns. What that saves is their way
+/// to memory and back, which counts only where they are narrow and many.
+std::optional<Layout> add_tail_on_hopper(Tiling& tiling, const PixelProduct& first, const PixelProduct& tail,
+                                         int64_t groups) {
+  constexpr int64_t kWidest = 2 * kBlockColumns;
+  constexpr int64_t kMostTailColumns = 1024;
+  const ProductSizes sizes = first.typical_sizes();
+  const int64_t columns = tail.typical_sizes().extents[kChannel];
+  const bool has_bytes = is_byte(sizes.type);
+  const bool has_types = has_bytes
+                             ? first.stages_bytes() && tail.stages_bytes()
+                             : sizes.type == DataType::F16 && tail.type() == DataType::F16 && !tail.stages_bytes();
+  const bool has_all_columns = sizes.groups == 1 && sizes.diagonal == 0 && tiling.width == sizes.extents[kChannel] &&
+                               tiling.width % kBlockColumns == 0 && tiling.width <= kWidest;
+  const bool fills_slots =
+      columns % kBlockColumns == 0 && columns <= kMostTailColumns && tail.result() && tail.result()->block == 0;
+  if (!has_types || !has_all_columns || !fills_slots || tiling.rows() <= kHalfRows ||
+      tile_count(sizes, tiling) * tiling.boxes <= groups) {
+    return std::nullopt;
+  }
+  tiling.tail_columns = columns;
+  tiling.tail_width = columns % kWidest == 0 ? kWidest : kBlockColumns;
+  tiling.slot_columns = slot_columns(tail, tiling.tail_width);
+  choose_boxes(sizes, tiling, groups);
+  return squares_by_tile(tail, tiling.tail_width);
 }
 
 void load_as_product(TileLayer& layer, const Tiling& tiling) {
@@ -291,6 +323,18 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
                    .width = width,
                    .form = kForms.at(sizes.right_form),
                    .block_bytes = blocks.at(sizes.right_form)});
+  snippet.define("TAIL_WIDTH", tiling.tail_width);
+  if (plan.tail) {
+    snippet.definitions["PACK_LEFT(pairs)"] =
+        is_byte(sizes.type) ? fmt::format("pack_bytes(pairs[0], pairs[1], {})", plan.tail->type() == DataType::I8)
+                            : "pack_halves(pairs[0])";
+    define_multiply(snippet, "MULTIPLY_TAIL",
+                    {.left = plan.tail->type(),
+                     .right = PixelProduct::factor_type(graph, plan.tail->product(), 1),
+                     .width = tiling.tail_width,
+                     .block_bytes = 8 * kSliceBytes,
+                     .holds_left = true});
+  }
   snippet.text += kHopperProductSource;
 }
 
@@ -305,7 +349,8 @@ Architecture::Products hopper_products() {
           alternatives_on_hopper,
           shared_squares,
           true,
-          true};
+          true,
+          add_tail_on_hopper};
 }
 
 Architecture::Strips hopper_strips() {

@@ -51,6 +51,10 @@ struct Architecture {
     std::optional<Layout> (*shared_layout)(const PixelProduct& product) = nullptr;
     bool sums_rows = false;    ///< Its workers can give the epilogue its `moments`.
     bool takes_twins = false;  ///< They can give it `twins`.
+    /// Makes one of the `tilings` of `first` go on to its tail, and gives the layout of the tail's weights. Nothing,
+    /// unless that is quicker than a layer for each.
+    std::optional<Layout> (*add_tail)(Tiling& tiling, const PixelProduct& first, const PixelProduct& tail,
+                                      int64_t groups) = nullptr;
   } products;
 
   struct Strips {

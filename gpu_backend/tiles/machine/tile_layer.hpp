@@ -67,7 +67,7 @@ struct TileLayer {
   Snippet snippet;
   std::vector<Snippet> alternatives;  ///< With the same operands, for some of the sizes.
   std::optional<ValueId> weights;
-  std::optional<ValueId> twin_weights;  ///< Those of a second product, in the same layout.
+  std::optional<ValueId> second_weights;  ///< Those of a twin or a tail.
   std::vector<ValueId> vectors;
   int64_t vector_columns = 0;  ///< Of all the vectors, in one result slot.
   std::variant<std::shared_ptr<const ProductPlan>, std::shared_ptr<const AttentionPlan>,

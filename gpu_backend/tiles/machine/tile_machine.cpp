@@ -147,8 +147,8 @@ records::Layer TileMachine::record_of(const LoadedTiles::Layer& layer, const Til
   const Snippet& snippet = layer.tiles->serving(values).snippet;
   const auto sizes = std::ranges::transform(snippet.symbols, record.sizes, [&](int symbol) { return values[symbol]; });
   std::ranges::copy(snippet.numbers, sizes.out);
-  if (const std::optional<ValueId> twin = layer.tiles->twin_weights)
-    record.to_twin_weights = addresses_.at(*twin) - addresses_.at(layer.tiles->weights.value());
+  if (const std::optional<ValueId> second = layer.tiles->second_weights)
+    record.to_second_weights = addresses_.at(*second) - addresses_.at(layer.tiles->weights.value());
   record.pointers[0] = addresses_.at(layer.region->root);
   std::ranges::transform(layer.region->inputs, record.pointers + 1,
                          [&](ValueId input) { return addresses_.at(input); });

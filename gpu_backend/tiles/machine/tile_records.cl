@@ -54,7 +54,8 @@ typedef struct {
   uint columns, ends[3];      // The extents of one batch of the result: along the channels, and x, image and y.
   uint sizes[10];             // The open dimensions that its function reads, and then its snippet's numbers.
   uint workspace;             // In bytes from this record.
-  ulong to_twin_weights;      // From the first product's.
+  ushort tail_parts, tail_bytes;  // The entries that a tail's weights come in.
+  ulong to_second_weights;      // From the first product's.
   ulong pointers[69];         // `out`, `in0`, `in1` and so on.
   int block_origins[64];  // Added to a tile's.
 } Layer;

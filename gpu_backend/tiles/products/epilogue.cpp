@@ -97,7 +97,7 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   };
 
   bind(product.product(), "sums");
-  if (region.products.size() == 2) bind(region.products[1], "twins");
+  if (has_twin_products(graph, region)) bind(region.products[1], "twins");
   const std::set<ValueId> operands = side_operands(graph, region);
   const ValueId left = graph[product.product()].inputs[0];
   const auto own_moment = [&](ValueId operand) {
@@ -137,6 +137,22 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
       "{1}  return (float2)({2}, {3});\n}}\n",
       source.index_type(), source.text(), results[0], results[1]);
   return epilogue;
+}
+
+std::string maps_before_tail(const Graph& graph, const Region& region, const PixelProduct& first) {
+  Emitter emitter(graph, region, FunctionAccuracy::OfHalves);
+  SourceWriter& source = emitter.source();
+  const Index pair = source.variable("pair", first.extents()[kChannel] / 2);
+  Points points;
+  for (const int lane : {0, 1}) {
+    points.push_back({first.position({pair * 2 + lane, 0, 0, 0, 0})});
+    emitter.bind(first.product(), points.back().position, fmt::format("sums.s{}", lane));
+  }
+  const ValueId left = graph[region.products[1]].inputs[0];
+  const Names results = emitter.values(first.stages_bytes() ? graph[left].inputs[0] : left, points);
+  return fmt::format(
+      "INLINE float2 OWN(prepare)(SUMS(2) sums, {} pair, PARAMETERS) {{\n{}  return (float2)({}, {});\n}}\n",
+      source.index_type(), source.text(), results[0], results[1]);
 }
 
 }  // namespace infer

@@ -36,4 +36,7 @@ struct Epilogue {
 /// With `sums_rows`, the function takes the left operand's `moments`: the sum of the row, and that of its squares.
 Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product, bool sums_rows);
 
+/// For a region that `has_tail_product`: the maps between its products, as the function OWN(prepare).
+std::string maps_before_tail(const Graph& graph, const Region& region, const PixelProduct& first);
+
 }  // namespace infer

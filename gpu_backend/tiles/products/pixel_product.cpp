@@ -62,9 +62,13 @@ bool PixelProduct::packs_weights(const Graph& graph, ValueId product) {
 std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& region) {
   const auto boxed_up = [&](bool is_flat) -> std::optional<PixelProduct> {
     PixelProduct product(graph, region.products[0], is_flat);
-    product.fixed_.matrices = std::ssize(region.products);
+    product.fixed_.matrices = has_twin_products(graph, region) ? 2 : 1;
     if (!product.box_operands(graph)) return std::nullopt;
-    product.box_result(graph, region.root);
+    if (has_tail_product(graph, region)) {
+      product.stages_bytes_ = graph[graph[region.products[1]].inputs[0]].is(Function::Quantize);
+    } else {
+      product.box_result(graph, region.root);
+    }
     return product;
   };
   const std::optional<PixelProduct> flat = boxed_up(true);
@@ -72,6 +76,12 @@ std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& r
   if (flat && (flat->result_ || !graph[region.root].storage.place)) return flat;
   const std::optional<PixelProduct> other = boxed_up(false);
   return !flat || (other && other->result_) ? other : flat;
+}
+
+PixelProduct PixelProduct::tail(const Graph& graph, const Region& region) const {
+  PixelProduct tail(graph, region.products[1], is_flat_);
+  tail.box_result(graph, region.root);
+  return tail;
 }
 
 PixelProduct::PixelProduct(const Graph& graph, ValueId product, bool is_flat)

@@ -54,10 +54,14 @@ class PixelProduct {
   static DataType factor_type(const Graph& graph, ValueId product, size_t operand = 0);
   /// Whether the right operand is reordered at load, and else comes in boxes as the left one does.
   static bool packs_weights(const Graph& graph, ValueId product);
-  /// For a region with one such product, or twins. Nothing, unless the copy engine can read its operands.
+  /// For a region with one such product, twins, or one with a tail. Nothing, unless the copy engine can read its
+  /// operands.
   static std::optional<PixelProduct> of(const Graph& graph, const Region& region);
   /// One that has only its sizes, however its operands lie.
   static PixelProduct without_boxes(const Graph& graph, ValueId product) { return {graph, product, false}; }
+
+  /// The tail of the region that this is of, over the same axes of pixels. It has the result, but no operands.
+  PixelProduct tail(const Graph& graph, const Region& region) const;
 
   ValueId product() const { return product_; }
   /// The left operand's `factor_type`.

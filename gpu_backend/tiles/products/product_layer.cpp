@@ -16,8 +16,10 @@ namespace {
 ///     HAS_MOMENTS, and CENTRES_ROWS, if the epilogue needs their means. Their length is then the first of its numbers
 ///     CHECKS_HALVES, and COLUMNS_FROM(columns, pair), of which two or more mean that the pair lies inside the result
 void define_product(Snippet& snippet, const Problem& problem, const ProductPlan& plan) {
-  const auto& [architecture, groups, product, tiling, epilogue, alternatives] = plan;
-  const ProductSizes sizes = product.typical_sizes();
+  const PixelProduct& product = plan.last();
+  const Tiling& tiling = plan.tiling;
+  const Epilogue& epilogue = plan.epilogue;
+  const ProductSizes sizes = plan.product.typical_sizes();
   snippet.define("WIDTH", tiling.width);
   if (tiling.strip == 0) snippet.define("SLICES", sizes.slices);
   snippet.definitions["SUMS(width)"] = is_byte(product.type()) ? "int##width" : "float##width";
@@ -40,7 +42,8 @@ void define_product(Snippet& snippet, const Problem& problem, const ProductPlan&
   const bool checks = problem.region.checks_halves && product.result() && !product.stages_bytes();
   // Open columns have no vectors, so those past the end are zeros and not what follows a vector in memory.
   const Extent columns = product.extents()[kChannel];
-  const bool overhangs = checks && !columns.is_open() && (tiling.strip != 0 || columns % tiling.width != 0);
+  const bool overhangs =
+      checks && !columns.is_open() && (tiling.strip != 0 || columns % tiling.width != 0) && !plan.tail;
   snippet.define("CHECKS_HALVES", checks ? 1 : 0);
   snippet.definitions["COLUMNS_FROM(columns, pair)"] = overhangs ? "((int)(columns) - (int)(pair) * 2)" : "2";
 }
@@ -52,12 +55,14 @@ TileLayer product_layer(const Problem& problem, const Tiling& tiling,
   const Graph& graph = problem.graph;
   // Reordering the weights has renumbered the values.
   const PixelProduct product = PixelProduct::of(graph, problem.region).value();
-  ProductPlan plan{
-      &architecture_of(problem.device), tile_groups(problem.device), product, tiling,
-      make_epilogue(graph, problem.region, product, product_tiles_sum_rows(graph, product.product(), problem.device))};
+  ProductPlan plan{&architecture_of(problem.device), tile_groups(problem.device), product, tiling};
+  if (tiling.tail_width != 0) plan.tail = product.tail(graph, problem.region);
+  const bool sums_rows = product_tiles_sum_rows(graph, product.product(), problem.device);
+  plan.epilogue = make_epilogue(graph, problem.region, plan.last(), sums_rows);
   TileLayer layer{.snippet = std::move(plan.epilogue.snippet)};
+  if (plan.tail) layer.snippet.text += maps_before_tail(graph, problem.region, product);
   if (!product.right()) layer.weights = graph[product.product()].inputs[1];
-  if (problem.region.products.size() == 2) layer.twin_weights = graph[problem.region.products[1]].inputs[1];
+  if (problem.region.products.size() == 2) layer.second_weights = graph[problem.region.products[1]].inputs[1];
   for (const Epilogue::Vector& vector : plan.epilogue.vectors) layer.vectors.push_back(vector.value);
   take_pointers_from_layer(layer.snippet, graph, problem.region);
   if (tiling.shares_weights) plan.alternatives = plan.architecture->products.alternatives(tiling, product, plan.groups);

@@ -37,11 +37,12 @@ class ProductCutter {
  public:
   ProductCutter(const ProductPlan& plan, SymbolValues values)
       : product_(plan.product),
+        last_(plan.last()),
         sizes_(product_.sizes_at(values)),
         tiling_(tiling_for(plan, sizes_, set_)),
         source_(product_.source(), values),
         right_(sized(product_.right(), values)),
-        result_(sized(product_.result(), values)),
+        result_(sized(last_.result(), values)),
         other_(sized(plan.epilogue.other, values)),
         accesses_(accesses_at(plan.epilogue.accesses, values)) {
     describe_layer(plan.epilogue);
@@ -74,6 +75,7 @@ class ProductCutter {
 
  private:
   int64_t slot_row_bytes() const { return tiling_.slot_columns * (product_.stages_bytes() ? 1 : 2); }
+  bool has_tail() const { return tiling_.tail_width != 0; }
   /// Of one step's packed weights.
   int64_t column_bytes() const { return sizes_.slices * kSliceBytes; }
 
@@ -89,7 +91,9 @@ class ProductCutter {
     for (records::TensorMap& map : set_.layer.maps) map.is_plain = tiling_.strip != 0 ? 1 : 0;
     std::ranges::transform(epilogue.vectors, tile_.vectors, &Epilogue::Vector::first_byte);
     std::ranges::copy(epilogue.numbers, set_.layer.numbers);
-    set_.layer.columns = sizes_.extents[kChannel];
+    set_.layer.columns = has_tail() ? tiling_.tail_columns : sizes_.extents[kChannel];
+    set_.layer.tail_bytes = tiling_.tail_width * tiling_.width * size_of(sizes_.type);
+    set_.layer.tail_parts = has_tail() ? tiling_.tail_columns / tiling_.tail_width : 0;
     std::copy(sizes_.extents.begin() + kX, sizes_.extents.end(), set_.layer.ends);
   }
 
@@ -97,11 +101,11 @@ class ProductCutter {
     records::Results& results = tile_.results;
     results.other_bytes = other_ ? tiling_.rows() * slot_row_bytes() : 0;
     results.box_width = tiling_.box[kX];
-    results.slots = ceil_div(tiling_.width, tiling_.slot_columns);
+    results.slots = ceil_div(has_tail() ? tiling_.tail_columns : tiling_.width, tiling_.slot_columns);
     results.slot_columns = tiling_.slot_columns;
     results.vectors = epilogue.vectors.size();
     results.is_staged = result_ ? 1 : 0;
-    const std::optional<BoxedTensor>& result = product_.result();
+    const std::optional<BoxedTensor>& result = last_.result();
     if (result && result->block != 0) results.block_shift = std::countr_zero<uint64_t>(result->block);
   }
 
@@ -120,8 +124,8 @@ class ProductCutter {
     own_.source_bytes = source_bytes(sizes_, tiling_);
     own_.box_bytes = tiling_.box_bytes;
     own_.rows = tiling_.rows();
-    // All the workers share out the strips.
-    own_.halves = tiling_.strip != 0 ? 2 : ceil_div(tiling_.rows(), kHalfRows);
+    // All the workers share out the strips, and take a tail's weights.
+    own_.halves = tiling_.strip != 0 || has_tail() ? 2 : ceil_div(tiling_.rows(), kHalfRows);
     own_.loads_deep = sizes_.slides[kImage].taps;
     own_.dilation_deep = sizes_.slides[kImage].dilation;
     own_.group_bytes = 8 * kRowBytes;
@@ -143,7 +147,9 @@ class ProductCutter {
     }
     own_.box_advance = tiling_.box[kX] * across.stride;
     own_.box_images = tiling_.box[kImage];
-    own_.right_form = sizes_.matrices == 2 ? records::RIGHT_TWINS : sizes_.right_form;
+    own_.right_form = sizes_.matrices == 2 ? records::RIGHT_TWINS
+                      : has_tail()         ? records::RIGHT_WITH_TAIL
+                                           : sizes_.right_form;
     own_.keeps_weights = tiling_.keeps_weights ? 1 : 0;
   }
 
@@ -160,7 +166,7 @@ class ProductCutter {
     return source;
   }
 
-  void add_tile(const Box& box, int64_t batch) {
+  void add_tile(Box box, int64_t batch) {
     const Box source = source_of(box);
     const int64_t column = batch % sizes_.groups * sizes_.extents[kChannel] + box[kChannel].low;
     own_.source = corner_of(source, source_.origin(batch));
@@ -185,6 +191,7 @@ class ProductCutter {
       right_->touch(set_, is_by_column ? Box{source[kChannel], box[kChannel]} : Box{box[kChannel], source[kChannel]},
                     batch);
     }
+    if (has_tail()) box[kChannel] = {0, tiling_.tail_columns - 1};
     if (result_) result_->touch(set_, box, batch);
     if (other_) other_->touch(set_, box, batch);
     const Range pairs{box[kChannel].low / 2, box[kChannel].high / 2};
@@ -192,6 +199,7 @@ class ProductCutter {
   }
 
   const PixelProduct& product_;
+  const PixelProduct& last_;
   TileSet set_;
   ProductSizes sizes_;
   Tiling tiling_;

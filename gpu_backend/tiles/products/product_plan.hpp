@@ -14,6 +14,10 @@ struct ProductPlan {
   Tiling tiling;
   Epilogue epilogue;
   std::vector<Tiling> alternatives;  ///< Those of its layer's other functions.
+  std::optional<PixelProduct> tail;
+
+  /// The one that the epilogue follows.
+  const PixelProduct& last() const { return tail ? *tail : product; }
 };
 
 }  // namespace infer

@@ -29,5 +29,5 @@ typedef struct {
 } ProductTile;
 
 // Constant weights are packed at load. A computed operand has its steps side by side in memory, or its columns.
-// Twins are two packed matrices, whose steps take turns in their ring.
-enum { RIGHT_PACKED, RIGHT_BY_COLUMN, RIGHT_BY_STEP, RIGHT_TWINS };
+// Twins are two packed matrices, whose steps take turns in their ring. A tail's follow the first product's.
+enum { RIGHT_PACKED, RIGHT_BY_COLUMN, RIGHT_BY_STEP, RIGHT_TWINS, RIGHT_WITH_TAIL };

@@ -78,20 +78,26 @@ std::optional<Target::Preference> product_tile_preference(const Graph& graph, Va
 
 std::vector<Configuration> product_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  if (!may_be_tiles(problem) || (region.products.size() != 1 && !takes_as_twins(problem)) ||
-      !product_tile_objection(graph, region.products[0], device).empty()) {
+  const Architecture& architecture = architecture_of(device);
+  const bool has_tail = architecture.products.add_tail != nullptr && has_tail_product(graph, region);
+  const auto is_fit = [&](ValueId one) { return product_tile_objection(problem.graph, one, problem.device).empty(); };
+  if (!may_be_tiles(problem) || (region.products.size() != 1 && !has_tail && !takes_as_twins(problem)) ||
+      !std::ranges::all_of(region.products, is_fit)) {
     return {};
   }
   const std::optional<PixelProduct> product = PixelProduct::of(graph, region);
   if (!product) return {};
 
-  const Architecture& architecture = architecture_of(device);
   const bool shares_weights = options.sharing != WeightSharing::None;
   std::vector<Tiling> tilings = architecture.products.tilings(*product, tile_groups(device), shares_weights);
   if (region.products.size() == 1) share_waves(graph, *product, tilings, tile_groups(device));
   std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
   std::vector<Configuration> configurations;
-  for (const Tiling& tiling : tilings) {
+  const std::optional<PixelProduct> tail = has_tail ? std::optional(product->tail(graph, region)) : std::nullopt;
+  for (Tiling& tiling : tilings) {
+    const std::optional<Layout> of_tail =
+        tail ? architecture.products.add_tail(tiling, *product, *tail, tile_groups(device)) : std::nullopt;
+    if (tail && !of_tail) continue;
     configurations.push_back({.name = fmt::format("{} {}", architecture.name, tiling.name(product->typical_sizes())),
                               .needs_weights = !product->right(),
                               .arithmetic = graph[product->product()].precision,
@@ -99,6 +105,8 @@ std::vector<Configuration> product_tiles(const Problem& problem) {
     if (product->right()) continue;
     configurations.back().weights = {PixelProduct::factor_type(graph, product->product(), 1),
                                      architecture.products.weight_layout(graph, *product, tiling)};
+    if (region.products.size() == 2)
+      configurations.back().second_weights = of_tail ? Storage{tail->type(), *of_tail} : configurations.back().weights;
   }
   return configurations;
 }

@@ -1,5 +1,5 @@
-// A gated layer multiplies the same rows by two matrices, and combines the results element by element. Where one kernel
-// can do both products, neither result goes to memory.
+// Where one kernel can do two products, the first one's result need not go to memory. They are a gate and its values,
+// or a convolution and the pointwise one that follows it.
 
 #include <map>
 
@@ -7,7 +7,7 @@
 
 namespace infer {
 
-Graph join_gates(Graph graph, const Target& target) {
+Graph join_products(Graph graph, const Target& target) {
   const Uses uses(graph);
   const std::vector<Region> regions = regions_of(graph);
   std::map<ValueId, std::vector<ValueId>> readers;  // For each stored value, the roots of the regions that read it.
@@ -23,7 +23,7 @@ Graph join_gates(Graph graph, const Target& target) {
     if (second.products.size() != 1 || target.is_tuned(graph, first) || target.is_tuned(graph, second)) continue;
     result.is_stored = false;
     const Region both = region_of(graph, second.root);
-    result.is_stored = !has_twin_products(graph, both) || !target.joins_twins(graph, both);
+    result.is_stored = !target.joins_products(graph, both);
   }
   return graph;
 }
