@@ -58,11 +58,11 @@ class Recomputer {
         const auto is_cheap = [&](ValueId reader) {
           return reader == root ||
                  (uses_.is_output(reader) && (is_emitted(graph_[reader]) || graph_[reader].is<View>()) &&
-                  is_pointwise(region_of(graph_, reader)) &&
+                  region_of(graph_, reader).is_pointwise() &&
                   element_count(graph_[reader].shape).typical() <= element_count(graph_[input].shape).typical());
         };
         if (!may_recompute(input) || !std::ranges::all_of(readers_[input], is_cheap)) continue;
-        if (const Region own = region_of(graph_, input); is_pointwise(own)) unstore(own);
+        if (const Region own = region_of(graph_, input); own.is_pointwise()) unstore(own);
       }
     }
   }
@@ -73,7 +73,7 @@ class Recomputer {
     constexpr size_t kMostMembers = 16;
     const auto is_small = [&](ValueId root) {
       const Region region = region_of(graph_, root);
-      return is_pointwise(region) && is_emitted(graph_[root]) && region.members.size() <= kMostMembers &&
+      return region.is_pointwise() && is_emitted(graph_[root]) && region.members.size() <= kMostMembers &&
              element_count(graph_[root].shape).typical() <= kMostElements;
     };
     if (may_recompute(value) && is_small(value) && std::ranges::all_of(readers_[value], is_small))
@@ -87,7 +87,6 @@ class Recomputer {
   }
 
   static bool is_emitted(const Node& node) { return node.is<Map>() || node.is<Concat>() || node.is<Gather>(); }
-  static bool is_pointwise(const Region& region) { return region.products.empty() && region.reductions.empty(); }
 
   bool may_recompute(ValueId value) const {
     const Node& node = graph_[value];

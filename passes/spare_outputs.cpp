@@ -15,8 +15,6 @@
 namespace infer {
 namespace {
 
-bool is_pointwise(const Region& region) { return region.products.empty() && region.reductions.empty(); }
-
 /// Whether it is stored as floats, by a kernel that could as well write halves.
 bool could_be_halves(const Node& node) {
   return node.storage.type == DataType::F32 && node.precision == Precision::F16 &&
@@ -44,7 +42,7 @@ class OutputSparer {
     std::map<ValueId, ValueId> leaders;
     for (const Region& region : regions_) {
       const ValueId output = region.root;
-      if (!uses_.is_output(output) || graph_[output].is_constant || !is_pointwise(region)) continue;
+      if (!uses_.is_output(output) || graph_[output].is_constant || !region.is_pointwise()) continue;
       if (const std::set<ValueId>& readers = readers_[output]; readers.empty()) {
         if (const std::optional<ValueId> attention = attention_beside(region)) leaders[output] = *attention;
       } else if (could_be_halves(graph_[output]) &&

@@ -28,30 +28,6 @@ bool narrows_to_halves(const Graph& graph, const Region& region) {
          !std::ranges::all_of(region.members, [&](ValueId member) { return only_moves(graph[member]); });
 }
 
-/// Whether all the members that depend on these values are maps of one shape.
-bool only_maps_follow(const Graph& graph, const Region& region, std::set<ValueId> derived, const Extents& shape) {
-  for (const ValueId member : region.members) {
-    if (std::ranges::none_of(graph[member].inputs, [&](ValueId value) { return derived.contains(value); })) continue;
-    if (!graph[member].is<Map>() || !surely_same_shape(graph[member].shape, shape)) return false;
-    derived.insert(member);
-  }
-  return true;
-}
-
-/// Whether each pixel of a convolution comes from all the channels of the same pixel.
-bool is_pointwise(const Graph& graph, ValueId convolution) {
-  const Node& node = graph[convolution];
-  const Conv& conv = *node.as<Conv>();
-  for (int axis = 2; axis < node.rank(); ++axis) {
-    if (!surely_equal(graph[node.inputs[1]].shape[axis], 1) || !surely_equal(conv.pads[axis - 2], 0) ||
-        conv.strides[axis - 2] != 1 || conv.spreads[axis - 2] != 1 ||
-        !surely_equal(node.shape[axis], graph[node.inputs[0]].shape[axis])) {
-      return false;
-    }
-  }
-  return conv.groups == 1;
-}
-
 }  // namespace
 
 Region region_of(const Graph& graph, ValueId root) {
@@ -84,48 +60,20 @@ std::vector<Region> regions_of(const Graph& graph) {
   return regions;
 }
 
+bool only_maps_follow(const Graph& graph, const Region& region, std::set<ValueId> derived, const Extents& shape) {
+  for (const ValueId member : region.members) {
+    if (std::ranges::none_of(graph[member].inputs, [&](ValueId value) { return derived.contains(value); })) continue;
+    if (!graph[member].is<Map>() || !surely_same_shape(graph[member].shape, shape)) return false;
+    derived.insert(member);
+  }
+  return true;
+}
+
 bool can_overwrite(const Graph& graph, const Region& region, ValueId input) {
   const Node& root = graph[region.root];
   if (!surely_same_shape(graph[input].shape, root.shape) || graph[input].storage != root.storage) return false;
   if (root.storage.place || graph[input].is_assembled) return false;
   return only_maps_follow(graph, region, {input}, root.shape);
-}
-
-bool has_twin_products(const Graph& graph, const Region& region) {
-  if (region.products.size() != 2) return false;
-  const Node& first = graph[region.products[0]];
-  const auto is_twin = [&](ValueId product) {
-    const Node& node = graph[product];
-    const Node& weights = graph[node.inputs[1]];
-    return node.is<MatMul>() && node.inputs[0] == first.inputs[0] && weights.is_constant && weights.rank() == 2 &&
-           node.precision == first.precision && surely_same_shape(node.shape, first.shape);
-  };
-  return std::ranges::all_of(region.products, is_twin) &&
-         only_maps_follow(graph, region, {region.products.begin(), region.products.end()}, first.shape);
-}
-
-bool has_tail_product(const Graph& graph, const Region& region) {
-  const auto is_conv = [&](ValueId product) { return graph[product].is<Conv>(); };
-  if (region.products.size() != 2 || !std::ranges::all_of(region.products, is_conv)) return false;
-  const ValueId tail = region.products[1];
-  const Extents& shape = graph[region.products[0]].shape;
-  std::set<ValueId> derived{region.products[0]};
-  const auto is_derived = [&](ValueId value) { return derived.contains(value); };
-  const auto is_for_channels = [&](ValueId value) {
-    const Node& node = graph[value];
-    const bool has_channels = node.rank() >= std::ssize(shape) - 1;
-    return node.is_constant &&
-           surely_equal(element_count(node.shape), has_channels ? node.shape.end()[1 - std::ssize(shape)] : Extent(1));
-  };
-  for (const ValueId member : region.members) {
-    const Node& node = graph[member];
-    if (member == tail || std::ranges::none_of(node.inputs, is_derived)) continue;
-    const auto may_be_read = [&](ValueId input) { return is_derived(input) || is_for_channels(input); };
-    if (member > graph[tail].inputs[0] || !node.is<Map>() || !std::ranges::all_of(node.inputs, may_be_read))
-      return false;
-    derived.insert(member);
-  }
-  return is_derived(graph[tail].inputs[0]) && is_pointwise(graph, tail);
 }
 
 std::vector<Origin> origins_of(const Graph& graph, const Region& region) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "graph/graph.hpp"
@@ -18,6 +19,8 @@ struct Region {
   std::vector<ValueId> products;  ///< The members that are a Conv or a MatMul.
   std::vector<ValueId> reductions;     ///< The members that are a Reduce.
   std::optional<ValueId> overwritten;  ///< The input whose memory the root takes, if any: see `can_overwrite`.
+
+  bool is_pointwise() const { return products.empty() && reductions.empty(); }
 };
 
 Region region_of(const Graph& graph, ValueId root);
@@ -25,16 +28,12 @@ Region region_of(const Graph& graph, ValueId root);
 /// The region of each stored value that needs a kernel, in an order in which they can run.
 std::vector<Region> regions_of(const Graph& graph);
 
+/// Whether all the members that depend on the `derived` values are maps of one shape.
+bool only_maps_follow(const Graph& graph, const Region& region, std::set<ValueId> derived, const Extents& shape);
+
 /// Whether the root could be written over one of the region's inputs, were that needed no longer: the two are stored
 /// alike, and each element of the input is read only for the same element of the root.
 bool can_overwrite(const Graph& graph, const Region& region, ValueId input);
-
-/// Whether its products are two linear layers of one shape over the same rows, which only maps lead from to the root.
-bool has_twin_products(const Graph& graph, const Region& region);
-
-/// Whether its products are a convolution and its tail: a pointwise one, which alone reads the first one's result,
-/// after maps whose other operands are constants of each channel.
-bool has_tail_product(const Graph& graph, const Region& region);
 
 /// The model's nodes that a region does the work of, in the model's order.
 std::vector<Origin> origins_of(const Graph& graph, const Region& region);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "gpu_backend/half_overflow.hpp"
+#include "graph/analysis/product_pairs.hpp"
 #include "graph/builder/expressions.hpp"
 #include "networks.hpp"
 #include "passes/pipeline.hpp"

@@ -14,6 +14,7 @@
 #include "gpu_backend/tiles/families.hpp"
 #include "gpu_backend/tiles/machine/tile_program.hpp"
 #include "gpu_backend/tiles/routines/routine_plan.hpp"
+#include "graph/analysis/product_pairs.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
 #include "networks.hpp"

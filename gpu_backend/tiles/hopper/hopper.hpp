@@ -14,5 +14,6 @@ inline constexpr int kPageBytes = 8192;
 /// The ring has one more, unless long vectors take its room.
 inline constexpr int kSourcePages = 9;
 inline constexpr int kWeightPages = 12;
+inline constexpr int64_t kMostBoxBytes = int64_t{kSourcePages / 2} * kPageBytes;
 
 }  // namespace infer

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "embedded/hopper_product.hpp"
 #include "embedded/hopper_product_loads.hpp"
@@ -8,217 +7,12 @@
 #include "embedded/product_record.hpp"
 #include "embedded/product_results.hpp"
 #include "gpu_backend/tiles/hopper/hopper.hpp"
+#include "gpu_backend/tiles/hopper/hopper_tilings.hpp"
 #include "gpu_backend/tiles/hopper/multiply.hpp"
 #include "gpu_backend/tiles/products/product_plan.hpp"
 
 namespace infer {
 namespace {
-
-constexpr int64_t kSliceChannels = 16;
-constexpr int64_t kNarrowSlot = 32;
-constexpr int64_t kMostBoxBytes = int64_t{kSourcePages / 2} * kPageBytes;
-
-/// Groups of at most 16 channels need only the 16 x 16 blocks on the diagonal: one for each slice of a step.
-bool is_sliced(const ProductSizes& sizes) {
-  return sizes.diagonal != 0 && sizes.diagonal <= kSliceChannels && sizes.type == DataType::F16;
-}
-
-int64_t slice_bytes(const ProductSizes& sizes, int64_t width) {
-  if (sizes.right_form == records::RIGHT_PACKED) return (is_sliced(sizes) ? kSliceChannels : width) * kSliceBytes;
-  return sizes.right_form == records::RIGHT_BY_COLUMN ? kSliceBytes : kSliceChannels * kRowBytes;
-}
-
-int64_t step_bytes(const ProductSizes& sizes, int64_t width) {
-  if (sizes.right_form == records::RIGHT_PACKED)
-    return (is_sliced(sizes) ? 4 : sizes.slices) * slice_bytes(sizes, width);
-  return round_up(width, sizes.right_form == records::RIGHT_BY_COLUMN ? 1 : kBlockColumns) * kRowBytes;
-}
-
-/// A tile's width is a multiple of this.
-int64_t least_width(bool has_bytes) { return has_bytes ? kBlockColumns : 8; }
-
-/// Those of the tiles that make up exactly so many columns.
-std::vector<int64_t> exact_widths(int64_t columns, int64_t least) {
-  std::vector<int64_t> widths;
-  for (int64_t width = least; width <= kWidestTile; width += least) {
-    const bool fills_slots = width >= kBlockColumns && width % kNarrowSlot == 0;
-    if (width == columns || (fills_slots && columns % width == 0)) widths.push_back(width);
-  }
-  return widths;
-}
-
-std::vector<int64_t> widths_of(const PixelProduct& product, const ProductSizes& sizes, bool may_narrow) {
-  if (sizes.diagonal != 0) return {kBlockColumns};
-  if (product.extents()[kChannel].is_open()) return {kBlockColumns, kWidestTile / 2, kWidestTile};
-  const int64_t least = least_width(is_byte(sizes.type) || product.stages_bytes());
-  const int64_t columns = sizes.extents[kChannel];
-  std::vector<int64_t> widths = exact_widths(round_up(columns, least), least);
-  // Narrow slots are slow, so they are only for columns that no wide tile divides.
-  if (columns % 128 == 0 || columns % 192 == 0)
-    std::erase_if(widths, [](int64_t width) { return width % kBlockColumns != 0; });
-  // A small product is done soonest if each multiprocessor loads little.
-  if (may_narrow && least <= kNarrowSlot && columns > kNarrowSlot && columns % kNarrowSlot == 0)
-    widths.push_back(kNarrowSlot);
-  // Tiles may hang over the result, but not over a group, nor past the last block of the epilogue's vectors.
-  for (const int64_t width : exact_widths(round_up(columns, kBlockColumns), kBlockColumns)) {
-    if (sizes.groups == 1 && width < columns && std::ranges::count(widths, width) == 0) widths.push_back(width);
-  }
-  return widths;
-}
-
-int64_t slot_columns(const PixelProduct& product, int64_t width) {
-  if (product.stages_bytes()) return width % kRowBytes == 0 ? kRowBytes : kBlockColumns;
-  if (width <= kNarrowSlot || (product.result() && product.result()->block == kNarrowSlot)) return kNarrowSlot;
-  // The copy engine cuts a last slot short only at the end of the result.
-  return width % kBlockColumns == 0 || surely_at_most(product.extents()[kChannel], width) ? kBlockColumns : kNarrowSlot;
-}
-
-/// The longest stages of which each ring holds three. `steps` divides those of a box.
-void choose_stages(const ProductSizes& sizes, int64_t steps, Tiling& tiling) {
-  constexpr int64_t kMostWrittenOut = 16;
-  const int64_t most = std::min(int64_t{kWeightPages / 3} * kPageBytes / tiling.step_bytes, kMostWrittenOut);
-  if (tiling.has_halo) {
-    tiling.stage_across = largest_divisor(sizes.slides[kX].taps, most);
-    if (tiling.stage_across != sizes.slides[kX].taps) return;
-    tiling.stage_down = largest_divisor(sizes.slides[kY].taps, most / tiling.stage_across);
-  } else {
-    tiling.stage_down =
-        largest_divisor(steps, std::min(most, int64_t{kSourcePages / 3} * kPageBytes / tiling.box_bytes));
-  }
-}
-
-/// In cycles of a multiprocessor.
-double box_time(const ProductSizes& sizes, const Tiling& tiling) {
-  constexpr int64_t kBytesPerCycle = 50;
-  constexpr int64_t kCyclesPerStage = 250;
-  constexpr int64_t kCyclesPerEntry = 450;
-  constexpr int64_t kCyclesPerLoad = 100;
-  constexpr int64_t kCyclesPerSlot = 216;
-  constexpr int64_t kCyclesPerColumn = 6;
-  const int64_t steps = sizes.steps();
-  const int64_t stages = steps / tiling.stage_steps();
-  const int64_t loads = source_loads(sizes, tiling);
-  const int64_t weights = steps * tiling.step_bytes / (tiling.keeps_weights ? tiling.boxes : 1);
-  // A narrow instruction waits for local memory.
-  const int64_t sums = tiling.width * sizes.matrices;
-  const int64_t instruction = is_sliced(sizes) ? 22 : std::max(sums / 2, 21 + sums / 4);
-  const int64_t each_half = steps * sizes.slices * instruction;
-
-  // The slowest of the tensor cores, one half's warps, the leader and the path from memory.
-  const int64_t summing = std::max({each_half * ceil_div(tiling.rows(), 64), each_half + stages * kCyclesPerStage,
-                                    (tiling.has_halo ? loads : stages) * kCyclesPerEntry + loads * kCyclesPerLoad,
-                                    (loads * source_bytes(sizes, tiling) + weights) / kBytesPerCycle});
-  const int64_t slots = ceil_div(tiling.width, std::min<int64_t>(tiling.slot_columns, kBlockColumns));
-  const int64_t of_tail = tiling.tail_columns * (tiling.width / 16 + 2 * kCyclesPerColumn);
-  return static_cast<double>(summing + slots * kCyclesPerSlot + sums * kCyclesPerColumn + of_tail);
-}
-
-/// Joins boxes, and estimates the time.
-void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
-  constexpr double kCyclesPerTile = 500;
-  constexpr double kLongestTileCycles = 12000;
-  constexpr int64_t kFewestWaves = 2;
-  tiling.boxes = 1;
-  tiling.keeps_weights = false;
-  const int64_t across = ceil_div(sizes.extents[kX], tiling.box[kX]);
-  const int64_t most = std::min(static_cast<int64_t>(kLongestTileCycles / box_time(sizes, tiling)),
-                                tile_count(sizes, tiling) / (kFewestWaves * groups));
-  tiling.boxes = even_part(across, std::max<int64_t>(most, 1));
-  // Wherever the ring starts them, all the stages must fit at once.
-  const int64_t pages = ceil_div(tiling.stage_steps() * tiling.step_bytes, kPageBytes);
-  tiling.keeps_weights =
-      tiling.tail_columns == 0 && (sizes.steps() / tiling.stage_steps() + 1) * pages - 1 <= kWeightPages;
-  // Each width is one more function to build, so a narrow one has to gain more than a little.
-  const bool is_narrowed = tiling.width == kNarrowSlot && sizes.extents[kChannel] > kNarrowSlot;
-  const double tile =
-      box_time(sizes, tiling) * static_cast<double>(tiling.boxes) + kCyclesPerTile * (is_narrowed ? 2 : 1);
-  tiling.cycles = cycles_in_waves(sizes, tiling, tile, groups);
-}
-
-bool can_share_weights(const PixelProduct& product, const ProductSizes& sizes) {
-  constexpr int64_t kMostWeights = int64_t{1} << 30;
-  const int64_t columns = shared_columns(sizes);
-  return sizes.right_form == records::RIGHT_PACKED && sizes.diagonal == 0 && !is_byte(sizes.type) &&
-         !product.stages_bytes() && columns * kRowBytes <= UINT16_MAX * kStepUnitBytes &&
-         sizes.groups * columns * sizes.steps() <= kMostWeights / kRowBytes;
-}
-
-std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& sizes, int64_t groups, bool may_narrow,
-                               bool shares_weights) {
-  const int64_t steps = product.source().extents[kChannel].is_open() ? 1 : sizes.steps();
-  const bool has_twins = sizes.matrices == 2;
-  std::vector<Tiling> tilings;
-  for (const auto& [has_halo, most_rows] : {std::pair(false, 128), {false, 64}, {true, 128}, {true, 64}}) {
-    const std::optional<Tiling> shape = with_best_box(
-        sizes, {.width = kBlockColumns, .has_halo = has_halo, .box_bytes = kMostBoxBytes, .most_rows = most_rows});
-    if (!shape) continue;
-    for (const int64_t width : widths_of(product, sizes, may_narrow)) {
-      Tiling tiling = *shape;
-      tiling.box[kChannel] = tiling.width = width;
-      tiling.box_bytes = round_up(source_bytes(sizes, tiling), kPageBytes);
-      tiling.step_bytes = step_bytes(sizes, width * sizes.matrices);
-      tiling.slot_columns = slot_columns(product, width);
-      tiling.shares_weights = (shares_weights || has_twins) && can_share_weights(product, sizes) &&
-                              round_up(sizes.extents[kChannel], width) <= shared_columns(sizes);
-      // Only that layout lets two matrices' columns follow each other in the ring.
-      if (has_twins && (!tiling.shares_weights || width * 2 > kWidestTile)) continue;
-      choose_stages(sizes, steps, tiling);
-      choose_boxes(sizes, tiling, groups);
-      tilings.push_back(tiling);
-    }
-  }
-  return tilings;
-}
-
-std::vector<Tiling> hopper_tilings(const PixelProduct& product, int64_t groups, bool shares_weights) {
-  // An open product may turn out large, and with shared weights its width can follow its sizes.
-  const bool is_open = product.extents().is_open();
-  return tilings_at(product, product.typical_sizes(), groups, !is_open, is_open || shares_weights);
-}
-
-Tiling refitted_on_hopper(const Tiling& tiling, const ProductSizes& sizes, int64_t groups) {
-  // Its own box serves any sizes.
-  std::vector tilings{tiling};
-  for (const int64_t most_rows : {128, 64}) {
-    Tiling other = tiling;
-    other.most_rows = most_rows;
-    if (const std::optional<Tiling> best = with_best_box(sizes, other)) tilings.push_back(*best);
-  }
-  for (Tiling& one : tilings) choose_boxes(sizes, one, groups);
-  return std::ranges::min(tilings, {}, &Tiling::cycles);
-}
-
-std::vector<Tiling> alternatives_on_hopper(const Tiling& tiling, const PixelProduct& product, int64_t groups) {
-  // From the typical size to the ends of a class of two dimensions, and half way there.
-  constexpr std::array kFactors{1.0 / 8, 8.0, 1.0 / 3, 3.0};
-  // Each function takes time to build.
-  constexpr double kLeastGain = 1.2;
-  std::vector<Tiling> alternatives;
-  if (!product.extents().is_open() || tiling.tail_columns != 0 || product.typical_sizes().groups > 1)
-    return alternatives;
-  for (const double factor : kFactors) {
-    const ProductSizes sizes = product.sizes([&](Extent extent) {
-      const auto scaled = static_cast<int64_t>(std::ceil(static_cast<double>(extent.typical()) * factor));
-      return std::clamp(scaled, extent.range().low, extent.range().high);
-    });
-    std::vector<Tiling> tilings = tilings_at(product, sizes, groups, factor < 1, true);
-    std::erase_if(tilings, [](const Tiling& other) { return !other.shares_weights; });
-    const auto best = std::ranges::min_element(tilings, {}, &Tiling::cycles);
-    const auto loses = [&](const Tiling& known) {
-      return best->cycles * kLeastGain < refitted_on_hopper(known, sizes, groups).cycles;
-    };
-    if (best != tilings.end() && loses(tiling) && std::ranges::all_of(alternatives, loses))
-      alternatives.push_back(*best);
-  }
-  return alternatives;
-}
-
-std::string_view objection_on_hopper(const Graph& graph, ValueId product, int /*capability*/) {
-  const Contraction problem(graph, product);
-  const bool has_groups = graph[product].is<Conv>() && problem.batches() > 1 && !has_small_groups(graph, product);
-  const int64_t least = least_width(graph[product].precision == Precision::Int8);
-  return has_groups && exact_widths(problem.columns(), least).empty() ? "no tile is as wide as its groups" : "";
-}
 
 /// All the steps of one group, then those of the next. So a product whose depth is split into groups has the bytes of
 /// the whole one.
@@ -237,7 +31,9 @@ std::optional<Layout> shared_squares(const PixelProduct& product) {
 }
 
 /// As the weights will lie in their ring: all the steps of one tile's columns, then those of the next.
-Layout squares_by_tile(const PixelProduct& product, int64_t width) {
+Layout weights_in_squares(const Graph& /*graph*/, const PixelProduct& product, const Tiling& tiling) {
+  if (tiling.shares_weights) return shared_squares(product).value();
+  const int64_t width = tiling.width;
   const ProductSizes sizes = product.typical_sizes();
   std::vector<Layout::Level> levels = product.weight_steps();
   const int outputs = levels[0].axis;
@@ -255,37 +51,6 @@ Layout squares_by_tile(const PixelProduct& product, int64_t width) {
   const Layout layout(levels);
   return sizes.diagonal == 0 ? layout
                              : layout.diagonal(sizes.diagonal, is_sliced(sizes) ? kSliceChannels : kBlockColumns);
-}
-
-Layout weights_in_squares(const Graph& /*graph*/, const PixelProduct& product, const Tiling& tiling) {
-  return tiling.shares_weights ? shared_squares(product).value() : squares_by_tile(product, tiling.width);
-}
-
-/// The first product's results stay in registers, so a tile must have all their columns. What that saves is their way
-/// to memory and back, which counts only where they are narrow and many.
-std::optional<Layout> add_tail_on_hopper(Tiling& tiling, const PixelProduct& first, const PixelProduct& tail,
-                                         int64_t groups) {
-  constexpr int64_t kWidest = 2 * kBlockColumns;
-  constexpr int64_t kMostTailColumns = 1024;
-  const ProductSizes sizes = first.typical_sizes();
-  const int64_t columns = tail.typical_sizes().extents[kChannel];
-  const bool has_bytes = is_byte(sizes.type);
-  const bool has_types = has_bytes
-                             ? first.stages_bytes() && tail.stages_bytes()
-                             : sizes.type == DataType::F16 && tail.type() == DataType::F16 && !tail.stages_bytes();
-  const bool has_all_columns = sizes.groups == 1 && sizes.diagonal == 0 && tiling.width == sizes.extents[kChannel] &&
-                               tiling.width % kBlockColumns == 0 && tiling.width <= kWidest;
-  const bool fills_slots =
-      columns % kBlockColumns == 0 && columns <= kMostTailColumns && tail.result() && tail.result()->block == 0;
-  if (!has_types || !has_all_columns || !fills_slots || tiling.rows() <= kHalfRows ||
-      tile_count(sizes, tiling) * tiling.boxes <= groups) {
-    return std::nullopt;
-  }
-  tiling.tail_columns = columns;
-  tiling.tail_width = columns % kWidest == 0 ? kWidest : kBlockColumns;
-  tiling.slot_columns = slot_columns(tail, tiling.tail_width);
-  choose_boxes(sizes, tiling, groups);
-  return squares_by_tile(tail, tiling.tail_width);
 }
 
 void load_as_product(TileLayer& layer, const Tiling& tiling) {
@@ -341,16 +106,16 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
 }  // namespace
 
 Architecture::Products hopper_products() {
-  return {objection_on_hopper,
-          hopper_tilings,
-          refitted_on_hopper,
-          weights_in_squares,
-          write_hopper_product,
-          alternatives_on_hopper,
-          shared_squares,
-          true,
-          true,
-          add_tail_on_hopper};
+  return {.objection = objection_on_hopper,
+          .tilings = hopper_tilings,
+          .refitted = refitted_on_hopper,
+          .weight_layout = weights_in_squares,
+          .write_work = write_hopper_product,
+          .alternatives = alternatives_on_hopper,
+          .shared_layout = shared_squares,
+          .add_tail = add_tail_on_hopper,
+          .sums_rows = true,
+          .takes_twins = true};
 }
 
 Architecture::Strips hopper_strips() {

@@ -49,12 +49,10 @@ struct Architecture {
     std::vector<Tiling> (*alternatives)(const Tiling& tiling, const PixelProduct& product, int64_t groups) = nullptr;
     /// The `weight_layout` of such tilings, if the product can have any.
     std::optional<Layout> (*shared_layout)(const PixelProduct& product) = nullptr;
+    /// Makes one of the `tilings` of `first` go on to its tail, if that is quicker than a layer for each.
+    bool (*add_tail)(Tiling& tiling, const PixelProduct& first, const PixelProduct& tail, int64_t groups) = nullptr;
     bool sums_rows = false;    ///< Its workers can give the epilogue its `moments`.
     bool takes_twins = false;  ///< They can give it `twins`.
-    /// Makes one of the `tilings` of `first` go on to its tail, and gives the layout of the tail's weights. Nothing,
-    /// unless that is quicker than a layer for each.
-    std::optional<Layout> (*add_tail)(Tiling& tiling, const PixelProduct& first, const PixelProduct& tail,
-                                      int64_t groups) = nullptr;
   } products;
 
   struct Strips {

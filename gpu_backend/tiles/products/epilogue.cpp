@@ -7,6 +7,7 @@
 
 #include "gpu_backend/codegen/scalar.hpp"
 #include "graph/analysis/moments.hpp"
+#include "graph/analysis/product_pairs.hpp"
 
 namespace infer {
 namespace {

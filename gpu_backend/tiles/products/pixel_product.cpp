@@ -4,6 +4,7 @@
 
 #include "gpu_backend/configuration.hpp"
 #include "graph/analysis/contraction.hpp"
+#include "graph/analysis/product_pairs.hpp"
 
 namespace infer {
 namespace {

@@ -147,9 +147,9 @@ class ProductCutter {
     }
     own_.box_advance = tiling_.box[kX] * across.stride;
     own_.box_images = tiling_.box[kImage];
-    own_.right_form = sizes_.matrices == 2 ? records::RIGHT_TWINS
-                      : has_tail()         ? records::RIGHT_WITH_TAIL
-                                           : sizes_.right_form;
+    own_.right_form = sizes_.right_form;
+    if (sizes_.matrices == 2) own_.right_form = records::RIGHT_TWINS;
+    if (has_tail()) own_.right_form = records::RIGHT_WITH_TAIL;
     own_.keeps_weights = tiling_.keeps_weights ? 1 : 0;
   }
 

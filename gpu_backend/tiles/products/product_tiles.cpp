@@ -3,6 +3,7 @@
 #include "gpu_backend/codegen/dot_routine.hpp"
 #include "gpu_backend/tiles/families.hpp"
 #include "gpu_backend/tiles/products/product_layer.hpp"
+#include "graph/analysis/product_pairs.hpp"
 
 namespace infer {
 namespace {
@@ -25,11 +26,21 @@ void share_waves(const Graph& graph, const PixelProduct& product, std::vector<Ti
   }
 }
 
-/// The decoder's tiles can stand in only for a single product, so twins with a few rows stay apart.
-bool takes_as_twins(const Problem& problem) {
+bool accepts(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  return architecture_of(device).products.takes_twins && has_twin_products(graph, region) &&
-         surely_less(kMostDotRows, Contraction(graph, region.products[0]).rows());
+  const auto is_fit = [&](ValueId one) { return product_tile_objection(problem.graph, one, problem.device).empty(); };
+  if (!may_be_tiles(problem) || !std::ranges::all_of(region.products, is_fit)) return false;
+  const Architecture::Products& products = architecture_of(device).products;
+  if (has_tail_product(graph, region)) return products.add_tail != nullptr;
+  // The decoder's tiles can stand in only for a single product, so twins with a few rows stay apart.
+  if (has_twin_products(graph, region))
+    return products.takes_twins && surely_less(kMostDotRows, Contraction(graph, region.products[0]).rows());
+  return region.products.size() == 1;
+}
+
+Storage weights_for(const Problem& problem, const PixelProduct& product, const Tiling& tiling) {
+  return {PixelProduct::factor_type(problem.graph, product.product(), 1),
+          architecture_of(problem.device).products.weight_layout(problem.graph, product, tiling)};
 }
 
 TileLayer layer_of(const Problem& problem, const Tiling& tiling) {
@@ -78,35 +89,27 @@ std::optional<Target::Preference> product_tile_preference(const Graph& graph, Va
 
 std::vector<Configuration> product_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
-  const Architecture& architecture = architecture_of(device);
-  const bool has_tail = architecture.products.add_tail != nullptr && has_tail_product(graph, region);
-  const auto is_fit = [&](ValueId one) { return product_tile_objection(problem.graph, one, problem.device).empty(); };
-  if (!may_be_tiles(problem) || (region.products.size() != 1 && !has_tail && !takes_as_twins(problem)) ||
-      !std::ranges::all_of(region.products, is_fit)) {
-    return {};
-  }
-  const std::optional<PixelProduct> product = PixelProduct::of(graph, region);
+  const std::optional<PixelProduct> product = accepts(problem) ? PixelProduct::of(graph, region) : std::nullopt;
   if (!product) return {};
 
+  const Architecture& architecture = architecture_of(device);
   const bool shares_weights = options.sharing != WeightSharing::None;
   std::vector<Tiling> tilings = architecture.products.tilings(*product, tile_groups(device), shares_weights);
   if (region.products.size() == 1) share_waves(graph, *product, tilings, tile_groups(device));
   std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
+  std::optional<PixelProduct> tail;
+  if (has_tail_product(graph, region)) tail = product->tail(graph, region);
   std::vector<Configuration> configurations;
-  const std::optional<PixelProduct> tail = has_tail ? std::optional(product->tail(graph, region)) : std::nullopt;
   for (Tiling& tiling : tilings) {
-    const std::optional<Layout> of_tail =
-        tail ? architecture.products.add_tail(tiling, *product, *tail, tile_groups(device)) : std::nullopt;
-    if (tail && !of_tail) continue;
-    configurations.push_back({.name = fmt::format("{} {}", architecture.name, tiling.name(product->typical_sizes())),
-                              .needs_weights = !product->right(),
-                              .arithmetic = graph[product->product()].precision,
-                              .generate = [tiling](const Problem& ready) { return layer_of(ready, tiling); }});
-    if (product->right()) continue;
-    configurations.back().weights = {PixelProduct::factor_type(graph, product->product(), 1),
-                                     architecture.products.weight_layout(graph, *product, tiling)};
+    if (tail && !architecture.products.add_tail(tiling, *product, *tail, tile_groups(device))) continue;
+    Configuration& one = configurations.emplace_back(
+        Configuration{.name = fmt::format("{} {}", architecture.name, tiling.name(product->typical_sizes())),
+                      .needs_weights = !product->right(),
+                      .arithmetic = graph[product->product()].precision,
+                      .generate = [tiling](const Problem& ready) { return layer_of(ready, tiling); }});
+    if (!product->right()) one.weights = weights_for(problem, *product, tiling);
     if (region.products.size() == 2)
-      configurations.back().second_weights = of_tail ? Storage{tail->type(), *of_tail} : configurations.back().weights;
+      one.second_weights = tail ? weights_for(problem, *tail, {.width = tiling.tail_width}) : one.weights;
   }
   return configurations;
 }
