@@ -72,7 +72,7 @@ std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& r
     }
     return product;
   };
-  const std::optional<PixelProduct> flat = boxed_up(true);
+  std::optional<PixelProduct> flat = boxed_up(true);
   // A result that is scattered into a larger image needs the axes of its own.
   if (flat && (flat->result_ || !graph[region.root].storage.place)) return flat;
   const std::optional<PixelProduct> other = boxed_up(false);
