@@ -1,9 +1,9 @@
 // Two pointwise convolutions that are added, as a bottleneck's last one and its shortcut are, become one over the
 // channels of both. Neither result then goes to memory and back.
 
-#include <algorithm>
 #include <optional>
 
+#include "graph/analysis/pointwise.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
 #include "passes/magnitudes.hpp"
@@ -19,22 +19,8 @@ struct Branch {
 };
 
 bool is_pointwise_layer(const Graph& graph, const Node& node) {
-  const Conv* parameters = node.as<Conv>();
-  if (parameters == nullptr || node.is_constant || node.type != DataType::F32 || parameters->groups != 1) return false;
-  const Node& weights = graph[node.inputs[1]];
-  for (int axis = 2; axis < node.rank(); ++axis) {
-    const Extent span = (node.shape[axis] - 1) * parameters->strides[axis - 2] + 1;
-    if (!surely_equal(weights.shape[axis], 1) || !surely_equal(parameters->pads[axis - 2], 0) ||
-        parameters->spreads[axis - 2] != 1 || !surely_at_most(span, graph[node.inputs[0]].shape[axis])) {
-      return false;
-    }
-  }
-  return weights.is_constant;
-}
-
-bool skips_pixels(const Graph& graph, const Node& layer) {
-  const Extents& input = graph[layer.inputs[0]].shape;
-  return !std::equal(input.begin() + 2, input.end(), layer.shape.begin() + 2, surely_equal);
+  return node.is<Conv>() && !node.is_constant && node.type == DataType::F32 && has_pointwise_window(graph, node) &&
+         graph[node.inputs[1]].is_constant;
 }
 
 /// The pixels that a pointwise convolution reads.

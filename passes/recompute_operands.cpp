@@ -2,7 +2,6 @@
 // Where a kernel can compute its operands as it loads them, the chain gets shorter by doing that small work again.
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 #include <set>
 
@@ -14,11 +13,8 @@ namespace {
 
 class Recomputer {
  public:
-  Recomputer(Graph& graph, const Target& target) : graph_(graph), target_(target), uses_(graph) {
-    for (const Region& region : regions_of(graph)) {
-      for (const ValueId input : region.inputs) readers_[input].insert(region.root);
-    }
-  }
+  Recomputer(Graph& graph, const Target& target)
+      : graph_(graph), target_(target), uses_(graph), readers_(readers_among(regions_of(graph))) {}
 
   void run() {
     bool is_chain = false;
@@ -111,7 +107,7 @@ class Recomputer {
   Graph& graph_;
   const Target& target_;
   Uses uses_;
-  std::map<ValueId, std::set<ValueId>> readers_;  ///< For each stored value, the roots of the regions that read it.
+  RegionReaders readers_;
 };
 
 }  // namespace

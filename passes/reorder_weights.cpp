@@ -1,3 +1,4 @@
+#include "graph/analysis/product_pairs.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
@@ -18,10 +19,11 @@ void absorb_maps(Graph& graph, const Uses& uses, ValueId reorder) {
 Graph reorder_weights(const Graph& graph, const Target& target) {
   std::vector<Target::Choice> wanted(graph.size());
   for (const Region& region : regions_of(graph)) {
-    if (region.products.empty()) continue;
-    Target::Choice choice = wanted[region.products[0]] = target.select(graph, region);
-    choice.weights = choice.second_weights;
-    if (region.products.size() == 2) wanted[region.products[1]] = choice;
+    const bool is_pair = has_twin_products(graph, region) || has_tail_product(graph, region);
+    if (region.products.size() != 1 && !is_pair) continue;
+    const Target::Choice choice = target.select(graph, region);
+    wanted[region.products[0]] = choice;
+    if (is_pair) wanted[region.products[1]] = {.weights = choice.second_weights, .arithmetic = choice.arithmetic};
   }
 
   Reorders reorders;

@@ -29,9 +29,9 @@ ValueId behind_views(const Graph& graph, ValueId value) {
 
 class OutputSparer {
  public:
-  OutputSparer(Graph& graph, const Target& target) : graph_(graph), uses_(graph), regions_(regions_of(graph)) {
+  OutputSparer(Graph& graph, const Target& target)
+      : graph_(graph), uses_(graph), regions_(regions_of(graph)), readers_(readers_among(regions_)) {
     for (const Region& region : regions_) {
-      for (const ValueId input : region.inputs) readers_[input].insert(region.root);
       if (region.products.size() == 2 && !target.recomputes_operands(graph, region.root))
         attentions_.insert(region.root);
     }
@@ -90,8 +90,8 @@ class OutputSparer {
   Graph& graph_;
   Uses uses_;
   std::vector<Region> regions_;
-  std::map<ValueId, std::set<ValueId>> readers_;  ///< For each stored value, the roots of the regions that read it.
-  std::set<ValueId> attentions_;                  ///< The roots of those whose kernels load halves.
+  RegionReaders readers_;
+  std::set<ValueId> attentions_;  ///< The roots of those whose kernels load halves.
 };
 
 }  // namespace

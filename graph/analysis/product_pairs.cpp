@@ -3,24 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "graph/analysis/pointwise.hpp"
+
 namespace infer {
-namespace {
-
-/// Whether each pixel of a convolution comes from all the channels of the same pixel.
-bool keeps_each_pixel(const Graph& graph, ValueId convolution) {
-  const Node& node = graph[convolution];
-  const Conv& conv = *node.as<Conv>();
-  for (int axis = 2; axis < node.rank(); ++axis) {
-    if (!surely_equal(graph[node.inputs[1]].shape[axis], 1) || !surely_equal(conv.pads[axis - 2], 0) ||
-        conv.strides[axis - 2] != 1 || conv.spreads[axis - 2] != 1 ||
-        !surely_equal(node.shape[axis], graph[node.inputs[0]].shape[axis])) {
-      return false;
-    }
-  }
-  return conv.groups == 1;
-}
-
-}  // namespace
 
 bool has_twin_products(const Graph& graph, const Region& region) {
   if (region.products.size() != 2) return false;
@@ -56,7 +41,8 @@ bool has_tail_product(const Graph& graph, const Region& region) {
       return false;
     derived.insert(member);
   }
-  return is_derived(graph[tail].inputs[0]) && keeps_each_pixel(graph, tail);
+  return is_derived(graph[tail].inputs[0]) && has_pointwise_window(graph, graph[tail]) &&
+         !skips_pixels(graph, graph[tail]) && std::ranges::max(graph[tail].as<Conv>()->strides) == 1;
 }
 
 }  // namespace infer

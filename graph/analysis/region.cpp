@@ -60,6 +60,14 @@ std::vector<Region> regions_of(const Graph& graph) {
   return regions;
 }
 
+RegionReaders readers_among(const std::vector<Region>& regions) {
+  RegionReaders readers;
+  for (const Region& region : regions) {
+    for (const ValueId input : region.inputs) readers[input].insert(region.root);
+  }
+  return readers;
+}
+
 bool only_maps_follow(const Graph& graph, const Region& region, std::set<ValueId> derived, const Extents& shape) {
   for (const ValueId member : region.members) {
     if (std::ranges::none_of(graph[member].inputs, [&](ValueId value) { return derived.contains(value); })) continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <vector>
@@ -27,6 +28,10 @@ Region region_of(const Graph& graph, ValueId root);
 
 /// The region of each stored value that needs a kernel, in an order in which they can run.
 std::vector<Region> regions_of(const Graph& graph);
+
+/// For each stored value, the roots of the regions that read it.
+using RegionReaders = std::map<ValueId, std::set<ValueId>>;
+RegionReaders readers_among(const std::vector<Region>& regions);
 
 /// Whether all the members that depend on the `derived` values are maps of one shape.
 bool only_maps_follow(const Graph& graph, const Region& region, std::set<ValueId> derived, const Extents& shape);

@@ -34,9 +34,9 @@ struct Tiling {
   int64_t stage_down = 1;
   /// Each step's weights lie together for all the columns of a group, so that tiles of any width can read them.
   bool shares_weights = false;
-  int64_t depth_warps = 1;  ///< Those that have the same results, and share out the slices of each step.
-  int64_t tail_columns = 0;
-  int64_t tail_width = 0;  ///< Those of them that are summed at a time.
+  int64_t depth_warps = 1;   ///< Those that have the same results, and share out the slices of each step.
+  int64_t tail_columns = 0;  ///< 0 for a product without a tail.
+  int64_t tail_width = 0;    ///< Those of them that are summed at a time.
 
   // What may follow the sizes of a run.
   int64_t most_rows = 0;
