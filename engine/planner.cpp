@@ -1,7 +1,9 @@
 #include "engine/planner.hpp"
 
 #include <algorithm>
+#include <future>
 #include <iterator>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -39,39 +41,43 @@ GuardedPlan with_own_symbols(Graph graph, SymbolValues values, const auto& make)
 Planner::Planner(Device device, PassOptions passes, ExecutionOptions execution, Logger log)
     : device_(std::move(device)), passes_(std::move(passes)), execution_(execution), log_(std::move(log)) {}
 
-GuardedPlan Planner::saved_or_new(const Graph& imported, SymbolValues values, const Selector& selector,
-                                  const PassOptions& passes, const Progress& progress) {
-  progress.say("looking for a saved plan");
-  std::unique_lock lock(hashes_mutex_);
-  const SavedPlans saved(device_, imported, selector, passes, hashes_);
-  lock.unlock();
-  if (std::optional<GuardedPlan> found = saved.find(values)) return std::move(*found);
-
-  GuardedPlan made = with_own_symbols(imported, values, [&](const Graph& graph, const auto& symbols) {
-    progress.say("optimising the graph");
-    selector.pin_tuned_sizes(graph);
-    Graph optimized = run_passes(graph, selector, passes);
-    progress.say("checking the kernels");
-    require_right_families(device_, selector, optimized);
-    progress.say("writing kernels");
-    return make_plan(std::move(optimized), selector, symbols);
-  });
-  saved.add(made);
-  return made;
-}
-
 GuardedExecutable Planner::load(const Graph& imported, SymbolValues values, const Selector& selector,
                                 bool avoids_halves) {
   const Progress progress(log_);
   PassOptions passes = passes_;
   passes.avoids_halves = avoids_halves;
-  const auto [guards, plan] = saved_or_new(imported, values, selector, passes, progress);
+  progress.say("looking for a saved plan");
+  std::unique_lock lock(hashes_mutex_);
+  const SavedPlans saved(device_, imported, selector, passes, hashes_);
+  lock.unlock();
+  const std::optional<GuardedPlan> found = saved.find(values);
+
+  Families families;
+  const auto make = [&](const Graph& graph, const auto& symbols) {
+    progress.say("optimising the graph");
+    selector.pin_tuned_sizes(graph);
+    Graph optimized = run_passes(graph, selector, passes);
+    families = families_of(optimized);
+    progress.say("writing kernels");
+    return make_plan(std::move(optimized), selector, symbols);
+  };
+  const auto [guards, plan] = found ? *found : with_own_symbols(imported, values, make);
   progress.say("building kernels and loading weights");
+  // The trials are built beside the plan, which is neither saved nor run until they have passed.
+  std::future<void> trials;
+  if (!found) trials = std::async(std::launch::async, [&] { require_right_families(device_, selector, families); });
+  std::optional<Executable> executable;
   try {
-    return {guards, Executable(device_, plan, execution_, shared_, values)};
+    executable.emplace(device_, plan, execution_, shared_, values);
   } catch (const HalfOverflow&) {
     if (avoids_halves) throw;
   }
+  if (!found) {
+    trials.get();
+    saved.add({guards, plan});
+  }
+  if (executable) return {guards, std::move(*executable)};
+
   log_(Severity::Warning, "some weights are too large for f16, so the model runs in floats");
   // Other sizes might have stored those weights as floats anyway.
   GuardedExecutable wide = load(imported, values, selector, true);

@@ -22,9 +22,6 @@ class Planner {
   GuardedExecutable load(const Graph& imported, SymbolValues values, const Selector& selector, bool avoids_halves);
 
  private:
-  GuardedPlan saved_or_new(const Graph& imported, SymbolValues values, const Selector& selector,
-                           const PassOptions& passes, const Progress& progress);
-
   Device device_;
   PassOptions passes_;
   ExecutionOptions execution_;

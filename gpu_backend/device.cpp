@@ -221,8 +221,10 @@ std::shared_ptr<std::byte> Device::allocate_for_copies(int64_t bytes) const {
   return context_->pinned().take_or_allocate(bytes);
 }
 
-std::string Device::answer_once(const std::string& question, const std::function<std::string()>& find_out) const {
-  return context_->answer_once(question, find_out);
+std::optional<std::string> Device::recall(const std::string& question) const { return context_->recall(question); }
+
+void Device::remember(const std::string& question, const std::string& answer) const {
+  context_->remember(question, answer);
 }
 
 const ProgramCache& Device::cache() const { return context_->cache(); }

@@ -72,9 +72,9 @@ class Device {
   /// Host memory that the device reads directly, or ordinary memory once too much of that is in use.
   std::shared_ptr<std::byte> allocate_for_copies(int64_t bytes) const;
 
-  /// What `find_out` said when it was first asked about this device and driver. The answer is kept with the built
-  /// programs.
-  std::string answer_once(const std::string& question, const std::function<std::string()>& find_out) const;
+  /// What has been found out about this device and driver. Answers are kept with the built programs.
+  std::optional<std::string> recall(const std::string& question) const;
+  void remember(const std::string& question, const std::string& answer) const;
 
   const ProgramCache& cache() const;
   const DeviceInfo& info() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -16,6 +17,8 @@
 
 namespace infer {
 namespace {
+
+constexpr const char* kWrongAnswer = "gives a wrong answer";
 
 /// The same device and limits, but with no tuning and this configuration wherever it can run.
 Selector preferring(const Selector& selector, const std::string& configuration) {
@@ -60,11 +63,34 @@ FamilyCheck check_family(const Device& device, const Selector& selector, const s
   const Executable executable = ready_trial(device, preferring(selector, audition.preferred), trial, precision);
   const Comparison result =
       compared(executable.run(trial.inputs).at(0), evaluate(trial.graph, trial.inputs).at(0), precision);
-  FamilyCheck check{family, precision, result.passes() ? "" : "gives a wrong answer", result.relative_error()};
+  FamilyCheck check{family, precision, result.passes() ? "" : kWrongAnswer, result.relative_error()};
   for (const LayerProfile& layer : executable.profile(3)) {
     if (family_of(layer.kernel) == check.family) check.ms += layer.ms;
   }
   return check;
+}
+
+/// Each program takes time to build, so the trials that need the same preference run as one graph.
+std::set<std::string> wrong_among(const std::set<std::string>& families, const Device& device, const Selector& selector,
+                                  Precision precision) {
+  const std::vector<Trial> trials = small_trials(precision);
+  std::map<std::string, std::map<const Trial*, std::vector<std::string>>> by_preference;
+  for (const auto& [family, audition] : families_in(trials, selector, precision)) {
+    if (families.contains(family)) by_preference[audition.preferred][audition.trial].push_back(family);
+  }
+  std::set<std::string> wrong;
+  for (const auto& [preferred, tried] : by_preference) {
+    const auto parts = std::views::keys(tried);
+    const Trial all = side_by_side(std::vector(parts.begin(), parts.end()));
+    const std::vector<Tensor> actual =
+        ready_trial(device, preferring(selector, preferred), all, precision).run(all.inputs);
+    const std::vector<Tensor> expected = evaluate(all.graph, all.inputs);
+    for (size_t which = 0; const std::vector<std::string>& suspects : std::views::values(tried)) {
+      if (!compared(actual[which], expected[which], precision).passes()) wrong.insert(suspects.begin(), suspects.end());
+      ++which;
+    }
+  }
+  return wrong;
 }
 
 DeviceCheck::Product timed_product(const Device& device, const Selector& selector, int64_t side, Precision precision) {
@@ -96,31 +122,36 @@ void time_copies(const Device& device, const Selector& selector, DeviceCheck& ch
 
 }  // namespace
 
-void require_right_families(const Device& device, const Selector& selector, const Graph& graph) {
-  if (device.info().kind == DeviceInfo::Kind::Cpu) return;
-  std::map<Precision, std::set<std::string>> used;
+Families families_of(const Graph& graph) {
+  Families used;
   for (const Region& region : regions_of(graph)) {
     const Node& root = graph[region.root];
     // The plain kernel is what all others fall back on.
     if (root.is_constant || root.kernel == "plain") continue;
     used[graph[region.products.empty() ? region.root : region.products[0]].precision].insert(family_of(root.kernel));
   }
-  for (const auto& [precision, families] : used) {
-    std::vector<Trial> trials;
-    Auditions tried_by;
+  return used;
+}
+
+void require_right_families(const Device& device, const Selector& selector, const Families& used) {
+  if (device.info().kind == DeviceInfo::Kind::Cpu) return;
+  for (const auto& of_precision : used) {
+    const auto& [precision, families] = of_precision;
+    const auto question = [&](const std::string& family) {
+      return fmt::format("infer {}: {} at {} for sm_{}{}", version(), family, name_of(of_precision.first),
+                         selector.device().cuda_capability, selector.options().portable ? ", portable" : "");
+    };
+    std::set<std::string> untried = families;
+    std::erase_if(untried, [&](const std::string& family) { return device.recall(question(family)).has_value(); });
+    if (!untried.empty()) {
+      const std::set<std::string> wrong = wrong_among(untried, device, selector, precision);
+      for (const std::string& family : untried)
+        device.remember(question(family), wrong.contains(family) ? kWrongAnswer : "");
+    }
     for (const std::string& family : families) {
-      const std::string question =
-          fmt::format("infer {}: {} at {} for sm_{}{}", version(), family, name_of(precision),
-                      selector.device().cuda_capability, selector.options().portable ? ", portable" : "");
-      const Precision own = precision;
-      const std::string fault = device.answer_once(question, [&] {
-        if (trials.empty()) tried_by = families_in(trials = small_trials(own), selector, own);
-        const auto found = tried_by.find(family);
-        return found == tried_by.end() ? "" : check_family(device, selector, family, found->second, own).fault;
-      });
-      if (!fault.empty())
-        throw KernelFailure(
-            family, fmt::format("{} on {} with the driver {}", fault, device.info().name, device.info().driver));
+      if (device.recall(question(family)) != kWrongAnswer) continue;
+      throw KernelFailure(
+          family, fmt::format("{} on {} with the driver {}", kWrongAnswer, device.info().name, device.info().driver));
     }
   }
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,9 +21,13 @@ struct FamilyCheck {
   double ms = 0;      ///< Of the trial.
 };
 
-/// Throws a KernelFailure if a family that the graph has been given is wrong on this GPU. Each is tried once for each
-/// device and driver, and the verdict is kept with the built programs. CPU devices are left to the project's own tests.
-void require_right_families(const Device& device, const Selector& selector, const Graph& graph);
+using Families = std::map<Precision, std::set<std::string>>;
+/// Those that the passes have given a graph.
+Families families_of(const Graph& graph);
+
+/// Throws a KernelFailure if one of them is wrong on this GPU. Each is tried once for each device and driver, and the
+/// verdict is kept with the built programs. CPU devices are left to the project's own tests.
+void require_right_families(const Device& device, const Selector& selector, const Families& used);
 
 struct DeviceCheck {
   struct Product {

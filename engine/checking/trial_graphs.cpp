@@ -94,6 +94,22 @@ Value recurrence(TrialMaker& maker) {
 
 }  // namespace
 
+Trial side_by_side(std::span<const Trial* const> trials) {
+  Builder builder;
+  std::vector<Tensor> inputs;
+  for (const Trial* trial : trials) {
+    const ValueId first = builder.graph().size();
+    for (Node node : trial->graph.nodes) {
+      for (ValueId& input : node.inputs) input += first;
+      builder.append(std::move(node));
+    }
+    for (const auto& [name, value] : trial->graph.inputs) builder.graph().inputs.push_back({name, first + value});
+    builder.output("output", {builder, first + trial->graph.outputs.at(0).value});
+    inputs.insert(inputs.end(), trial->inputs.begin(), trial->inputs.end());
+  }
+  return {std::move(builder).finish(), std::move(inputs)};
+}
+
 std::vector<Trial> small_trials(Precision precision) {
   std::vector makers{convolutions, layers, depthwise, one_row};
   if (precision != Precision::Int8)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "graph/graph.hpp"
@@ -16,6 +17,9 @@ struct Trial {
 /// One for each kind of work that has kernel families of its own. They are small enough for the host evaluator, and
 /// their sizes fill no tile.
 std::vector<Trial> small_trials(Precision precision);
+
+/// One graph with the inputs and the output of each.
+Trial side_by_side(std::span<const Trial* const> trials);
 
 /// A product of two squares, of which the right one is constant.
 Trial square_product(int64_t side, Precision precision);

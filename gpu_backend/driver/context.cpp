@@ -113,9 +113,8 @@ cl::Program Context::compiled(cl::Program program) const {
 }
 
 cl::Program Context::from_binary(const std::string& binary) const {
-  return translating_errors([&] {
-    return compiled(cl::Program(context_, {device_}, cl::Program::Binaries{{binary.begin(), binary.end()}}));
-  });
+  return translating_errors(
+      [&] { return cl::Program(context_, {device_}, cl::Program::Binaries{{binary.begin(), binary.end()}}); });
 }
 
 std::string Context::key_of(const std::string& text) const {
@@ -123,14 +122,16 @@ std::string Context::key_of(const std::string& text) const {
                      text);
 }
 
-std::string Context::answer_once(const std::string& question, const std::function<std::string()>& find_out) {
+std::optional<std::string> Context::recall(const std::string& question) {
   const std::scoped_lock lock(answers_mutex_);
-  if (!answers_.contains(question)) {
-    const std::optional<std::string> kept = cache_.find(key_of(question));
-    const std::string& answer = answers_[question] = kept ? *kept : find_out();
-    if (!kept) cache_.store(key_of(question), answer);
-  }
-  return answers_.at(question);
+  const auto known = answers_.find(question);
+  return known != answers_.end() ? known->second : cache_.find(key_of(question));
+}
+
+void Context::remember(const std::string& question, const std::string& answer) {
+  const std::scoped_lock lock(answers_mutex_);
+  answers_[question] = answer;
+  cache_.store(key_of(question), answer);
 }
 
 cl::Program Context::build(const std::string& source, const Patch& patch) const {
@@ -153,14 +154,22 @@ cl::Program Context::build(const std::string& source, const Patch& patch) const 
 cl::Program Context::load(const std::string& key, const std::string& source, const Patch& patch) const {
   if (const std::optional<std::string> binary = cache_.find(key)) {
     try {
-      return from_binary(*binary);
+      return compiled(from_binary(*binary));
     } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): a binary that the driver refuses is rebuilt.
     }
   }
-  cl::Program program = compiled(cl::Program(context_, source));
-  if (!patch && !cache_.is_enabled()) return program;
-  const std::string binary = patch ? patch(binary_of(program)) : binary_of(program);
-  if (patch) program = from_binary(binary);
+  if (!patch) {
+    cl::Program program = compiled(cl::Program(context_, source));
+    if (cache_.is_enabled()) cache_.store(key, binary_of(program));
+    return program;
+  }
+  // NVIDIA's driver compiles one source at a time, and meanwhile accepts no binary. One that it has accepted, it can
+  // assemble while it compiles the next source.
+  std::unique_lock turn(compiler_mutex_);
+  const std::string binary = patch(binary_of(compiled(cl::Program(context_, source))));
+  const cl::Program accepted = from_binary(binary);
+  turn.unlock();
+  cl::Program program = compiled(accepted);
   cache_.store(key, binary);
   return program;
 }

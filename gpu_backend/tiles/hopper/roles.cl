@@ -145,6 +145,9 @@ INLINE int own_variant(__local const Tile* tile) {
 }
 
 INLINE void work(Pipeline* pipeline, const Progress* progress, __global const Layer* layers) {
+  // The driver's compiler goes over all of the outermost loop for each inner one that it unrolls, a third of its time. With
+  // a second entrance, it sees no loop here. The assembler finds that nothing takes that entrance.
+  if (recomputed(0) != 0) goto release;
   for (;; advance(&pipeline->queue)) {
     await_stage(&pipeline->queue, PUBLISHED);
     __local const Tile* tile = &pipeline->shared->queue[pipeline->queue.slot];
@@ -157,6 +160,7 @@ INLINE void work(Pipeline* pipeline, const Progress* progress, __global const La
       EACH_LOADING_KIND(IDLE_IN_KIND)
       default: return;
     }
+  release:
     sync_warp();
     arrive_as_warp(stage_barrier(&pipeline->queue, RELEASED));
   }
