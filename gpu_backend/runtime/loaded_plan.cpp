@@ -37,7 +37,7 @@ void LoadedPlan::load_tiles(TileLibrary& library) {
   for (const Step& step : plan_->steps.each_inference) {
     const auto* tiles = std::get_if<TileLayer>(&step.kernel);
     if (tiles == nullptr) continue;
-    layers.push_back({&step.region, tiles});
+    layers.push_back({&step.region, tiles, step.program});
     for (const ValueId input : step.region.inputs) {
       if (plan_->graph[input].is_constant) slabs.insert(constants_[input].buffer());
     }

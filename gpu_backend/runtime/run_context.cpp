@@ -132,9 +132,12 @@ void RunContext::enqueue(const cl::CommandQueue& queue, bool shares_launches) {
 }
 
 size_t RunContext::end_of_launch(size_t first, bool shares_launches) const {
-  const auto has_tiles = [&](size_t layer) { return std::holds_alternative<TileLaunch>(launches_[layer]); };
+  const auto program_of = [&](size_t layer) {
+    const auto* tiles = std::get_if<TileLaunch>(&launches_[layer]);
+    return tiles != nullptr ? std::optional(loaded_->tiles()->layers[tiles->first_layer].program) : std::nullopt;
+  };
   size_t end = first + 1;
-  while (shares_launches && has_tiles(first) && end < launches_.size() && has_tiles(end)) ++end;
+  while (shares_launches && program_of(first) && end < launches_.size() && program_of(end) == program_of(first)) ++end;
   return end;
 }
 

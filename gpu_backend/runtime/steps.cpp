@@ -5,6 +5,7 @@
 #include <set>
 
 #include "gpu_backend/tiles/families.hpp"
+#include "gpu_backend/tiles/machine/program_cuts.hpp"
 #include "graph/error.hpp"
 
 namespace infer {
@@ -21,6 +22,19 @@ void write_in_place(const Graph& graph, std::vector<Region>& regions) {
       if (dies && !region.overwritten && can_overwrite(graph, region, input)) region.overwritten = input;
     }
   }
+}
+
+void number_programs(const Graph& graph, std::vector<Step>& steps, const DeviceInfo& device) {
+  auto tiled =
+      std::views::filter(steps, [](const Step& step) { return std::holds_alternative<TileLayer>(step.kernel); });
+  std::vector<const TileLayer*> layers;
+  int64_t bytes = 0;
+  for (const Step& step : tiled) {
+    layers.push_back(&std::get<TileLayer>(step.kernel));
+    bytes += work_of(graph, step.region).bytes;
+  }
+  const std::vector<size_t> programs = cut_into_programs(layers, bytes / device.compute_units);
+  for (size_t layer = 0; Step & step : tiled) step.program = programs[layer++];
 }
 
 }  // namespace
@@ -46,6 +60,7 @@ Steps generate_steps(const Graph& graph, const Selector& selector) {
         .push_back({region, configuration.name, configuration.arithmetic,
                     configuration.generate({graph, region, device, selector.options()})});
   }
+  if (has_tile_machine(device, selector.options())) number_programs(graph, steps.each_inference, device);
   return steps;
 }
 

@@ -13,6 +13,7 @@ struct Step {
   std::string configuration;
   Precision arithmetic;
   Kernel kernel;
+  size_t program = 0;  ///< For a layer of tiles, the number of the program that runs it.
 };
 
 /// A graph's work, in the order in which it runs. A region without elements has no step.

@@ -92,21 +92,30 @@ LoadedTiles::LoadedTiles(const Context& context, const DeviceInfo& device, const
       hosts(hosts_of(graph)) {
   for (const Port& port : graph.outputs) outputs.insert(port.value);
   if (layers.size() > UINT16_MAX) throw KernelFailure(kTileMachineName, "has too many layers");
-  std::vector<const TileLayer*> tiles(layers.size());
-  std::ranges::transform(layers, tiles.begin(), &Layer::tiles);
-  program = tile_program(architecture, device.cuda_capability, tiles, buffers);
+  std::vector<std::vector<const TileLayer*>> by_program(layers.back().program + 1);
+  for (const Layer& layer : layers) by_program.at(layer.program).push_back(layer.tiles);
+  for (const auto& own : by_program)
+    programs.push_back({tile_program(architecture, device.cuda_capability, own, buffers)});
+
+  const auto build = [&](const std::string& source) {
+    return context.build(source, std::bind_front(edited_ptx, std::cref(architecture)));
+  };
+  std::map<std::string, std::future<cl::Program>> builds;
+  for (const Program& program : programs) {
+    const std::string& source = program.written.source;
+    if (!library.contains(source)) builds[source] = std::async(std::launch::async, build, source);
+  }
   try {
-    if (!library.contains(program.source))
-      library[program.source] = context.build(program.source, std::bind_front(edited_ptx, std::cref(architecture)));
+    for (auto& [source, built] : builds) library.emplace(source, built.get());
   } catch (const DeviceError& error) {
     throw KernelFailure(kTileMachineName, fmt::format("failed: {}", error.what()));
   }
-  built = library.at(program.source);
+  for (Program& program : programs) program.built = library.at(program.written.source);
 }
 
 TileMachine::TileMachine(const Context& context, const LoadedTiles& loaded,
                          const std::function<Location(ValueId)>& locate, cl::Buffer status)
-    : context_(context), loaded_(loaded), status_(std::move(status)), kernel_(loaded.built, "run_tiles") {
+    : context_(context), loaded_(loaded), status_(std::move(status)) {
   std::map<ValueId, std::pair<size_t, int64_t>> places;
   const auto add = [&](ValueId value) {
     const auto [buffer, offset] = locate(value);
@@ -118,13 +127,17 @@ TileMachine::TileMachine(const Context& context, const LoadedTiles& loaded,
     add(layer.region->root);
     std::ranges::for_each(layer.region->inputs, add);
   }
-  if (std::ssize(buffers_) > loaded.program.buffers) throw KernelFailure(kTileMachineName, "reaches too many buffers");
-  buffer_addresses_ = find_addresses(context, loaded.built, buffers_);
+  const auto& [written, built] = loaded.programs.front();
+  if (std::ssize(buffers_) > written.buffers) throw KernelFailure(kTileMachineName, "reaches too many buffers");
+  buffer_addresses_ = find_addresses(context, built, buffers_);
   for (const auto& [value, place] : places) addresses_[value] = buffer_addresses_[place.first] + place.second;
 
-  buffers_.resize(loaded.program.buffers, cl::Buffer(buffers_.front()));
-  buffer_addresses_.resize(loaded.program.buffers, uint64_t{buffer_addresses_.front()});
-  for (cl_uint index = kFirstBufferArgument; const cl::Buffer& buffer : buffers_) kernel_.setArg(index++, buffer);
+  buffers_.resize(written.buffers, cl::Buffer(buffers_.front()));
+  buffer_addresses_.resize(written.buffers, uint64_t{buffer_addresses_.front()});
+  for (const LoadedTiles::Program& program : loaded.programs) {
+    cl::Kernel& kernel = kernels_.emplace_back(program.built, "run_tiles");
+    for (cl_uint index = kFirstBufferArgument; const cl::Buffer& buffer : buffers_) kernel.setArg(index++, buffer);
+  }
 }
 
 void TileMachine::set_sizes(SymbolValues values) {
@@ -155,13 +168,14 @@ records::Layer TileMachine::record_of(const LoadedTiles::Layer& layer, const Til
   return record;
 }
 
-void TileMachine::complete_tiles(const TileLayer& own, TileSet& set) const {
+void TileMachine::complete_tiles(const LoadedTiles::Layer& layer, TileSet& set, SymbolValues values) const {
+  const TileLayer& own = layer.tiles->serving(values);
   records::Tile shared{.weights = own.weights ? addresses_.at(*own.weights) : 0};
   std::ranges::transform(own.vectors, shared.vectors, [&](ValueId vector) { return addresses_.at(vector); });
   for (int which = 0; which < records::MAPS; ++which) {
     if (set.layer.maps[which].element_bytes != 0) shared.maps |= 1 << which;
   }
-  const TileProgram::Numbers& numbers = loaded_.program.layers.at(&own);
+  const TileProgram::Numbers& numbers = loaded_.programs[layer.program].written.layers.at(&own);
   for (records::Tile& tile : set.tiles) {
     tile.variant = set.alternative ? numbers.alternatives.at(*set.alternative) : numbers.variant;
     tile.kind = numbers.kind;
@@ -181,7 +195,7 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
     TileSet& set = sets[sizes.size()];
     scheduled.push_back({layer.region->root, &set, loaded_.outputs.contains(layer.region->root)});
     layers.push_back(record_of(layer, set, values));
-    complete_tiles(layer.tiles->serving(values), set);
+    complete_tiles(layer, set, values);
     sizes.push_back(set.tiles.size());
   }
   std::vector<records::Tile> tiles = schedule(scheduled, loaded_.hosts, loaded_.groups);
@@ -211,7 +225,7 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
   list.bytes = writer.bytes();
 
   if (loaded_.architecture.program.prepares_maps) {
-    cl::Kernel prepare(loaded_.built, "prepare_maps");
+    cl::Kernel prepare(loaded_.programs.front().built, "prepare_maps");
     set_arguments(prepare, list.buffer);
     context_.queue().enqueueNDRangeKernel(prepare, cl::NullRange, layers.size() * records::MAPS, records::MAPS);
   }
@@ -231,9 +245,10 @@ void TileMachine::enqueue(const cl::CommandQueue& queue, int first, int end, cl:
   }
   const auto groups = static_cast<uint32_t>(std::clamp<int64_t>(count, 1, loaded_.groups));
   if (first == 0) ++list.epoch;
-  set_arguments(kernel_, first, end, queues, list.epoch, list.sections, list.buffer, status_);
+  cl::Kernel& kernel = kernels_[loaded_.layers[first].program];
+  set_arguments(kernel, first, end, queues, list.epoch, list.sections, list.buffer, status_);
   const size_t size = loaded_.architecture.group_size;
-  queue.enqueueNDRangeKernel(kernel_, cl::NullRange, groups * size, size, nullptr, event);
+  queue.enqueueNDRangeKernel(kernel, cl::NullRange, groups * size, size, nullptr, event);
   // Each group claims one tile too many, which tells it to stop.
   list.claims[0] += queues.each[0].count + groups;
   if (queues.each[1].count != 0) list.claims[1] += queues.each[1].count + groups;

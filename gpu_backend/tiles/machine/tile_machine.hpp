@@ -17,14 +17,19 @@ namespace infer {
 /// The tile programs that have been built for a model, by their source.
 using TileLibrary = std::map<std::string, cl::Program>;
 
-/// A plan's tile layers and their built program. It never changes, so runs share it.
+/// A plan's tile layers and their built programs. It never changes, so runs share it.
 struct LoadedTiles {
   struct Layer {
     const Region* region;
     const TileLayer* tiles;
+    size_t program;
+  };
+  struct Program {
+    TileProgram written;
+    cl::Program built;
   };
 
-  /// The layers outlive it, and reach at most so many buffers. Throws a KernelFailure if the program cannot be built.
+  /// The layers outlive it, and reach at most so many buffers. Throws a KernelFailure if a program cannot be built.
   LoadedTiles(const Context& context, const DeviceInfo& device, const Graph& graph, std::vector<Layer> all_layers,
               int buffers, TileLibrary& library);
 
@@ -34,8 +39,7 @@ struct LoadedTiles {
   std::vector<Layer> layers;
   std::vector<ValueId> hosts;
   std::set<ValueId> outputs;
-  TileProgram program;
-  cl::Program built;
+  std::vector<Program> programs;
 };
 
 /// What one run changes of the tile machine: addresses, the list for its sizes, and the counters of progress.cl.
@@ -47,7 +51,8 @@ class TileMachine {
 
   /// Must come before the first `enqueue`.
   void set_sizes(SymbolValues values);
-  /// Runs the layers from `first` up to `end` in one launch. Each inference runs every layer once, in order.
+  /// Runs the layers from `first` up to `end` in one launch, for which they need one program. Each inference runs
+  /// every layer once, in order.
   void enqueue(const cl::CommandQueue& queue, int first, int end, cl::Event* event);
 
   int64_t device_bytes() const;
@@ -66,7 +71,7 @@ class TileMachine {
 
   List make_list(SymbolValues values) const;
   /// Gives them their numbers and their addresses.
-  void complete_tiles(const TileLayer& own, TileSet& set) const;
+  void complete_tiles(const LoadedTiles::Layer& layer, TileSet& set, SymbolValues values) const;
   records::Layer record_of(const LoadedTiles::Layer& layer, const TileSet& set, SymbolValues values) const;
 
   const Context& context_;
@@ -75,8 +80,8 @@ class TileMachine {
   std::vector<cl::Buffer> buffers_;
   std::vector<uint64_t> buffer_addresses_;
   std::map<ValueId, uint64_t> addresses_;
-  cl::Kernel kernel_;
-  std::list<List> lists_;  ///< The one in use comes first, and then those used before it.
+  std::vector<cl::Kernel> kernels_;  ///< One for each program.
+  std::list<List> lists_;            ///< The one in use comes first, and then those used before it.
 };
 
 }  // namespace infer

@@ -9,7 +9,7 @@
 
 namespace infer {
 
-/// The one program that runs all of a graph's tile layers.
+/// A program that runs some of a graph's tile layers, and most often all.
 struct TileProgram {
   struct Numbers {
     int variant;
