@@ -122,6 +122,11 @@ bool Selector::sums_rows(const Graph& graph, ValueId product) const {
   return !needs_other_kernel(graph, product) && product_tiles_sum_rows(graph, product, device_);
 }
 
+int64_t Selector::moment_columns(const Graph& graph, const Region& region) const {
+  if (region.products.size() != 1 || !sums_rows(graph, region.products[0])) return 0;
+  return moment_columns_of_tiles({graph, region, device_, options_}, configurations(graph, region).front().name);
+}
+
 bool Selector::joins_products(const Graph& graph, const Region& region) const {
   const auto is_apart = [&](ValueId product) { return needs_other_kernel(graph, product); };
   return region.products.size() == 2 && std::ranges::none_of(region.products, is_apart) &&
@@ -158,6 +163,7 @@ std::vector<Configuration> Selector::configurations(const Graph& graph, const Re
     std::ranges::move(family({graph, region, device_, options_}), std::back_inserter(all));
   };
   std::ranges::for_each(kFamiliesOfOneOperation, add);
+  if (graph[region.root].moment_columns != 0) add(product_tiles);
   if (all.empty()) std::ranges::for_each(kFamilies, add);
   if (region.products.size() == 1 && graph[region.products[0]].precision == Precision::Int8) {
     for (Configuration& one : all) one.arithmetic = Precision::Int8;

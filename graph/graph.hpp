@@ -51,6 +51,9 @@ struct Node {
   bool is_stored = false;  ///< It is written to memory. Any other value is computed inside each kernel that reads it.
   /// It is stored, but needs no kernel: the stored values that it is made of have their places in its memory.
   bool is_assembled = false;
+  /// Unless it is 0, the value's kernel also keeps two floats for each so many columns of a row, behind the value.
+  /// Those of a row add up to its sum, and to the sum of its squares.
+  int64_t moment_columns = 0;
   std::string kernel;  ///< The kernel configuration that computes a stored value.
 
   template <class Kind>
@@ -67,7 +70,10 @@ struct Node {
   bool is_literal() const { return is<Constant>() && element_count(shape) == 1; }
 
   int rank() const { return static_cast<int>(shape.size()); }
-  Extent stored_bytes() const { return storage.layout.size(shape) * size_of(storage.type); }
+  Extent stored_bytes() const {
+    const Extent elements = storage.layout.size(shape);
+    return elements * size_of(storage.type) + (moment_columns != 0 ? elements / moment_columns * 8 : Extent());
+  }
   /// Where the element at a position is stored.
   Index offset(const Coordinates& position) const {
     return storage.place ? storage.place->substitute(position) : storage.layout.offset(shape, position);

@@ -48,6 +48,8 @@ class Target {
   virtual bool recomputes_operands(const Graph& /*graph*/, ValueId /*product*/) const { return false; }
   /// Whether the kernel of this MatMul can take each `row_moment` of its left operand on the way, for its epilogue.
   virtual bool sums_rows(const Graph& /*graph*/, ValueId /*product*/) const { return false; }
+  /// The `moment_columns` that the region's kernel could keep for its root, or 0.
+  virtual int64_t moment_columns(const Graph& /*graph*/, const Region& /*region*/) const { return 0; }
   /// Whether a region of two products, which are no attention, has a kernel that is quicker than one for each.
   virtual bool joins_products(const Graph& /*graph*/, const Region& /*region*/) const { return false; }
   /// Whether a Scatter has so many updates for each line that it is better off sorting them first.

@@ -60,6 +60,7 @@ std::string remarks_on(const Node& node) {
   }
   if (node.storage.place) text += " at " + node.storage.place->to_string();
   if (node.is_assembled) text += " assembled";
+  if (node.moment_columns != 0) text += " with moments";
   if (!node.kernel.empty()) text += " by " + node.kernel;
   return text.empty() ? text : "  #" + text;
 }

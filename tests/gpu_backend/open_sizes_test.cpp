@@ -26,6 +26,15 @@ class OpenSizes : public testing::Test {
     return random_.builder().input("x", DataType::F32, {imported_.add(batch), imported_.add(length), 8});
   }
   Value dense(Value x, int64_t columns) { return matmul(x, random_.weights({x.extent(2), columns}, x.extent(2))); }
+  Value block_between_norms(Value x) {
+    const auto norm = [&](Value rows) {
+      const Value centred = rows - mean(rows, {2}, true);
+      return centred / sqrt(mean(centred * centred, {2}, true) + 1e-5) * random_.constant({384}) +
+             random_.constant({384});
+    };
+    const Value first = norm(dense(x, 384));
+    return dense(norm(dense(maximum(dense(first, 64), 0), 384) + first), 8);
+  }
 
   /// Checks the result at each batch and length, and gives the most functions that a layer of that family ran.
   size_t functions_run(Value result, const std::vector<std::vector<int64_t>>& sizes, std::string_view family,
@@ -59,6 +68,11 @@ class OpenSizes : public testing::Test {
       kinds.push_back(std::get<TileLayer>(plan->steps.each_inference.back().kernel).serving(values).kind->name);
     }
     return kinds;
+  }
+
+  std::ptrdiff_t norms_on_hopper(Value result) {
+    const auto [graph, plan] = planned(result, nvidia(90), Precision::F16);
+    return std::ranges::count(plan->steps.each_inference, "tiles rows", &Step::configuration);
   }
 
   static int capability() { return test_device().info().cuda_capability; }
@@ -137,6 +151,19 @@ TEST_F(OpenSizes, FewRowsOfANormHaveAWarpEach) {
   const Value x = dense(tokens(), 128);
   const Value norm = x * (1 / sqrt(mean(x * x, {2}, true) + 1e-5));
   EXPECT_EQ(functions_run(norm, {{17, 17}, {61, 127}}, "rows"), capability() >= 75 ? 2 : 0);
+}
+
+TEST_F(OpenSizes, ProductsOfAnyWidthKeepTheMomentsOfANorm) {
+  const Value result = block_between_norms(tokens());
+  EXPECT_EQ(functions_run(result, {{17, 17}, {23, 55}, {64, 127}}, "wgmma") > 1, capability() == 90);
+}
+
+TEST_F(OpenSizes, NormsThatAreAlsoShortcutsTakeNoLayerOnHopper) {
+  EXPECT_EQ(norms_on_hopper(block_between_norms(tokens())), 0);
+}
+
+TEST_F(OpenSizes, ANormOfAFewRowsKeepsItsLayer) {
+  EXPECT_EQ(functions_run(block_between_norms(tokens(2, 3)), {{2, 2}, {3, 3}}, "rows") > 0, capability() >= 75);
 }
 
 TEST_F(OpenSizes, ProductsOfFloatsTakeSuchWidthsToo) {

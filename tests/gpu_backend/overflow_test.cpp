@@ -52,15 +52,19 @@ TEST(Overflow, IsReportedByStrips) {
 
 TEST(Overflow, IsReportedForARowTooFarOffCentreForAFoldedNorm) {
   if (!has_tensor_cores_for("wgmma")) GTEST_SKIP() << "needs a Hopper GPU";
-  RandomGraph random(5);
-  const Value sums = matmul(random.input({21, 16}), random.weights({16, 72}, 16));
-  const Value x = sums + random.input({21, 1});
-  const Value centred = x - mean(x, {1}, true);
-  const Value y = centred / sqrt(mean(centred * centred, {1}, true) + 1e-5);
-  const Graph graph = random.finish({matmul(y, random.weights({72, 9}, 72))});
-  Executable executable = in_halves(graph);
-  EXPECT_THROW(executable.run(std::vector{random.inputs()[0], with_last(random.inputs()[1], 100)}), HalfOverflow);
-  expect_close(executable.run(random.inputs()), evaluate(graph, random.inputs()), Precision::F16);
+  // Tiles keep the moments of rows that they fill.
+  for (const int64_t length : {72, 128}) {
+    RandomGraph random(5);
+    const Value sums = matmul(random.input({21, 16}), random.weights({16, length}, 16));
+    const Value x = sums + random.input({21, 1});
+    const Value centred = x - mean(x, {1}, true);
+    const Value y = centred / sqrt(mean(centred * centred, {1}, true) + 1e-5);
+    const Graph graph = random.finish({matmul(y, random.weights({length, 9}, length))});
+    Executable executable = in_halves(graph);
+    EXPECT_EQ(std::ranges::count_if(executable.graph().nodes, &Node::moment_columns), length == 128 ? 1 : 0);
+    EXPECT_THROW(executable.run(std::vector{random.inputs()[0], with_last(random.inputs()[1], 100)}), HalfOverflow);
+    expect_close(executable.run(random.inputs()), evaluate(graph, random.inputs()), Precision::F16);
+  }
 }
 
 TEST(Overflow, OfOneWeightIsReportedAtLoad) {

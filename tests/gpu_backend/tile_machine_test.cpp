@@ -154,6 +154,29 @@ TEST(TileMachine, OnHopperProductsTakeTheNormsBeforeThem) {
   EXPECT_EQ(std::ranges::count(families_of("NormsFirst", 86), "tiles rows"), 2);
 }
 
+TEST(TileMachine, OnHopperProductsKeepTheMomentsOfNormsThatAreAlsoShortcuts) {
+  for (const int64_t scale : {1, 29}) {
+    const auto [graph, steps] = only_tiles(network_named("NormsBetween", scale), Precision::F16);
+    EXPECT_EQ(std::ranges::count_if(graph.nodes, &Node::moment_columns), 3);
+    EXPECT_EQ(std::ranges::count(steps, "tiles rows", &Step::configuration), 0);
+  }
+  EXPECT_EQ(std::ranges::count(families_of("NormsBetween", 86), "tiles rows"), 3);
+}
+
+TEST(TileMachine, ManyFunctionsOfALongInferenceAreCutIntoPrograms) {
+  const auto programs = [](int kinds, int layers) {
+    RandomGraph random(1);
+    std::vector<size_t> numbers;
+    for (const Step& step : only_tiles(varied_layers(random, kinds, layers), Precision::F16).steps)
+      numbers.push_back(step.program);
+    EXPECT_TRUE(std::ranges::is_sorted(numbers));
+    return numbers.back() + 1;
+  };
+  EXPECT_EQ(programs(24, 160), 2);
+  EXPECT_EQ(programs(24, 24), 1);
+  EXPECT_EQ(programs(2, 160), 1);
+}
+
 TEST(TileMachine, ManyRowsOfANormShareTheirWarps) {
   RandomGraph random(1);
   const Graph graph = std::ranges::find(tile_networks(), "NormsLast", &TileNetwork::name)->make(random, 29);

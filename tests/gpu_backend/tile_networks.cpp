@@ -137,6 +137,20 @@ Graph norms_first(RandomGraph& random, int64_t scale) {
   return random.finish({cast(matmul(cast(second, DataType::F16), halves), DataType::F32)});
 }
 
+/// As in BERT, each norm's result is also a shortcut. The first block adds it from the left and has no bias, and in the
+/// last the same product reads it.
+Graph norms_between(RandomGraph& random, int64_t scale) {
+  const int64_t width = scale == 1 ? 192 : 768;
+  const auto norm = [&](Value x) {
+    return standardized_rows(x, {2}) * random.constant({width}) + random.constant({width});
+  };
+  const auto widened = [&](Value x) { return maximum(dense(random, x, 64), 0); };
+  const Value first = norm(dense(random, random.input({3, 25 * scale, 16}), width) + 1);
+  const Value second = norm(first + matmul(widened(first), random.weights({64, width}, 64)));
+  const Value third = norm(dense(random, widened(second), width) + second);
+  return random.finish({dense(random, dense(random, third, width) + third, 8)});
+}
+
 /// At scale, a warp takes two rows at once or four, and the last has fewer.
 Graph norms_last(RandomGraph& random, int64_t scale) {
   const auto norm = [&](int64_t rows, int64_t width) {
@@ -278,6 +292,15 @@ Graph decoder_step(RandomGraph& random, const Decoder& sizes) {
 
 }  // namespace
 
+Graph varied_layers(RandomGraph& random, int kinds, int layers) {
+  Value x = random.input({20, 16});
+  for (int layer = 0; layer < layers; ++layer) {
+    const int kind = layer * kinds / layers;
+    x = maximum(matmul(x, random.weights({16, 16}, 64)), -1 - kind) + random.constant({16});
+  }
+  return random.finish({x});
+}
+
 const std::vector<TileNetwork>& tile_networks() {
   static const std::vector<TileNetwork> networks{
       {"DenseBlock", dense_block, 1},
@@ -295,6 +318,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"LargePooling", large_pooling, 1},
       {"IntegerRows", integer_rows, 1},
       {"NormsFirst", norms_first, 1, true},
+      {"NormsBetween", norms_between, 1, true},
       {"NormsLast", norms_last, 2},
       {"Gates", gates, 1, true},
       {"Dilated", dilated, 2},

@@ -33,4 +33,7 @@ inline DeviceInfo nvidia(int capability) {
           .cuda_capability = capability};
 }
 
+/// A chain of small linear layers, with so many kinds of epilogue one after another. Each depends on the one before.
+Graph varied_layers(RandomGraph& random, int kinds, int layers);
+
 }  // namespace infer

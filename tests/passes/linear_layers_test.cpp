@@ -12,6 +12,13 @@ class RowSummingTarget : public PretendTarget {
   bool sums_rows(const Graph& /*graph*/, ValueId /*product*/) const override { return true; }
 };
 
+class MomentKeepingTarget : public RowSummingTarget {
+ public:
+  int64_t moment_columns(const Graph& /*graph*/, const Region& region) const override {
+    return region.products.empty() ? 0 : 8;
+  }
+};
+
 class LinearLayers : public Passes {
  protected:
   Value linear(Value x, int64_t columns) { return matmul(x, constant({x.extent(-1), columns}) * 0.25); }
@@ -26,8 +33,8 @@ class LinearLayers : public Passes {
 
   static std::ptrdiff_t products(const Graph& graph) { return std::ranges::count_if(graph.nodes, &Node::is_product); }
   /// The kernels that take sums of rows, and are no product.
-  size_t norms_left(const std::vector<Value>& outputs) {
-    const Graph graph = optimized(outputs, {.precision = Precision::F16}, RowSummingTarget());
+  size_t norms_left(const std::vector<Value>& outputs, const Target& target = RowSummingTarget()) {
+    const Graph graph = optimized(outputs, {.precision = Precision::F16}, target);
     return std::ranges::count_if(regions_of(graph), [&](const Region& region) {
       return !graph[region.root].is_constant && region.products.empty() && !region.reductions.empty();
     });
@@ -67,6 +74,17 @@ TEST_F(LinearLayers, TakeInALayerNorm) {
 TEST_F(LinearLayers, TakeInAnRmsNorm) {
   const Value x = stream();
   EXPECT_EQ(norms_left({biased(x * (1 / sqrt(mean(x * x, {2}, true) + 1e-5)) * constant({16}), 8)}), 0);
+}
+
+TEST_F(LinearLayers, TakeInANormThatAShortcutReadsTooIfItsMomentsAreKept) {
+  const Value y = layer_norm(stream());
+  const Value z = layer_norm(y + biased(maximum(biased(y, 8), 0), 16));
+  EXPECT_EQ(norms_left({linear(maximum(linear(z, 8), 0), 16) + z}, MomentKeepingTarget()), 0);
+}
+
+TEST_F(LinearLayers, LeaveANormWhoseShortcutMeetsNoProduct) {
+  const Value y = layer_norm(stream());
+  EXPECT_EQ(norms_left({y + input({2, 5, 16}), biased(y, 16)}, MomentKeepingTarget()), 1);
 }
 
 TEST_F(LinearLayers, LeaveANormThatAShortcutReadsToo) {

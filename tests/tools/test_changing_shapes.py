@@ -296,6 +296,28 @@ def test_hoppers_plans_read_one_copy_of_the_weights(model, trace):
 
 
 @needs_simulator
+def test_hoppers_plans_fold_a_norm_into_the_same_weights(model, trace):
+    """Many rows take the norm in their products' tiles, and a few in a layer of its own."""
+    first, up, down = normal(16, 128) / 4, normal(128, 328) / 11, normal(328, 128) / 18
+    model(
+        """(float[1, L, 16] x) => (float[1, L, 128] y) {
+            rows = MatMul(x, first)  norm = LayerNormalization(rows, gain, shift)
+            wide = MatMul(norm, up)  active = Relu(wide)  branch = MatMul(active, down)  y = Add(branch, norm) }""",
+        first=first,
+        gain=normal(128),
+        shift=normal(128),
+        up=up,
+        down=down,
+    )
+
+    def copies(*lengths):
+        lines = trace([[normal(1, length, 16)] for length in lengths], "--precision", "f16", **SIMULATED)
+        return sum(0 <= size - up.nbytes < 1000 for size in buffer_sizes(lines))
+
+    assert 0 < copies(40) == copies(3, 40, 200)
+
+
+@needs_simulator
 @pytest.mark.parametrize(("architecture", "flags"), [("sm_90", []), ("sm_86", []), ("sm_86", ["--portable"])])
 @pytest.mark.parametrize(("room", "copies"), [(2.5, 1), (6, 2)])
 def test_large_weights_take_a_second_layout_only_where_it_fits(model, trace, architecture, flags, room, copies):

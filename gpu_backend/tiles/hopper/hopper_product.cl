@@ -33,7 +33,7 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weight
       const uint tap = step / STAGE_ACROSS * (stages->row_bytes / 16) + step % STAGE_ACROSS * (TAP_BYTES / 16);
       MULTIPLY(sums + slice * SUMS_IN_SLICE, left + tap + slice * 2, stages->group_bytes,
                right + (step * STEP_BYTES + slice * SLICE_BYTES) / 16);
-      if (HAS_MOMENTS) add_moments((left + tap) * 16, slice, moments);
+      if (HAS_MOMENTS && !KEPT_ROUNDS) add_slice_to_moments((left + tap) * 16, slice, moments);
       if (instruction + 1 != LEADING_INSTRUCTIONS) continue;
       commit_products();
       await_all_but_last_products();
@@ -59,8 +59,7 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weight
 
 // Finishes the first `columns` of a result slot, over the other operand that the slot came with. A lane holds one word of
 // every 16 bytes, in two rows that are eight apart. A word is one pair of columns, or two.
-INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int columns, const uint4 pixels[2],
-                              uint first_pair, uint all_columns, float4 numbers, const float2 moments[2], uint peaks[2],
+INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int columns, uint first_pair, OwnRows* own_rows,
                               PARAMETERS) {
   const int pairs_in_word = 2 * SLOT_COLUMNS / SLOT_ROW_BYTES;
   __local const float2* vector = pipeline->shared->vectors[pipeline->results.slot];
@@ -68,7 +67,8 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int
   if (HAS_OTHER) load_block(pipeline, SLOT_ROW_BYTES, words);
 #pragma unroll
   for (int word = 0; word < columns / 4 / pairs_in_word; ++word) {
-    const uint4 pixel = pixels[word % 2];
+    const int row = word % 2;
+    const uint4 pixel = own_rows->pixels[row];
     const uint first = (word / 2 * 4 + lane_number() % 4) * pairs_in_word;
     float2 pairs[2];
 #pragma unroll
@@ -77,30 +77,34 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int
       const SUMS()* twins = own + (LANE_SUMS - WIDTH / 2);
       const float2 vectors[2] = {vector[first + which], vector[SLOT_COLUMNS / 2 + first + which]};
       pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), (SUMS(2))(twins[0], twins[1]), UNPACK(words[word], which), vectors,
-                                 numbers, moments[word % 2], first_pair + first + which, pixel.s0, pixel.s1, pixel.s2, pixel.s3, ARGUMENTS);
+                                 own_rows->numbers, own_rows->moments[row], first_pair + first + which, pixel.s0, pixel.s1,
+                                 pixel.s2, pixel.s3, ARGUMENTS);
     }
     words[word] = PACK(pairs);
+    if (MOMENT_COLUMNS) add_to_moments(own_rows->result_moments + row, pairs[0]);
     if (CHECKS_HALVES) {
-      const uint inside = first_halves(words[word], COLUMNS_FROM(all_columns, first_pair + first));
-      peaks[word % 2] = peak_of_halves(peaks[word % 2], inside);
+      const uint inside = first_halves(words[word], COLUMNS_FROM(own_rows->columns, first_pair + first));
+      own_rows->peaks[row] = peak_of_halves(own_rows->peaks[row], inside);
     }
   }
   if (IS_STAGED) store_block(pipeline, SLOT_ROW_BYTES, columns * 2 / pairs_in_word, words);
 }
 
-INLINE void OWN(finish_slots)(Pipeline* pipeline, const SUMS() * sums, const int width, const uint4 pixels[2], uint first_column,
-                              uint all_columns, float4 numbers, const float2 moments[2], uint peaks[2], PARAMETERS) {
+INLINE void OWN(finish_slots)(Pipeline* pipeline, const SUMS() * sums, const int width, uint first_column, OwnRows* own_rows,
+                              PARAMETERS) {
 #pragma unroll
   for (int column = 0; column < width; column += SLOT_COLUMNS) {
     await_stage(&pipeline->results, LOADED);
     const uint first_pair = (first_column + column) / 2;
     if (column + SLOT_COLUMNS <= width) {
-      OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, pixels, first_pair, all_columns, numbers, moments, peaks,
-                        ARGUMENTS);
+      OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, first_pair, own_rows, ARGUMENTS);
     } else if (width % SLOT_COLUMNS != 0) {
-      OWN(finish_block)(pipeline, sums + column / 2, width % SLOT_COLUMNS, pixels, first_pair, all_columns, numbers, moments,
-                        peaks, ARGUMENTS);
+      OWN(finish_block)(pipeline, sums + column / 2, width % SLOT_COLUMNS, first_pair, own_rows, ARGUMENTS);
     }
+#if MOMENT_COLUMNS
+    // The last slot reports these stores too.
+    if (column + SLOT_COLUMNS >= width) keep_moments(out, own_rows, first_column, WIDTH, MOMENT_COLUMNS);
+#endif
     pass_results_on(pipeline);
   }
 }
@@ -109,10 +113,8 @@ INLINE void OWN(finish_slots)(Pipeline* pipeline, const SUMS() * sums, const int
 #define LEFT_WORDS (WIDTH * RESULT_ELEMENT_BYTES / 8)
 
 // The first product's results are packed as if to be stored, and so lie just as the tensor cores take a left operand.
-INLINE void OWN(work_on_tail)(Pipeline* pipeline, const SUMS() first[WIDTH / 2], const uint4 pixels[2], uint all_columns,
-                              float4 numbers, uint peaks[2], PARAMETERS) {
+INLINE void OWN(work_on_tail)(Pipeline* pipeline, const SUMS() first[WIDTH / 2], OwnRows* own_rows, PARAMETERS) {
   const int pairs_in_word = 2 / RESULT_ELEMENT_BYTES;
-  const float2 moments[2] = {0, 0};
   uint left[LEFT_WORDS];
 #pragma unroll
   for (int word = 0; word < LEFT_WORDS; ++word) {
@@ -123,11 +125,11 @@ INLINE void OWN(work_on_tail)(Pipeline* pipeline, const SUMS() first[WIDTH / 2],
       pairs[which] = OWN(prepare)((SUMS(2))(own[0], own[1]), (word / 2 * 4 + lane_number() % 4) * pairs_in_word + which, ARGUMENTS);
     }
     left[word] = PACK_LEFT(pairs);
-    if (pairs_in_word == 1) peaks[word % 2] = peak_of_halves(peaks[word % 2], left[word]);
+    if (pairs_in_word == 1) own_rows->peaks[word % 2] = peak_of_halves(own_rows->peaks[word % 2], left[word]);
   }
   PIN_WORDS(left, LEFT_WORDS);
 #pragma unroll 1
-  for (uint column = 0, end = uniform(all_columns); column < end; column += TAIL_WIDTH) {
+  for (uint column = 0, end = uniform(own_rows->columns); column < end; column += TAIL_WIDTH) {
     SUMS() sums[TAIL_WIDTH / 2];
     CLEAR_SUMS(sums, TAIL_WIDTH / 2);
     const Entry weights = take_entry(&pipeline->weights, pages_for(TAIL_WIDTH * WIDTH * RESULT_ELEMENT_BYTES));
@@ -138,7 +140,7 @@ INLINE void OWN(work_on_tail)(Pipeline* pipeline, const SUMS() first[WIDTH / 2],
     await_all_products();
     PIN_SUMS(sums, TAIL_WIDTH / 2);
     free_operands(0, weights.empty);
-    OWN(finish_slots)(pipeline, sums, TAIL_WIDTH, pixels, column, all_columns, numbers, moments, peaks, ARGUMENTS);
+    OWN(finish_slots)(pipeline, sums, TAIL_WIDTH, column, own_rows, ARGUMENTS);
   }
 }
 #endif
@@ -148,30 +150,43 @@ INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, __g
   const uint boxes = uniform(tile->results.boxes);
   const bool keeps_weights = uniform(product_of(tile)->keeps_weights);
   const float4 numbers = vload4(0, layer->numbers);
-  const uint all_columns = layer->columns;
+  const uint all_rows = layer->ends[0], all_columns = layer->columns;
   const PageRing first_weights = pipeline->weights;
   for (uint box = 0; box < boxes; ++box) {
     SUMS() sums[LANE_SUMS];
     CLEAR_SUMS(sums, LANE_SUMS);
     if (keeps_weights) pipeline->weights = first_weights;
-    float2 moments[2] = {0, 0};
-    OWN(sum)(pipeline, &stages, !keeps_weights || box + 1 == boxes, sums, moments);
+    OwnRows own_rows = {.rows = all_rows, .columns = all_columns, .numbers = numbers};
+#if KEPT_ROUNDS
+    // These arrive while the tensor cores work.
+    float2 shares[2][KEPT_ROUNDS];
+    const uint parts = numbers.s2;
+    begin_own_accesses(pipeline);
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      const uint x = min(own_x(tile, box, row * 8), all_rows - 1);
+      fetch_parts(moments_behind(KEPT_ROWS, all_rows, (uint)numbers.s0) + x * parts, parts, KEPT_ROUNDS, shares[row]);
+    }
+#endif
+    OWN(sum)(pipeline, &stages, !keeps_weights || box + 1 == boxes, sums, own_rows.moments);
     PIN_SUMS(sums, LANE_SUMS);
 
-    // Only an epilogue that reads or writes global memory by itself uses these.
-    const uint4 pixels[2] = {own_pixel(tile, box, 0), own_pixel(tile, box, 8)};
-    uint peaks[2] = {0, 0};
 #pragma unroll
-    for (int row = 0; row < 2 && HAS_MOMENTS; ++row) {
-      moments[row] = total_of_row(moments[row]);
-      if (CENTRES_ROWS && is_far_off_centre(moments[row], numbers.s0)) peaks[row] = INFINITE_HALF;
+    for (int row = 0; row < 2; ++row) {
+      // Only an epilogue that reads or writes global memory by itself uses these.
+      own_rows.pixels[row] = own_pixel(tile, box, row * 8);
+#if KEPT_ROUNDS
+      own_rows.moments[row] = sum_of_parts(parts, KEPT_ROUNDS, shares[row]);
+#endif
+      if (HAS_MOMENTS) own_rows.moments[row] = total_of_row(own_rows.moments[row]);
+      if (CENTRES_ROWS && is_far_off_centre(own_rows.moments[row], numbers.s0)) own_rows.peaks[row] = INFINITE_HALF;
     }
 #if TAIL_WIDTH
-    OWN(work_on_tail)(pipeline, sums, pixels, all_columns, numbers, peaks, ARGUMENTS);
+    OWN(work_on_tail)(pipeline, sums, &own_rows, ARGUMENTS);
 #else
-    OWN(finish_slots)(pipeline, sums, WIDTH, pixels, tile->results.first.channel, all_columns, numbers, moments, peaks, ARGUMENTS);
+    OWN(finish_slots)(pipeline, sums, WIDTH, tile->results.first.channel, &own_rows, ARGUMENTS);
 #endif
-    if (CHECKS_HALVES || CENTRES_ROWS || TAIL_WIDTH) report_overflows(tile, layer, box, peaks, status);
+    if (CHECKS_HALVES || CENTRES_ROWS || TAIL_WIDTH) report_overflows(tile, layer, box, own_rows.peaks, status);
   }
 }
 

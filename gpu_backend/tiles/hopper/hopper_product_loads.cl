@@ -134,30 +134,20 @@ INLINE uint4 own_pixel(__local const Tile* tile, uint box, uint offset) {
   return (uint4)(x, tile->results.first.image + (line - y * own->box_images), tile->results.first.y + y, own->batch);
 }
 
-// Adds this lane's share of a slice of halves to the sum and the squares of each of its two rows. `step` is where the
-// half's 64 rows start.
-INLINE void add_moments(uint step, int slice, float2 moments[2]) {
-  const uint lane = lane_number();
-  uint pairs[4];
-  load_matrices(step + (get_local_id(0) / 32 % 4 * 16 + lane % 16) * 128 + ((slice * 2 + lane / 16) ^ lane % 8) * 16, pairs);
-#pragma unroll
-  for (int which = 0; which < 4; ++which) {
-    const float2 pair = unpack_halves(pairs[which]);
-    moments[which % 2].x += pair.x + pair.y;
-    moments[which % 2].y = fma(pair.x, pair.x, fma(pair.y, pair.y, moments[which % 2].y));
-  }
+// That x alone, and sooner, where all pixels lie along it. A row past the box gets one of the next box.
+INLINE uint own_x(__local const Tile* tile, uint box, uint offset) {
+  return tile->results.first.x + box * tile->results.box_width + get_local_id(0) / 32 * 16 + lane_number() / 4 + offset;
 }
 
-// Four neighbouring lanes share a row.
-INLINE float2 total_of_row(float2 share) {
-  share += (float2)(shuffle_xor(share.x, 1), shuffle_xor(share.y, 1));
-  return share + (float2)(shuffle_xor(share.x, 2), shuffle_xor(share.y, 2));
-}
-
-// Halves say too little of a row whose mean is over 32 times its deviation.
-INLINE bool is_far_off_centre(float2 moments, float length) {
-  return moments.x * moments.x > moments.y * (length * (1024.0f / 1025));
-}
+// What an epilogue knows and gathers of the two rows whose sums a lane holds.
+typedef struct {
+  uint4 pixels[2];
+  uint rows, columns;  // Of the layer's result.
+  float4 numbers;
+  float2 moments[2];         // Those that a norm in the epilogue takes.
+  float2 result_moments[2];  // This lane's share.
+  uint peaks[2];
+} OwnRows;
 
 // Rows that hang over the result hold whatever was in memory, so only the others count.
 INLINE void report_overflows(__local const Tile* tile, __global const Layer* layer, uint box, const uint peaks[2],

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "embedded/hopper_moments.hpp"
 #include "embedded/hopper_product.hpp"
 #include "embedded/hopper_product_loads.hpp"
 #include "embedded/hopper_strips.hpp"
@@ -54,8 +55,8 @@ Layout weights_in_squares(const Graph& /*graph*/, const PixelProduct& product, c
 }
 
 void load_as_product(TileLayer& layer, const Tiling& tiling) {
-  static const auto kKind = std::make_shared<const TileKind>(
-      TileKind{"product", {kProductRecordSource, kProductResultsSource, kHopperProductLoadsSource}, true});
+  static const auto kKind = std::make_shared<const TileKind>(TileKind{
+      "product", {kProductRecordSource, kProductResultsSource, kHopperProductLoadsSource, kHopperMomentsSource}, true});
   layer.kind = kKind;
   layer.vector_columns = std::max(layer.vector_columns, std::ssize(layer.vectors) * tiling.slot_columns);
 }

@@ -43,6 +43,34 @@ std::optional<Epilogue::Vector> as_vector(const Graph& graph, const PixelProduct
   return Epilogue::Vector{element->value, start.constant_part() * 4};
 }
 
+bool can_read_moments(const PixelProduct& product, const Node& rows) {
+  return rows.moment_columns != 0 && product.has_rows_of(rows);
+}
+
+/// Those whose moments are among the operands, if a tile can have them.
+std::optional<ValueId> rows_with_moments(const Graph& graph, const std::set<ValueId>& operands,
+                                         const PixelProduct& product) {
+  for (const ValueId operand : operands) {
+    const std::optional<RowMoment> moment = row_moment(graph, operand);
+    if (!moment || graph[operand].is_stored) continue;
+    if (moment->rows == graph[product.product()].inputs[0] || can_read_moments(product, graph[moment->rows]))
+      return moment->rows;
+  }
+  return std::nullopt;
+}
+
+void take_moments(const Graph& graph, const Region& region, const PixelProduct& product, ValueId rows,
+                  Epilogue& epilogue) {
+  const int64_t length = graph[rows].shape.back().typical();
+  epilogue.has_moments = true;
+  epilogue.numbers = {static_cast<float>(length), 1 / static_cast<float>(length)};
+  if (!can_read_moments(product, graph[rows])) return;
+  epilogue.kept = {rows, length, length / graph[rows].moment_columns};
+  epilogue.numbers.push_back(static_cast<float>(epilogue.kept->parts));
+  epilogue.snippet.definitions["KEPT_ROWS"] =
+      pointers_of(graph, region).at(1 + (std::ranges::find(region.inputs, rows) - region.inputs.begin())).name;
+}
+
 std::string from_moments(RowMoment::Kind kind) {
   if (kind != RowMoment::Kind::CentredSquares) return kind == RowMoment::Kind::Sum ? "moments.x" : "moments.y";
   return "fmax(moments.y - moments.x * moments.x * numbers.s1, 0.0f)";
@@ -100,15 +128,12 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   bind(product.product(), "sums");
   if (has_twin_products(graph, region)) bind(region.products[1], "twins");
   const std::set<ValueId> operands = side_operands(graph, region);
-  const ValueId left = graph[product.product()].inputs[0];
+  const std::optional<ValueId> rows = sums_rows ? rows_with_moments(graph, operands, product) : std::nullopt;
+  if (rows) take_moments(graph, region, product, *rows, epilogue);
   const auto own_moment = [&](ValueId operand) {
     const std::optional<RowMoment> moment = row_moment(graph, operand);
-    return sums_rows && moment && moment->rows == left && !graph[operand].is_stored ? moment : std::nullopt;
+    return moment && moment->rows == rows && !graph[operand].is_stored ? moment : std::nullopt;
   };
-  epilogue.has_moments =
-      std::ranges::any_of(operands, [&](ValueId operand) { return own_moment(operand).has_value(); });
-  const auto length = static_cast<float>(graph[left].shape.back().typical());
-  if (epilogue.has_moments) epilogue.numbers = {length, 1 / length};
 
   const bool is_quantized = is_byte(product.type()) || product.stages_bytes();
   for (const ValueId operand : operands) {

@@ -21,19 +21,28 @@ struct Epilogue {
     int64_t first_byte;
   };
 
+  /// The rows whose moments it takes, if their own kernel kept those.
+  struct Kept {
+    ValueId rows;
+    int64_t columns;
+    int64_t parts;
+  };
+
   Snippet snippet;
   std::vector<Vector> vectors;
-  /// With moments, the length of a row and its inverse. Then the scales and zero points of a product that reads or
-  /// writes bytes.
+  /// With moments, the length of a row, its inverse, and its parts if they were kept. Then the scales and zero points
+  /// of a product that reads or writes bytes.
   std::vector<float> numbers;
   std::optional<BoxedTensor> other;
   bool has_moments = false;
+  std::optional<Kept> kept;
   bool centres_rows = false;
   /// What the function reads and writes by itself, in terms of a place's axes, but with pairs of channels.
   std::vector<Access> accesses;
 };
 
-/// With `sums_rows`, the function takes the left operand's `moments`: the sum of the row, and that of its squares.
+/// With `sums_rows`, the function takes a row's `moments`: its sum, and that of its squares. They are the left
+/// operand's, or those that were kept for another.
 Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product, bool sums_rows);
 
 /// For a region that `has_tail_product`: the maps between its products, as the function OWN(prepare).

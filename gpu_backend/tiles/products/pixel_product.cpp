@@ -164,6 +164,11 @@ void PixelProduct::box_result(const Graph& graph, ValueId root) {
   }
 }
 
+bool PixelProduct::has_rows_of(const Node& value) const {
+  return is_flat_ && !is_conv_ && batch_axes_ == 0 && value.storage.layout.is_row_order() && !value.storage.place &&
+         surely_same_shape({value.shape.begin(), value.shape.end() - 1}, {shape_.begin(), shape_.end() - 1});
+}
+
 ProductSizes PixelProduct::sizes(const std::function<int64_t(Extent)>& number) const {
   ProductSizes sizes = fixed_;
   for (const int axis : {kChannel, kX, kImage, kY}) {

@@ -73,6 +73,9 @@ class PixelProduct {
   /// Of the result, along the axes of a place.
   const Extents& extents() const { return extents_; }
 
+  /// Whether its pixels all lie along x, and are the rows of a value that lies in row order, in memory of its own.
+  bool has_rows_of(const Node& value) const;
+
   ProductSizes sizes(const std::function<int64_t(Extent)>& number) const;
   ProductSizes typical_sizes() const;
   ProductSizes sizes_at(SymbolValues values) const;

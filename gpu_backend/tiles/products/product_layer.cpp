@@ -14,6 +14,8 @@ namespace {
 ///     HAS_OTHER, and UNPACK(word, pair), which gives a pair of its floats
 ///     IS_STAGED, unless the epilogue stores by itself, RESULT_ELEMENT_BYTES, and PACK(pairs), which gives a word
 ///     HAS_MOMENTS, and CENTRES_ROWS, if the epilogue needs their means. Their length is then the first of its numbers
+///     KEPT_ROUNDS, unless it is 0, in which four lanes load those of the tensor KEPT_ROWS
+///     MOMENT_COLUMNS, as the result has them
 ///     CHECKS_HALVES, and COLUMNS_FROM(columns, pair), of which two or more mean that the pair lies inside the result
 void define_product(Snippet& snippet, const Problem& problem, const ProductPlan& plan) {
   const PixelProduct& product = plan.last();
@@ -28,6 +30,8 @@ void define_product(Snippet& snippet, const Problem& problem, const ProductPlan&
   snippet.define("HAS_OTHER", epilogue.other ? 1 : 0);
   snippet.define("HAS_MOMENTS", epilogue.has_moments ? 1 : 0);
   snippet.define("CENTRES_ROWS", epilogue.centres_rows ? 1 : 0);
+  snippet.define("KEPT_ROUNDS", epilogue.kept ? ceil_div(epilogue.kept->parts, 4) : 0);
+  snippet.define("MOMENT_COLUMNS", problem.graph[problem.region.root].moment_columns);
   snippet.define("IS_STAGED", product.result() ? 1 : 0);
   snippet.define("RESULT_ELEMENT_BYTES", product.stages_bytes() ? 1 : 2);
   if (product.stages_bytes()) {
@@ -66,6 +70,7 @@ TileLayer product_layer(const Problem& problem, const Tiling& tiling,
   for (const Epilogue::Vector& vector : plan.epilogue.vectors) layer.vectors.push_back(vector.value);
   take_pointers_from_layer(layer.snippet, graph, problem.region);
   if (tiling.shares_weights) plan.alternatives = plan.architecture->products.alternatives(tiling, product, plan.groups);
+  std::erase_if(plan.alternatives, [&](const Tiling& other) { return !other.can_write(graph[problem.region.root]); });
 
   const auto write_function = [&](const Tiling& one) {
     plan.tiling = one;

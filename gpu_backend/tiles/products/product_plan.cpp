@@ -44,6 +44,7 @@ class ProductCutter {
         right_(sized(product_.right(), values)),
         result_(sized(last_.result(), values)),
         other_(sized(plan.epilogue.other, values)),
+        kept_(plan.epilogue.kept),
         accesses_(accesses_at(plan.epilogue.accesses, values)) {
     describe_layer(plan.epilogue);
     describe_results(plan.epilogue);
@@ -194,6 +195,7 @@ class ProductCutter {
     if (has_tail()) box[kChannel] = {0, tiling_.tail_columns - 1};
     if (result_) result_->touch(set_, box, batch);
     if (other_) other_->touch(set_, box, batch);
+    if (kept_) set_.touch(kept_->rows, {box[kX].low * kept_->columns, (box[kX].high + 1) * kept_->columns - 1});
     const Range pairs{box[kChannel].low / 2, box[kChannel].high / 2};
     set_.touch(accesses_, std::array{pairs, box[kX], box[kImage], box[kY], Range{batch, batch}});
   }
@@ -207,6 +209,7 @@ class ProductCutter {
   std::optional<SizedTensor> right_;
   std::optional<SizedTensor> result_;
   std::optional<SizedTensor> other_;
+  std::optional<Epilogue::Kept> kept_;
   std::vector<Access> accesses_;
   records::Tile tile_{};
   records::ProductTile own_{};

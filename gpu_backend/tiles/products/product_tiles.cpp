@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "gpu_backend/codegen/dot_routine.hpp"
 #include "gpu_backend/tiles/families.hpp"
@@ -38,6 +39,21 @@ bool accepts(const Problem& problem) {
   return region.products.size() == 1;
 }
 
+/// Best guess first.
+std::vector<Tiling> tilings_of(const Problem& problem, const PixelProduct& product) {
+  const auto& [graph, region, device, options] = problem;
+  const bool shares_weights = options.sharing != WeightSharing::None;
+  std::vector<Tiling> tilings = architecture_of(device).products.tilings(product, tile_groups(device), shares_weights);
+  if (region.products.size() == 1) share_waves(graph, product, tilings, tile_groups(device));
+  std::erase_if(tilings, [&](const Tiling& tiling) { return !tiling.can_write(problem.graph[problem.region.root]); });
+  std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
+  return tilings;
+}
+
+std::string name_of(const Tiling& tiling, const PixelProduct& product, const DeviceInfo& device) {
+  return fmt::format("{} {}", architecture_of(device).name, tiling.name(product.typical_sizes()));
+}
+
 Storage weights_for(const Problem& problem, const PixelProduct& product, const Tiling& tiling) {
   return {PixelProduct::factor_type(problem.graph, product.product(), 1),
           architecture_of(problem.device).products.weight_layout(problem.graph, product, tiling)};
@@ -61,6 +77,30 @@ bool product_tiles_sum_rows(const Graph& graph, ValueId product, const DeviceInf
   return architecture_of(device).products.sums_rows && graph[product].is<MatMul>() &&
          graph[product].precision == Precision::F16 && PixelProduct::packs_weights(graph, product) &&
          product_tile_objection(graph, product, device).empty();
+}
+
+int64_t moment_columns_of_tiles(const Problem& problem, const std::string& configuration) {
+  // A reader holds a row's parts in the registers of four lanes.
+  constexpr int64_t kMostParts = 32;
+  const auto& [graph, region, device, options] = problem;
+  const Node& root = graph[region.root];
+  const std::optional<PixelProduct> product = PixelProduct::of(graph, region);
+  // The decoder's tiles, which stand in for a few rows, keep none.
+  if (!product || !product->has_rows_of(root) || product->stages_bytes() ||
+      !surely_less(kMostDotRows, product->extents()[kX])) {
+    return 0;
+  }
+  const int64_t columns = root.shape.back();
+  for (const Tiling& tiling : tilings_of(problem, *product)) {
+    if (name_of(tiling, *product, problem.device) != configuration || columns % tiling.width != 0) continue;
+    int64_t part = tiling.width;
+    if (tiling.shares_weights) {
+      for (const Tiling& other : architecture_of(device).products.alternatives(tiling, *product, tile_groups(device)))
+        part = std::gcd(part, other.width);
+    }
+    return columns / part <= kMostParts ? part : 0;
+  }
+  return 0;
 }
 
 std::optional<Layout> shared_weight_layout(const Graph& graph, ValueId product, const DeviceInfo& device) {
@@ -93,17 +133,13 @@ std::vector<Configuration> product_tiles(const Problem& problem) {
   if (!product) return {};
 
   const Architecture& architecture = architecture_of(device);
-  const bool shares_weights = options.sharing != WeightSharing::None;
-  std::vector<Tiling> tilings = architecture.products.tilings(*product, tile_groups(device), shares_weights);
-  if (region.products.size() == 1) share_waves(graph, *product, tilings, tile_groups(device));
-  std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
   std::optional<PixelProduct> tail;
   if (has_tail_product(graph, region)) tail = product->tail(graph, region);
   std::vector<Configuration> configurations;
-  for (Tiling& tiling : tilings) {
+  for (Tiling& tiling : tilings_of(problem, *product)) {
     if (tail && !architecture.products.add_tail(tiling, *product, *tail, tile_groups(device))) continue;
     Configuration& one = configurations.emplace_back(
-        Configuration{.name = fmt::format("{} {}", architecture.name, tiling.name(product->typical_sizes())),
+        Configuration{.name = name_of(tiling, *product, device),
                       .needs_weights = !product->right(),
                       .arithmetic = graph[product->product()].precision,
                       .generate = [tiling](const Problem& ready) { return layer_of(ready, tiling); }});
