@@ -212,8 +212,8 @@ Routine elementwise_routine(const Graph& graph, const Region& region, FunctionAc
   emitter.values(region.root, stored_points(root, starts[0], length));
   int64_t registers = registers_for(root, length);
   for (const Access& access : emitter.accesses()) registers += registers_for(graph[access.value], access.width);
-  const int64_t count =
-      std::clamp<int64_t>(std::min(items.typical() / later.busy_items, later.registers / registers), 1, later.most);
+  const int64_t count = std::clamp<int64_t>(
+      std::min(ceil_div(items.typical(), later.busy_items), later.registers / registers), 1, later.most);
   for (int64_t which = 1; which < count; ++which) {
     source.line("const {0} {1} = min(item + {2}, ({0})({3}));", source.index_type(), name_of_item(which),
                 source.format_extent(which * later.distance), source.format_extent(items - 1));
@@ -254,7 +254,8 @@ Routine transposing_routine(const Graph& graph, const Region& region, Extent str
   const Extent rows = root.storage.layout.size(root.shape) / stride;
   const int64_t height = length == 1 ? 8 : 4;
   const Extents blocks{ceil_div(rows, height), stride / length};
-  const Layout patches({{0}, {1}, {0, 16}, {1, std::min<int64_t>(blocks[1].range().high, 8)}});
+  const auto at_most = [&](int axis, int64_t count) { return std::min(blocks[axis].range().high, count); };
+  const Layout patches({{0}, {1}, {0, at_most(0, 16)}, {1, at_most(1, 8)}});
 
   Emitter emitter(graph, region);
   SourceWriter& source = emitter.source();

@@ -28,7 +28,7 @@ struct Routine {
 struct LaterItems {
   int64_t most = 1;  ///< At once, with the item itself.
   int64_t distance = 0;
-  int64_t busy_items = 1;  ///< That the device runs side by side. None of those is left idle.
+  int64_t busy_items = 1;  ///< That the device runs side by side. No more are done at once than leave one round.
   int64_t registers = 0;   ///< For all the loads and stores of the items that are done at once.
 };
 

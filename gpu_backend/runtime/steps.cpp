@@ -6,6 +6,7 @@
 
 #include "gpu_backend/tiles/families.hpp"
 #include "gpu_backend/tiles/machine/program_cuts.hpp"
+#include "gpu_backend/tiles/routines/routine_plan.hpp"
 #include "graph/error.hpp"
 
 namespace infer {
@@ -24,6 +25,20 @@ void write_in_place(const Graph& graph, std::vector<Region>& regions) {
   }
 }
 
+void pair_maps(const Graph& graph, std::vector<Step>& steps) {
+  const auto is_map = [](const Step& step) {
+    return step.configuration == kPlainTilesName && step.region.reductions.empty();
+  };
+  const std::vector<ValueId> hosts = hosts_of(graph);
+  for (size_t second = 1; second < steps.size(); ++second) {
+    Step& first = steps[second - 1];
+    const auto is_written = [&](ValueId input) { return hosts[input] == hosts[first.region.root]; };
+    if (!is_map(first) || !is_map(steps[second]) || std::ranges::any_of(steps[second].region.inputs, is_written))
+      continue;
+    share_wave(std::get<TileLayer>(first.kernel), std::get<TileLayer>(steps[second++].kernel));
+  }
+}
+
 void number_programs(const Graph& graph, std::vector<Step>& steps, const DeviceInfo& device) {
   auto tiled =
       std::views::filter(steps, [](const Step& step) { return std::holds_alternative<TileLayer>(step.kernel); });
@@ -34,7 +49,8 @@ void number_programs(const Graph& graph, std::vector<Step>& steps, const DeviceI
     bytes += work_of(graph, step.region).bytes;
   }
   const std::vector<size_t> programs = cut_into_programs(layers, bytes / device.compute_units);
-  for (size_t layer = 0; Step & step : tiled) step.program = programs[layer++];
+  size_t layer = 0;
+  for (Step& step : tiled) step.program = programs[layer++];
 }
 
 }  // namespace
@@ -60,7 +76,10 @@ Steps generate_steps(const Graph& graph, const Selector& selector) {
         .push_back({region, configuration.name, configuration.arithmetic,
                     configuration.generate({graph, region, device, selector.options()})});
   }
-  if (has_tile_machine(device, selector.options())) number_programs(graph, steps.each_inference, device);
+  if (has_tile_machine(device, selector.options())) {
+    pair_maps(graph, steps.each_inference);
+    number_programs(graph, steps.each_inference, device);
+  }
   return steps;
 }
 

@@ -69,5 +69,6 @@ inline constexpr const char* kResidentRecurrenceName = "tiles resident";
 
 /// Routines, so that pooling, norms and reorders do not break up a launch.
 std::vector<Configuration> routine_tiles(const Problem& problem);
+inline constexpr const char* kPlainTilesName = "tiles plain";
 
 }  // namespace infer

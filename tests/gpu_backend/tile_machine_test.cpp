@@ -7,7 +7,9 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <set>
 #include <sstream>
+#include <utility>
 
 #include "gpu_backend/fast_paths.hpp"
 #include "gpu_backend/runtime/steps.hpp"
@@ -300,6 +302,43 @@ TEST(TileMachine, ARotationLoadsWholeVectors) {
   const std::string& text = std::get<TileLayer>(compiled.steps.at(0).kernel).snippet.text;
   EXPECT_THAT(text, testing::HasSubstr("const float4*"));
   EXPECT_THAT(text, testing::Not(testing::HasSubstr("const float*")));
+}
+
+TEST(TileMachine, TwoMapsShareAWaveUnlessOneReadsTheOther) {
+  for (const bool is_chained : {false, true}) {
+    RandomGraph random(1);
+    const Value first = exp(random.input({1024, 1024}));
+    const Value second = (is_chained ? first : random.input({1024, 1024})) * random.input({1024, 1024});
+    const std::vector<Step> steps = only_tiles(random.finish({first, second}), Precision::F16).steps;
+    ASSERT_EQ(steps.size(), 2);
+    const auto tiles = [&](int step) { return std::ssize(std::get<TileLayer>(steps[step].kernel).cut({}).tiles); };
+    EXPECT_EQ(tiles(0) + tiles(1) <= tile_groups(nvidia(90)), !is_chained) << tiles(0) << " and " << tiles(1);
+  }
+}
+
+TEST(TileMachine, AShortAxisThatIsBroadcastAddsNoIdleItems) {
+  RandomGraph random(1);
+  const Value product = random.input({1024, 1024}) * random.input({2, 1, 1024});
+  const std::vector<Step> steps = only_tiles(random.finish({product}), Precision::F16).steps;
+  const auto& plan = std::get<std::shared_ptr<const RoutinePlan>>(std::get<TileLayer>(steps.at(0).kernel).plan);
+  EXPECT_LE(plan->items.count.typical(), 2 * 1024 * 1024 / 4);
+}
+
+TEST(TileMachine, WeightsThatOutgrowTheCacheServeAllRowsInPanels) {
+  for (const auto& [depth, panels] : {std::pair(512, 1), {2048, 2}}) {
+    RandomGraph random(1);
+    const Value weights = broadcast(random.constant({depth, 1}), {depth, 6144}) * random.constant({6144});
+    const Compiled compiled = only_tiles(random.finish({matmul(random.input({1024, depth}), weights)}), Precision::F16);
+    const std::vector<records::Tile> tiles = std::get<TileLayer>(compiled.steps.back().kernel).cut({}).tiles;
+    std::set<std::pair<int, int>> corners;
+    int returns = 0;
+    for (int row = 0; const records::Tile& tile : tiles) {
+      corners.emplace(tile.results.first.x, tile.results.first.channel);
+      returns += tile.results.first.x < std::exchange(row, tile.results.first.x) ? 1 : 0;
+    }
+    EXPECT_EQ(returns, panels - 1);
+    EXPECT_EQ(corners.size(), tiles.size());
+  }
 }
 
 TEST(TileMachine, SaysWhyALayerMissesIt) {

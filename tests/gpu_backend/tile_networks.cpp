@@ -151,6 +151,12 @@ Graph norms_between(RandomGraph& random, int64_t scale) {
   return random.finish({dense(random, dense(random, third, width) + third, 8)});
 }
 
+/// At scale, the weights of the wide layer outgrow the cache, and its last panel is short.
+Graph wide_layer(RandomGraph& random, int64_t scale) {
+  const Value rows = dense(random, random.input({25 * scale, 16}), 72 * scale);
+  return random.finish({dense(random, maximum(dense(random, rows, 200 * scale), 0), 8)});
+}
+
 /// At scale, a warp takes two rows at once or four, and the last has fewer.
 Graph norms_last(RandomGraph& random, int64_t scale) {
   const auto norm = [&](int64_t rows, int64_t width) {
@@ -319,6 +325,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"IntegerRows", integer_rows, 1},
       {"NormsFirst", norms_first, 1, true},
       {"NormsBetween", norms_between, 1, true},
+      {"WideLayer", wide_layer, 1},
       {"NormsLast", norms_last, 2},
       {"Gates", gates, 1, true},
       {"Dilated", dilated, 2},

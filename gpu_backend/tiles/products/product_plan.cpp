@@ -33,6 +33,16 @@ Tiling tiling_for(const ProductPlan& plan, const ProductSizes& sizes, TileSet& s
   return best;
 }
 
+/// Each wave would fetch weights that outgrow the cache anew. So all rows are done for so many columns at a time.
+int64_t panel_columns(const ProductSizes& sizes, const Tiling& tiling, int64_t groups) {
+  constexpr int64_t kCachedBytes = 16 << 20;
+  const int64_t columns = sizes.extents[kChannel];
+  if (sizes.right_form != records::RIGHT_PACKED || sizes.groups > 1 || tile_count(sizes, tiling) <= groups)
+    return columns;
+  const int64_t most_tiles = std::max<int64_t>(kCachedBytes / (sizes.steps() * tiling.step_bytes), 1);
+  return even_part(ceil_div(columns, tiling.width), most_tiles) * tiling.width;
+}
+
 class ProductCutter {
  public:
   ProductCutter(const ProductPlan& plan, SymbolValues values)
@@ -40,6 +50,7 @@ class ProductCutter {
         last_(plan.last()),
         sizes_(product_.sizes_at(values)),
         tiling_(tiling_for(plan, sizes_, set_)),
+        panel_columns_(panel_columns(sizes_, tiling_, plan.groups)),
         source_(product_.source(), values),
         right_(sized(product_.right(), values)),
         result_(sized(last_.result(), values)),
@@ -53,28 +64,36 @@ class ProductCutter {
   }
 
   TileSet cut() && {
-    // In the order of memory, so that the tiles which a later one waits for are neighbours in the list.
-    constexpr std::array kOrder{kImage, kY, kX, kChannel};
-    BoxSize size = tiling_.box;
-    size[kX] *= tiling_.boxes;
-    Shape counts{sizes_.batches / sizes_.groups};
-    for (const int axis : kOrder) counts.push_back(ceil_div(sizes_.extents.at(axis), size.at(axis)));
-    counts.push_back(sizes_.groups);
-
-    set_.tiles.reserve(element_count(counts));
-    Shape numbers(counts.size());
-    do {
-      Box box;
-      for (size_t which = 1; const int axis : kOrder) {
-        const int64_t first = numbers[which++] * size.at(axis);
-        box.at(axis) = {first, std::min(first + size.at(axis), sizes_.extents.at(axis)) - 1};
-      }
-      add_tile(box, numbers.front() * sizes_.groups + numbers.back());
-    } while (next_position(numbers, counts));
+    set_.tiles.reserve(tile_count(sizes_, tiling_));
+    const int64_t columns = sizes_.extents[kChannel];
+    for (int64_t first = 0; first < columns; first += panel_columns_)
+      add_panel({first, std::min(first + panel_columns_, columns) - 1});
     return std::move(set_);
   }
 
  private:
+  void add_panel(Range columns) {
+    // In the order of memory, so that the tiles which a later one waits for are neighbours in the list.
+    constexpr std::array kOrder{kImage, kY, kX, kChannel};
+    Box all{columns};
+    for (const int axis : {kX, kImage, kY}) all.at(axis) = {0, sizes_.extents.at(axis) - 1};
+    BoxSize size = tiling_.box;
+    size[kX] *= tiling_.boxes;
+    Shape counts{sizes_.batches / sizes_.groups};
+    for (const int axis : kOrder) counts.push_back(ceil_div(all.at(axis).high + 1 - all.at(axis).low, size.at(axis)));
+    counts.push_back(sizes_.groups);
+
+    Shape numbers(counts.size());
+    do {
+      Box box;
+      for (size_t which = 1; const int axis : kOrder) {
+        const int64_t first = all.at(axis).low + numbers[which++] * size.at(axis);
+        box.at(axis) = {first, std::min(first + size.at(axis) - 1, all.at(axis).high)};
+      }
+      add_tile(box, numbers.front() * sizes_.groups + numbers.back());
+    } while (next_position(numbers, counts));
+  }
+
   int64_t slot_row_bytes() const { return tiling_.slot_columns * (product_.stages_bytes() ? 1 : 2); }
   bool has_tail() const { return tiling_.tail_width != 0; }
   /// Of one step's packed weights.
@@ -176,9 +195,10 @@ class ProductCutter {
     tile_.weights = column / tiling_.width * own_.stages * own_.stage_bytes / sizes_.matrices;
     if (own_.step_pitch != 0)
       own_.right_origin = box[kChannel].low * column_bytes() / kOriginBytes * (1 - sizes_.steps());
-    // The first tiles to use some weights fetch them all from memory while they wait for their input.
+    // The first tiles to use some weights fetch them all from memory while they wait for their input, if
+    // the cache has room.
     const bool is_first = box[kX].low == 0 && box[kImage].low == 0 && box[kY].low == 0 && batch < sizes_.groups;
-    own_.prefetches_weights = is_first && !right_ ? 1 : 0;
+    own_.prefetches_weights = is_first && !right_ && panel_columns_ >= sizes_.extents[kChannel] ? 1 : 0;
     set_own(tile_, own_);
     tile_.results.first = corner_of(box, result_ ? result_->origin(batch) : 0);
     tile_.results.other_origin = other_ ? other_->origin(batch) : 0;
@@ -205,6 +225,7 @@ class ProductCutter {
   TileSet set_;
   ProductSizes sizes_;
   Tiling tiling_;
+  int64_t panel_columns_;
   SizedTensor source_;
   std::optional<SizedTensor> right_;
   std::optional<SizedTensor> result_;

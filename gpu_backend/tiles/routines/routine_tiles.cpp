@@ -126,6 +126,15 @@ TileLayer plain_tiles(const Problem& problem) {
 
 }  // namespace
 
+void share_wave(TileLayer& first, TileLayer& second) {
+  RoutinePlan one = *std::get<std::shared_ptr<const RoutinePlan>>(first.plan);
+  RoutinePlan other = *std::get<std::shared_ptr<const RoutinePlan>>(second.plan);
+  one.rounds_beside = ceil_div(other.items.count, other.items.round);
+  other.rounds_beside = ceil_div(one.items.count, one.items.round);
+  first.plan = std::make_shared<const RoutinePlan>(std::move(one));
+  second.plan = std::make_shared<const RoutinePlan>(std::move(other));
+}
+
 TileSet cut_tiles(const RoutinePlan& plan, SymbolValues values) {
   // Tiles are small enough to share out evenly, but no smaller, as each costs a wait and a report.
   constexpr int64_t kWaves = 3;
@@ -134,7 +143,12 @@ TileSet cut_tiles(const RoutinePlan& plan, SymbolValues values) {
   const RoutineItems& own = has_few ? *plan.few : plan.items;
   const int64_t items = own.count.at(values);
   const std::vector<Access> accesses = accesses_at(own.accesses, values);
-  const int64_t rounds = ceil_div(items, own.round * plan.groups);
+  int64_t rounds = ceil_div(items, own.round * plan.groups);
+  if (const int64_t beside = plan.rounds_beside.at(values); beside != 0 && plan.groups > 1) {
+    // Each of the two layers may end in a short tile.
+    const int64_t together = ceil_div(ceil_div(items, own.round) + beside, plan.groups - 1);
+    if (together <= kMostRounds) rounds = together;
+  }
   const int64_t size = own.round * (rounds <= kMostRounds ? rounds : std::min(rounds / kWaves, kMostRounds));
 
   TileSet set;
@@ -160,7 +174,7 @@ std::vector<Configuration> routine_tiles(const Problem& problem) {
     return {};
   }
   if (!reduces_rows(graph, region) || suits_elementwise(graph, region)) {
-    return {{.name = "tiles plain",
+    return {{.name = kPlainTilesName,
              .is_long_shot = is_quicker_alone(graph, region, device.compute_units),
              .generate = plain_tiles}};
   }
