@@ -82,9 +82,9 @@ std::set<std::string> wrong_among(const std::set<std::string>& families, const D
   for (const auto& [preferred, tried] : by_preference) {
     const auto parts = std::views::keys(tried);
     const Trial all = side_by_side(std::vector(parts.begin(), parts.end()));
+    const std::vector<Tensor> expected = evaluate(all.graph, all.inputs);
     const std::vector<Tensor> actual =
         ready_trial(device, preferring(selector, preferred), all, precision).run(all.inputs);
-    const std::vector<Tensor> expected = evaluate(all.graph, all.inputs);
     for (size_t which = 0; const std::vector<std::string>& suspects : std::views::values(tried)) {
       if (!compared(actual[which], expected[which], precision).passes()) wrong.insert(suspects.begin(), suspects.end());
       ++which;
