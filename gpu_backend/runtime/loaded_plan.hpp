@@ -35,7 +35,7 @@ class LoadedPlan {
   const std::optional<LoadedTiles>& tiles() const { return tiles_; }
 
  private:
-  void load_tiles(TileLibrary& library);
+  void load_constants(ConstantPool& pool);
 
   Device device_;
   std::shared_ptr<const Plan> plan_;

@@ -338,6 +338,19 @@ def test_large_weights_take_a_second_layout_only_where_it_fits(model, trace, arc
 
 
 @needs_simulator
+def test_tiles_reach_weights_in_very_many_buffers(model, trace):
+    """Each matrix takes an allocation of its own, which is more than the first program has arguments for."""
+    matrices = {f"w{layer}": matrix.astype(np.float16) for layer, matrix in enumerate(normal(14, 256, 256) / 16)}
+    layers = "  ".join(f"x{layer + 1} = MatMul(x{layer}, w{layer})" for layer in range(14))
+    model(f"(float16[9, 256] x0) => (float16[9, 256] x14) {{ {layers} }}", **matrices)
+    runs = [[normal(9, 256).astype(np.float16)]]
+    few, many = (
+        builds(trace(runs, "--precision", "f16", FAULT_ALLOCATION=size, **SIMULATED)) for size in ("9000000", "200000")
+    )
+    assert many > few
+
+
+@needs_simulator
 @pytest.mark.parametrize("architecture", ["sm_90", "sm_86"])
 @pytest.mark.parametrize("cut", [0, 1])
 def test_channels_attend_over_an_open_number_of_tokens(infer, model, trace, architecture, cut):
