@@ -46,7 +46,8 @@ void number_programs(const Graph& graph, std::vector<Step>& steps, const DeviceI
   int64_t bytes = 0;
   for (const Step& step : tiled) {
     layers.push_back(&std::get<TileLayer>(step.kernel));
-    bytes += work_of(graph, step.region).bytes;
+    // An open one may turn out small.
+    if (!graph[step.region.root].shape.is_open()) bytes += work_of(graph, step.region).bytes;
   }
   const std::vector<size_t> programs = cut_into_programs(layers, bytes / device.compute_units);
   size_t layer = 0;

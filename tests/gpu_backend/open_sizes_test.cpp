@@ -153,7 +153,7 @@ TEST_F(OpenSizes, FewRowsOfANormHaveAWarpEach) {
   EXPECT_EQ(functions_run(norm, {{17, 17}, {61, 127}}, "rows"), capability() >= 75 ? 2 : 0);
 }
 
-TEST_F(OpenSizes, ProductsOfAnyWidthKeepTheMomentsOfANorm) {
+TEST_F(OpenSizes, TilesOfAnyWidthKeepTheMomentsOfANorm) {
   const Value result = block_between_norms(tokens());
   EXPECT_EQ(functions_run(result, {{17, 17}, {23, 55}, {64, 127}}, "wgmma") > 1, capability() == 90);
 }

@@ -1,8 +1,9 @@
 #include "gpu_backend/tiles/hopper/hopper_tilings.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <utility>
+#include <valarray>
 
 #include "gpu_backend/tiles/hopper/hopper.hpp"
 
@@ -145,6 +146,21 @@ std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& 
   return tilings;
 }
 
+/// From the typical size to the ends of a class of two dimensions. Rows of tokens come most often in powers of two.
+std::vector<ProductSizes> sample_sizes(const PixelProduct& product) {
+  const bool has_tokens = !product.is_conv();
+  std::vector<ProductSizes> samples;
+  for (const double factor :
+       has_tokens ? std::vector<double>{0.125, 0.25, 0.5, 1, 2, 4, 8} : std::vector<double>{0.125, 1.0 / 3, 3, 8}) {
+    samples.push_back(product.sizes([&](Extent extent) {
+      const double scaled = static_cast<double>(extent.typical()) * factor;
+      const double size = std::ceil(has_tokens ? std::exp2(std::round(std::log2(scaled))) : scaled);
+      return std::clamp(static_cast<int64_t>(size), extent.range().low, extent.range().high);
+    }));
+  }
+  return samples;
+}
+
 }  // namespace
 
 bool is_sliced(const ProductSizes& sizes) {
@@ -183,28 +199,36 @@ Tiling refitted_on_hopper(const Tiling& tiling, const ProductSizes& sizes, int64
 }
 
 std::vector<Tiling> alternatives_on_hopper(const Tiling& tiling, const PixelProduct& product, int64_t groups) {
-  // From the typical size to the ends of a class of two dimensions, and half way there.
-  constexpr std::array kFactors{1.0 / 8, 8.0, 1.0 / 3, 3.0};
   // Each function takes time to build.
   constexpr double kLeastGain = 1.2;
   std::vector<Tiling> alternatives;
   if (!product.extents().is_open() || tiling.tail_columns != 0 || product.typical_sizes().groups > 1)
     return alternatives;
-  for (const double factor : kFactors) {
-    const ProductSizes sizes = product.sizes([&](Extent extent) {
-      const auto scaled = static_cast<int64_t>(std::ceil(static_cast<double>(extent.typical()) * factor));
-      return std::clamp(scaled, extent.range().low, extent.range().high);
-    });
-    std::vector<Tiling> tilings = tilings_at(product, sizes, groups, factor < 1, true);
+  const std::vector<ProductSizes> samples = sample_sizes(product);
+  const auto cycles_of = [&](const Tiling& one) {
+    std::valarray<double> cycles(samples.size());
+    std::ranges::transform(samples, std::begin(cycles),
+                           [&](const ProductSizes& sizes) { return refitted_on_hopper(one, sizes, groups).cycles; });
+    return cycles;
+  };
+  std::vector<std::pair<Tiling, std::valarray<double>>> candidates;
+  for (const ProductSizes& sizes : samples) {
+    const bool may_narrow = sizes.extents < product.typical_sizes().extents;
+    std::vector<Tiling> tilings = tilings_at(product, sizes, groups, may_narrow, true);
     std::erase_if(tilings, [](const Tiling& other) { return !other.shares_weights; });
     const auto best = std::ranges::min_element(tilings, {}, &Tiling::cycles);
-    const auto loses = [&](const Tiling& known) {
-      return best->cycles * kLeastGain < refitted_on_hopper(known, sizes, groups).cycles;
-    };
-    if (best != tilings.end() && loses(tiling) && std::ranges::all_of(alternatives, loses))
-      alternatives.push_back(*best);
+    if (best != tilings.end()) candidates.emplace_back(*best, cycles_of(*best));
   }
-  return alternatives;
+  // Of those that gain enough at some size, the next is the one that gains the most over all sizes.
+  for (std::valarray<double> least = cycles_of(tiling);;) {
+    std::erase_if(candidates, [&](const auto& one) { return (least / one.second).max() <= kLeastGain; });
+    if (candidates.empty()) return alternatives;
+    const auto [best, cycles] = std::ranges::min(candidates, {}, [&](const auto& one) {
+      return (one.second / least).apply([](double share) { return std::min(share, 1.0); }).sum();
+    });
+    alternatives.push_back(best);
+    std::ranges::transform(least, cycles, std::begin(least), std::ranges::min);
+  }
 }
 
 std::string_view objection_on_hopper(const Graph& graph, ValueId product, int /*capability*/) {

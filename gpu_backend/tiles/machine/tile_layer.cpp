@@ -8,6 +8,7 @@ namespace infer {
 
 void TileSet::touch(ValueId value, Range offsets) {
   std::vector<std::optional<Range>>& footprint = footprints[value];
+  footprint.reserve(tiles.capacity());
   footprint.resize(tiles.size());
   const Range known = footprint.back().value_or(offsets);
   footprint.back() = {std::min(known.low, offsets.low), std::max(known.high, offsets.high)};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <functional>
 #include <future>
 #include <utility>
@@ -42,12 +43,9 @@ class SectionWriter {
 
   cl::Buffer upload(const Context& context) const {
     const std::shared_ptr<std::byte> staging = context.pinned().take_or_allocate(end_);
-    std::byte* next = staging.get();
-    for (const auto& [start, contents] : sections_) {
-      std::fill(next, staging.get() + start, std::byte{});
-      next = std::ranges::copy(contents, staging.get() + start).out;
-    }
-    std::fill(next, staging.get() + end_, std::byte{});
+    std::memset(staging.get(), 0, end_);
+    for (const auto& [start, contents] : sections_)
+      std::copy_n(contents.data(), contents.size(), staging.get() + start);
     return context.upload({staging.get(), static_cast<size_t>(end_)});
   }
 
@@ -67,7 +65,7 @@ class SectionWriter {
 /// A run waits for this whenever its sizes are new, so a few threads share it.
 std::vector<TileSet> cut_all(std::span<const LoadedTiles::Layer> layers, SymbolValues values) {
   constexpr size_t kMostHelpers = 3;
-  constexpr size_t kLayersForHelper = 16;
+  constexpr size_t kLayersForHelper = 8;
   std::vector<TileSet> sets(layers.size());
   std::atomic<size_t> claimed = 0;
   const auto cut = [&] {

@@ -72,6 +72,7 @@ class PixelProduct {
   const std::optional<BoxedTensor>& result() const { return result_; }
   /// Of the result, along the axes of a place.
   const Extents& extents() const { return extents_; }
+  bool is_conv() const { return is_conv_; }
 
   /// Whether its pixels all lie along x, and are the rows of a value that lies in row order, in memory of its own.
   bool has_rows_of(const Node& value) const;

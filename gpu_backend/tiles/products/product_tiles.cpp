@@ -95,8 +95,10 @@ int64_t moment_columns_of_tiles(const Problem& problem, const std::string& confi
     if (name_of(tiling, *product, problem.device) != configuration || columns % tiling.width != 0) continue;
     int64_t part = tiling.width;
     if (tiling.shares_weights) {
-      for (const Tiling& other : architecture_of(device).products.alternatives(tiling, *product, tile_groups(device)))
-        part = std::gcd(part, other.width);
+      // Narrower tiles are for a few sizes, and their parts would cost all the others registers.
+      for (const Tiling& other : architecture_of(device).products.alternatives(tiling, *product, tile_groups(device))) {
+        if (const int64_t both = std::gcd(part, other.width); columns / both <= kMostParts / 2) part = both;
+      }
     }
     return columns / part <= kMostParts ? part : 0;
   }

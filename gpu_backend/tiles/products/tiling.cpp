@@ -71,13 +71,17 @@ std::optional<Tiling> with_best_box(const ProductSizes& sizes, Tiling tiling) {
     return std::tuple(tile_count(sizes, other), source_bytes(sizes, other), other.box[kImage], other.box[kY]);
   };
   std::optional<Tiling> best;
+  std::invoke_result_t<decltype(rank), Tiling> least;
   tiling.boxes = 1;
   const int64_t step = tiling.has_halo ? 8 : 1;
   for (int64_t x = step; x <= std::min(round_up(extents[kX], step), tiling.most_rows); x += step) {
     for (int64_t images = 1; images <= std::min({extents[kImage], kMostImages, tiling.most_rows / x}); ++images) {
       const int64_t tallest = tiling.most_rows / x / images;
       tiling.box = {tiling.width, x, images, ceil_div(extents[kY], ceil_div(extents[kY], tallest))};
-      if (fits(sizes, tiling) && (!best || rank(tiling) < rank(*best))) best = tiling;
+      const auto own = rank(tiling);
+      if ((best && own >= least) || !fits(sizes, tiling)) continue;
+      best = tiling;
+      least = own;
     }
   }
   return best;
