@@ -82,6 +82,7 @@ bool product_tiles_sum_rows(const Graph& graph, ValueId product, const DeviceInf
 int64_t moment_columns_of_tiles(const Problem& problem, const std::string& configuration) {
   // A reader holds a row's parts in the registers of four lanes.
   constexpr int64_t kMostParts = 32;
+  constexpr int64_t kLeastPart = 32;
   const auto& [graph, region, device, options] = problem;
   const Node& root = graph[region.root];
   const std::optional<PixelProduct> product = PixelProduct::of(graph, region);
@@ -93,13 +94,9 @@ int64_t moment_columns_of_tiles(const Problem& problem, const std::string& confi
   const int64_t columns = root.shape.back();
   for (const Tiling& tiling : tilings_of(problem, *product)) {
     if (name_of(tiling, *product, problem.device) != configuration || columns % tiling.width != 0) continue;
-    int64_t part = tiling.width;
-    if (tiling.shares_weights) {
-      // Narrower tiles are for a few sizes, and their parts would cost all the others registers.
-      for (const Tiling& other : architecture_of(device).products.alternatives(tiling, *product, tile_groups(device))) {
-        if (const int64_t both = std::gcd(part, other.width); columns / both <= kMostParts / 2) part = both;
-      }
-    }
+    // Other sizes take narrower tiles. Layers of equal rows get equal parts, and can then share their functions.
+    int64_t part = product->extents().is_open() ? std::gcd(tiling.width, kLeastPart) : tiling.width;
+    while (columns / part > kMostParts / 2 && tiling.width % (part * 2) == 0) part *= 2;
     return columns / part <= kMostParts ? part : 0;
   }
   return 0;
