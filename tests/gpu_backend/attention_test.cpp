@@ -37,6 +37,25 @@ INSTANTIATE_TEST_SUITE_P(OddSizes, EncoderLayer,
                          testing::Values(EncoderSizes{3, 2, 21, 24, true}, EncoderSizes{1, 1, 141, 64, false},
                                          EncoderSizes{2, 2, 263, 8, true}, EncoderSizes{1, 1, 70, 104, true}));
 
+// Exporters scale the keys after they have repeated them for each head. A factor for each head makes them differ.
+TEST(Softmax, HeadsOfOneQueryShareTheirKeysThroughMaps) {
+  if (!has_tensor_cores_for("")) GTEST_SKIP() << "needs an NVIDIA GPU";
+  for (const int64_t factors : {1, 4}) {
+    RandomGraph random(3);
+    const Shape shape{1, 4, 70, 16};
+    const Coordinates at = coordinates_of(shape);
+    const auto repeated = [&] { return view(random.input({1, 2, 70, 16}), shape, {{at[0], at[1] / 2, at[2], at[3]}}); };
+    const Value keys = transpose(repeated(), {0, 1, 3, 2}) * random.input({factors, 1, 70});
+    const Value mixed = matmul(softmax(matmul(random.input({1, 4, 1, 16}), keys), {3}), repeated());
+    const Graph graph = random.finish({matmul(reshape(mixed, {1, 64}), random.weights({64, 8}, 64))});
+    const std::string pairs = "tiles queries 2 in 1 parts";
+    EXPECT_EQ(std::ranges::count(configuration_names(graph, Precision::F16), pairs), factors == 1 ? 1 : 0);
+    const RunOptions options{.precision = Precision::F16,
+                             .kernels = {.preferred = factors == 1 ? pairs : "tiles queries"}};
+    expect_close(run_on_device(graph, random.inputs(), options), evaluate(graph, random.inputs()), Precision::F16);
+  }
+}
+
 // Tiles guess that a block of keys has no logits far above the earlier ones. Here those rise or fall by so much for
 // each 100 keys, from a start that is or is not too large for guessing. All the numbers are whole, and so exact in
 // halves.

@@ -21,6 +21,17 @@ namespace {
 /// Those that one lane has of a key.
 constexpr int64_t kLaneFeatures = 8;
 
+/// Whether an element may have other values as that variable of its position changes.
+bool varies_with(const Graph& graph, const Place& element, int variable) {
+  const Place source = source_of(graph, element);
+  if (std::ranges::none_of(source.position, [&](const Index& index) { return index.depends_on(variable); }))
+    return false;
+  const Node& node = graph[source.value];
+  return !node.is<Map>() || node.is_stored || std::ranges::any_of(node.inputs, [&](ValueId input) {
+    return varies_with(graph, {input, broadcast_position(source.position, graph[input].shape)}, variable);
+  });
+}
+
 /// Attention whose rows are all its images, heads and queries, in order.
 class FewQueries {
  public:
@@ -58,8 +69,7 @@ class FewQueries {
     const Index row = Index::variable(0, rows() / bundled) * bundled + Index::variable(1, bundled);
     return std::ranges::all_of(std::array{true, false}, [&](bool is_key) {
       const ValueId operand = is_key ? keys() : values();
-      const Place source = source_of(graph_, {operand, seen_by(row, operand, is_key, 0, 0)});
-      return std::ranges::none_of(source.position, [](const Index& index) { return index.depends_on(1); });
+      return !varies_with(graph_, {operand, seen_by(row, operand, is_key, 0, 0)}, 1);
     });
   }
 
@@ -86,7 +96,7 @@ std::vector<QueriesTiling> queries_tilings(const FewQueries& problem, const Devi
   constexpr double kWaitForMemory = 0.7;
   constexpr double kEachKeyOfRow = 0.05;
   constexpr double kEachKey = 0.11;
-  constexpr double kEachRow = 0.35;
+  constexpr double kEachRow = 0.5;
   constexpr double kMeeting = 1.3;
   // With more than half of the groups, it keeps the next layer from loading its weights meanwhile.
   constexpr double kCrowding = 1;
