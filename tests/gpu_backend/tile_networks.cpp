@@ -145,7 +145,7 @@ Graph norms_between(RandomGraph& random, int64_t scale) {
     return standardized_rows(x, {2}) * random.constant({width}) + random.constant({width});
   };
   const auto widened = [&](Value x) { return maximum(dense(random, x, 64), 0); };
-  const Value first = norm(dense(random, random.input({3, 25 * scale, 16}), width) + 1);
+  const Value first = norm(dense(random, random.input({4, 25 * scale, 16}), width) + 1);
   const Value second = norm(first + matmul(widened(first), random.weights({64, width}, 64)));
   const Value third = norm(dense(random, widened(second), width) + second);
   return random.finish({dense(random, dense(random, third, width) + third, 8)});
