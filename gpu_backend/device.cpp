@@ -221,10 +221,9 @@ std::shared_ptr<std::byte> Device::allocate_for_copies(int64_t bytes) const {
   return context_->pinned().take_or_allocate(bytes);
 }
 
-std::optional<std::string> Device::recall(const std::string& question) const { return context_->recall(question); }
-
-void Device::remember(const std::string& question, const std::string& answer) const {
-  context_->remember(question, answer);
+Device::Answers Device::answer_once(const std::string& question, const std::set<std::string>& subjects,
+                                    const Inquiry& find_out) const {
+  return context_->answer_once(question, subjects, find_out);
 }
 
 const ProgramCache& Device::cache() const { return context_->cache(); }

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -72,9 +74,13 @@ class Device {
   /// Host memory that the device reads directly, or ordinary memory once too much of that is in use.
   std::shared_ptr<std::byte> allocate_for_copies(int64_t bytes) const;
 
-  /// What has been found out about this device and driver. Answers are kept with the built programs.
-  std::optional<std::string> recall(const std::string& question) const;
-  void remember(const std::string& question, const std::string& answer) const;
+  /// By subject.
+  using Answers = std::map<std::string, std::string>;
+  using Inquiry = std::function<Answers(const std::set<std::string>& subjects)>;
+  /// What `find_out` said of each subject when it was first asked that question about this device and driver. It gets
+  /// all the new subjects at once. The answers are kept with the built programs.
+  Answers answer_once(const std::string& question, const std::set<std::string>& subjects,
+                      const Inquiry& find_out) const;
 
   const ProgramCache& cache() const;
   const DeviceInfo& info() const;

@@ -71,14 +71,15 @@ FamilyCheck check_family(const Device& device, const Selector& selector, const s
 }
 
 /// Each program takes time to build, so the trials that need the same preference run as one graph.
-std::set<std::string> wrong_among(const std::set<std::string>& families, const Device& device, const Selector& selector,
-                                  Precision precision) {
+Device::Answers faults_of(const std::set<std::string>& families, const Device& device, const Selector& selector,
+                          Precision precision) {
   const std::vector<Trial> trials = small_trials(precision);
   std::map<std::string, std::map<const Trial*, std::vector<std::string>>> by_preference;
   for (const auto& [family, audition] : families_in(trials, selector, precision)) {
     if (families.contains(family)) by_preference[audition.preferred][audition.trial].push_back(family);
   }
-  std::set<std::string> wrong;
+  Device::Answers faults;
+  for (const std::string& family : families) faults[family] = "";
   for (const auto& [preferred, tried] : by_preference) {
     const auto parts = std::views::keys(tried);
     const Trial all = side_by_side(std::vector(parts.begin(), parts.end()));
@@ -86,11 +87,12 @@ std::set<std::string> wrong_among(const std::set<std::string>& families, const D
     const std::vector<Tensor> actual =
         ready_trial(device, preferring(selector, preferred), all, precision).run(all.inputs);
     for (size_t which = 0; const std::vector<std::string>& suspects : std::views::values(tried)) {
-      if (!compared(actual[which], expected[which], precision).passes()) wrong.insert(suspects.begin(), suspects.end());
+      const bool is_right = compared(actual[which], expected[which], precision).passes();
+      for (const std::string& family : suspects) faults[family] = is_right ? "" : kWrongAnswer;
       ++which;
     }
   }
-  return wrong;
+  return faults;
 }
 
 DeviceCheck::Product timed_product(const Device& device, const Selector& selector, int64_t side, Precision precision) {
@@ -135,23 +137,17 @@ Families families_of(const Graph& graph) {
 
 void require_right_families(const Device& device, const Selector& selector, const Families& used) {
   if (device.info().kind == DeviceInfo::Kind::Cpu) return;
-  for (const auto& of_precision : used) {
-    const auto& [precision, families] = of_precision;
-    const auto question = [&](const std::string& family) {
-      return fmt::format("infer {}: {} at {} for sm_{}{}", version(), family, name_of(of_precision.first),
-                         selector.device().cuda_capability, selector.options().portable ? ", portable" : "");
+  for (const auto& [precision, families] : used) {
+    const std::string question =
+        fmt::format("infer {}: faults at {} for sm_{}{}", version(), name_of(precision),
+                    selector.device().cuda_capability, selector.options().portable ? ", portable" : "");
+    const auto try_out = [&, own = precision](const auto& untried) {
+      return faults_of(untried, device, selector, own);
     };
-    std::set<std::string> untried = families;
-    std::erase_if(untried, [&](const std::string& family) { return device.recall(question(family)).has_value(); });
-    if (!untried.empty()) {
-      const std::set<std::string> wrong = wrong_among(untried, device, selector, precision);
-      for (const std::string& family : untried)
-        device.remember(question(family), wrong.contains(family) ? kWrongAnswer : "");
-    }
-    for (const std::string& family : families) {
-      if (device.recall(question(family)) != kWrongAnswer) continue;
-      throw KernelFailure(
-          family, fmt::format("{} on {} with the driver {}", kWrongAnswer, device.info().name, device.info().driver));
+    for (const auto& [family, fault] : device.answer_once(question, families, try_out)) {
+      if (!fault.empty())
+        throw KernelFailure(
+            family, fmt::format("{} on {} with the driver {}", fault, device.info().name, device.info().driver));
     }
   }
 }

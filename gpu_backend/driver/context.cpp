@@ -122,16 +122,27 @@ std::string Context::key_of(const std::string& text) const {
                      text);
 }
 
-std::optional<std::string> Context::recall(const std::string& question) {
+Device::Answers Context::answer_once(const std::string& question, const std::set<std::string>& subjects,
+                                     const Device::Inquiry& find_out) {
   const std::scoped_lock lock(answers_mutex_);
-  const auto known = answers_.find(question);
-  return known != answers_.end() ? known->second : cache_.find(key_of(question));
-}
-
-void Context::remember(const std::string& question, const std::string& answer) {
-  const std::scoped_lock lock(answers_mutex_);
-  answers_[question] = answer;
-  cache_.store(key_of(question), answer);
+  const auto key_for = [&](const std::string& subject) { return key_of(fmt::format("{}: {}", question, subject)); };
+  Device::Answers& known = answers_[question];
+  std::set<std::string> unknown;
+  for (const std::string& subject : subjects) {
+    if (known.contains(subject)) continue;
+    if (const std::optional<std::string> kept = cache_.find(key_for(subject))) {
+      known[subject] = *kept;
+    } else {
+      unknown.insert(subject);
+    }
+  }
+  if (!unknown.empty()) {
+    const Device::Answers found = find_out(unknown);
+    for (const std::string& subject : unknown) cache_.store(key_for(subject), known[subject] = found.at(subject));
+  }
+  Device::Answers answers;
+  for (const std::string& subject : subjects) answers[subject] = known.at(subject);
+  return answers;
 }
 
 cl::Program Context::build(const std::string& source, const Patch& patch) const {

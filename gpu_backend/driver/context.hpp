@@ -5,7 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -55,8 +55,8 @@ class Context {
   /// Takes a recent program, or the binary from the cache, or else builds the source and stores it there.
   cl::Program build(const std::string& source, const Patch& patch = {}) const;
   /// See Device.
-  std::optional<std::string> recall(const std::string& question);
-  void remember(const std::string& question, const std::string& answer);
+  Device::Answers answer_once(const std::string& question, const std::set<std::string>& subjects,
+                              const Device::Inquiry& find_out);
 
  private:
   std::string key_of(const std::string& text) const;
@@ -74,7 +74,7 @@ class Context {
   CopyThreads copy_threads_;
   ProgramCache cache_;
   std::mutex answers_mutex_;
-  std::map<std::string, std::string> answers_;
+  std::map<std::string, Device::Answers> answers_;  ///< By question.
   mutable std::mutex compiler_mutex_;
   mutable std::mutex recent_mutex_;
   mutable std::list<std::pair<std::string, cl::Program>> recent_;  ///< By the hash of their key, the latest first.

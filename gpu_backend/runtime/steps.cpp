@@ -27,7 +27,7 @@ void write_in_place(const Graph& graph, std::vector<Region>& regions) {
 
 void pair_maps(const Graph& graph, std::vector<Step>& steps) {
   const auto is_map = [](const Step& step) {
-    return step.configuration == kPlainTilesName && step.region.reductions.empty();
+    return step.configuration == kPlainTilesName && step.region.is_pointwise();
   };
   const std::vector<ValueId> hosts = hosts_of(graph);
   for (size_t second = 1; second < steps.size(); ++second) {

@@ -1,7 +1,6 @@
 #include "gpu_backend/tiles/machine/program_cuts.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <map>
 #include <optional>
 #include <ranges>
@@ -10,17 +9,16 @@ namespace infer {
 namespace {
 
 /// What each function takes to build, by its number. A unit is a tenth of a second or two.
-using Functions = std::map<size_t, int>;
+using Functions = std::map<int, int>;
 
 std::vector<Functions> functions_of(std::span<const TileLayer* const> layers) {
   constexpr int kCostOfSums = 3;
-  std::map<std::reference_wrapper<const Snippet>, size_t, std::less<Snippet>> numbers;
+  SnippetSet numbers;
   std::vector<Functions> all;
   const auto add = [&](const TileLayer& layer) {
     const int cost = std::holds_alternative<std::shared_ptr<const RoutinePlan>>(layer.plan) ? 1 : kCostOfSums;
-    const auto number_of = [&](const Snippet& one) { return numbers.try_emplace(one, numbers.size()).first->second; };
-    all.back()[number_of(layer.snippet)] = cost;
-    for (const Snippet& other : layer.alternatives) all.back()[number_of(other)] = cost;
+    all.back()[numbers.add(layer.snippet)] = cost;
+    for (const Snippet& other : layer.alternatives) all.back()[numbers.add(other)] = cost;
   };
   for (const TileLayer* layer : layers) {
     all.emplace_back();
