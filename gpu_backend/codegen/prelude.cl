@@ -142,8 +142,10 @@ INLINE float approximate_sigmoid(float value) { return approximate_divide(1, 1 +
 
 // The polynomial is a minimax fit of atanh(erf(x)), which leaves erf within 4e-5. The hardware's tanh adds 5e-4.
 INLINE float approximate_erf(float value) {
-  const float square = fmin(value * value, 25.0f);
-  return approximate_tanh(value * (1.12814336f + square * (0.10408123f - square * 0.00178649f)));
+  // Squares beyond 8 count as 8. The assembler makes one instruction of both products and the limit.
+  float eighth;
+  asm("mul.sat.f32 %0, %1, 0f3E000000;" : "=f"(eighth) : "f"(value * value));
+  return approximate_tanh(value * (1.12814336f + eighth * (0.10408123f * 8 - eighth * (0.00178649f * 64))));
 }
 
 // The value of the lane whose number differs from ours in the bits of `mask`.

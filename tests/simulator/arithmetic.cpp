@@ -52,6 +52,8 @@ Action extreme_of_floats(const Statement& statement) {
 
 Action float_arithmetic(const Statement& statement) {
   const std::string& name = statement.name[0];
+  if (name == "mul" && statement.has("sat"))
+    return on_floats<2>(statement, [](auto a, auto b) { return a * b > 0 ? std::min<decltype(a)>(a * b, 1) : 0; });
   if (statement.has("rz") || statement.has("rm") || statement.has("rp") || statement.has("sat")) return nullptr;
   if (name == "add") return on_floats<2>(statement, std::plus());
   if (name == "sub") return on_floats<2>(statement, std::minus());
