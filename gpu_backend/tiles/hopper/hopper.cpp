@@ -6,6 +6,7 @@
 #include "embedded/hopper_attention.hpp"
 #include "embedded/hopper_attention_loads.hpp"
 #include "embedded/hopper_instructions.hpp"
+#include "embedded/leader.hpp"
 #include "embedded/pipeline.hpp"
 #include "embedded/roles.hpp"
 #include "embedded/tensor_maps.hpp"
@@ -17,21 +18,18 @@ namespace {
 
 /// The workers, and a warp for each of the four other roles.
 constexpr int64_t kAllRoles = kWorkers + 128;
-constexpr const char* kAttentionKind = "attention";
 
 std::string start_with_rings(std::span<const TileLayer* const> layers) {
   int64_t columns = kBlockColumns;
   for (const TileLayer* layer : layers) columns = std::max(columns, layer->vector_columns);
   // What local memory leaves is cache, which bounds the loads in flight of tiles that load for themselves.
   const bool uses_rings = std::ranges::any_of(layers, [](const TileLayer* layer) { return layer->kind->has_loaders; });
-  const bool has_attention =
-      std::ranges::any_of(layers, [](const TileLayer* layer) { return layer->kind->name == kAttentionKind; });
   return fmt::format(
       "#define PAGE_BYTES {}\n#define SOURCE_PAGES {}\n#define WEIGHT_PAGES {}\n#define RESULT_BYTES {}\n"
-      "#define VECTOR_BYTES {}\n#define USES_RINGS {:d}\n#define HAS_ATTENTION {:d}\n{}{}",
+      "#define VECTOR_BYTES {}\n#define USES_RINGS {:d}\n{}{}{}",
       kPageBytes, columns > kBlockColumns ? kSourcePages : kSourcePages + 1, uses_rings ? kWeightPages : 1,
-      uses_rings ? 2 * kPageBytes : kRowBytes, columns * 4, uses_rings, has_attention, kHopperInstructionsSource,
-      kPipelineSource);
+      uses_rings ? 2 * kPageBytes : kRowBytes, columns * 4, uses_rings, kHopperInstructionsSource, kPipelineSource,
+      kLeaderSource);
 }
 
 /// Gives it the target sm_90a, and uncovers the instructions that need that.
@@ -49,7 +47,7 @@ std::string retarget_to_sm_90a(std::string ptx) {
 
 void write_hopper_attention(TileLayer& layer, const AttentionPlan& plan) {
   static const auto kKind = std::make_shared<const TileKind>(
-      TileKind{kAttentionKind, {kAttentionRecordSource, kHopperAttentionLoadsSource}, true});
+      TileKind{"attention", {kAttentionRecordSource, kHopperAttentionLoadsSource}, true});
   layer.kind = kKind;
   Multiplication scoring{.width = plan.key_block, .form = Multiplication::Right::Columns};
   define_multiply(layer.snippet, "SCORE_MORE", scoring);

@@ -29,22 +29,32 @@ INLINE Turns start_turns(__local const Tile* tile, uint part) {
   return turns;
 }
 
-INLINE void load_features(PageRing* ring, __global const TensorMap* map, Place place, uint boxes, uint box_bytes) {
-  const Entry entry = claim_entry(ring, pages_for(boxes * box_bytes), boxes * box_bytes);
+INLINE Entry claim_features(PageRing* ring, uint boxes, uint box_bytes) {
+  return claim_entry(ring, pages_for(boxes * box_bytes), boxes * box_bytes);
+}
+
+INLINE void load_features(Entry entry, __global const TensorMap* map, Place place, uint boxes, uint box_bytes) {
 #pragma unroll 1
   for (uint box = 0; box < boxes; ++box, place.channel += 64) load_box(entry.data + box * box_bytes, map, place, entry.full);
 }
 
 // In the order in which the workers finish with them: a block's values follow the next block's keys.
-INLINE void attention_load_sources(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer) {
+INLINE void attention_load_sources(Leader* leader, Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer) {
   const AttentionTile own = *attention_of(tile);
   const int image = tile->results.first.image;
+  if (!unblock(leader, pipeline, tile, true)) return;
 #pragma unroll 1
   for (uint block = own.first_block; block <= own.end_block; ++block) {
     const Place keys = {0, block * own.key_block, image, 0, own.key_origin};
     const Place values = {0, keys.x - own.key_block, image, 0, own.value_origin};
-    if (block < own.end_block) load_features(&pipeline->sources, layer->maps + KEY_MAP, keys, own.key_boxes, own.key_bytes);
-    if (block > own.first_block) load_features(&pipeline->sources, layer->maps + VALUE_MAP, values, own.value_boxes, own.key_bytes);
+    if (block < own.end_block) {
+      const Entry entry = claim_features(&pipeline->sources, own.key_boxes, own.key_bytes);
+      load_features(entry, layer->maps + KEY_MAP, keys, own.key_boxes, own.key_bytes);
+    }
+    if (block > own.first_block) {
+      const Entry entry = claim_features(&pipeline->sources, own.value_boxes, own.key_bytes);
+      load_features(entry, layer->maps + VALUE_MAP, values, own.value_boxes, own.key_bytes);
+    }
   }
 }
 
@@ -52,8 +62,9 @@ INLINE void attention_load_weights(Pipeline* pipeline, __local const Tile* tile,
   const AttentionTile own = *attention_of(tile);
   Place place = tile->results.first;
   place.origin = own.query_origin;
+  const Entry entry = claim_features(&pipeline->weights, own.key_boxes, QUERY_BYTES);
   await_stage(&pipeline->queue, UNBLOCKED);
-  load_features(&pipeline->weights, layer->maps + QUERY_MAP, place, own.key_boxes, QUERY_BYTES);
+  load_features(entry, layer->maps + QUERY_MAP, place, own.key_boxes, QUERY_BYTES);
 }
 
 INLINE void attention_idle(Pipeline* pipeline, __local const Tile* tile) {

@@ -1,7 +1,7 @@
 // Hopper's instructions, each behind a name. Local memory is addressed by 32-bit numbers, as PTX does.
 //
 // OpenCL's compiler targets sm_90, but some instructions need sm_90a. Those stand behind ONLY_90A, a comment mark that
-// the host removes from the compiled PTX when it changes the target. The host defines HAS_ATTENTION.
+// the host removes from the compiled PTX when it changes the target.
 
 #define ONLY_90A "//90a "
 
@@ -35,15 +35,11 @@ INLINE void init_barrier(uint barrier, uint arrivals) {
 INLINE void arrive(uint barrier) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory"); }
 
 // Once for the warp, unless the barrier is 0. Without a branch here, the assembler keeps the rings' places in uniform
-// registers. Attention needs the others that this frees, while all other tiles are about 1% slower for it.
+// registers, and attention needs the others that this frees.
 INLINE void arrive_as_warp(uint barrier) {
-#if HAS_ATTENTION
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(barrier),
                "r"((uint)((lane_number() == 0) & (barrier != 0)))
                : "memory");
-#else
-  if (lane_number() == 0 && barrier != 0) arrive(barrier);
-#endif
 }
 
 INLINE void arrive_expecting(uint barrier, uint bytes) {

@@ -1,30 +1,46 @@
 // What all products' tiles share on Hopper: their loads, and where a worker finds itself in one.
 
-// The boxes, in each the chunks, and in each the taps. It is one loop without branches, as that runs much faster.
-INLINE void product_load_sources(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer) {
+// Moves a load on to its chunk's next tap, or to the next chunk's first. `tap` counts across, down and deep.
+INLINE void next_tap(__local const ProductTile* own, uint3* tap, Place* place) {
+  const bool ends_row = tap->x + 1 == own->loads_across;
+  const bool ends_plane = ends_row & (tap->y + 1 == own->loads_down);
+  const bool ends_chunk = ends_plane & (tap->z + 1 == own->loads_deep);
+  const uint3 next = (uint3)(ends_row ? 0 : tap->x + 1, ends_plane ? 0 : tap->y + ends_row, ends_chunk ? 0 : tap->z + ends_plane);
+  place->x += (next.x - tap->x) * own->dilation_across;
+  place->y += (next.y - tap->y) * own->dilation_down;
+  place->image += (next.z - tap->z) * own->dilation_deep;
+  place->channel += ends_chunk ? own->chunk_channels : 0;
+  *tap = next;
+}
+
+// The boxes, in each the chunks, and in each the taps. Small tiles go as fast as this one lane, so each instruction counts.
+INLINE void product_load_sources(Leader* leader, Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer) {
   const ProductTile own = *product_of(tile);
-  const uint pages = own.box_bytes / PAGE_BYTES;
-  uint across = 0, down = 0, deep = 0, chunk = 0, box_x = own.source.x;
-  for (uint left = tile->results.boxes * own.chunks * own.loads_deep * own.loads_down * own.loads_across; left > 0;
-       left -= own.loads_in_entry) {
-    const Entry entry = claim_entry(&pipeline->sources, own.loads_in_entry * pages, own.loads_in_entry * own.source_bytes);
-    uint load = 0;
+  const uint pages = own.loads_in_entry * (own.box_bytes / PAGE_BYTES), bytes = own.loads_in_entry * own.source_bytes;
+  const bool has_taps = own.loads_across * own.loads_down * own.loads_deep > 1, is_eager = tile->is_eager;
+  const int end_channel = own.source.channel + own.chunks * own.chunk_channels;
+  uint boxes = tile->results.boxes;
+  uint3 tap = 0;
+  Place place = own.source;
+  Entry entry;
+  // One of many waves would rather poll while the ring is still full.
+  if (!is_eager && is_elected()) entry = claim_entry(&pipeline->sources, pages, bytes);
+  sync_warp();
+  if (!unblock(leader, pipeline, tile, true)) return;
+  if (is_eager) entry = claim_entry(&pipeline->sources, pages, bytes);
+#pragma unroll 1
+  for (;; entry = claim_entry(&pipeline->sources, pages, bytes)) {
+    const uint end = entry.data + pages * PAGE_BYTES;
 #pragma unroll 1
     do {
-      const Place place = {own.source.channel + chunk * own.chunk_channels, box_x + across * own.dilation_across,
-                           own.source.image + deep * own.dilation_deep, own.source.y + down * own.dilation_down,
-                           own.source.origin};
-      load_box(entry.data + load * pages * PAGE_BYTES, layer->maps + SOURCE_MAP, place, entry.full);
-      const bool ends_row = across + 1 == own.loads_across;
-      const bool ends_plane = ends_row & (down + 1 == own.loads_down);
-      const bool ends_chunk = ends_plane & (deep + 1 == own.loads_deep);
-      const bool ends_box = ends_chunk & (chunk + 1 == own.chunks);
-      across = ends_row ? 0 : across + 1;
-      down = ends_plane ? 0 : down + ends_row;
-      deep = ends_chunk ? 0 : deep + ends_plane;
-      chunk = ends_box ? 0 : chunk + ends_chunk;
-      box_x += ends_box ? own.box_advance : 0;
-    } while (++load < own.loads_in_entry);
+      load_box(entry.data, layer->maps + SOURCE_MAP, place, entry.full);
+      if (has_taps) next_tap(product_of(tile), &tap, &place);
+      place.channel += has_taps ? 0 : own.chunk_channels;
+    } while ((entry.data += own.box_bytes) < end);
+    if (place.channel != end_channel) continue;
+    if (--boxes == 0) return;
+    place.channel = product_of(tile)->source.channel;
+    place.x += product_of(tile)->box_advance;
   }
 }
 

@@ -18,45 +18,40 @@ INLINE void prefetch_layer(__global const Layer* layers, int2 part) {
 
 INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const Layer* layers) {
   const uint lane = lane_number();
-  uint settled = 0, known_layer = UINT_MAX;
-  bool needs_fence = false;
-  int2 next = fetch_tile(progress, claim_tile(progress));
+  uint known_layer = UINT_MAX;
+  Leader leader = {.progress = progress, .next = fetch_tile(progress, claim_tile(progress))};
   SlotRing previous = pipeline->queue;
   previous.parity ^= 1;
   for (;; previous = pipeline->queue, advance(&pipeline->queue)) {
     __local Tile* tile = &pipeline->shared->queue[pipeline->queue.slot];
     await_vacancy(&pipeline->queue);
-    put_tile(tile, next);
+    put_tile(tile, leader.next);
     sync_warp();
     if (lane == 0) arrive(stage_barrier(&pipeline->queue, PUBLISHED));
     if (tile->variant == END_OF_LIST) return;
 
     // Claiming early hides the claim's latency, but keeps a tile from groups that might be idle.
-    const bool is_eager = tile->is_eager, runs_alone = tile->runs_alone, runs_ahead = claims_at_once(tile);
-    const uint claim = runs_ahead ? claim_tile(progress) : 0, kind = tile->kind;
+    const bool is_eager = tile->is_eager, runs_alone = tile->runs_alone;
+    leader.runs_ahead = claims_at_once(tile);
+    leader.claim = leader.runs_ahead ? claim_tile(progress) : 0;
     __global const Layer* layer = layers + tile->layer;
     if (tile->layer != known_layer && (tile->maps >> lane & 1)) prefetch_map(layer->maps + lane);
     known_layer = tile->layer;
-    // The fence is due before the next tile that uses the copy engine.
-    needs_fence |= await_inputs(progress, tile, &settled);
-    if (needs_fence && tile->maps != 0) fence_engines_global(), needs_fence = false;
-    if (runs_ahead) next = fetch_tile(progress, claim);
-    sync_warp();
-    if (is_elected()) {
-      arrive(stage_barrier(&pipeline->queue, UNBLOCKED));
 #define LOAD_SOURCES(number, name) \
-  if (kind == number) name##_load_sources(pipeline, tile, layer);
+  case number: name##_load_sources(&leader, pipeline, tile, layer); break;
+    switch (tile->kind) {
       EACH_LOADING_KIND(LOAD_SOURCES)
+      default: unblock(&leader, pipeline, tile, false);
     }
     sync_warp();
-    if (runs_ahead) continue;
+    if (leader.runs_ahead) continue;
     if (is_eager) {
-      next = fetch_tile(progress, claim_tile(progress));
-      prefetch_layer(layers, next);
+      leader.next = fetch_tile(progress, claim_tile(progress));
+      prefetch_layer(layers, leader.next);
     }
     const SlotRing awaited = runs_alone ? pipeline->queue : previous;
     await_stage(&awaited, RELEASED);
-    if (!is_eager) next = fetch_tile(progress, claim_tile(progress));
+    if (!is_eager) leader.next = fetch_tile(progress, claim_tile(progress));
   }
 }
 
@@ -102,10 +97,12 @@ INLINE void load_results(Pipeline* pipeline, __global const Layer* layers) {
       const uint loaded = stage_barrier(&pipeline->results, LOADED);
       const uint to = ADDRESS_OF(pipeline->shared->vectors[pipeline->results.slot]);
       const uint offset = (results.first_column + place.channel - results.first.channel) * 4;
-      await_vacancy(&pipeline->results);
-      arrive_expecting(loaded, results.vectors * vector_bytes + results.other_bytes);
+      // The vectors need not wait until the slot's last results are stored.
+      await(stage_barrier(&pipeline->results, COMPUTED), pipeline->results.parity ^ 1);
       if (results.vectors > 0) copy_bytes(to, vectors.s0 + offset, vector_bytes, loaded);
       if (results.vectors > 1) copy_bytes(to + vector_bytes, vectors.s1 + offset, vector_bytes, loaded);
+      await_vacancy(&pipeline->results);
+      arrive_expecting(loaded, results.vectors * vector_bytes + results.other_bytes);
       if (results.other_bytes != 0) load_box(result_slot(pipeline), layer->maps + OTHER_MAP, place, loaded);
     }
   }
