@@ -49,10 +49,7 @@ void write_hopper_attention(TileLayer& layer, const AttentionPlan& plan) {
   static const auto kKind = std::make_shared<const TileKind>(
       TileKind{"attention", {kAttentionRecordSource, kHopperAttentionLoadsSource}, true});
   layer.kind = kKind;
-  Multiplication scoring{.width = plan.key_block, .form = Multiplication::Right::Columns};
-  define_multiply(layer.snippet, "SCORE_MORE", scoring);
-  scoring.overwrites = true;
-  define_multiply(layer.snippet, "SCORE_FIRST", scoring);
+  define_multiply(layer.snippet, "SCORE", {.width = plan.key_block, .form = Multiplication::Right::Columns});
   define_multiply(layer.snippet, "ADD_VALUES",
                   {.width = plan.values.extents[kChannel],
                    .form = Multiplication::Right::Steps,

@@ -20,11 +20,10 @@ INLINE Entry OWN(score)(Pipeline* pipeline, uint queries, uint own_keys, float s
   const uint first = uniform(matrix_at(keys.data + own_keys));
   PIN_SUMS(scores, KEY_BLOCK / 2);
   begin_products();
-  SCORE_FIRST(scores, queries, 1024, first);
 #pragma unroll
-  for (int slice = 1; slice < SLICES; ++slice) {
-    SCORE_MORE(scores, queries + slice / 4 * (QUERY_BYTES / 16) + slice % 4 * 2, 1024,
-               first + slice / 4 * (KEY_BYTES / 16) + slice % 4 * 2);
+  for (int slice = 0; slice < SLICES; ++slice) {
+    SCORE(scores, queries + slice / 4 * (QUERY_BYTES / 16) + slice % 4 * 2, 1024,
+          first + slice / 4 * (KEY_BYTES / 16) + slice % 4 * 2, slice > 0);
   }
   commit_products();
   return keys;
@@ -37,7 +36,7 @@ INLINE Entry OWN(add_values)(Pipeline* pipeline, uint own_keys, uint powers[KEY_
   PIN_SUMS(sums, WIDTH / 2);
   begin_products();
 #pragma unroll
-  for (int slice = 0; slice < KEY_BLOCK / 16; ++slice) ADD_VALUES(sums, powers + slice * 4, 0, first + slice * (16 * 128 / 16));
+  for (int slice = 0; slice < KEY_BLOCK / 16; ++slice) ADD_VALUES(sums, powers + slice * 4, 0, first + slice * (16 * 128 / 16), true);
   commit_products();
   return values;
 }

@@ -32,7 +32,8 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weight
       const int step = instruction / SLICES, slice = instruction % SLICES;
       const uint tap = step / STAGE_ACROSS * (stages->row_bytes / 16) + step % STAGE_ACROSS * (TAP_BYTES / 16);
       MULTIPLY(sums + slice * SUMS_IN_SLICE, left + tap + slice * 2, stages->group_bytes,
-               right + (step * STEP_BYTES + slice * SLICE_BYTES) / 16);
+               right + (step * STEP_BYTES + slice * SLICE_BYTES) / 16,
+               instruction >= (SUMS_IN_SLICE ? SLICES : 1) || remaining != stages->count);
       if (HAS_MOMENTS && !KEPT_ROUNDS) add_slice_to_moments((left + tap) * 16, slice, moments);
       if (instruction + 1 != LEADING_INSTRUCTIONS) continue;
       commit_products();
@@ -131,11 +132,13 @@ INLINE void OWN(work_on_tail)(Pipeline* pipeline, const SUMS() first[WIDTH / 2],
 #pragma unroll 1
   for (uint column = 0, end = uniform(own_rows->columns); column < end; column += TAIL_WIDTH) {
     SUMS() sums[TAIL_WIDTH / 2];
-    CLEAR_SUMS(sums, TAIL_WIDTH / 2);
+    PIN_SUMS(sums, TAIL_WIDTH / 2);
     const Entry weights = take_entry(&pipeline->weights, pages_for(TAIL_WIDTH * WIDTH * RESULT_ELEMENT_BYTES));
     begin_products();
 #pragma unroll
-    for (int slice = 0; slice < LEFT_WORDS / 4; ++slice) MULTIPLY_TAIL(sums, left + slice * 4, 0, matrix_at(weights.data) + slice * TAIL_WIDTH * 2);
+    for (int slice = 0; slice < LEFT_WORDS / 4; ++slice) {
+      MULTIPLY_TAIL(sums, left + slice * 4, 0, matrix_at(weights.data) + slice * TAIL_WIDTH * 2, slice > 0);
+    }
     commit_products();
     await_all_products();
     PIN_SUMS(sums, TAIL_WIDTH / 2);
@@ -145,52 +148,57 @@ INLINE void OWN(work_on_tail)(Pipeline* pipeline, const SUMS() first[WIDTH / 2],
 }
 #endif
 
-INLINE void OWN(work_on_boxes)(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer, PARAMETERS) {
-  const Stages stages = stages_of(product_of(tile));
-  const uint boxes = uniform(tile->results.boxes);
-  const bool keeps_weights = uniform(product_of(tile)->keeps_weights);
-  const float4 numbers = vload4(0, layer->numbers);
-  const uint all_rows = layer->ends[0], all_columns = layer->columns;
-  const PageRing first_weights = pipeline->weights;
-  for (uint box = 0; box < boxes; ++box) {
-    SUMS() sums[LANE_SUMS];
-    CLEAR_SUMS(sums, LANE_SUMS);
-    if (keeps_weights) pipeline->weights = first_weights;
-    OwnRows own_rows = {.rows = all_rows, .columns = all_columns, .numbers = numbers};
+// `own_rows` comes with what all of the layer's tiles share.
+INLINE void OWN(work_on_box)(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer, const Stages* stages,
+                             uint box, bool frees_weights, SUMS() sums[LANE_SUMS], OwnRows own_rows, PARAMETERS) {
 #if KEPT_ROUNDS
-    // These arrive while the tensor cores work.
-    float2 shares[2][KEPT_ROUNDS];
-    const uint parts = numbers.s2;
-    begin_own_accesses(pipeline);
+  // These arrive while the tensor cores work.
+  float2 shares[2][KEPT_ROUNDS];
+  const uint parts = own_rows.numbers.s2;
+  begin_own_accesses(pipeline);
 #pragma unroll
-    for (int row = 0; row < 2; ++row) {
-      const uint x = min(own_x(tile, box, row * 8), all_rows - 1);
-      fetch_parts(moments_behind(KEPT_ROWS, all_rows, (uint)numbers.s0) + x * parts, parts, KEPT_ROUNDS, shares[row]);
-    }
+  for (int row = 0; row < 2; ++row) {
+    const uint x = min(own_x(tile, box, row * 8), own_rows.rows - 1);
+    fetch_parts(moments_behind(KEPT_ROWS, own_rows.rows, (uint)own_rows.numbers.s0) + x * parts, parts, KEPT_ROUNDS, shares[row]);
+  }
 #endif
-    OWN(sum)(pipeline, &stages, !keeps_weights || box + 1 == boxes, sums, own_rows.moments);
-    PIN_SUMS(sums, LANE_SUMS);
+  OWN(sum)(pipeline, stages, frees_weights, sums, own_rows.moments);
+  PIN_SUMS(sums, LANE_SUMS);
 
 #pragma unroll
-    for (int row = 0; row < 2; ++row) {
-      // Only an epilogue that reads or writes global memory by itself uses these.
-      own_rows.pixels[row] = own_pixel(tile, box, row * 8);
+  for (int row = 0; row < 2; ++row) {
+    // Only an epilogue that reads or writes global memory by itself uses these.
+    own_rows.pixels[row] = own_pixel(tile, box, row * 8);
 #if KEPT_ROUNDS
-      own_rows.moments[row] = sum_of_parts(parts, KEPT_ROUNDS, shares[row]);
+    own_rows.moments[row] = sum_of_parts(parts, KEPT_ROUNDS, shares[row]);
 #endif
-      if (HAS_MOMENTS) own_rows.moments[row] = total_of_row(own_rows.moments[row]);
-      if (CENTRES_ROWS && is_far_off_centre(own_rows.moments[row], numbers.s0)) own_rows.peaks[row] = INFINITE_HALF;
-    }
-#if TAIL_WIDTH
-    OWN(work_on_tail)(pipeline, sums, &own_rows, ARGUMENTS);
-#else
-    OWN(finish_slots)(pipeline, sums, WIDTH, tile->results.first.channel, &own_rows, ARGUMENTS);
-#endif
-    if (CHECKS_HALVES || CENTRES_ROWS || TAIL_WIDTH) report_overflows(tile, layer, box, own_rows.peaks, status);
+    if (HAS_MOMENTS) own_rows.moments[row] = total_of_row(own_rows.moments[row]);
+    if (CENTRES_ROWS && is_far_off_centre(own_rows.moments[row], own_rows.numbers.s0)) own_rows.peaks[row] = INFINITE_HALF;
   }
+#if TAIL_WIDTH
+  OWN(work_on_tail)(pipeline, sums, &own_rows, ARGUMENTS);
+#else
+  OWN(finish_slots)(pipeline, sums, WIDTH, tile->results.first.channel, &own_rows, ARGUMENTS);
+#endif
+  if (CHECKS_HALVES || CENTRES_ROWS || TAIL_WIDTH) report_overflows(tile, layer, box, own_rows.peaks, status);
 }
 
+// The tensor cores would rest while this starts, so it starts once for all the layer's tiles that the group gets in a row.
 INLINE void OWN(work)(WORK_PARAMETERS) {
   DECLARE_POINTERS
-  OWN(work_on_boxes)(pipeline, tile, layer, ARGUMENTS);
+  const Stages stages = stages_of(product_of(tile));
+  const bool keeps_weights = uniform(product_of(tile)->keeps_weights);
+  const OwnRows own_rows = {.rows = layer->ends[0], .columns = layer->columns, .numbers = vload4(0, layer->numbers)};
+  // No box reads these zeros, but without them the assembler would keep the registers through all other functions.
+  SUMS() sums[LANE_SUMS];
+  CLEAR_SUMS(sums, LANE_SUMS);
+  do {
+    const uint boxes = uniform(tile->results.boxes);
+    const PageRing first_weights = pipeline->weights;
+    uint box = 0;
+    do {
+      if (keeps_weights) pipeline->weights = first_weights;
+      OWN(work_on_box)(pipeline, tile, layer, &stages, box, !keeps_weights || box + 1 == boxes, sums, own_rows, ARGUMENTS);
+    } while (++box < boxes);
+  } while (go_on_in_layer(pipeline, &tile));
 }

@@ -51,12 +51,14 @@ void define_multiply(Snippet& snippet, const std::string& name, const Multiplica
     descriptors += fmt::format(" mov.b64 a, {{%{}, %{}}};", count + 1, count + 2);
     operands += fmt::format(R"("r"(left), "r"((group_bytes) / 16 | {}))", kSwizzled);
   }
+  descriptors +=
+      fmt::format(" .reg .pred adds; setp.ne.u32 adds, %{}, 0;", count + (multiplication.holds_left ? 5 : 3));
+  operands += R"(, "r"((uint)(adds)))";
   const auto [suffix, options] = spelling(multiplication);
-  const std::string instruction =
-      fmt::format("wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, {}, b, {:d}{};", multiplication.width, suffix,
-                  fmt::join(registers, ", "), left, !multiplication.overwrites, options);
+  const std::string instruction = fmt::format("wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, {}, b, adds{};",
+                                              multiplication.width, suffix, fmt::join(registers, ", "), left, options);
   snippet.definitions["SUM_OPERAND"] = is_byte(multiplication.left) ? R"("+r")" : R"("+f")";
-  snippet.definitions[name + "(sums, left, group_bytes, right)"] =
+  snippet.definitions[name + "(sums, left, group_bytes, right, adds)"] =
       fmt::format(R"(asm volatile("{{ {}\n" ONLY_90A "{}\n}}" : {} : {}))", descriptors, instruction,
                   fmt::join(sums, ", "), operands);
 }

@@ -23,12 +23,10 @@ struct Multiplication {
   int64_t block_bytes = 0;
   /// The left operand is four words in registers, and not swizzled rows of 128 bytes.
   bool holds_left = false;
-  /// The sums start from zero.
-  bool overwrites = false;
 };
 
-/// Defines the macro NAME(sums, left, group_bytes, right). Operands in local memory are named by `matrix_at`, and the
-/// left one's groups of eight rows lie `group_bytes` apart.
+/// Defines the macro NAME(sums, left, group_bytes, right, adds). Operands in local memory are named by `matrix_at`, and
+/// the left one's groups of eight rows lie `group_bytes` apart. Unless it adds, the sums start from zero.
 void define_multiply(Snippet& snippet, const std::string& name, const Multiplication& multiplication);
 
 }  // namespace infer
