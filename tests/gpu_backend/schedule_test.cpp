@@ -9,7 +9,9 @@
 #include "gpu_backend/planning.hpp"
 #include "gpu_backend/runtime/memory_layout.hpp"
 #include "gpu_backend/tiles/families.hpp"
+#include "gpu_backend/tiles/machine/boxed_tensor.hpp"
 #include "gpu_backend/tiles/machine/queues.hpp"
+#include "gpu_backend/tiles/machine/rehearsals.hpp"
 #include "graph/builder/expressions.hpp"
 #include "networks.hpp"
 #include "passes/pipeline.hpp"
@@ -41,7 +43,9 @@ class Layers {
       }
       results_.push_back(step.region.root);
       launches_.push_back(launch);
-      const TileSet& set = sets_.emplace_back(layer->cut({}));
+      TileSet& set = sets_.emplace_back(layer->cut({}));
+      if (!architecture_of(selector.device()).can_rehearse) set.rehearsal.reset();
+      if (set.rehearsal) numbers_.push_back(kRehearsal);
       for (size_t number = 0; number < set.tiles.size(); ++number) numbers_.push_back(number);
     }
   }
@@ -55,6 +59,8 @@ class Layers {
   std::vector<records::Tile> scheduled(int64_t groups) const { return schedule(all(), hosts_, groups); }
 
   size_t tiles() const { return numbers_.size(); }
+
+  bool is_rehearsal(const records::Tile& tile) const { return numbers_[tile.flag] == kRehearsal; }
 
   bool share_launch(const records::Tile& first, const records::Tile& second) const {
     return launches_[first.layer] == launches_[second.layer];
@@ -88,6 +94,8 @@ class Layers {
   }
 
  private:
+  static constexpr size_t kRehearsal = SIZE_MAX;
+
   bool is_output(ValueId value) const { return std::ranges::count(plan_->graph.outputs, value, &Port::value) != 0; }
   ValueId result_of(const records::Tile& tile) const { return results_[tile.layer]; }
   Range bytes_of(ValueId value) const {
@@ -115,7 +123,8 @@ void expect_sound_schedule(const Graph& graph, int capability) {
     for (const records::Tile& tile : list) {
       for (const records::Tile& other : list) {
         const auto must_wait = [&] {
-          return other.layer < tile.layer && layers.share_launch(tile, other) &&
+          return other.layer < tile.layer && !layers.is_rehearsal(tile) && !layers.is_rehearsal(other) &&
+                 layers.share_launch(tile, other) &&
                  (layers.must_follow(tile, other) || layers.reads(tile, other) || layers.takes_over(tile, other));
         };
         ASSERT_TRUE(waits_for(tile, other) ? other.flag < tile.flag : !must_wait())
@@ -153,6 +162,29 @@ TEST_P(Schedule, TheLayerAfterUnevenTilesWaitsForAllOfThem) {
   expect_sound_schedule(graph, GetParam());
   const std::vector<records::Tile> list = Layers(graph, Selector(nvidia(GetParam()), {})).scheduled(132);
   EXPECT_EQ(list.back().settled_layers, list.back().layer);
+}
+
+TEST(Rehearsals, ComeFirstInTheirLayersAndNeitherWaitNorWrite) {
+  RandomGraph random(3);
+  const Layers layers(encoder_layer(random, {3, 2, 21, 24, false}), Selector(nvidia(90), {}));
+  const std::vector<records::Tile> list = layers.scheduled(132);
+  int count = 0;
+  for (const records::Tile& tile : list) {
+    if (!layers.is_rehearsal(tile)) continue;
+    ++count;
+    EXPECT_EQ(std::ranges::find(list, tile.layer, &records::Tile::layer)->flag, tile.flag);
+    EXPECT_TRUE(std::ranges::none_of(list, [&](const records::Tile& other) { return waits_for(tile, other); }));
+    EXPECT_GE(tile.results.first.x, layers.all()[tile.layer].set->layer.maps[records::RESULT_MAP].extents[kX]);
+  }
+  // Four linear layers and attention.
+  EXPECT_EQ(count, 5);
+}
+
+TEST(Rehearsals, AreForAFunctionsFirstUseAndAfterMuchTraffic) {
+  constexpr int64_t kLarge = 1 << 30;
+  const std::vector<FunctionUse> layers{{{0, 0}, 100},    {{0, 0}, 100}, {{1, 0}, 100}, {{0, 0}, 100},
+                                        {{0, 1}, kLarge}, {{0, 1}, 100}, {{0, 0}, 100}};
+  EXPECT_EQ(choose_rehearsals(layers), (std::vector{true, false, true, false, true, false, true}));
 }
 
 TEST(Queues, KeepEachSmallLayerTogetherAndAllTilesInOrder) {

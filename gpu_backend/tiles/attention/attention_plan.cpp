@@ -68,6 +68,16 @@ void choose_keys(records::AttentionTile& own, const Masking& masking, std::array
   while (own.end_clear < own.end_block && effect_on(own.end_clear) == Masking::Effect::Scales) ++own.end_clear;
 }
 
+/// The last blocks of a tile take all the paths of its function: the first block's, a clear one's and a masked one's.
+records::Tile rehearsal_of(records::Tile tile, records::AttentionTile own, int64_t queries) {
+  constexpr uint32_t kBlocks = 3;
+  own.first_block = own.end_block - std::min(own.end_block - own.first_block, kBlocks);
+  own.key_origin = own.value_origin = kOriginOfZeros;
+  set_own(tile, own);
+  tile.results.first.x = static_cast<int32_t>(queries);
+  return tile;
+}
+
 }  // namespace
 
 Coordinates AttentionPlan::position(const Coordinates& place) const {
@@ -165,6 +175,8 @@ TileSet cut_tiles(const AttentionPlan& plan, SymbolValues values) {
     all_blocks += own.end_block - own.first_block;
     most_blocks = std::max<int64_t>(most_blocks, own.end_block - own.first_block);
   } while (next_position(numbers, counts));
+  // A mask might gather by what is not yet written.
+  if (accesses.empty()) set.rehearsal = rehearsal_of(tile, own, count);
   // One wave of uneven tiles would put the groups out of step, and then no later layer's waves would end together.
   const int64_t tiles = std::ssize(set.tiles);
   set.ends_together = tiles <= plan.groups && 2 * most_blocks * tiles > 3 * all_blocks;

@@ -65,6 +65,7 @@ const Architecture& hopper_architecture() {
       .name = "wgmma",
       .groups_on_multiprocessor = 1,
       .group_size = kAllRoles,
+      .can_rehearse = true,
       .scratch = {.bytes = int64_t{kSourcePages} * kPageBytes, .registers = 128},
       .program = {start_with_rings, [] { return std::string(kRolesSource) + kTensorMapsSource; }, retarget_to_sm_90a,
                   true},

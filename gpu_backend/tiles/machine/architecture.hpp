@@ -19,6 +19,7 @@ struct Architecture {
   std::string_view name;  ///< What its configurations' names start with.
   int64_t groups_on_multiprocessor;
   int64_t group_size;
+  bool can_rehearse = false;  ///< It can run a TileSet's `rehearsal`.
 
   /// What a tile that runs alone may fill: local memory, and each worker's registers.
   struct Scratch {

@@ -16,6 +16,8 @@ inline constexpr int kSliceBytes = 32;
 inline constexpr int kBlockColumns = 64;
 /// The unit of a Place's origin, and the alignment of all that the copy engine moves.
 inline constexpr int kOriginBytes = 16;
+/// It lies outside every tensor, where the copy engine reads zeros.
+inline constexpr int kOriginOfZeros = -1;
 
 /// The structures that the host and the device share. Each kind of tile adds its own.
 namespace records {

@@ -67,16 +67,26 @@ void wait_for_whole_layers(records::Tile& tile, std::span<const ScheduledLayer> 
   }
 }
 
+/// It is slow, so its group leaves the layer's tiles to the others meanwhile.
+void add_rehearsal(std::vector<records::Tile>& list, records::Tile tile, int layer) {
+  tile.layer = layer;
+  tile.flag = list.size();
+  tile.is_eager = 0;
+  tile.runs_alone = 1;
+  list.push_back(tile);
+}
+
 }  // namespace
 
 std::vector<records::Tile> schedule(std::span<const ScheduledLayer> layers, std::span<const ValueId> hosts,
                                     int64_t groups) {
   std::vector<records::Tile> list;
   list.reserve(std::transform_reduce(layers.begin(), layers.end(), size_t{0}, std::plus(),
-                                     [](const ScheduledLayer& layer) { return layer.set->tiles.size(); }));
+                                     [](const ScheduledLayer& layer) { return layer.set->tiles.size() + 1; }));
   std::vector<Writers> writers;
   for (int layer = 0; layer < std::ssize(layers); ++layer) {
     const auto& [result, set, is_output] = layers[layer];
+    if (set->rehearsal) add_rehearsal(list, *set->rehearsal, layer);
     const size_t first = list.size();
     writers.emplace_back(layers[layer], first);
     // By the third wave the layers before are as good as done, and a group need learn that only once.

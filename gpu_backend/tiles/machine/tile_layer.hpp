@@ -36,6 +36,9 @@ struct TileSet {
   /// For each value that is not constant, the least and greatest offset that each tile touches. Its list ends with the
   /// last tile that does.
   std::map<ValueId, std::vector<std::optional<Range>>> footprints;
+  /// A short tile that lies outside the result, and so writes nothing and waits for nothing. Running before the others,
+  /// it brings their function's code into the cache.
+  std::optional<records::Tile> rehearsal;
   std::optional<size_t> alternative;  ///< The one of its layer's that the workers run.
   bool ends_together = false;         ///< Its readers wait for all of these tiles.
   bool runs_together = false;         ///< Its tiles wait for each other.

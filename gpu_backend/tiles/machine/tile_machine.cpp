@@ -9,6 +9,7 @@
 
 #include "gpu_backend/kernel_failure.hpp"
 #include "gpu_backend/tiles/families.hpp"
+#include "gpu_backend/tiles/machine/rehearsals.hpp"
 #include "gpu_backend/tiles/machine/schedule.hpp"
 
 namespace infer {
@@ -94,6 +95,10 @@ LoadedTiles::LoadedTiles(const Context& context, const DeviceInfo& device, const
   for (const Layer& layer : layers) by_program.at(layer.program).push_back(layer.tiles);
   for (const auto& own : by_program)
     programs.push_back({tile_program(architecture, device.cuda_capability, own, buffers)});
+  std::vector<FunctionUse> uses;
+  for (const auto& [region, tiles, program] : layers)
+    uses.push_back({{program, programs[program].written.layers.at(tiles).variant}, work_of(graph, *region).bytes});
+  is_rehearsed = architecture.can_rehearse ? choose_rehearsals(uses) : std::vector<bool>(layers.size());
 
   const auto build = [&](const std::string& source) {
     return context.build(source, std::bind_front(edited_ptx, std::cref(architecture)));
@@ -174,13 +179,15 @@ void TileMachine::complete_tiles(const LoadedTiles::Layer& layer, TileSet& set, 
     if (set.layer.maps[which].element_bytes != 0) shared.maps |= 1 << which;
   }
   const TileProgram::Numbers& numbers = loaded_.programs[layer.program].written.layers.at(&own);
-  for (records::Tile& tile : set.tiles) {
+  const auto complete = [&](records::Tile& tile) {
     tile.variant = set.alternative ? numbers.alternatives.at(*set.alternative) : numbers.variant;
     tile.kind = numbers.kind;
     tile.maps = shared.maps;
     tile.weights += shared.weights;
     std::ranges::transform(tile.vectors, shared.vectors, tile.vectors, std::plus());
-  }
+  };
+  std::ranges::for_each(set.tiles, complete);
+  if (set.rehearsal) complete(*set.rehearsal);
 }
 
 TileMachine::List TileMachine::make_list(SymbolValues values) const {
@@ -191,10 +198,11 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
   std::vector<uint32_t> sizes;
   for (const LoadedTiles::Layer& layer : loaded_.layers) {
     TileSet& set = sets[sizes.size()];
+    if (!loaded_.is_rehearsed[sizes.size()]) set.rehearsal.reset();
     scheduled.push_back({layer.region->root, &set, loaded_.outputs.contains(layer.region->root)});
     layers.push_back(record_of(layer, set, values));
     complete_tiles(layer, set, values);
-    sizes.push_back(set.tiles.size());
+    sizes.push_back(set.tiles.size() + (set.rehearsal ? 1 : 0));
   }
   std::vector<records::Tile> tiles = schedule(scheduled, loaded_.hosts, loaded_.groups);
   const bool has_neighbours = loaded_.groups > loaded_.multiprocessors;

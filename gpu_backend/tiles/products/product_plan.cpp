@@ -68,10 +68,25 @@ class ProductCutter {
     const int64_t columns = sizes_.extents[kChannel];
     for (int64_t first = 0; first < columns; first += panel_columns_)
       add_panel({first, std::min(first + panel_columns_, columns) - 1});
+    // Strips would report the overflows of pixels outside.
+    if (tiling_.strip == 0 && !set_.tiles.empty()) add_rehearsal();
     return std::move(set_);
   }
 
  private:
+  /// It sums one entry of zeros.
+  void add_rehearsal() {
+    own_.stages /= source_loads(sizes_, tiling_) / own_.loads_in_entry;
+    own_.loads_deep = own_.loads_down = own_.loads_across = 1;
+    own_.chunks = own_.loads_in_entry;
+    own_.source.origin = kOriginOfZeros;
+    own_.prefetches_weights = 0;
+    set_own(tile_, own_);
+    tile_.results.first.x = static_cast<int32_t>(sizes_.extents[kX]);
+    tile_.results.boxes = 1;
+    set_.rehearsal = tile_;
+  }
+
   void add_panel(Range columns) {
     // In the order of memory, so that the tiles which a later one waits for are neighbours in the list.
     constexpr std::array kOrder{kImage, kY, kX, kChannel};
