@@ -91,7 +91,7 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
 #pragma unroll
   for (int box = 0; box < VALUE_BOXES; ++box) {
     await_stage(&pipeline->results, LOADED);
-    store_block(pipeline, 128, 128, pairs + box * 16);
+    store_block(pipeline, first_row_of_warp(false), 128, 128, pairs + box * 16);
     pass_results_on(pipeline);
   }
 }

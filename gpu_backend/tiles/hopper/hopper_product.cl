@@ -1,5 +1,6 @@
 // The workers' part of a product's tile: one or more boxes side by side, each up to 128 pixels by WIDTH channels, with
-// 64 pixels for each group of four warps.
+// 64 pixels for each group of four warps. Unless SECOND_HALF_BYTES is 0, both of those halves have the same pixels, and the
+// second has the next WIDTH channels, whose weights lie so much further on.
 //
 // A step multiplies 128 bytes of each pixel by the weights of one tap. A stage is the STAGE_ACROSS x STAGE_DOWN steps
 // that share an entry of weights: narrow steps are too short to pay for a barrier each. A source entry holds the box
@@ -11,6 +12,7 @@
 // epilogue is that of the tail.
 
 #define SLOT_ROW_BYTES (SLOT_COLUMNS * RESULT_ELEMENT_BYTES)
+#define SPLITS_COLUMNS (SECOND_HALF_BYTES != 0)
 #define LANE_SUMS (WIDTH * MATRICES / 2)
 #define STAGE_STEPS (STAGE_ACROSS * STAGE_DOWN)
 // After so many instructions of a stage, enough work is under way to wait for the stage before and free its operands.
@@ -20,7 +22,7 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weight
   const uint weight_pages = pages_for(STAGE_STEPS * STEP_BYTES);
   Entry weights = next_entry(&pipeline->weights, weight_pages);
   Entry source = next_entry(&pipeline->sources, ENTRY_PAGES);
-  uint left = matrix_at(source.data + stages->own_rows), right = matrix_at(weights.data);
+  uint left = matrix_at(source.data + stages->own_rows), right = matrix_at(weights.data + stages->own_columns);
   uint across = 0, down = 0;
   uint used_source = 0, used_weights = 0;  // The barriers that free the previous stage's operands; 0 for none.
 #pragma unroll 1
@@ -52,7 +54,7 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weight
     step_if(remaining > 1, &pipeline->weights, weight_pages, &weights);
     step_if((remaining > 1) & ends_source, &pipeline->sources, ENTRY_PAGES, &source);
     left = matrix_at(source.data + stages->own_rows + down * stages->row_bytes + across * TAP_BYTES);
-    right = matrix_at(weights.data);
+    right = matrix_at(weights.data + stages->own_columns);
   }
   await_all_products();
   free_operands(used_source, used_weights);
@@ -65,7 +67,7 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int
   const int pairs_in_word = 2 * SLOT_COLUMNS / SLOT_ROW_BYTES;
   __local const float2* vector = pipeline->shared->vectors[pipeline->results.slot];
   uint words[16] = {0};
-  if (HAS_OTHER) load_block(pipeline, SLOT_ROW_BYTES, words);
+  if (HAS_OTHER) load_block(pipeline, own_rows->first_row, SLOT_ROW_BYTES, words);
 #pragma unroll
   for (int word = 0; word < columns / 4 / pairs_in_word; ++word) {
     const int row = word % 2;
@@ -88,7 +90,7 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int
       own_rows->peaks[row] = peak_of_halves(own_rows->peaks[row], inside);
     }
   }
-  if (IS_STAGED) store_block(pipeline, SLOT_ROW_BYTES, columns * 2 / pairs_in_word, words);
+  if (IS_STAGED) store_block(pipeline, own_rows->first_row, SLOT_ROW_BYTES, columns * 2 / pairs_in_word, words);
 }
 
 INLINE void OWN(finish_slots)(Pipeline* pipeline, const SUMS() * sums, const int width, uint first_column, OwnRows* own_rows,
@@ -158,7 +160,8 @@ INLINE void OWN(work_on_box)(Pipeline* pipeline, __local const Tile* tile, __glo
   begin_own_accesses(pipeline);
 #pragma unroll
   for (int row = 0; row < 2; ++row) {
-    const uint x = min(own_x(tile, box, row * 8), own_rows.rows - 1);
+    // All pixels lie along x.
+    const uint x = min(tile->results.first.x + box * tile->results.box_width + own_row(&own_rows, row), own_rows.rows - 1);
     fetch_parts(moments_behind(KEPT_ROWS, own_rows.rows, (uint)own_rows.numbers.s0) + x * parts, parts, KEPT_ROUNDS, shares[row]);
   }
 #endif
@@ -168,7 +171,7 @@ INLINE void OWN(work_on_box)(Pipeline* pipeline, __local const Tile* tile, __glo
 #pragma unroll
   for (int row = 0; row < 2; ++row) {
     // Only an epilogue that reads or writes global memory by itself uses these.
-    own_rows.pixels[row] = own_pixel(tile, box, row * 8);
+    own_rows.pixels[row] = pixel_of(tile, box, own_row(&own_rows, row));
 #if KEPT_ROUNDS
     own_rows.moments[row] = sum_of_parts(parts, KEPT_ROUNDS, shares[row]);
 #endif
@@ -178,17 +181,21 @@ INLINE void OWN(work_on_box)(Pipeline* pipeline, __local const Tile* tile, __glo
 #if TAIL_WIDTH
   OWN(work_on_tail)(pipeline, sums, &own_rows, ARGUMENTS);
 #else
-  OWN(finish_slots)(pipeline, sums, WIDTH, tile->results.first.channel, &own_rows, ARGUMENTS);
+  const uint part = SPLITS_COLUMNS ? own_half() : 0;
+  if (SPLITS_COLUMNS) pass_slots_on(pipeline, part * (WIDTH / SLOT_COLUMNS));
+  OWN(finish_slots)(pipeline, sums, WIDTH, tile->results.first.channel + part * WIDTH, &own_rows, ARGUMENTS);
+  if (SPLITS_COLUMNS) pass_slots_on(pipeline, (1 - part) * (WIDTH / SLOT_COLUMNS));
 #endif
-  if (CHECKS_HALVES || CENTRES_ROWS || TAIL_WIDTH) report_overflows(tile, layer, box, own_rows.peaks, status);
+  if (CHECKS_HALVES || CENTRES_ROWS || TAIL_WIDTH) report_overflows(tile, layer, box, &own_rows, status);
 }
 
 // The tensor cores would rest while this starts, so it starts once for all the layer's tiles that the group gets in a row.
 INLINE void OWN(work)(WORK_PARAMETERS) {
   DECLARE_POINTERS
-  const Stages stages = stages_of(product_of(tile));
+  const uint first_row = first_row_of_warp(SPLITS_COLUMNS);
+  const Stages stages = stages_of(product_of(tile), first_row, SPLITS_COLUMNS ? own_half() * SECOND_HALF_BYTES : 0);
   const bool keeps_weights = uniform(product_of(tile)->keeps_weights);
-  const OwnRows own_rows = {.rows = layer->ends[0], .columns = layer->columns, .numbers = vload4(0, layer->numbers)};
+  const OwnRows own_rows = {.first_row = first_row, .rows = layer->ends[0], .columns = layer->columns, .numbers = vload4(0, layer->numbers)};
   // No box reads these zeros, but without them the assembler would keep the registers through all other functions.
   SUMS() sums[LANE_SUMS];
   CLEAR_SUMS(sums, LANE_SUMS);

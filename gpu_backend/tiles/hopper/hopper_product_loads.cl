@@ -131,32 +131,29 @@ INLINE void product_idle(Pipeline* pipeline, __local const Tile* tile) {
 // there anew for each instruction would take longer than the instruction.
 typedef struct {
   uint count, steps_across, steps_down;
-  uint group_bytes, row_bytes, own_rows;
+  uint group_bytes, row_bytes;
+  uint own_rows, own_columns;  // In bytes from the start of an entry.
 } Stages;
 
-INLINE Stages stages_of(__local const ProductTile* own) {
+INLINE Stages stages_of(__local const ProductTile* own, uint first_row, uint own_columns) {
   const Stages stages = {uniform(own->stages),      uniform(own->steps_across), uniform(own->steps_down),
-                         uniform(own->group_bytes), uniform(own->row_bytes),    uniform(own_half() * 8 * own->group_bytes)};
+                         uniform(own->group_bytes), uniform(own->row_bytes),    uniform(first_row / 64 * 8 * own->group_bytes),
+                         own_columns};
   return stages;
 }
 
-// The x, image, y and batch of a row whose sums this lane holds. A row past the box gets no valid x.
-INLINE uint4 own_pixel(__local const Tile* tile, uint box, uint offset) {
+// The x, image, y and batch of a box's row. A row past the box gets no valid x.
+INLINE uint4 pixel_of(__local const Tile* tile, uint box, uint row) {
   __local const ProductTile* own = product_of(tile);
   const uint width = tile->results.box_width;
-  const uint row = get_local_id(0) / 32 * 16 + lane_number() / 4 + offset;
   const uint line = small_quotient(row, width), y = small_quotient(line, own->box_images);
   const uint x = row < own->rows ? tile->results.first.x + box * width + (row - line * width) : INT_MAX;
   return (uint4)(x, tile->results.first.image + (line - y * own->box_images), tile->results.first.y + y, own->batch);
 }
 
-// That x alone, and sooner, where all pixels lie along it. A row past the box gets one of the next box.
-INLINE uint own_x(__local const Tile* tile, uint box, uint offset) {
-  return tile->results.first.x + box * tile->results.box_width + get_local_id(0) / 32 * 16 + lane_number() / 4 + offset;
-}
-
 // What an epilogue knows and gathers of the two rows whose sums a lane holds.
 typedef struct {
+  uint first_row;  // Of its warp.
   uint4 pixels[2];
   uint rows, columns;  // Of the layer's result.
   float4 numbers;
@@ -165,13 +162,16 @@ typedef struct {
   uint peaks[2];
 } OwnRows;
 
+INLINE uint own_row(const OwnRows* own, int which) { return own->first_row + lane_number() / 4 + which * 8; }
+
 // Rows that hang over the result hold whatever was in memory, so only the others count.
-INLINE void report_overflows(__local const Tile* tile, __global const Layer* layer, uint box, const uint peaks[2],
+INLINE void report_overflows(__local const Tile* tile, __global const Layer* layer, uint box, const OwnRows* own,
                              __global uint* status) {
+  const uint* peaks = own->peaks;
   if (!has_infinite_half(peak_of_halves(peaks[0], peaks[1]))) return;
 #pragma unroll 1
   for (uint row = 0; row < 2; ++row) {
-    const bool is_inside = all(own_pixel(tile, box, row * 8).s012 < vload3(0, layer->ends));
+    const bool is_inside = all(pixel_of(tile, box, own_row(own, row)).s012 < vload3(0, layer->ends));
     if (is_inside && has_infinite_half(row == 0 ? peaks[0] : peaks[1])) atomic_or(status, STATUS_OVERFLOW);
   }
 }

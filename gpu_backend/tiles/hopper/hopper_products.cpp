@@ -71,11 +71,12 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
                               Multiplication::Right::Steps};
   const Tiling& tiling = plan.tiling;
   const ProductSizes sizes = plan.product.typical_sizes();
-  const int64_t width = is_sliced(sizes) ? kSliceChannels : tiling.width * sizes.matrices;
+  const int64_t width = is_sliced(sizes) ? kSliceChannels : tiling.own_width() * sizes.matrices;
   const std::array<int64_t, 3> blocks{8 * kSliceBytes * (tiling.shares_weights ? sizes.slices : 1), 0, kPageBytes};
   load_as_product(layer, tiling);
   Snippet& snippet = layer.snippet;
   snippet.define("SLOT_COLUMNS", tiling.slot_columns);
+  snippet.define("SECOND_HALF_BYTES", tiling.splits_columns ? width / 8 * blocks[0] : 0);
   snippet.define("MATRICES", sizes.matrices);
   snippet.define("SUMS_IN_SLICE", is_sliced(sizes) ? width / 2 : 0);
   snippet.define("ENTRY_PAGES", (tiling.has_halo ? 1 : tiling.stage_down) * tiling.box_bytes / kPageBytes);

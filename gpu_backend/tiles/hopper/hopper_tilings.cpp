@@ -57,6 +57,12 @@ int64_t slot_columns(const PixelProduct& product, int64_t width) {
   return width % kBlockColumns == 0 || surely_at_most(product.extents()[kChannel], width) ? kBlockColumns : kNarrowSlot;
 }
 
+/// That halves the time of an epilogue. Each half needs whole slots, and instructions that are not too narrow.
+bool can_split_columns(const ProductSizes& sizes, const Tiling& tiling) {
+  return tiling.rows() <= kHalfRows && tiling.width % (2 * kBlockColumns) == 0 &&
+         tiling.slot_columns <= kBlockColumns && sizes.matrices == 1 && sizes.right_form == records::RIGHT_PACKED;
+}
+
 /// The longest stages of which each ring holds three. `steps` divides those of a box.
 void choose_stages(const ProductSizes& sizes, int64_t steps, Tiling& tiling) {
   constexpr int64_t kMostWrittenOut = 16;
@@ -138,6 +144,8 @@ std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& 
                               round_up(sizes.extents[kChannel], width) <= shared_columns(sizes);
       // Only that layout lets two matrices' columns follow each other in the ring.
       if (has_twins && (!tiling.shares_weights || width * 2 > kWidestTile)) continue;
+      // An open product's function also serves more rows.
+      tiling.splits_columns = !product.extents().is_open() && can_split_columns(sizes, tiling);
       choose_stages(sizes, steps, tiling);
       choose_boxes(sizes, tiling, groups);
       tilings.push_back(tiling);

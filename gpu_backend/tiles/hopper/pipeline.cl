@@ -144,24 +144,27 @@ INLINE uint result_slot(const Pipeline* pipeline) {
   return ADDRESS_OF(pipeline->shared->results) + pipeline->results.slot * RESULT_BYTES;
 }
 
+// A worker's warp has 16 rows of a tile, unless it has those of a warp in the first half.
+INLINE uint first_row_of_warp(const bool halves_share_rows) { return get_local_id(0) / 32 % (halves_share_rows ? 4 : 8) * 16; }
+
 // The 16 bytes that this lane names when its warp moves 32 bytes of each of its 16 rows of the current result slot.
 // Rows have 128 bytes or 64, and the copy engine swizzles each 128.
-INLINE uint own_matrix_row(const Pipeline* pipeline, const int row_bytes, int part) {
+INLINE uint own_matrix_row(const Pipeline* pipeline, uint first_row, const int row_bytes, int part) {
   const uint lane = lane_number();
   const uint swizzle = lane % 8 * row_bytes / 128;
-  return result_slot(pipeline) + (get_local_id(0) / 32 * 16 + lane % 16) * row_bytes + ((part * 2 + lane / 16) ^ swizzle) * 16;
+  return result_slot(pipeline) + (first_row + lane % 16) * row_bytes + ((part * 2 + lane / 16) ^ swizzle) * 16;
 }
 
 // The slot's words that correspond to this lane's sums.
-INLINE void load_block(const Pipeline* pipeline, const int row_bytes, uint words[16]) {
+INLINE void load_block(const Pipeline* pipeline, uint first_row, const int row_bytes, uint words[16]) {
 #pragma unroll
-  for (int part = 0; part < row_bytes / 32; ++part) load_matrices(own_matrix_row(pipeline, row_bytes, part), words + part * 4);
+  for (int part = 0; part < row_bytes / 32; ++part) load_matrices(own_matrix_row(pipeline, first_row, row_bytes, part), words + part * 4);
 }
 
 // Only the first `bytes` of each row need be right.
-INLINE void store_block(const Pipeline* pipeline, const int row_bytes, const int bytes, const uint words[16]) {
+INLINE void store_block(const Pipeline* pipeline, uint first_row, const int row_bytes, const int bytes, const uint words[16]) {
 #pragma unroll
-  for (int part = 0; part < (bytes + 31) / 32; ++part) store_matrices(own_matrix_row(pipeline, row_bytes, part), words + part * 4);
+  for (int part = 0; part < (bytes + 31) / 32; ++part) store_matrices(own_matrix_row(pipeline, first_row, row_bytes, part), words + part * 4);
   fence_engines_local();
 }
 
@@ -191,7 +194,7 @@ INLINE bool go_on_in_layer(Pipeline* pipeline, __local const Tile** tile) {
   return true;
 }
 
-// What a half without rows does with its result slots.
+// What a half of the workers does with result slots in which it has nothing.
 INLINE void pass_slots_on(Pipeline* pipeline, uint slots) {
 #pragma unroll 1
   for (; slots > 0; --slots) {

@@ -22,7 +22,7 @@ void define_product(Snippet& snippet, const Problem& problem, const ProductPlan&
   const Tiling& tiling = plan.tiling;
   const Epilogue& epilogue = plan.epilogue;
   const ProductSizes sizes = plan.product.typical_sizes();
-  snippet.define("WIDTH", tiling.width);
+  snippet.define("WIDTH", tiling.own_width());
   if (tiling.strip == 0) snippet.define("SLICES", sizes.slices);
   snippet.definitions["SUMS(width)"] = is_byte(product.type()) ? "int##width" : "float##width";
   snippet.define("HAS_HALO", tiling.has_halo ? 1 : 0);

@@ -160,7 +160,7 @@ class ProductCutter {
     own_.box_bytes = tiling_.box_bytes;
     own_.rows = tiling_.rows();
     // All the workers share out the strips, and take a tail's weights.
-    own_.halves = tiling_.strip != 0 || has_tail() ? 2 : ceil_div(tiling_.rows(), kHalfRows);
+    own_.halves = tiling_.strip != 0 || has_tail() || tiling_.splits_columns ? 2 : ceil_div(tiling_.rows(), kHalfRows);
     own_.loads_deep = sizes_.slides[kImage].taps;
     own_.dilation_deep = sizes_.slides[kImage].dilation;
     own_.group_bytes = 8 * kRowBytes;

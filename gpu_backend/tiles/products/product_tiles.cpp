@@ -95,8 +95,8 @@ int64_t moment_columns_of_tiles(const Problem& problem, const std::string& confi
   for (const Tiling& tiling : tilings_of(problem, *product)) {
     if (name_of(tiling, *product, problem.device) != configuration || columns % tiling.width != 0) continue;
     // Other sizes take narrower tiles. Layers of equal rows get equal parts, and can then share their functions.
-    int64_t part = product->extents().is_open() ? std::gcd(tiling.width, kLeastPart) : tiling.width;
-    while (columns / part > kMostParts / 2 && tiling.width % (part * 2) == 0) part *= 2;
+    int64_t part = product->extents().is_open() ? std::gcd(tiling.width, kLeastPart) : tiling.own_width();
+    while (columns / part > kMostParts / 2 && tiling.own_width() % (part * 2) == 0) part *= 2;
     return columns / part <= kMostParts ? part : 0;
   }
   return 0;

@@ -34,7 +34,9 @@ struct Tiling {
   int64_t stage_down = 1;
   /// Each step's weights lie together for all the columns of a group, so that tiles of any width can read them.
   bool shares_weights = false;
-  int64_t depth_warps = 1;   ///< Those that have the same results, and share out the slices of each step.
+  int64_t depth_warps = 1;  ///< Those that have the same results, and share out the slices of each step.
+  /// Both halves of the workers have the same rows, as these are too few for two, and each has half of the columns.
+  bool splits_columns = false;
   int64_t tail_columns = 0;  ///< 0 for a product without a tail.
   int64_t tail_width = 0;    ///< Those of them that are summed at a time.
 
@@ -47,12 +49,14 @@ struct Tiling {
   double cycles = 0;  ///< An estimate, for the whole product.
 
   int64_t stage_steps() const { return stage_across * stage_down; }
+  /// The columns of one worker's warp.
+  int64_t own_width() const { return splits_columns ? width / 2 : width; }
   int64_t rows() const { return box[kX] * box[kImage] * box[kY]; }
   /// Of a pixel of the source, in local memory.
   int64_t row_bytes() const { return strip != 0 ? width * 2 : kRowBytes; }
   /// The moments that a result keeps take tiles of whole parts.
   bool can_write(const Node& result) const {
-    return result.moment_columns == 0 || (width % result.moment_columns == 0 && result.shape.back() % width == 0);
+    return result.moment_columns == 0 || (own_width() % result.moment_columns == 0 && result.shape.back() % width == 0);
   }
   std::string name(const ProductSizes& sizes) const;
 };
