@@ -6,6 +6,7 @@
 
 #include "gpu_backend/tiles/families.hpp"
 #include "gpu_backend/tiles/machine/program_cuts.hpp"
+#include "gpu_backend/tiles/machine/rehearsals.hpp"
 #include "gpu_backend/tiles/routines/routine_plan.hpp"
 #include "graph/error.hpp"
 
@@ -54,6 +55,19 @@ void number_programs(const Graph& graph, std::vector<Step>& steps, const DeviceI
   for (Step& step : tiled) step.program = programs[layer++];
 }
 
+void add_rehearsals(const Graph& graph, std::vector<Step>& steps) {
+  SnippetSet functions;
+  std::vector<FunctionUse> uses;
+  for (const Step& step : steps) {
+    const auto* layer = std::get_if<TileLayer>(&step.kernel);
+    uses.push_back(
+        {{step.program, layer != nullptr ? functions.add(layer->snippet) : -1}, work_of(graph, step.region).bytes});
+  }
+  for (size_t which = 0; const bool is_chosen : choose_rehearsals(uses)) {
+    if (auto* layer = std::get_if<TileLayer>(&steps[which++].kernel)) layer->is_rehearsed = is_chosen;
+  }
+}
+
 }  // namespace
 
 Steps generate_steps(const Graph& graph, const Selector& selector) {
@@ -80,6 +94,7 @@ Steps generate_steps(const Graph& graph, const Selector& selector) {
   if (has_tile_machine(device, selector.options())) {
     pair_maps(graph, steps.each_inference);
     number_programs(graph, steps.each_inference, device);
+    if (architecture_of(device).can_rehearse) add_rehearsals(graph, steps.each_inference);
   }
   return steps;
 }

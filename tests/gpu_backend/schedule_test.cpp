@@ -43,8 +43,7 @@ class Layers {
       }
       results_.push_back(step.region.root);
       launches_.push_back(launch);
-      TileSet& set = sets_.emplace_back(layer->cut({}));
-      if (!architecture_of(selector.device()).can_rehearse) set.rehearsal.reset();
+      const TileSet& set = sets_.emplace_back(layer->cut({}));
       if (set.rehearsal) numbers_.push_back(kRehearsal);
       for (size_t number = 0; number < set.tiles.size(); ++number) numbers_.push_back(number);
     }

@@ -50,7 +50,8 @@ INLINE bool is_complete(uint barrier, uint parity) {
   uint answer;
   asm volatile("{ .reg .pred p; mbarrier.test_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
                : "=r"(answer)
-               : "r"(barrier), "r"(parity));
+               : "r"(barrier), "r"(parity)
+               : "memory");
   return answer;
 }
 

@@ -17,22 +17,41 @@
 #define STAGE_STEPS (STAGE_ACROSS * STAGE_DOWN)
 // After so many instructions of a stage, enough work is under way to wait for the stage before and free its operands.
 #define LEADING_INSTRUCTIONS (LANE_SUMS > 64 ? 1 : LANE_SUMS > 32 && SLICES > 1 ? 2 : SLICES)
+// Narrow instructions would run out while a warp tests the next stage's barriers, so it does that before its last one.
+#define LOOKS_AHEAD (LANE_SUMS <= 32)
 
 INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weights, SUMS() sums[LANE_SUMS], float2 moments[2]) {
   const uint weight_pages = pages_for(STAGE_STEPS * STEP_BYTES);
-  Entry weights = next_entry(&pipeline->weights, weight_pages);
-  Entry source = next_entry(&pipeline->sources, ENTRY_PAGES);
-  uint left = matrix_at(source.data + stages->own_rows), right = matrix_at(weights.data + stages->own_columns);
-  uint across = 0, down = 0;
+  // These run a stage ahead of the pipeline's.
+  PageRing weight_ring = pipeline->weights, source_ring = pipeline->sources;
+  Entry weights = next_entry(&weight_ring, weight_pages), source = next_entry(&source_ring, ENTRY_PAGES);
+  uint across = 0, down = 0, remaining = stages->count;
   uint used_source = 0, used_weights = 0;  // The barriers that free the previous stage's operands; 0 for none.
+  bool has_arrived = false;
 #pragma unroll 1
-  for (uint remaining = stages->count; remaining > 0; --remaining) {
-    await_both(weights.full, weights.parity, source.full, source.parity);
+  do {
+    const uint left = matrix_at(source.data + stages->own_rows + down * stages->row_bytes + across * TAP_BYTES);
+    const uint right = matrix_at(weights.data + stages->own_columns);
+    const uint source_barrier = source.empty, weights_barrier = weights.empty;
+    if (!LOOKS_AHEAD || is_true_in_warp(!has_arrived)) await_both(weights.full, weights.parity, source.full, source.parity);
+
+    // Finding the next stage has no branch and waits for nothing, so it runs between the instructions below.
+    across = across + STAGE_ACROSS == stages->steps_across ? 0 : across + STAGE_ACROSS;
+    down = across != 0 ? down : down + STAGE_DOWN == stages->steps_down ? 0 : down + STAGE_DOWN;
+    if (!HAS_HALO) across = down = 0;
+    const bool ends_source = (across | down) == 0;
+    pipeline->weights = weight_ring;
+    pipeline->sources = source_ring;
+    weights = next_entry(&weight_ring, weight_pages);
+    step_if(ends_source, &source_ring, ENTRY_PAGES, &source);
+
     begin_products();
 #pragma unroll
     for (int instruction = 0; instruction < STAGE_STEPS * SLICES; ++instruction) {
       const int step = instruction / SLICES, slice = instruction % SLICES;
       const uint tap = step / STAGE_ACROSS * (stages->row_bytes / 16) + step % STAGE_ACROSS * (TAP_BYTES / 16);
+      if (LOOKS_AHEAD && instruction + 1 == STAGE_STEPS * SLICES)
+        has_arrived = is_complete(weights.full, weights.parity) & is_complete(source.full, source.parity);
       MULTIPLY(sums + slice * SUMS_IN_SLICE, left + tap + slice * 2, stages->group_bytes,
                right + (step * STEP_BYTES + slice * SLICE_BYTES) / 16,
                instruction >= (SUMS_IN_SLICE ? SLICES : 1) || remaining != stages->count);
@@ -43,19 +62,9 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weight
       free_operands(used_source, used_weights);
     }
     commit_products();
-
-    // Finding the next stage has no branch and waits for nothing, so it runs between the instructions above.
-    across = across + STAGE_ACROSS == stages->steps_across ? 0 : across + STAGE_ACROSS;
-    down = across != 0 ? down : down + STAGE_DOWN == stages->steps_down ? 0 : down + STAGE_DOWN;
-    if (!HAS_HALO) across = down = 0;
-    const bool ends_source = (across | down) == 0;
-    used_source = ends_source ? source.empty : 0;
-    used_weights = frees_weights ? weights.empty : 0;
-    step_if(remaining > 1, &pipeline->weights, weight_pages, &weights);
-    step_if((remaining > 1) & ends_source, &pipeline->sources, ENTRY_PAGES, &source);
-    left = matrix_at(source.data + stages->own_rows + down * stages->row_bytes + across * TAP_BYTES);
-    right = matrix_at(weights.data + stages->own_columns);
-  }
+    used_source = ends_source ? source_barrier : 0;
+    used_weights = frees_weights ? weights_barrier : 0;
+  } while (--remaining > 0);
   await_all_products();
   free_operands(used_source, used_weights);
 }

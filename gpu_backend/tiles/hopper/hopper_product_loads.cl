@@ -28,19 +28,25 @@ INLINE void product_load_sources(Leader* leader, Pipeline* pipeline, __local con
   sync_warp();
   if (!unblock(leader, pipeline, tile, true)) return;
   if (is_eager) entry = claim_entry(&pipeline->sources, pages, bytes);
-#pragma unroll 1
   for (;; entry = claim_entry(&pipeline->sources, pages, bytes)) {
     const uint end = entry.data + pages * PAGE_BYTES;
+    if (has_taps) {
 #pragma unroll 1
-    do {
-      load_box(entry.data, layer->maps + SOURCE_MAP, place, entry.full);
-      if (has_taps) next_tap(product_of(tile), &tap, &place);
-      place.channel += has_taps ? 0 : own.chunk_channels;
-    } while ((entry.data += own.box_bytes) < end);
-    if (place.channel != end_channel) continue;
-    if (--boxes == 0) return;
-    place.channel = product_of(tile)->source.channel;
-    place.x += product_of(tile)->box_advance;
+      do {
+        load_box(entry.data, layer->maps + SOURCE_MAP, place, entry.full);
+        next_tap(product_of(tile), &tap, &place);
+      } while ((entry.data += own.box_bytes) < end);
+    } else {
+#pragma unroll 1
+      do {
+        load_box(entry.data, layer->maps + SOURCE_MAP, place, entry.full);
+        place.channel += own.chunk_channels;
+      } while ((entry.data += own.box_bytes) < end);
+    }
+    const bool ends_box = place.channel == end_channel;
+    place.channel = ends_box ? own.source.channel : place.channel;
+    place.x += ends_box ? own.box_advance : 0;
+    if ((boxes -= ends_box) == 0) return;
   }
 }
 

@@ -106,6 +106,12 @@ INLINE void advance(SlotRing* ring) {
   ring->parity ^= 1;
 }
 
+INLINE SlotRing slot_before(SlotRing ring) {
+  ring.parity ^= ring.slot == 0;
+  ring.slot = (ring.slot == 0 ? ring.slots : ring.slot) - 1;
+  return ring;
+}
+
 // One role's view of the group.
 typedef struct {
   __local Shared* shared;

@@ -20,9 +20,7 @@ INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const La
   const uint lane = lane_number();
   uint known_layer = UINT_MAX;
   Leader leader = {.progress = progress, .next = fetch_tile(progress, claim_tile(progress))};
-  SlotRing previous = pipeline->queue;
-  previous.parity ^= 1;
-  for (;; previous = pipeline->queue, advance(&pipeline->queue)) {
+  for (;; advance(&pipeline->queue)) {
     __local Tile* tile = &pipeline->shared->queue[pipeline->queue.slot];
     await_vacancy(&pipeline->queue);
     put_tile(tile, leader.next);
@@ -31,7 +29,6 @@ INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const La
     if (tile->variant == END_OF_LIST) return;
 
     // Claiming early hides the claim's latency, but keeps a tile from groups that might be idle.
-    const bool is_eager = tile->is_eager, runs_alone = tile->runs_alone;
     leader.runs_ahead = claims_at_once(tile);
     leader.claim = leader.runs_ahead ? claim_tile(progress) : 0;
     __global const Layer* layer = layers + tile->layer;
@@ -45,11 +42,12 @@ INLINE void lead(Pipeline* pipeline, const Progress* progress, __global const La
     }
     sync_warp();
     if (leader.runs_ahead) continue;
+    const bool is_eager = tile->is_eager;
     if (is_eager) {
       leader.next = fetch_tile(progress, claim_tile(progress));
       prefetch_layer(layers, leader.next);
     }
-    const SlotRing awaited = runs_alone ? pipeline->queue : previous;
+    const SlotRing awaited = tile->runs_alone ? pipeline->queue : slot_before(pipeline->queue);
     await_stage(&awaited, RELEASED);
     if (!is_eager) leader.next = fetch_tile(progress, claim_tile(progress));
   }

@@ -116,10 +116,12 @@ INLINE bool await_inputs(const Progress* progress, __local const Tile* tile, uin
 // Whether a group may claim its next tile while it still waits for the inputs of this one.
 INLINE bool claims_at_once(__local const Tile* tile) { return tile->is_eager && !tile->runs_alone; }
 
-// Unlike atomic_inc, it does not wait for its answer before that is used.
+// Unlike atomic_inc, it does not wait for its answer before that is used. Given an address that is the same in all lanes,
+// the assembler would add for the whole warp, and share out the answer at once.
 INLINE uint claim_tile(const Progress* progress) {
+  __global uint* counter = progress->claims + recomputed(lane_number());
   uint claim = 0;
-  if (lane_number() == 0) asm volatile("atom.relaxed.gpu.global.inc.u32 %0, [%1], 0xFFFFFFFF;" : "=r"(claim) : "l"(progress->claims) : "memory");
+  if (lane_number() == 0) asm volatile("atom.relaxed.gpu.global.inc.u32 %0, [%1], 0xFFFFFFFF;" : "=r"(claim) : "l"(counter) : "memory");
   return claim;
 }
 

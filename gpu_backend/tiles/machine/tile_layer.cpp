@@ -28,7 +28,9 @@ const TileLayer& TileLayer::serving(SymbolValues values) const {
 }
 
 TileSet TileLayer::cut(SymbolValues values) const {
-  return std::visit([&](const auto& own) { return cut_tiles(*own, values); }, serving(values).plan);
+  TileSet set = std::visit([&](const auto& own) { return cut_tiles(*own, values); }, serving(values).plan);
+  if (!is_rehearsed) set.rehearsal.reset();
+  return set;
 }
 
 void take_pointers_from_layer(Snippet& snippet, const Graph& graph, const Region& region) {

@@ -73,6 +73,7 @@ struct TileLayer {
   std::optional<ValueId> second_weights;  ///< Those of a twin or a tail.
   std::vector<ValueId> vectors;
   int64_t vector_columns = 0;  ///< Of all the vectors, in one result slot.
+  bool is_rehearsed = false;   ///< Its sets keep their `rehearsal`.
   std::variant<std::shared_ptr<const ProductPlan>, std::shared_ptr<const AttentionPlan>,
                std::shared_ptr<const DotsPlan>, std::shared_ptr<const QueriesPlan>, std::shared_ptr<const ResidentPlan>,
                std::shared_ptr<const RoutinePlan>>

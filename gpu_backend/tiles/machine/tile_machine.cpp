@@ -9,7 +9,6 @@
 
 #include "gpu_backend/kernel_failure.hpp"
 #include "gpu_backend/tiles/families.hpp"
-#include "gpu_backend/tiles/machine/rehearsals.hpp"
 #include "gpu_backend/tiles/machine/schedule.hpp"
 
 namespace infer {
@@ -95,10 +94,6 @@ LoadedTiles::LoadedTiles(const Context& context, const DeviceInfo& device, const
   for (const Layer& layer : layers) by_program.at(layer.program).push_back(layer.tiles);
   for (const auto& own : by_program)
     programs.push_back({tile_program(architecture, device.cuda_capability, own, buffers)});
-  std::vector<FunctionUse> uses;
-  for (const auto& [region, tiles, program] : layers)
-    uses.push_back({{program, programs[program].written.layers.at(tiles).variant}, work_of(graph, *region).bytes});
-  is_rehearsed = architecture.can_rehearse ? choose_rehearsals(uses) : std::vector<bool>(layers.size());
 
   const auto build = [&](const std::string& source) {
     return context.build(source, std::bind_front(edited_ptx, std::cref(architecture)));
@@ -198,7 +193,6 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
   std::vector<uint32_t> sizes;
   for (const LoadedTiles::Layer& layer : loaded_.layers) {
     TileSet& set = sets[sizes.size()];
-    if (!loaded_.is_rehearsed[sizes.size()]) set.rehearsal.reset();
     scheduled.push_back({layer.region->root, &set, loaded_.outputs.contains(layer.region->root)});
     layers.push_back(record_of(layer, set, values));
     complete_tiles(layer, set, values);

@@ -40,7 +40,6 @@ struct LoadedTiles {
   std::vector<ValueId> hosts;
   std::set<ValueId> outputs;
   std::vector<Program> programs;
-  std::vector<bool> is_rehearsed;  ///< For each layer.
 };
 
 /// What one run changes of the tile machine: addresses, the list for its sizes, and the counters of progress.cl.
