@@ -25,13 +25,13 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weight
   // These run a stage ahead of the pipeline's.
   PageRing weight_ring = pipeline->weights, source_ring = pipeline->sources;
   Entry weights = next_entry(&weight_ring, weight_pages), source = next_entry(&source_ring, ENTRY_PAGES);
+  uint next_left = matrix_at(source.data + stages->own_rows);
   uint across = 0, down = 0, remaining = stages->count;
   uint used_source = 0, used_weights = 0;  // The barriers that free the previous stage's operands; 0 for none.
   bool has_arrived = false;
 #pragma unroll 1
   do {
-    const uint left = matrix_at(source.data + stages->own_rows + down * stages->row_bytes + across * TAP_BYTES);
-    const uint right = matrix_at(weights.data + stages->own_columns);
+    const uint left = next_left, right = matrix_at(weights.data + stages->own_columns);
     const uint source_barrier = source.empty, weights_barrier = weights.empty;
     if (!LOOKS_AHEAD || is_true_in_warp(!has_arrived)) await_both(weights.full, weights.parity, source.full, source.parity);
 
@@ -44,6 +44,7 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weight
     pipeline->sources = source_ring;
     weights = next_entry(&weight_ring, weight_pages);
     step_if(ends_source, &source_ring, ENTRY_PAGES, &source);
+    next_left = recomputed(matrix_at(source.data + stages->own_rows + down * stages->row_bytes + across * TAP_BYTES));
 
     begin_products();
 #pragma unroll
