@@ -37,14 +37,6 @@ class HopperTiles : public testing::Test {
     return plans;
   }
 
-  /// A norm that is also a shortcut, so that tiles keep moments and read them.
-  Graph norm_between(int64_t rows) {
-    const Value x = linear(random_.input({rows, 32}), 256);
-    const Value centred = x - mean(x, {1}, true);
-    const Value norm = centred * (1 / sqrt(mean(centred * centred, {1}, true) + 1e-5));
-    return random_.finish({linear(linear(maximum(linear(norm, 256), 0), 256) + norm, 250)});
-  }
-
   RandomGraph& random() { return random_; }
 
  private:
@@ -52,19 +44,16 @@ class HopperTiles : public testing::Test {
 };
 
 TEST_F(HopperTiles, OfFewRowsGiveEachHalfOfTheWorkersHalfTheColumns) {
-  const Graph graph = norm_between(70);
+  // A norm that is also a shortcut, so that tiles keep moments and read them.
+  const Value x = linear(random().input({70, 32}), 256);
+  const Value centred = x - mean(x, {1}, true);
+  const Value norm = centred * (1 / sqrt(mean(centred * centred, {1}, true) + 1e-5));
+  const Graph graph = random().finish({linear(linear(maximum(linear(norm, 256), 0), 256) + norm, 250)});
   for (const char* name : {"wgmma 64x128", "wgmma 64x256"}) {
     const std::vector<ProductPlan> plans = plans_of(graph, {test_device().info(), {.preferred = name}});
     EXPECT_EQ(std::ranges::count_if(plans, [](const ProductPlan& plan) { return plan.tiling.splits_columns; }), 4);
     EXPECT_TRUE(plans.at(1).epilogue.kept);
   }
-}
-
-TEST_F(HopperTiles, OfOneLayerFollowEachOtherInAGroup) {
-  DeviceInfo device = test_device().info();
-  device.compute_units = 1;
-  for (const ProductPlan& plan : plans_of(norm_between(300), {device, {}}))
-    EXPECT_GT(cut_tiles(plan, {}).tiles.size(), 1);
 }
 
 TEST_F(HopperTiles, RehearseWithoutAFaultFromIndicesThatAreNotYetWritten) {

@@ -54,8 +54,7 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weight
       if (LOOKS_AHEAD && instruction + 1 == STAGE_STEPS * SLICES)
         has_arrived = is_complete(weights.full, weights.parity) & is_complete(source.full, source.parity);
       MULTIPLY(sums + slice * SUMS_IN_SLICE, left + tap + slice * 2, stages->group_bytes,
-               right + (step * STEP_BYTES + slice * SLICE_BYTES) / 16,
-               instruction >= (SUMS_IN_SLICE ? SLICES : 1) || remaining != stages->count);
+               right + (step * STEP_BYTES + slice * SLICE_BYTES) / 16, true);
       if (HAS_MOMENTS && !KEPT_ROUNDS) add_slice_to_moments((left + tap) * 16, slice, moments);
       if (instruction + 1 != LEADING_INSTRUCTIONS) continue;
       commit_products();
@@ -162,7 +161,9 @@ INLINE void OWN(work_on_tail)(Pipeline* pipeline, const SUMS() first[WIDTH / 2],
 
 // `own_rows` comes with what all of the layer's tiles share.
 INLINE void OWN(work_on_box)(Pipeline* pipeline, __local const Tile* tile, __global const Layer* layer, const Stages* stages,
-                             uint box, bool frees_weights, SUMS() sums[LANE_SUMS], OwnRows own_rows, PARAMETERS) {
+                             uint box, bool frees_weights, OwnRows own_rows, PARAMETERS) {
+  SUMS() sums[LANE_SUMS];
+  CLEAR_SUMS(sums, LANE_SUMS);
 #if KEPT_ROUNDS
   // These arrive while the tensor cores work.
   float2 shares[2][KEPT_ROUNDS];
@@ -199,23 +200,17 @@ INLINE void OWN(work_on_box)(Pipeline* pipeline, __local const Tile* tile, __glo
   if (CHECKS_HALVES || CENTRES_ROWS || TAIL_WIDTH) report_overflows(tile, layer, box, &own_rows, status);
 }
 
-// The tensor cores would rest while this starts, so it starts once for all the layer's tiles that the group gets in a row.
 INLINE void OWN(work)(WORK_PARAMETERS) {
   DECLARE_POINTERS
   const uint first_row = first_row_of_warp(SPLITS_COLUMNS);
   const Stages stages = stages_of(product_of(tile), first_row, SPLITS_COLUMNS ? own_half() * SECOND_HALF_BYTES : 0);
   const bool keeps_weights = uniform(product_of(tile)->keeps_weights);
   const OwnRows own_rows = {.first_row = first_row, .rows = layer->ends[0], .columns = layer->columns, .numbers = vload4(0, layer->numbers)};
-  // No box reads these zeros, but without them the assembler would keep the registers through all other functions.
-  SUMS() sums[LANE_SUMS];
-  CLEAR_SUMS(sums, LANE_SUMS);
+  const uint boxes = uniform(tile->results.boxes);
+  const PageRing first_weights = pipeline->weights;
+  uint box = 0;
   do {
-    const uint boxes = uniform(tile->results.boxes);
-    const PageRing first_weights = pipeline->weights;
-    uint box = 0;
-    do {
-      if (keeps_weights) pipeline->weights = first_weights;
-      OWN(work_on_box)(pipeline, tile, layer, &stages, box, !keeps_weights || box + 1 == boxes, sums, own_rows, ARGUMENTS);
-    } while (++box < boxes);
-  } while (go_on_in_layer(pipeline, &tile));
+    if (keeps_weights) pipeline->weights = first_weights;
+    OWN(work_on_box)(pipeline, tile, layer, &stages, box, !keeps_weights || box + 1 == boxes, own_rows, ARGUMENTS);
+  } while (++box < boxes);
 }

@@ -186,20 +186,6 @@ INLINE void free_operands(uint source_barrier, uint weights_barrier) {
   arrive_as_warp(weights_barrier);
 }
 
-// Releases a worker's tile for the group's next, if that is of the same layer.
-INLINE bool go_on_in_layer(Pipeline* pipeline, __local const Tile** tile) {
-  if (uniform((*tile)->runs_alone)) return false;
-  SlotRing next = pipeline->queue;
-  advance(&next);
-  await_stage(&next, PUBLISHED);
-  __local const Tile* following = &pipeline->shared->queue[next.slot];
-  if (uniform(following->layer) != uniform((*tile)->layer)) return false;
-  arrive_as_warp(stage_barrier(&pipeline->queue, RELEASED));
-  pipeline->queue = next;
-  *tile = following;
-  return true;
-}
-
 // What a half of the workers does with result slots in which it has nothing.
 INLINE void pass_slots_on(Pipeline* pipeline, uint slots) {
 #pragma unroll 1
