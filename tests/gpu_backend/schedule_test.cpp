@@ -163,20 +163,33 @@ TEST_P(Schedule, TheLayerAfterUnevenTilesWaitsForAllOfThem) {
   EXPECT_EQ(list.back().settled_layers, list.back().layer);
 }
 
-TEST(Rehearsals, ComeFirstInTheirLayersAndNeitherWaitNorWrite) {
-  RandomGraph random(3);
-  const Layers layers(encoder_layer(random, {3, 2, 21, 24, false}), Selector(nvidia(90), {}));
+/// Checks that they come first in their layers, and neither wait nor write.
+int count_sound_rehearsals(const Graph& graph, int capability) {
+  const Layers layers(graph, Selector(nvidia(capability), {}));
   const std::vector<records::Tile> list = layers.scheduled(132);
   int count = 0;
   for (const records::Tile& tile : list) {
     if (!layers.is_rehearsal(tile)) continue;
     ++count;
+    const records::Layer& layer = layers.all()[tile.layer].set->layer;
     EXPECT_EQ(std::ranges::find(list, tile.layer, &records::Tile::layer)->flag, tile.flag);
     EXPECT_TRUE(std::ranges::none_of(list, [&](const records::Tile& other) { return waits_for(tile, other); }));
-    EXPECT_GE(tile.results.first.x, layers.all()[tile.layer].set->layer.maps[records::RESULT_MAP].extents[kX]);
+    EXPECT_GE(tile.results.first.x, std::max(layer.maps[records::RESULT_MAP].extents[kX], layer.ends[0]));
   }
-  // Four linear layers and attention.
-  EXPECT_EQ(count, 5);
+  return count;
+}
+
+TEST(Rehearsals, LieOutsideTheResultsOfProductsAndAttentionOnHopper) {
+  RandomGraph encoder(3);
+  const Graph graph = encoder_layer(encoder, {3, 2, 21, 24, false});
+  EXPECT_EQ(count_sound_rehearsals(graph, 90), 5);
+  EXPECT_EQ(count_sound_rehearsals(graph, 86), 0);
+  for (const char* name : {"Tails", "Gates", "Dilated", "OddWidths", "BatchedProducts", "ShortHeads"}) {
+    SCOPED_TRACE(name);
+    RandomGraph random(1);
+    EXPECT_GT(
+        count_sound_rehearsals(std::ranges::find(tile_networks(), name, &TileNetwork::name)->make(random, 29), 90), 0);
+  }
 }
 
 TEST(Rehearsals, AreForAFunctionsFirstUseAndAfterMuchTraffic) {
