@@ -65,7 +65,7 @@ TEST_P(ConvolutionChain, AgreesWithTheHostInEveryConfiguration) {
   expect_right_in_every_configuration(graph, random.inputs(), precision_for(GetParam()));
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeded, ConvolutionChain, testing::Range<unsigned>(0, random_graph_count() / 50));
+INSTANTIATE_TEST_SUITE_P(Seeded, ConvolutionChain, testing::Range<unsigned>(0, ceil_div(random_graph_count(), 50)));
 
 TEST(Convolution, ByWinogradAgreesWithTheHostAtEveryEdge) {
   if (test_device().info().largest_work_group < 256) GTEST_SKIP() << "needs larger work-groups";

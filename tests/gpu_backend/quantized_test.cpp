@@ -40,7 +40,7 @@ TEST_P(QuantizedChain, AgreesWithTheHostInEveryConfiguration) {
   expect_right_in_every_configuration(graph, random.inputs(), Precision::F32);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeded, QuantizedChain, testing::Range<unsigned>(0, random_graph_count() / 100));
+INSTANTIATE_TEST_SUITE_P(Seeded, QuantizedChain, testing::Range<unsigned>(0, ceil_div(random_graph_count(), 100)));
 
 TEST(QuantizedProduct, SumsPastWhatAFloatHolds) {
   RandomGraph random(1);

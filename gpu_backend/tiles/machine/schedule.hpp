@@ -19,7 +19,7 @@ struct ScheduledLayer {
 
 /// The list of the layers' tiles, with their flags and waits filled in. Each comes after all that it waits for, and
 /// waits for every tile that writes where it reads. About `groups` tiles run at a time. `hosts` gives for each value
-/// the one whose memory it lies in.
+/// the one whose memory it lies in. A layer's rehearsal comes first, and waits for nothing.
 std::vector<records::Tile> schedule(std::span<const ScheduledLayer> layers, std::span<const ValueId> hosts,
                                     int64_t groups);
 

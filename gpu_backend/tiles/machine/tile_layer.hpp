@@ -22,7 +22,8 @@ inline constexpr const char* kTileMachineName = "tiles";
 struct TileKind {
   std::string name;
   std::vector<std::string> sources;
-  /// They define NAME_of, NAME_load_sources, NAME_load_weights and NAME_idle, for Hopper's rings.
+  /// They define NAME_of, NAME_load_sources, NAME_load_weights and NAME_idle, for Hopper's rings. The whole leader
+  /// calls NAME_load_sources, which must `unblock` the tile.
   bool has_loaders = false;
 };
 

@@ -9,7 +9,7 @@ namespace {
 
 /// What the workers' function may use on any architecture, besides the epilogue OWN(finish):
 ///
-///     WIDTH, SLICES (the 32-byte parts of a step that hold data), SUMS(n), the type of n sums
+///     WIDTH, the tiling's own_width, SLICES (the 32-byte parts of a step that hold data), SUMS(n), the type of n sums
 ///     HAS_HALO, and TAP_BYTES, from one of its taps to the next across
 ///     HAS_OTHER, and UNPACK(word, pair), which gives a pair of its floats
 ///     IS_STAGED, unless the epilogue stores by itself, RESULT_ELEMENT_BYTES, and PACK(pairs), which gives a word

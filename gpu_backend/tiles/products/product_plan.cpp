@@ -159,7 +159,7 @@ class ProductCutter {
     own_.source_bytes = source_bytes(sizes_, tiling_);
     own_.box_bytes = tiling_.box_bytes;
     own_.rows = tiling_.rows();
-    // All the workers share out the strips, and take a tail's weights.
+    // All the workers share out strips and split columns, and take a tail's weights.
     own_.halves = tiling_.strip != 0 || has_tail() || tiling_.splits_columns ? 2 : ceil_div(tiling_.rows(), kHalfRows);
     own_.loads_deep = sizes_.slides[kImage].taps;
     own_.dilation_deep = sizes_.slides[kImage].dilation;
