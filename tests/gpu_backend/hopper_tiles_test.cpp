@@ -8,7 +8,7 @@
 #include "gpu_backend/tiles/products/product_plan.hpp"
 #include "graph/analysis/evaluator.hpp"
 #include "graph/builder/expressions.hpp"
-#include "harness.hpp"
+#include "networks.hpp"
 #include "passes/pipeline.hpp"
 
 namespace infer {
@@ -18,10 +18,6 @@ class HopperTiles : public testing::Test {
  protected:
   void SetUp() override {
     if (!has_tensor_cores_for("wgmma")) GTEST_SKIP() << "needs a Hopper GPU";
-  }
-
-  Value linear(Value x, int64_t columns) {
-    return matmul(x, random_.weights({x.extent(-1), columns}, x.extent(-1))) + random_.constant({columns});
   }
 
   /// Checks the results too.
@@ -45,10 +41,9 @@ class HopperTiles : public testing::Test {
 
 TEST_F(HopperTiles, OfFewRowsGiveEachHalfOfTheWorkersHalfTheColumns) {
   // A norm that is also a shortcut, so that tiles keep moments and read them.
-  const Value x = linear(random().input({70, 32}), 256);
-  const Value centred = x - mean(x, {1}, true);
-  const Value norm = centred * (1 / sqrt(mean(centred * centred, {1}, true) + 1e-5));
-  const Graph graph = random().finish({linear(linear(maximum(linear(norm, 256), 0), 256) + norm, 250)});
+  const Value norm = standardized_rows(dense(random(), random().input({70, 32}), 256), {1});
+  const Value hidden = maximum(dense(random(), norm, 256), 0);
+  const Graph graph = random().finish({dense(random(), dense(random(), hidden, 256) + norm, 250)});
   for (const char* name : {"wgmma 64x128", "wgmma 64x256"}) {
     const std::vector<ProductPlan> plans = plans_of(graph, {test_device().info(), {.preferred = name}});
     EXPECT_EQ(std::ranges::count_if(plans, [](const ProductPlan& plan) { return plan.tiling.splits_columns; }), 4);
@@ -60,7 +55,7 @@ TEST_F(HopperTiles, RehearseWithoutAFaultFromIndicesThatAreNotYetWritten) {
   const Value x = random().input({40, 32});
   const Value indices = cast(less(mean(x, {1}, true), 0), DataType::I64) * 3;
   const Value rows = gather(random().constant({4, 64}), {40, 64}, {std::nullopt, Index::variable(1, 64)}, {indices});
-  const ProductPlan plan = plans_of(random().finish({linear(x, 64) + rows}), {test_device().info(), {}}).at(0);
+  const ProductPlan plan = plans_of(random().finish({dense(random(), x, 64) + rows}), {test_device().info(), {}}).at(0);
   EXPECT_FALSE(plan.epilogue.accesses.empty());
   EXPECT_TRUE(cut_tiles(plan, {}).rehearsal);
 }

@@ -45,6 +45,15 @@ Value same_conv(RandomGraph& random, Value input, int64_t outputs, int64_t size,
                      {.strides = {stride, stride}, .pads = pads, .groups = groups}, pads);
 }
 
+Value dense(RandomGraph& random, Value x, int64_t columns) {
+  return matmul(x, random.weights({x.extent(-1), columns}, x.extent(-1))) + random.constant({columns});
+}
+
+Value standardized_rows(Value x, const std::vector<int>& axes) {
+  const Value centred = x - mean(x, axes, true);
+  return centred * (1 / sqrt(mean(centred * centred, axes, true) + 1e-5));
+}
+
 Graph small_network(RandomGraph& random, int64_t batch, int64_t side) {
   Value x = max_pool(maximum(same_conv(random, random.input({batch, 3, side, side + 3}), 64, 7, 2), 0));
   for (const int64_t stride : {1, 2}) {

@@ -11,6 +11,10 @@ Value biased_conv(RandomGraph& random, Value input, const Shape& weights, const 
 /// Padded by half its window.
 Value same_conv(RandomGraph& random, Value input, int64_t outputs, int64_t size, int64_t stride = 1,
                 int64_t groups = 1);
+/// A linear layer with a bias.
+Value dense(RandomGraph& random, Value x, int64_t columns);
+/// A norm without gains or offsets.
+Value standardized_rows(Value x, const std::vector<int>& axes);
 
 /// A stem, pooling, residual blocks of both kinds, and a classifier.
 Graph small_network(RandomGraph& random, int64_t batch, int64_t side);

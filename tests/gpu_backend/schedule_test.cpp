@@ -157,7 +157,7 @@ TEST_P(Schedule, OutputsAlongTheWayOverwriteNothingThatIsStillRead) {
 
 TEST_P(Schedule, TheLayerAfterUnevenTilesWaitsForAllOfThem) {
   RandomGraph random(6);
-  const Graph graph = std::ranges::find(tile_networks(), "CausalHeads", &TileNetwork::name)->make(random, 29);
+  const Graph graph = tile_network("CausalHeads", random, 29);
   expect_sound_schedule(graph, GetParam());
   const std::vector<records::Tile> list = Layers(graph, Selector(nvidia(GetParam()), {})).scheduled(132);
   EXPECT_EQ(list.back().settled_layers, list.back().layer);
@@ -187,8 +187,7 @@ TEST(Rehearsals, LieOutsideTheResultsOfProductsAndAttentionOnHopper) {
   for (const char* name : {"Tails", "Gates", "Dilated", "OddWidths", "BatchedProducts", "ShortHeads"}) {
     SCOPED_TRACE(name);
     RandomGraph random(1);
-    EXPECT_GT(
-        count_sound_rehearsals(std::ranges::find(tile_networks(), name, &TileNetwork::name)->make(random, 29), 90), 0);
+    EXPECT_GT(count_sound_rehearsals(tile_network(name, random, 29), 90), 0);
   }
 }
 
@@ -228,8 +227,7 @@ TEST(Queues, KeepEachSmallLayerTogetherAndAllTilesInOrder) {
 
 TEST(Queues, TilesThatWaitForEachOtherLeaveTheSecondEmpty) {
   RandomGraph random(3);
-  const Layers layers(std::ranges::find(tile_networks(), "Lstm", &TileNetwork::name)->make(random, 2),
-                      Selector(nvidia(86), {}));
+  const Layers layers(tile_network("Lstm", random, 2), Selector(nvidia(86), {}));
   std::vector<records::Tile> list = layers.scheduled(264);
   EXPECT_EQ(sort_into_queues(list, layers.all(), 132)[1].front(), layers.tiles());
 }

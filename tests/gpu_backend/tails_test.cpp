@@ -25,10 +25,6 @@ Selector with_one_multiprocessor(DeviceInfo device) {
   return {device, {}};
 }
 
-Graph tails_network(RandomGraph& random, int64_t scale) {
-  return std::ranges::find(tile_networks(), "Tails", &TileNetwork::name)->make(random, scale);
-}
-
 void expect_same_bits_as_apart(const Graph& graph, const std::vector<Tensor>& inputs, Precision precision,
                                int64_t tails) {
   const Selector selector = with_one_multiprocessor(test_device().info());
@@ -43,7 +39,8 @@ TEST(Tails, AreForLayersOfMoreThanAWaveOnHopper) {
   for (const auto& [capability, scale, tails] : {std::tuple(90, 29, 2), {90, 4, 0}, {86, 29, 0}}) {
     RandomGraph random(1);
     const Selector selector(nvidia(capability), {});
-    EXPECT_EQ(count_tails(run_passes(tails_network(random, scale), selector, {.precision = Precision::F16})), tails);
+    EXPECT_EQ(count_tails(run_passes(tile_network("Tails", random, scale), selector, {.precision = Precision::F16})),
+              tails);
   }
 }
 
@@ -68,7 +65,7 @@ class TailsOnDevice : public testing::Test {
 
 TEST_F(TailsOnDevice, OfHalvesChangeNoBit) {
   RandomGraph random(2);
-  const Graph graph = tails_network(random, 2);
+  const Graph graph = tile_network("Tails", random, 2);
   expect_same_bits_as_apart(graph, random.inputs(), Precision::F16, 2);
 }
 

@@ -106,7 +106,7 @@ TEST(TileMachine, NoLayerOnlyMovesWhatAnotherHasWritten) {
 
 Graph network_named(const std::string& name, int64_t scale = 4) {
   RandomGraph random(1);
-  return std::ranges::find(tile_networks(), name, &TileNetwork::name)->make(random, scale);
+  return tile_network(name, random, scale);
 }
 
 std::vector<std::string> families_of(const std::string& network, int capability) {
@@ -181,7 +181,7 @@ TEST(TileMachine, ManyFunctionsOfALongInferenceAreCutIntoPrograms) {
 
 TEST(TileMachine, ManyRowsOfANormShareTheirWarps) {
   RandomGraph random(1);
-  const Graph graph = std::ranges::find(tile_networks(), "NormsLast", &TileNetwork::name)->make(random, 29);
+  const Graph graph = tile_network("NormsLast", random, 29);
   std::vector<int64_t> items;
   for (const Step& step : only_tiles(graph, Precision::F16).steps) {
     if (step.configuration == "tiles rows")

@@ -1,5 +1,6 @@
 #include "tile_networks.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "graph/builder/expressions.hpp"
@@ -25,15 +26,6 @@ Value doubled(RandomGraph& random, Value x, int64_t outputs, int64_t taps) {
   weights.resize(x.rank(), taps);
   const Shape pads(axes, taps / 2);
   return maximum(biased_conv(random, x, weights, {.pads = pads, .spreads = Shape(axes, 2)}, pads), 0);
-}
-
-Value dense(RandomGraph& random, Value x, int64_t columns) {
-  return matmul(x, random.weights({x.extent(-1), columns}, x.extent(-1))) + random.constant({columns});
-}
-
-Value standardized_rows(Value x, const std::vector<int>& axes) {
-  const Value centred = x - mean(x, axes, true);
-  return centred * (1 / sqrt(mean(centred * centred, axes, true) + 1e-5));
 }
 
 Graph dense_block(RandomGraph& random, int64_t scale) {
@@ -297,6 +289,10 @@ Graph decoder_step(RandomGraph& random, const Decoder& sizes) {
 }
 
 }  // namespace
+
+Graph tile_network(std::string_view name, RandomGraph& random, int64_t scale) {
+  return std::ranges::find(tile_networks(), name, &TileNetwork::name)->make(random, scale);
+}
 
 Graph varied_layers(RandomGraph& random, int kinds, int layers) {
   Value x = random.input({20, 16});

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "harness.hpp"
@@ -21,6 +22,7 @@ struct TileNetwork {
 inline void PrintTo(const TileNetwork& network, std::ostream* out) { *out << network.name; }
 
 const std::vector<TileNetwork>& tile_networks();
+Graph tile_network(std::string_view name, RandomGraph& random, int64_t scale);
 
 /// A card to compile for, which need not be there.
 inline DeviceInfo nvidia(int capability) {
