@@ -7,7 +7,7 @@
 //   - the terms into which zero points split a product of bytes, which mostly cancel;
 //   - what the constants make very large or very small, such as the residual stream of T5.
 //
-// A synthesiser's frames need a float's digits, and are kept too.
+// A synthesiser's frames need a float's digits, and are kept too. So do the coordinates at which an image is sampled.
 //
 // These are guesses. Kernels report a half that overflows all the same, and the run is repeated with `avoids_halves`.
 
@@ -61,6 +61,21 @@ std::vector<bool> cancelling_terms(const Graph& graph) {
     for (const ValueId input : node.inputs) is_term[input] = true;
   }
   return is_term;
+}
+
+/// The floats that are rounded to whole numbers, and those that they are made of since the last sum. They are mostly
+/// coordinates, whose fraction weighs two pixels. A half has none left from 1,024 on.
+std::vector<bool> leads_to_whole_numbers(const Graph& graph) {
+  using enum Function;
+  std::vector<bool> leads(graph.size());
+  for (ValueId value = graph.size(); value-- > 0;) {
+    const Node& node = graph[value];
+    const bool rounds = node.is(Floor) || node.is(Round) || node.is(Remainder) ||
+                        (node.is(Cast) && !is_float(node.type) && node.type != DataType::Bool);
+    if (!rounds && (!leads[value] || node.is_product() || node.is<Reduce>())) continue;
+    for (const ValueId input : node.inputs) leads[input] = is_float(graph[input].type);
+  }
+  return leads;
 }
 
 /// What the graph shows of the range that its values need.
@@ -162,6 +177,7 @@ Graph assign_precision(Graph graph, const PassOptions& options) {
   const Uses uses(graph);
   const RangeNeeds needs(graph);
   const std::vector<bool> needs_digits = leads_to_frames(graph);
+  const std::vector<bool> is_rounded = leads_to_whole_numbers(graph);
   const auto is_asked_for = [&](int origin) { return options.keep_float(graph.origins[origin]); };
   std::vector<Claims> claims(graph.size());
   for (ValueId value = graph.size(); value-- > 0;) {
@@ -182,8 +198,8 @@ Graph assign_precision(Graph graph, const PassOptions& options) {
     }
 
     if (!may_be_half(node) || node.is_constant || node.is<Input>() || uses.is_output(value)) continue;
-    const bool is_half =
-        node.precision == Precision::F16 && !claim.is_kept && (claim.is_factor || !needs.needs_float_storage(value));
+    const bool is_half = node.precision == Precision::F16 && !claim.is_kept && !is_rounded[value] &&
+                         (claim.is_factor || !needs.needs_float_storage(value));
     node.storage.type = is_half ? DataType::F16 : DataType::F32;
   }
   return graph;

@@ -5,7 +5,8 @@
 namespace infer {
 namespace {
 
-constexpr int64_t kFewestSamplesInFrame = 64;
+/// Vocoders have 120 or more. The steps of their first, large stage often become 64 samples, and are no frames.
+constexpr int64_t kFewestSamplesInFrame = 100;
 
 /// That of a convolution over one axis, and 0 for any other node.
 int64_t length_of(const Node& node) { return node.is<Conv>() && node.rank() == 3 ? node.shape[2].typical() : 0; }

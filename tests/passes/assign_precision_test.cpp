@@ -52,23 +52,40 @@ TEST_F(AssignPrecision, AKeptNodeKeepsItsOperandAndItsResult) {
   EXPECT_EQ(stored("third"), F32);
 }
 
+TEST_F(AssignPrecision, WhatIsRoundedIsFloatsSinceTheLastProduct) {
+  const Value hidden = named(maximum(linear(input({3, 8})), 0), "hidden");
+  const Value offset = named(linear(hidden), "offset");
+  const Value place = named(offset + 5, "place");
+  const Value fraction = named(place - map(Function::Floor, {place}), "fraction");
+  assign(linear(linear(place) * fraction));
+  EXPECT_EQ(stored("hidden"), F16);
+  EXPECT_EQ(stored("offset"), F32);
+  EXPECT_EQ(stored("place"), F32);
+  EXPECT_EQ(stored("fraction"), F16);
+}
+
 class Waveforms : public AssignPrecision {
  protected:
   Value layer(Value x, const std::string& name) { return named(conv(x, constant({2, 2, 1}), {}), name); }
+  static Value repeated(Value x, int64_t times) {
+    return reshape(broadcast(reshape(x, {1, 2, x.extent(2), 1}), {1, 2, x.extent(2), times}),
+                   {1, 2, x.extent(2) * times});
+  }
   Value synthesised(Value frames) {
     const Value last = layer(maximum(layer(frames, "frames"), 0), "last frames");
-    return layer(reshape(broadcast(reshape(last, {1, 2, 3, 1}), {1, 2, 3, 64}), {1, 2, 192}), "samples");
+    return layer(repeated(layer(layer(repeated(last, 4), "first stage"), "its end"), 64), "samples");
   }
 };
 
 TEST_F(Waveforms, AreMadeInHalvesFromFramesInFloats) {
   assign(synthesised(input({1, 2, 3})));
   EXPECT_EQ(node("frames").precision, Precision::F32);
+  EXPECT_EQ(node("first stage").precision, Precision::F16);
   EXPECT_EQ(node("samples").precision, Precision::F16);
 }
 
 TEST_F(Waveforms, FromOtherWaveformsStayInHalves) {
-  assign(synthesised(slice(layer(input({1, 2, 192}), "heard"), 2, 0, 3, 64)));
+  assign(synthesised(slice(layer(input({1, 2, 768}), "heard"), 2, 0, 3, 256)));
   EXPECT_EQ(node("frames").precision, Precision::F16);
 }
 

@@ -53,3 +53,28 @@ def test_a_spelt_out_layer_norm_of_halves_needs_no_second_run(infer, model, outl
     wide = x.astype(np.float64)
     right = (wide - wide.mean(1, keepdims=True)) / wide.std(1, keepdims=True)
     assert np.load("y.npy") == pytest.approx(right, abs=1e-2)
+
+
+@pytest.mark.parametrize("width", [1000, 3000])
+def test_a_wide_image_is_warped_between_the_right_pixels(infer, model, width):
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, (1, 1, 1, width)).astype(np.float32)
+    pixels = np.arange(width)
+    grid = np.stack([pixels * 2 / (width - 1) - 1, np.zeros(width)]).astype(np.float32)
+    path = model(
+        f"""(float[1, 1, 1, {width}] x) => (float[1, 1, 1, {width}] y) {{
+            flow = Conv(x, to_flow)
+            step = Mul(flow, pixel)
+            moved = Add(grid, step)
+            places = Transpose<perm = [0, 2, 3, 1]>(moved)
+            warped = GridSample<align_corners = 1, padding_mode = "border">(x, places)
+            y = Conv(warped, one)
+        }}""",
+        to_flow=np.float32([1, 0]).reshape(2, 1, 1, 1),
+        pixel=np.float32(2 / (width - 1)),
+        grid=grid.reshape(1, 2, 1, width),
+        one=np.ones((1, 1, 1, 1), np.float32),
+    )
+    np.save("x.npy", x)
+    infer(path, "x.npy", "--precision", "f16", "-o", "y.npy")
+    assert np.load("y.npy").ravel() == pytest.approx(np.interp(pixels + x.ravel(), pixels, x.ravel()), abs=4e-3)
