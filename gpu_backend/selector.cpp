@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "gpu_backend/ampere/mma_gemm.hpp"
+#include "gpu_backend/codegen/dot_routine.hpp"
 #include "gpu_backend/codegen/product_functions.hpp"
 #include "gpu_backend/forest/forest_kernels.hpp"
 #include "gpu_backend/lines/line_kernels.hpp"
@@ -95,10 +96,19 @@ Target::Preference Selector::preference(const Graph& graph, ValueId product) con
           .depth_parts = tiled_gemm_parts(graph, product, device_, options_)};
 }
 
+bool Selector::has_attention_tiles() const {
+  return has_tile_machine(device_, options_) && !failed_.contains(attention_name(device_));
+}
+
 bool Selector::fuses(const Graph& graph, const Attention& attention) const {
   return recomputes_operands(graph, attention.result) ||
-         (has_tile_machine(device_, options_) && !failed_.contains(attention_name(device_)) &&
-          suits_attention_tiles(graph, attention, device_));
+         (has_attention_tiles() && suits_attention_tiles(graph, attention, device_));
+}
+
+int64_t Selector::head_multiple(const Graph& graph, const Attention& attention) const {
+  // A decoder's step would copy its whole cache.
+  const bool is_step = surely_at_most(graph[attention.scores].shape.end()[-2], kMostDotRows);
+  return has_attention_tiles() && !is_step && fits_attention_tiles(graph, attention, device_) ? kHeadMultiple : 1;
 }
 
 bool Selector::recomputes_operands(const Graph& graph, ValueId product) const {

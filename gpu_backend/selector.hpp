@@ -55,6 +55,7 @@ class Selector : public Target {
   double launch_cost() const override;
   Preference preference(const Graph& graph, ValueId product) const override;
   bool fuses(const Graph& graph, const Attention& attention) const override;
+  int64_t head_multiple(const Graph& graph, const Attention& attention) const override;
   bool recomputes_operands(const Graph& graph, ValueId product) const override;
   bool sums_rows(const Graph& graph, ValueId product) const override;
   int64_t moment_columns(const Graph& graph, const Region& region) const override;
@@ -86,6 +87,7 @@ class Selector : public Target {
   const std::set<std::string>& failed() const { return failed_; }
 
  private:
+  bool has_attention_tiles() const;
   /// Whether the device, the options or a product's few rows or packed weights rule out the tensor cores' tiles.
   bool needs_other_kernel(const Graph& graph, ValueId product) const;
 

@@ -43,6 +43,8 @@ class Target {
   /// Whether one kernel can do all of it. The queries, keys and values then need to be halves, with `copy_strides`
   /// along their features.
   virtual bool fuses(const Graph& graph, const Attention& attention) const = 0;
+  /// That kernel takes heads whose features are a multiple of this. It is 1 if no padding would help.
+  virtual int64_t head_multiple(const Graph& /*graph*/, const Attention& /*attention*/) const { return 1; }
   /// Whether the kernel of this product, or of the attention that ends in it, can compute its operands as it loads
   /// them, in any storage. It has so few rows that this costs less than waiting for another kernel.
   virtual bool recomputes_operands(const Graph& /*graph*/, ValueId /*product*/) const { return false; }

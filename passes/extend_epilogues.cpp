@@ -83,7 +83,7 @@ class MapMover {
       return view(copy.input(0), copy.shape(), *node.as<View>());
     }
     // Quantization is found by its form, which views inside it would hide.
-    if (!node.is<Map>() || !is_float(node.type)) return copy;
+    if (!node.is<Map>() || (!is_float(node.type) && node.type != DataType::Bool)) return copy;
 
     for (size_t which = 0; which < node.inputs.size(); ++which) {
       const ValueId input = node.inputs[which];

@@ -23,6 +23,9 @@ Graph sort_updates(const Graph& graph, const Target& target);
 /// Turns a transposed convolution into a plain one with more channels, and a view that shuffles those into space.
 Graph split_phases(const Graph& graph, const PassOptions& options);
 
+/// Sorts the channels of a convolution before a pixel shuffle, so that those of each pixel are side by side.
+Graph sort_phases(const Graph& graph);
+
 /// Moves views that only rearrange rows to the side of a linear layer where they cost nothing.
 Graph move_views(const Graph& graph);
 
@@ -60,6 +63,12 @@ Graph assign_precision(Graph graph, const PassOptions& options);
 
 /// Sums the statistics of instance and group norms in pieces, which run side by side.
 Graph split_statistics(const Graph& graph);
+
+/// Pads attention's heads with zeros, where one kernel can then do all of it.
+Graph pad_heads(const Graph& graph, const Target& target);
+
+/// Lets a convolution add the zeros around its input itself, where they would cost a copy.
+Graph absorb_padding(const Graph& graph, const Target& target);
 
 /// Gives a depthwise convolution one output for each channel, by repeating its input's, where that has a quicker
 /// kernel.

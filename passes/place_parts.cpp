@@ -89,8 +89,11 @@ class Placer {
   /// The order in which a copy writes neighbours together.
   static Layout order_of(const Node& node, const Index& place) {
     for (const auto& [factor, atom] : place.terms()) {
-      if (atom->kind == Index::Atom::Kind::Variable && surely_equal(factor, 1))
-        return Layout::innermost(node.rank(), atom->number);
+      // Those of a pixel shuffle are neighbours only within a block.
+      const bool is_in_block = atom->kind == Index::Atom::Kind::Remainder && atom->left.terms().size() == 1;
+      const Index::Atom& inner = is_in_block ? *atom->left.terms()[0].atom : *atom;
+      if (inner.kind == Index::Atom::Kind::Variable && surely_equal(factor, 1))
+        return Layout::innermost(node.rank(), inner.number);
     }
     return {};
   }

@@ -2,7 +2,9 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <optional>
 
+#include "graph/analysis/attention.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
 #include "passes/magnitudes.hpp"
@@ -52,21 +54,47 @@ Value split_concat(Value value) {
   return parts[0];
 }
 
-/// Attention is often exported with its scale on the queries and the keys, where it would cost a kernel each. Only
-/// moderate scales move: a tiny one may be there to keep the product from overflowing.
+/// `rest * factor`, where the factor is a literal.
+struct Scaled {
+  Value rest;
+  Value factor;
+};
+
+/// Only moderate factors count: a tiny one may be there to keep a product from overflowing.
+std::optional<Scaled> as_scaled(Value value) {
+  if (const View* shown = value.node().as<View>(); shown != nullptr && shown->condition.empty()) {
+    const View again = *shown;
+    std::optional<Scaled> inner = as_scaled(value.input(0));
+    if (inner) inner->rest = view(inner->rest, value.shape(), again);
+    return inner;
+  }
+  if (!value.node().is(Function::Multiply) || !value.input(1).node().is_literal() ||
+      value.input(0).shape() != value.shape() || value.type() != DataType::F32 || !is_moderate_factor(value.input(1))) {
+    return std::nullopt;
+  }
+  return Scaled{value.input(0), reshape(value.input(1), {})};
+}
+
+/// Attention is often exported with its scale on the queries and the keys, where it would cost a kernel each.
 Value scale_after_product(Value product) {
   std::array operands{product.input(0), product.input(1)};
   if (operands[1].node().is_constant) return product;
   std::vector<Value> factors;
   for (Value& operand : operands) {
-    if (!operand.node().is(Function::Multiply) || !operand.input(1).node().is_literal()) continue;
-    if (operand.input(0).shape() != operand.shape() || operand.type() != DataType::F32) continue;
-    if (!is_moderate_factor(operand.input(1))) continue;
-    factors.push_back(reshape(operand.input(1), {}));
-    operand = operand.input(0);
+    if (const std::optional<Scaled> scaled = as_scaled(operand)) {
+      factors.push_back(scaled->factor);
+      operand = scaled->rest;
+    }
   }
   if (factors.empty()) return product;
   return matmul(operands[0], operands[1]) * (factors.size() == 1 ? factors[0] : factors[0] * factors[1]);
+}
+
+/// Attention between the pixels of an image is often written transposed, with its values on the left.
+std::optional<Value> with_shares_first(Value product) {
+  if (!product.input(1).node().is<View>() || !product.input(1).input(0).node().is<Map>()) return std::nullopt;
+  const Value mixed = matmul(transposed(product.input(1)), transposed(product.input(0)));
+  return match_attention(mixed.builder().graph(), mixed.id()) ? std::optional(transposed(mixed)) : std::nullopt;
 }
 
 /// As of a rotation's frequencies and positions.
@@ -77,8 +105,11 @@ bool is_outer_product(Value product) {
 }
 
 Value simplify_node(Value value) {
-  if (value.node().is<MatMul>())
-    return is_outer_product(value) ? value.input(0) * value.input(1) : scale_after_product(value);
+  if (value.node().is<MatMul>()) {
+    if (is_outer_product(value)) return value.input(0) * value.input(1);
+    const std::optional<Value> turned = with_shares_first(value);
+    return turned ? *turned : scale_after_product(value);
+  }
   if (value.node().is<Map>()) return simplify_map(value);
   if (value.node().is<Concat>()) return split_concat(value);
   if (const View* inner = value.node().as<View>()) return view(value.input(0), value.shape(), *inner);

@@ -30,29 +30,40 @@ std::optional<ValueId> first_moment(const Graph& graph, ValueId squares) {
   return sum && graph[*sum].operation == node.operation ? sum : std::nullopt;
 }
 
+/// Whether its channels are those of a convolution, and so probably innermost.
 bool follows_convolution(Value value) {
-  while (value.node().is<Map>()) value = value.input(0);
+  const auto keeps_axes = [](const Node& node) {
+    const View* part = node.as<View>();
+    if (part == nullptr) return node.is<Map>() || node.is<Concat>();
+    return std::ranges::equal(part->source, coordinates_of(node.shape),
+                              [](const Index& source, const Index& own) { return (source - own).is_constant(); });
+  };
+  while (keeps_axes(value.node())) value = value.input(0);
   return value.node().is<Conv>();
 }
 
 /// How many elements of a row belong to one channel, if the rows of `sum` are channels or groups of them.
 std::optional<Extent> pixels_of(Value sum) {
   const Value x = sum.input(0);
-  const int axes = static_cast<int>(sum.node().as<Reduce>()->axes.size());
-  if (sum.type() != DataType::F32 || sum.node().is_constant || x.rank() != axes + 2 ||
-      sum.node().as<Reduce>()->axes[0] != 2 || !surely_less(0, x.size())) {
+  const std::vector<int> axes = sum.node().as<Reduce>()->axes;
+  if (sum.type() != DataType::F32 || sum.node().is_constant || x.rank() < 3 || axes.empty() ||
+      x.rank() != axes[0] + std::ssize(axes) || !surely_less(0, x.size())) {
     return std::nullopt;
   }
   const Extent length = x.size() / sum.size();
+  if (axes[0] == 1 && follows_convolution(x)) return length / x.extent(1);
+  if (axes[0] != 2) return std::nullopt;
   const Value rows = reshape(x, {x.extent(0), x.extent(1), length});
+  const bool is_one_group = axes.size() == 1 && surely_equal(x.extent(1), 1);
   // In a group, the coordinate that the row's number moves is also moved by each run of pixels.
   for (const Index& index : rows.node().is<View>() ? rows.node().as<View>()->source : Coordinates()) {
     for (const auto& [factor, atom] : index.terms()) {
       const bool is_channel = atom->kind == Index::Atom::Kind::Quotient && atom->left == Index::variable(2, length);
-      if (is_channel && index.depends_on(1) && surely_multiple(length, atom->divisor)) return atom->divisor;
+      if (is_channel && (is_one_group || index.depends_on(1)) && surely_multiple(length, atom->divisor))
+        return atom->divisor;
     }
   }
-  return axes > 1 || follows_convolution(x) ? std::optional(length) : std::nullopt;
+  return axes.size() > 1 || follows_convolution(x) ? std::optional(length) : std::nullopt;
 }
 
 /// The statistics of a norm's pieces, shaped like its rows.
@@ -103,17 +114,35 @@ Pieces pieces_of(Value sum, Extent pixels) {
           counts_at(first.shape(), coordinates_of(first.shape()).back() % count)};
 }
 
+/// As [images, channels, pixels], if a reduction pools whole images whose channels are innermost.
+std::optional<Value> pooled_images(Value reduction) {
+  const Value x = reduction.input(0);
+  const std::vector<int> axes = reduction.node().as<Reduce>()->axes;
+  if (x.rank() < 3 || std::ssize(axes) != x.rank() - 2 || !surely_less(0, x.size())) return std::nullopt;
+  const Extent pixels = element_count(reduced_extents(*reduction.node().as<Reduce>(), x.shape()));
+  if (axes.front() == 2 && follows_convolution(x)) return reshape(x, {x.extent(0), x.extent(1), pixels});
+  if (axes.front() != 1 || axes.back() != x.rank() - 2 || x.rank() == 3) return std::nullopt;
+  return transposed(reshape(x, {x.extent(0), pixels, x.extent(-1)}));
+}
+
 /// The reduction itself, unless it is the global pooling of a large image.
 Value pooled_in_pieces(Value reduction) {
-  const Reduce pooling = *reduction.node().as<Reduce>();
-  if (pooling.function != Function::Add || !pooling.keep_axes || !follows_convolution(reduction.input(0)))
+  if (reduction.node().as<Reduce>()->function != Function::Add || reduction.type() != DataType::F32 ||
+      reduction.node().is_constant) {
     return reduction;
-  const std::optional<Extent> pixels = pixels_of(reduction);
-  if (!pixels || pixels->typical() < kFewestPooledPixels) return reduction;
-  const Value sums = reduce(Function::Add, cut_into_pieces(reduction.input(0), *pixels), {2}, true);
+  }
+  const std::optional<Value> images = pooled_images(reduction);
+  if (!images || images->extent(2).typical() < kFewestPooledPixels) return reduction;
+  const Value sums = reduce(Function::Add, cut_into_pieces(*images, images->extent(2)), {2}, true);
   // Channels stay innermost, so that neighbouring work-items read neighbours.
   reduction.builder().graph()[sums.id()].storage.layout = Layout({{0}, {2}, {1}, {3}});
-  return reduce(Function::Add, as_rows_of(reduction, sums), pooling.axes, true);
+
+  const Reduce pooling = *reduction.node().as<Reduce>();
+  Extents shape = reduction.input(0).shape();
+  for (const int axis : pooling.axes) shape[axis] = 1;
+  shape[pooling.axes.back()] = sums.extent(1);
+  const Value pieces = pooling.axes.front() == 2 ? transpose(sums, {0, 2, 3, 1}) : sums;
+  return reduce(Function::Add, reshape(pieces, shape), pooling.axes, pooling.keep_axes);
 }
 
 class StatisticsSplitter {

@@ -57,6 +57,9 @@ bool has_few_queries(const Graph& graph, const Attention& attention);
 
 /// Attention in one tile.
 std::vector<Configuration> attention_tiles(const Problem& problem);
+/// Whether it suits them, or would with its heads padded to a multiple of `kHeadMultiple` features.
+bool fits_attention_tiles(const Graph& graph, const Attention& attention, const DeviceInfo& device);
+inline constexpr int64_t kHeadMultiple = 8;
 bool suits_attention_tiles(const Graph& graph, const Attention& attention, const DeviceInfo& device);
 inline std::string attention_name(const DeviceInfo& device) {
   return std::string(architecture_of(device).name) + " attention";

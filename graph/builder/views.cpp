@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 #include <utility>
 
@@ -56,6 +57,14 @@ Value transpose(Value value, const std::vector<int>& order) {
     source[order[axis]] = Index::variable(axis, shape[axis]);
   }
   return view(value, shape, {.source = source});
+}
+
+Value transposed(Value value) {
+  if (value.rank() < 2) throw ModelError("{} has no two axes to swap", to_string(value.shape()));
+  std::vector<int> order(value.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order.back(), order.end()[-2]);
+  return transpose(value, order);
 }
 
 Value broadcast(Value value, const Extents& shape) {

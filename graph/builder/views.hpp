@@ -17,6 +17,8 @@ Value view(Value value, const Extents& shape, View view);
 Value reshape(Value value, const Extents& shape);
 /// Axis n of the result is axis `order[n]` of the operand.
 Value transpose(Value value, const std::vector<int>& order);
+/// Swaps the last two axes.
+Value transposed(Value value);
 Value broadcast(Value value, const Extents& shape);
 /// `count` elements along `axis`, from `start` on, `step` apart. A negative step runs backwards.
 Value slice(Value value, int axis, Extent start, Extent count, int64_t step = 1);

@@ -64,8 +64,6 @@ Value move_axis(Value value, int from, int to) {
   return transpose(value, order);
 }
 
-Value transposed(Value value) { return move_axis(value, value.rank() - 1, value.rank() - 2); }
-
 Value pick(Value value, int axis, Extent index) {
   return reshape_axes(slice(value, axis, index, 1), axis, axis + 1, {});
 }

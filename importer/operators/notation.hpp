@@ -51,8 +51,6 @@ Value insert_axis(Value value, int axis);
 /// Adds `count` axes of extent 1 at the end, which makes a vector broadcast along an inner axis.
 Value append_axes(Value value, int count);
 Value move_axis(Value value, int from, int to);
-/// Swaps the last two axes.
-Value transposed(Value value);
 /// The part at `index` along `axis`, without that axis.
 Value pick(Value value, int axis, Extent index);
 Value flip(Value value, int axis);

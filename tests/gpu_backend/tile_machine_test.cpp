@@ -123,6 +123,13 @@ TEST(TileMachine, DepthwiseConvolutionsAreStrips) {
   }
 }
 
+TEST(TileMachine, AttentionIsOneLayerHoweverItsHeadsAreWritten) {
+  for (const char* network : {"OddHeads", "PixelHeads"}) {
+    EXPECT_THAT(families_of(network, 90), testing::Contains("wgmma attention")) << network;
+    EXPECT_THAT(families_of(network, 86), testing::Contains("mma tiles attention")) << network;
+  }
+}
+
 /// How many functions Hopper's program has for a graph's products.
 size_t product_functions(const Graph& graph) {
   SnippetSet functions;

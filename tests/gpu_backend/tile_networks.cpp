@@ -51,6 +51,15 @@ Graph upsampling(RandomGraph& random, int64_t scale, int64_t taps, bool is_deep)
   return random.finish({padded_conv(random, concat({skip, up}, 1), 4, is_deep ? 3 : 1)});
 }
 
+/// PyTorch's pixel shuffle, a leaky activation, and padding that is a node of its own.
+Graph pixel_shuffle(RandomGraph& random, int64_t scale) {
+  const Value phases = padded_conv(random, random.input({2, 24, 2 * scale, 3}), 128, 1);
+  const Value cut = transpose(reshape(phases, {2, 32, 2, 2, 2 * scale, 3}), {0, 1, 4, 2, 5, 3});
+  const Value x = reshape(cut, {2, 32, 4 * scale, 6});
+  const Value padded = pad(where(less(x, 0), x * random.constant({32, 1, 1}), x), {0, 0, 0, 2}, {0, 0, 1, 0}, 0.0);
+  return random.finish({biased_conv(random, padded, {5, 32, 3, 3}, {.strides = {2, 1}}, {0, 0})});
+}
+
 Graph volumes(RandomGraph& random, int64_t scale) {
   const Value x = padded_conv(random, random.input({2, 1, 3, 2 * scale, 9}), 24, 3);
   return random.finish({biased_conv(random, padded_conv(random, x, 8, 3), {8, 8, 3, 2, 1},
@@ -220,6 +229,14 @@ Graph shared_heads(RandomGraph& random, const Heads& heads) {
   return random.finish({dense(random, reshape(mixed, {heads.batch, heads.tokens, 4 * heads.features}), 3)});
 }
 
+/// Attention between pixels, written with its values on the left.
+Graph pixel_heads(RandomGraph& random, int64_t scale) {
+  const Value all = reshape(padded_conv(random, random.input({2, 24, 2 * scale, 7}), 128, 1), {2, 2, 64, 14 * scale});
+  const Value shares = softmax(matmul(transposed(slice(all, 2, 0, 16) * 0.25), slice(all, 2, 16, 16)), {3});
+  const Value mixed = matmul(slice(all, 2, 32, 32), transposed(shares));
+  return random.finish({padded_conv(random, reshape(mixed, {2, 64, 2 * scale, 7}), 3, 1)});
+}
+
 /// A decoder that reads a prompt, and gives its keys and values too.
 Graph cached_heads(RandomGraph& random, int64_t scale) {
   const int64_t tokens = 19 * scale;
@@ -310,6 +327,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"Upsampling", [](auto& random, int64_t scale) { return upsampling(random, scale, 2, false); }, 2},
       {"OverlappingUpsampling", [](auto& random, int64_t scale) { return upsampling(random, scale, 4, false); }, 2},
       {"DeepUpsampling", [](auto& random, int64_t scale) { return upsampling(random, scale, 2, true); }, 2},
+      {"PixelShuffle", pixel_shuffle, 1},
       {"Volumes", volumes, 1},
       {"Residual", residual, 1, true},
       {"Bottlenecks", bottlenecks, 1},
@@ -333,6 +351,8 @@ const std::vector<TileNetwork>& tile_networks() {
        true},
       {"WindowedHeads", [](auto& random, int64_t scale) { return shared_heads(random, {2, 31 * scale, 40, 150}); }, 1},
       {"WideHeads", [](auto& random, int64_t scale) { return shared_heads(random, {1, 11 * scale, 256}); }, 1},
+      {"OddHeads", [](auto& random, int64_t scale) { return shared_heads(random, {2, 13 * scale, 26}); }, 1},
+      {"PixelHeads", pixel_heads, 1},
       {"CachedHeads", cached_heads, 4},
       {"Decoder", [](auto& random, int64_t scale) { return decoder_step(random, {1, 64, scale, 45 * scale}); }, 1,
        true},

@@ -23,8 +23,8 @@ TEST_P(SmallNetwork, AtScaleAgreesWithThePlainKernels) {
   RandomGraph random(2);
   const Graph graph = GetParam().make(random, 29);
   const RunOptions plain{.kernels = {.portable = true, .preferred = "plain"},
-                         .disabled_passes = {"split-phases", "extend-epilogues", "merge-products", "merge-shortcuts",
-                                             "split-statistics", "place-parts"}};
+                         .disabled_passes = {"split-phases", "sort-phases", "extend-epilogues", "merge-products",
+                                             "merge-shortcuts", "split-statistics", "place-parts"}};
   expect_close(run_on_device(graph, random.inputs(), {.precision = Precision::F16}),
                run_on_device(graph, random.inputs(), plain), Precision::F16);
 }

@@ -104,18 +104,21 @@ TileLayer attention_layer(const Problem& problem) {
 
 }  // namespace
 
-bool suits_attention_tiles(const Graph& graph, const Attention& attention, const DeviceInfo& device) {
+bool fits_attention_tiles(const Graph& graph, const Attention& attention, const DeviceInfo& device) {
   const int64_t most_features = architecture_of(device).attention.most_features;
   const Node& scores = graph[attention.scores];
   const Node& result = graph[attention.result];
   const Extent depth = graph[scores.inputs[0]].shape.back();
   const Extent width = result.shape.back();
-  if (scores.precision != Precision::F16 || result.storage.type != DataType::F16 || result.rank() != scores.rank() ||
-      !std::equal(scores.shape.begin(), scores.shape.end() - 1, result.shape.begin()) ||
-      element_count(scores.shape) * depth * width <= 0 || !surely_at_most(depth, most_features) ||
-      !surely_at_most(width, most_features) || width % 8 != 0) {
-    return false;
-  }
+  return scores.precision == Precision::F16 && result.storage.type == DataType::F16 && result.rank() == scores.rank() &&
+         std::equal(scores.shape.begin(), scores.shape.end() - 1, result.shape.begin()) &&
+         element_count(scores.shape) * depth * width > 0 && surely_at_most(depth, most_features) &&
+         surely_at_most(width, most_features);
+}
+
+bool suits_attention_tiles(const Graph& graph, const Attention& attention, const DeviceInfo& device) {
+  const Extent width = graph[attention.result].shape.back();
+  if (!fits_attention_tiles(graph, attention, device) || width % kHeadMultiple != 0) return false;
   // A guard on the remainder does not tell `box_up` that the result's rows are aligned. The kernel pins it anyway.
   static_cast<void>(int64_t{width});
   return true;
