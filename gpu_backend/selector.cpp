@@ -111,6 +111,11 @@ int64_t Selector::head_multiple(const Graph& graph, const Attention& attention) 
   return has_attention_tiles() && !is_step && fits_attention_tiles(graph, attention, device_) ? kHeadMultiple : 1;
 }
 
+int64_t Selector::unit_multiple(const Graph& graph, ValueId recurrence) const {
+  const bool may_stay = has_tile_machine(device_, options_) && graph[recurrence].storage.type == DataType::F16;
+  return may_stay ? kUnitMultiple : 1;
+}
+
 bool Selector::recomputes_operands(const Graph& graph, ValueId product) const {
   // Any other kernel that is asked for needs its operands stored.
   const bool is_wanted = options_.preferred.empty() || options_.preferred.starts_with(kTileMachineName);

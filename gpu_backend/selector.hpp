@@ -56,6 +56,7 @@ class Selector : public Target {
   Preference preference(const Graph& graph, ValueId product) const override;
   bool fuses(const Graph& graph, const Attention& attention) const override;
   int64_t head_multiple(const Graph& graph, const Attention& attention) const override;
+  int64_t unit_multiple(const Graph& graph, ValueId recurrence) const override;
   bool recomputes_operands(const Graph& graph, ValueId product) const override;
   bool sums_rows(const Graph& graph, ValueId product) const override;
   int64_t moment_columns(const Graph& graph, const Region& region) const override;

@@ -45,6 +45,8 @@ class Target {
   virtual bool fuses(const Graph& graph, const Attention& attention) const = 0;
   /// That kernel takes heads whose features are a multiple of this. It is 1 if no padding would help.
   virtual int64_t head_multiple(const Graph& /*graph*/, const Attention& /*attention*/) const { return 1; }
+  /// The same for the units of a Recurrence, and the kernel that does all its steps.
+  virtual int64_t unit_multiple(const Graph& /*graph*/, ValueId /*recurrence*/) const { return 1; }
   /// Whether the kernel of this product, or of the attention that ends in it, can compute its operands as it loads
   /// them, in any storage. It has so few rows that this costs less than waiting for another kernel.
   virtual bool recomputes_operands(const Graph& /*graph*/, ValueId /*product*/) const { return false; }

@@ -182,6 +182,8 @@ Graph assign_precision(Graph graph, const PassOptions& options) {
   std::vector<Claims> claims(graph.size());
   for (ValueId value = graph.size(); value-- > 0;) {
     Node& node = graph[value];
+    // Each step of a recurrent layer multiplies the result of the last.
+    claims[value].is_factor |= node.is<Recurrence>();
     const Claims claim = claims[value];
     const bool is_kept =
         (options.keep_float && std::ranges::any_of(node.origins, is_asked_for)) || (claim.is_kept && node.is<View>());

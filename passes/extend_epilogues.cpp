@@ -18,6 +18,15 @@ bool is_only_mapped(const Graph& graph, const Uses& uses, ValueId value) {
   });
 }
 
+/// Whether a value is read twice, once on the way to a reduction. Its norm is one kernel only if it stays in one piece.
+bool is_normalized(const Graph& graph, const Uses& uses, ValueId value) {
+  const auto is_reduced = [&](ValueId map) {
+    return std::ranges::any_of(uses.readers(map), [&](ValueId reader) { return graph[reader].is<Reduce>(); });
+  };
+  const std::vector<ValueId>& maps = uses.readers(value);
+  return std::ranges::any_of(maps, is_reduced) && !std::ranges::all_of(maps, is_reduced);
+}
+
 /// Whether it is half of the columns of its operand.
 bool is_half_of_columns(const Graph& graph, ValueId value) {
   const Node& node = graph[value];
@@ -87,7 +96,8 @@ class MapMover {
 
     for (size_t which = 0; which < node.inputs.size(); ++which) {
       const ValueId input = node.inputs[which];
-      if (ends_[input] == End::Other || !is_only_mapped(graph_, uses_, input)) continue;
+      if (ends_[input] == End::Other || !is_only_mapped(graph_, uses_, input) || is_normalized(graph_, uses_, input))
+        continue;
       if (!copy.input(which).node().is<View>()) {
         ends_[original] = End::Epilogue;
         return copy;

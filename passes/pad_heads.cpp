@@ -9,38 +9,12 @@
 
 #include "graph/analysis/four_bits.hpp"
 #include "graph/builder/views.hpp"
+#include "passes/padded_runs.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
 namespace infer {
 namespace {
-
-/// The features of a head, without and with its zeros.
-struct Head {
-  int64_t features;
-  int64_t padded;
-
-  Extent widened(Extent columns) const { return columns / features * padded; }
-};
-
-/// A node like `value`, with its precision, but of other operands and with so many columns.
-Value resized(Value value, const std::vector<Value>& inputs, Extent columns) {
-  Node node = value.node();
-  std::ranges::transform(inputs, node.inputs.begin(), &Value::id);
-  node.shape.back() = columns;
-  node.name.clear();
-  return value.builder().append(std::move(node));
-}
-
-/// With zeros after each head along an axis.
-Value with_zeros(Value value, int axis, Head head) {
-  Extents shape = value.shape();
-  shape[axis] = head.widened(shape[axis]);
-  Coordinates source = coordinates_of(shape);
-  const Index feature = source[axis] % head.padded;
-  source[axis] = source[axis] / head.padded * head.features + feature;
-  return view(value, shape, {source, {{feature, head.features}}, 0.0});
-}
 
 bool has_plain_weights(const Graph& graph, const Node& node) {
   return node.is<MatMul>() && is_float(node.type) && graph[node.inputs[1]].is_constant &&
@@ -48,7 +22,7 @@ bool has_plain_weights(const Graph& graph, const Node& node) {
 }
 
 /// A linear layer with any bias, and with zeros among its columns.
-std::optional<Value> layer_with_zeros(Value layer, Head head) {
+std::optional<Value> layer_with_zeros(Value layer, Run head) {
   const Node node = layer.node();
   const Extent columns = head.widened(layer.extent(-1));
   if (has_plain_weights(layer.builder().graph(), node))
@@ -75,14 +49,14 @@ bool cuts_heads(Value heads, int axis) {
 }
 
 /// A view that puts the heads of its operand side by side, for `padded` in that operand's place.
-std::optional<Value> joined_heads(Value joined, Value padded, Head head) {
+std::optional<Value> joined_heads(Value joined, Value padded, Run head) {
   const View join = *joined.node().as<View>();
   Extents shape = joined.shape();
   const int last = joined.rank() - 1;
-  if (!join.condition.empty() || !surely_multiple(shape.back(), head.features)) return std::nullopt;
+  if (!join.condition.empty() || !surely_multiple(shape.back(), head.length)) return std::nullopt;
   Coordinates position = coordinates_of(shape);
-  const Index feature = Index::variable(last + 1, head.features);
-  position.back() = Index::variable(last, shape.back() / head.features) * head.features + feature;
+  const Index feature = Index::variable(last + 1, head.length);
+  position.back() = Index::variable(last, shape.back() / head.length) * head.length + feature;
   Coordinates source = substitute(join.source, position);
   if (std::exchange(source.back(), 0) != feature ||
       std::ranges::any_of(source, [&](const Index& at) { return at.depends_on(last + 1); })) {
@@ -107,7 +81,7 @@ class HeadPadder {
         const Extent features = graph[graph[product].inputs[product == value ? 1 : 0]].shape.back();
         if (features.is_open()) continue;
         const int64_t padded = round_up(features, target.head_multiple(graph, *attention));
-        if (padded != features) (product == value ? mixings_ : scorings_).emplace(product, Head{features, padded});
+        if (padded != features) (product == value ? mixings_ : scorings_).emplace(product, Run{features, padded});
       }
     }
   }
@@ -119,9 +93,9 @@ class HeadPadder {
       return resized(copy, {queries, operand(copy, original, 1, -2, scoring->second)}, copy.extent(-1));
     }
     if (const auto mixing = mixings_.find(original); mixing != mixings_.end()) {
-      const Head head = mixing->second;
+      const Run head = mixing->second;
       const Value result = resized(copy, {copy.input(0), operand(copy, original, 1, -1, head)}, head.padded);
-      return slice(result, result.rank() - 1, 0, head.features);
+      return slice(result, result.rank() - 1, 0, head.length);
     }
     if (!has_plain_weights(graph_, node) || !graph_[node.inputs[0]].is<View>()) return copy;
     const auto mixing = mixings_.find(graph_[node.inputs[0]].inputs[0]);
@@ -132,12 +106,12 @@ class HeadPadder {
 
  private:
   /// An operand of a product, with zeros after its features. Their axis counts from the end.
-  Value operand(Value product, ValueId original, size_t which, int axis, Head head) {
+  Value operand(Value product, ValueId original, size_t which, int axis, Run head) {
     const Value heads = product.input(which);
     axis += heads.rank();
     if (!cuts_heads(heads, axis) || !only_gives_heads(graph_[graph_[original].inputs[which]].inputs[0]))
       return with_zeros(heads, axis, head);
-    const auto [layer, is_new] = layers_.try_emplace({heads.input(0).id(), head.features});
+    const auto [layer, is_new] = layers_.try_emplace({heads.input(0).id(), head.length});
     if (is_new) layer->second = layer_with_zeros(heads.input(0), head);
     if (!layer->second) return with_zeros(heads, axis, head);
 
@@ -146,7 +120,7 @@ class HeadPadder {
     Coordinates first = coordinates_of(shape);
     const Index feature = std::exchange(first[axis], 0);
     Coordinates source = substitute(heads.node().as<View>()->source, first);
-    source.back() = source.back() / head.features * head.padded + feature;
+    source.back() = source.back() / head.length * head.padded + feature;
     return view(*layer->second, shape, {.source = source});
   }
 
@@ -160,8 +134,8 @@ class HeadPadder {
 
   const Graph& graph_;
   Uses uses_;
-  std::map<ValueId, Head> scorings_;  ///< By the products of queries and keys that need zeros.
-  std::map<ValueId, Head> mixings_;   ///< By those of shares and values.
+  std::map<ValueId, Run> scorings_;  ///< By the products of queries and keys that need zeros.
+  std::map<ValueId, Run> mixings_;   ///< By those of shares and values.
   std::map<std::pair<ValueId, int64_t>, std::optional<Value>> layers_;  ///< With zeros, by layer and size of head.
 };
 

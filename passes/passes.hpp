@@ -67,6 +67,9 @@ Graph split_statistics(const Graph& graph);
 /// Pads attention's heads with zeros, where one kernel can then do all of it.
 Graph pad_heads(const Graph& graph, const Target& target);
 
+/// Pads a recurrent layer's units with zeros, where one kernel can then do all its steps.
+Graph pad_cells(const Graph& graph, const Target& target);
+
 /// Lets a convolution add the zeros around its input itself, where they would cost a copy.
 Graph absorb_padding(const Graph& graph, const Target& target);
 

@@ -17,6 +17,31 @@ namespace {
 /// Keeps a concatenation within the number of operands that one kernel can take.
 constexpr size_t kMostParts = 16;
 
+bool is_broadcast(Value value) {
+  const View* repeats = value.node().as<View>();
+  if (repeats == nullptr || !repeats->condition.empty() || value.rank() != value.input(0).rank()) return false;
+  const Coordinates position = coordinates_of(value.shape());
+  for (int axis = 0; const Extent extent : value.input(0).shape()) {
+    const bool is_kept = surely_equal(extent, value.extent(axis)) && repeats->source[axis] == position[axis];
+    if (!is_kept && !surely_equal(extent, 1)) return false;
+    ++axis;
+  }
+  return true;
+}
+
+bool is_statistic(Value value) {
+  while (value.node().is<Map>()) value = value.input(0);
+  return value.node().is<Reduce>();
+}
+
+/// PyTorch expands a norm's statistic before it divides by it, and that view would part the norm in two.
+Value without_broadcast(Value map) {
+  const size_t last = map.node().inputs.size() - 1;
+  const bool is_redundant = last > 0 && is_broadcast(map.input(last)) && is_statistic(map.input(last).input(0)) &&
+                            surely_same_shape(map.input(0).shape(), map.shape());
+  return is_redundant ? with_input(map, last, map.input(last).input(0)) : map;
+}
+
 Value simplify_map(Value value) {
   const Value first = value.input(0);
   // Later passes look for a constant term or factor on the right.
@@ -110,7 +135,7 @@ Value simplify_node(Value value) {
     const std::optional<Value> turned = with_shares_first(value);
     return turned ? *turned : scale_after_product(value);
   }
-  if (value.node().is<Map>()) return simplify_map(value);
+  if (value.node().is<Map>()) return simplify_map(without_broadcast(value));
   if (value.node().is<Concat>()) return split_concat(value);
   if (const View* inner = value.node().as<View>()) return view(value.input(0), value.shape(), *inner);
   return value;

@@ -68,6 +68,8 @@ inline std::string attention_name(const DeviceInfo& device) {
 /// A recurrence whose weights stay in registers. Its tiles wait for each other, and so time out where the device does
 /// not run them together.
 std::vector<Configuration> recurrence_tiles(const Problem& problem);
+/// They take a layer's units in blocks of this many.
+inline constexpr int64_t kUnitMultiple = 8;
 inline constexpr const char* kResidentRecurrenceName = "tiles resident";
 
 /// Routines, so that pooling, norms and reorders do not break up a launch.

@@ -130,6 +130,17 @@ TEST(TileMachine, AttentionIsOneLayerHoweverItsHeadsAreWritten) {
   }
 }
 
+TEST(TileMachine, ARecurrentLayerIsResidentWithAnyWidthAndAtTheEnd) {
+  RandomGraph random(1);
+  const Value all = random.builder().add(
+      Recurrence{4},
+      {reshape(dense(random, random.input({5, 2, 8}), 40), {5, 2, 1, 40}), random.weights({1, 10, 40}, 10),
+       random.constant({2, 2, 1, 10}), random.constant({1, 10}), random.builder().sizes({5, 5})},
+      DataType::F32, {7, 2, 1, 10});
+  EXPECT_THAT(only_tiles(random.finish({slice(all, 0, 0, 5)}), Precision::F16).steps,
+              testing::Contains(testing::Field(&Step::configuration, kResidentRecurrenceName)));
+}
+
 /// How many functions Hopper's program has for a graph's products.
 size_t product_functions(const Graph& graph) {
   SnippetSet functions;

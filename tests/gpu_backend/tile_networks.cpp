@@ -362,6 +362,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"SevenDecoders", [](auto& random, int64_t scale) { return decoder_step(random, {7, 64, 1 + scale / 4, 9}); }, 0},
       {"Lstm", [](auto& random, int64_t scale) { return recurrent(random, scale, {4}, 2, 24); }, 1, true},
       {"Gru", [](auto& random, int64_t scale) { return recurrent(random, scale, {3, true}, 1, 16 * scale); }, 1},
+      {"OddCells", [](auto& random, int64_t scale) { return recurrent(random, scale, {3}, 2, 10); }, 1},
       {"SimpleCell", [](auto& random, int64_t scale) { return recurrent(random, scale, {1}, 2, 8); }, 1},
   };
   return networks;

@@ -83,6 +83,27 @@ TEST_F(Passes, SoftmaxIsOneKernel) {
               ElementsAre("multiply reduce_maximum subtract exp reduce_add divide"));
 }
 
+TEST_F(Passes, ANormThatExpandsItsStatisticIsOneKernel) {
+  const Value x = input({3, 5});
+  const Value length = sqrt(reduce(Function::Add, x * x, {1}, true));
+  EXPECT_THAT(kernels(optimized({x / broadcast(length, x.shape())})), ElementsAre("multiply reduce_add sqrt divide"));
+}
+
+TEST_F(Passes, ANormOfEachHeadIsOneKernel) {
+  const Value heads = reshape(matmul(input({3, 4}), constant({4, 10})), {3, 2, 5});
+  EXPECT_THAT(kernels(optimized({heads / sqrt(reduce(Function::Add, heads * heads, {2}, true)) * constant({5})})),
+              ElementsAre("matmul", "view multiply reduce_add sqrt divide multiply"));
+}
+
+TEST_F(Passes, ALookupAtEvenStepsIsAView) {
+  const Value x = input({9, 2});
+  const auto rows = [&](const Shape& places) {
+    const Value indices = x.builder().constant(Tensor::of_integers({3, 1}, places));
+    return gather(x, {3, 2}, {std::nullopt, Index::variable(1, 2)}, {indices});
+  };
+  EXPECT_THAT(kernels(optimized({rows({7, 4, 1}), rows({1, 4, 8})})), ElementsAre("view", "gather"));
+}
+
 TEST_F(Passes, AttentionIsOneKernelWithItsScaleAfterTheProduct) {
   const Value queries = input({2, 5, 4}) * 0.5;
   const Value logits = matmul(queries, transpose(input({2, 5, 4}), {0, 2, 1}) * 0.5);
