@@ -5,7 +5,8 @@
 //   - powers and running sums, and the statistics that are made of them;
 //   - attention's scores, whose differences count, and whose mask may hold the lowest float;
 //   - the terms into which zero points split a product of bytes, which mostly cancel;
-//   - what the constants make very large or very small, such as the residual stream of T5.
+//   - what the constants make very large or very small, such as the residual stream of T5;
+//   - sums in which a large offset would swamp a layer's result, as pixels' coordinates do their motion.
 //
 // A synthesiser's frames need a float's digits, and are kept too. So do the coordinates at which an image is sampled.
 //
@@ -28,6 +29,8 @@ constexpr double kLeastNormalHalf = 0x1p-14;
 constexpr double kLargestNarrowed = 0x1p10;
 /// Those of a transformer's residual stream can be thousands of times larger.
 constexpr double kLargestNarrowedStream = 8;
+/// Beside a larger one, a half keeps no more than four bits of a layer's typical result.
+constexpr double kLargestNarrowedOffset = 64;
 /// A product in floats is several times slower, so it takes more to give up on one.
 constexpr double kLargestFactor = 0x1p14;
 /// Products of inputs up to this depth compute angles and coordinates, and are no layers.
@@ -63,7 +66,11 @@ std::vector<bool> cancelling_terms(const Graph& graph) {
   return is_term;
 }
 
-/// The floats that are rounded to whole numbers, and those that they are made of since the last sum. They are mostly
+bool is_shallow_product(const Graph& graph, const Node& node) {
+  return node.is<MatMul>() && graph[node.inputs[0]].shape.back().typical() <= kDeepestGeometry;
+}
+
+/// The floats that are rounded to whole numbers, and all that they are made of since the last layer. They are mostly
 /// coordinates, whose fraction weighs two pixels. A half has none left from 1,024 on.
 std::vector<bool> leads_to_whole_numbers(const Graph& graph) {
   using enum Function;
@@ -72,7 +79,11 @@ std::vector<bool> leads_to_whole_numbers(const Graph& graph) {
     const Node& node = graph[value];
     const bool rounds = node.is(Floor) || node.is(Round) || node.is(Remainder) ||
                         (node.is(Cast) && !is_float(node.type) && node.type != DataType::Bool);
-    if (!rounds && (!leads[value] || node.is_product() || node.is<Reduce>())) continue;
+    // A whole tensor's least and greatest values give its zero point.
+    const bool is_source = node.is<Reduce>()
+                               ? node.as<Reduce>()->function != Add
+                               : (node.is_product() && !is_shallow_product(graph, node)) || node.is<Recurrence>();
+    if (!rounds && (!leads[value] || is_source)) continue;
     for (const ValueId input : node.inputs) leads[input] = is_float(graph[input].type);
   }
   return leads;
@@ -87,12 +98,14 @@ class RangeNeeds {
         follows_layer_(graph.size()),
         leads_to_layer_(graph.size()),
         is_stretched_(graph.size()),
+        is_offset_(graph.size()),
         is_score_(graph.size()),
         cancels_(cancelling_terms(graph)) {
     for (ValueId value = 0; value < graph.size(); ++value) {
       const auto follows = [&](ValueId input) -> bool { return follows_layer_[input]; };
       follows_layer_[value] = is_layer(graph[value]) || std::ranges::any_of(graph[value].inputs, follows);
       is_stretched_[value] = stretches(graph[value]) || is_large_stream(value);
+      is_offset_[value] = holds_large_offset(value);
       if (const std::optional<Attention> attention = match_attention(graph, value)) {
         for (const ValueId member : attention->members) is_score_[member] = member != value;
       }
@@ -114,8 +127,8 @@ class RangeNeeds {
   }
 
   bool needs_float_storage(ValueId value) const {
-    if (is_stretched_[value] || is_score_[value] || cancels_[value] || magnitudes_[value] > kLargestNarrowed ||
-        is_tiny(value))
+    if (is_stretched_[value] || is_offset_[value] || is_score_[value] || cancels_[value] ||
+        magnitudes_[value] > kLargestNarrowed || is_tiny(value))
       return true;
     return graph_[value].type == DataType::F32 && !(follows_layer_[value] && leads_to_layer_[value]);
   }
@@ -125,8 +138,7 @@ class RangeNeeds {
 
   bool is_layer(const Node& node) const {
     if (!node.is_product() || node.is_constant) return false;
-    return node.is<Conv>() || follows_layer_[node.inputs[0]] || follows_layer_[node.inputs[1]] ||
-           graph_[node.inputs[0]].shape.back().typical() > kDeepestGeometry;
+    return !is_shallow_product(graph_, node) || follows_layer_[node.inputs[0]] || follows_layer_[node.inputs[1]];
   }
 
   bool stretches(const Node& node) const {
@@ -135,6 +147,15 @@ class RangeNeeds {
     if (is_square || node.is(Function::Power) || node.is(Function::Exp) || node.is<Cumulative>()) return true;
     return std::ranges::all_of(node.inputs,
                                [&](ValueId input) { return is_stretched_[input] || graph_[input].is_constant; });
+  }
+
+  bool holds_large_offset(ValueId value) const {
+    const Node& node = graph_[value];
+    if (node.is_product() || magnitudes_[value] <= kLargestNarrowedOffset) return false;
+    const bool is_sum = node.is(Function::Add) || node.is(Function::Subtract);
+    return std::ranges::any_of(node.inputs, [&](ValueId term) {
+      return is_offset_[term] || (is_sum && !follows_layer_[term] && magnitudes_[term] > kLargestNarrowedOffset);
+    });
   }
 
   /// Whether it is a large sum of a linear layer's result and a shortcut.
@@ -155,6 +176,7 @@ class RangeNeeds {
   std::vector<bool> follows_layer_;
   std::vector<bool> leads_to_layer_;
   std::vector<bool> is_stretched_;
+  std::vector<bool> is_offset_;
   std::vector<bool> is_score_;
   std::vector<bool> cancels_;
 };
@@ -187,8 +209,9 @@ Graph assign_precision(Graph graph, const PassOptions& options) {
     const Claims claim = claims[value];
     const bool is_kept =
         (options.keep_float && std::ranges::any_of(node.origins, is_asked_for)) || (claim.is_kept && node.is<View>());
-    const bool needs_floats =
-        (node.is_product() && needs.needs_float_factors(node)) || (needs_digits[value] && node.type == DataType::F32);
+    const bool needs_floats = (node.is_product() && needs.needs_float_factors(node)) ||
+                              (is_rounded[value] && is_shallow_product(graph, node)) ||
+                              (needs_digits[value] && node.type == DataType::F32);
     if (node.is_product() && is_byte(graph[node.inputs[0]].type)) {
       node.precision = Precision::Int8;
     } else if (!is_kept && !node.is_constant && !needs_floats) {

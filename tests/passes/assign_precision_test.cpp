@@ -64,6 +64,26 @@ TEST_F(AssignPrecision, WhatIsRoundedIsFloatsSinceTheLastProduct) {
   EXPECT_EQ(stored("fraction"), F16);
 }
 
+TEST_F(AssignPrecision, AGridIsTransformedAndResizedInFloats) {
+  const Value theta = named(linear(input({3, 8})), "theta");
+  const Value coarse = named(matmul(constant({6, 3}), theta), "coarse");
+  assign(linear(map(Function::Floor, {mean(reshape(coarse, {3, 2, 8}), {1}, false)})));
+  EXPECT_EQ(node("theta").precision, Precision::F16);
+  EXPECT_EQ(stored("theta"), F32);
+  EXPECT_EQ(node("coarse").precision, Precision::F32);
+  EXPECT_EQ(stored("coarse"), F32);
+}
+
+TEST_F(AssignPrecision, ALargeOffsetLeavesALayersResultItsDigits) {
+  const Value base = constant({3, 8}) * 300;
+  const Value moved = named(base + linear(input({3, 8})), "moved");
+  const Value again = named(moved + linear(input({3, 8})), "again");
+  assign(linear(named(again - base, "motion")));
+  EXPECT_EQ(stored("moved"), F32);
+  EXPECT_EQ(stored("again"), F32);
+  EXPECT_EQ(stored("motion"), F16);
+}
+
 class Waveforms : public AssignPrecision {
  protected:
   Value layer(Value x, const std::string& name) { return named(conv(x, constant({2, 2, 1}), {}), name); }
