@@ -76,13 +76,15 @@ class HeadPadder {
   HeadPadder(const Graph& graph, const Target& target) : graph_(graph), uses_(graph) {
     for (ValueId value = 0; value < graph.size(); ++value) {
       const std::optional<Attention> attention = match_attention(graph, value);
-      if (!attention) continue;
-      for (const ValueId product : {attention->scores, value}) {
-        const Extent features = graph[graph[product].inputs[product == value ? 1 : 0]].shape.back();
-        if (features.is_open()) continue;
+      // One product is padded in one way, even if its result is the scores of another attention.
+      if (!attention || mixings_.contains(attention->scores)) continue;
+      const auto note = [&](std::map<ValueId, Run>& products, ValueId product, Extent features) {
+        if (features.is_open()) return;
         const int64_t padded = round_up(features, target.head_multiple(graph, *attention));
-        if (padded != features) (product == value ? mixings_ : scorings_).emplace(product, Run{features, padded});
-      }
+        if (padded != features) products.emplace(product, Run{features, padded});
+      };
+      note(scorings_, attention->scores, graph[graph[attention->scores].inputs[0]].shape.back());
+      note(mixings_, value, graph[value].shape.back());
     }
   }
 

@@ -117,8 +117,9 @@ Value scale_after_product(Value product) {
 
 /// Attention between the pixels of an image is often written transposed, with its values on the left.
 std::optional<Value> with_shares_first(Value product) {
-  if (!product.input(1).node().is<View>() || !product.input(1).input(0).node().is<Map>()) return std::nullopt;
-  const Value mixed = matmul(transposed(product.input(1)), transposed(product.input(0)));
+  const Value right = product.input(1);
+  if (!is_float(product.type()) || right.node().is_constant || !right.node().is<View>()) return std::nullopt;
+  const Value mixed = matmul(transposed(right), transposed(product.input(0)));
   return match_attention(mixed.builder().graph(), mixed.id()) ? std::optional(transposed(mixed)) : std::nullopt;
 }
 

@@ -71,6 +71,13 @@ TEST_F(Heads, WhoseFeaturesAreInterleavedStayRight) {
   EXPECT_EQ(paddings_in_each_run(padded({linear(reshape(transpose(mixed, {1, 2, 0}), {5, 18}), 4)}, 8, 8)), 3);
 }
 
+TEST_F(Heads, ThatAreTheScoresOfAnotherAttentionStayRight) {
+  const Value mixed = attended(input({3, 5, 6}), input({3, 7, 6}), input({3, 7, 6}));
+  const Graph graph =
+      optimized({matmul(softmax(mixed, {2}), input({3, 6, 4})), linear(joined(mixed), 4)}, {}, WholeVectors());
+  EXPECT_EQ(paddings_in_each_run(graph), 3);
+}
+
 TEST_F(Heads, ThatAreWrittenTransposedAreOneKernel) {
   const Value shares = softmax(matmul(transposed(input({3, 8, 5}) * 0.5), input({3, 8, 7})), {2});
   EXPECT_THAT(kernels(padded({matmul(input({3, 8, 7}), transposed(shares))}, 8, 8)),
