@@ -78,3 +78,23 @@ def test_a_wide_image_is_warped_between_the_right_pixels(infer, model, width):
     np.save("x.npy", x)
     infer(path, "x.npy", "--precision", "f16", "-o", "y.npy")
     assert np.load("y.npy").ravel() == pytest.approx(np.interp(pixels + x.ravel(), pixels, x.ravel()), abs=4e-3)
+
+
+def test_a_predicted_transform_of_a_wide_image_finds_the_right_pixels(infer, model):
+    x = np.random.default_rng(0).uniform(-1, 1, 1500).astype(np.float32)
+    across = np.linspace(-1, 1, x.size)
+    path = model(
+        """(float[1, 1, 1, 1500] x, float[2, 8] features) => (float[1, 1, 1, 1500] y) {
+            theta = MatMul(features, to_theta)
+            places = MatMul(points, theta)
+            warped = GridSample<align_corners = 1>(x, places)
+            y = Conv(warped, one)
+        }""",
+        to_theta=np.tile(np.float32([0.125, 0]), (8, 1)),
+        points=np.stack([across, np.ones(x.size)], -1).astype(np.float32)[None, None],
+        one=np.ones((1, 1, 1, 1), np.float32),
+    )
+    np.save("x.npy", x.reshape(1, 1, 1, -1))
+    np.save("features.npy", np.tile(np.float32([[0.75], [0.125]]), (1, 8)))
+    infer(path, "x.npy", "features.npy", "--precision", "f16", "-o", "y.npy")
+    assert np.load("y.npy").ravel() == pytest.approx(np.interp(across * 0.75 + 0.125, across, x), abs=4e-3)
