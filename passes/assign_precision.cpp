@@ -8,7 +8,7 @@
 //   - what the constants make very large or very small, such as the residual stream of T5;
 //   - sums in which a large offset would swamp a layer's result, as pixels' coordinates do their motion.
 //
-// A synthesiser's frames need a float's digits, and are kept too. So do the coordinates at which an image is sampled.
+// A synthesiser's frames need a float's digits, and are kept too. So do coordinates and phases.
 //
 // These are guesses. Kernels report a half that overflows all the same, and the run is repeated with `avoids_halves`.
 
@@ -16,6 +16,7 @@
 #include <optional>
 
 #include "graph/analysis/attention.hpp"
+#include "passes/digits.hpp"
 #include "passes/frames.hpp"
 #include "passes/magnitudes.hpp"
 #include "passes/passes.hpp"
@@ -33,8 +34,6 @@ constexpr double kLargestNarrowedStream = 8;
 constexpr double kLargestNarrowedOffset = 64;
 /// A product in floats is several times slower, so it takes more to give up on one.
 constexpr double kLargestFactor = 0x1p14;
-/// Products of inputs up to this depth compute angles and coordinates, and are no layers.
-constexpr int64_t kDeepestGeometry = 4;
 
 bool may_be_half(const Node& node) { return node.type == DataType::F32 || node.type == DataType::F16; }
 
@@ -64,29 +63,6 @@ std::vector<bool> cancelling_terms(const Graph& graph) {
     for (const ValueId input : node.inputs) is_term[input] = true;
   }
   return is_term;
-}
-
-bool is_shallow_product(const Graph& graph, const Node& node) {
-  return node.is<MatMul>() && graph[node.inputs[0]].shape.back().typical() <= kDeepestGeometry;
-}
-
-/// The floats that are rounded to whole numbers, and all that they are made of since the last layer. They are mostly
-/// coordinates, whose fraction weighs two pixels. A half has none left from 1,024 on.
-std::vector<bool> leads_to_whole_numbers(const Graph& graph) {
-  using enum Function;
-  std::vector<bool> leads(graph.size());
-  for (ValueId value = graph.size(); value-- > 0;) {
-    const Node& node = graph[value];
-    const bool rounds = node.is(Floor) || node.is(Round) || node.is(Remainder) ||
-                        (node.is(Cast) && !is_float(node.type) && node.type != DataType::Bool);
-    // A whole tensor's least and greatest values give its zero point.
-    const bool is_source = node.is<Reduce>()
-                               ? node.as<Reduce>()->function != Add
-                               : (node.is_product() && !is_shallow_product(graph, node)) || node.is<Recurrence>();
-    if (!rounds && (!leads[value] || is_source)) continue;
-    for (const ValueId input : node.inputs) leads[input] = is_float(graph[input].type);
-  }
-  return leads;
 }
 
 /// What the graph shows of the range that its values need.
@@ -136,6 +112,7 @@ class RangeNeeds {
  private:
   bool is_tiny(ValueId value) const { return magnitudes_[value] > 0 && magnitudes_[value] < kLeastNormalHalf; }
 
+  /// A shallow product of inputs computes angles or coordinates.
   bool is_layer(const Node& node) const {
     if (!node.is_product() || node.is_constant) return false;
     return !is_shallow_product(graph_, node) || follows_layer_[node.inputs[0]] || follows_layer_[node.inputs[1]];
@@ -145,8 +122,10 @@ class RangeNeeds {
     if (node.is_constant || node.inputs.empty() || node.is_product() || !is_float(node.type)) return false;
     const bool is_square = node.is(Function::Multiply) && node.inputs[0] == node.inputs[1];
     if (is_square || node.is(Function::Power) || node.is(Function::Exp) || node.is<Cumulative>()) return true;
-    return std::ranges::all_of(node.inputs,
-                               [&](ValueId input) { return is_stretched_[input] || graph_[input].is_constant; });
+    // With open sizes, the counts and weights that it meets are no constants.
+    const auto is_stretched = [&](ValueId input) -> bool { return is_stretched_[input]; };
+    const auto keeps_stretch = [&](ValueId input) { return is_stretched(input) || !follows_layer_[input]; };
+    return std::ranges::any_of(node.inputs, is_stretched) && std::ranges::all_of(node.inputs, keeps_stretch);
   }
 
   bool holds_large_offset(ValueId value) const {
@@ -198,8 +177,8 @@ Precision arithmetic_of(const Node& node, const PassOptions& options) {
 Graph assign_precision(Graph graph, const PassOptions& options) {
   const Uses uses(graph);
   const RangeNeeds needs(graph);
-  const std::vector<bool> needs_digits = leads_to_frames(graph);
-  const std::vector<bool> is_rounded = leads_to_whole_numbers(graph);
+  const std::vector<bool> is_of_frames = leads_to_frames(graph);
+  const std::vector<Digits> digits = needed_digits(graph);
   const auto is_asked_for = [&](int origin) { return options.keep_float(graph.origins[origin]); };
   std::vector<Claims> claims(graph.size());
   for (ValueId value = graph.size(); value-- > 0;) {
@@ -210,8 +189,7 @@ Graph assign_precision(Graph graph, const PassOptions& options) {
     const bool is_kept =
         (options.keep_float && std::ranges::any_of(node.origins, is_asked_for)) || (claim.is_kept && node.is<View>());
     const bool needs_floats = (node.is_product() && needs.needs_float_factors(node)) ||
-                              (is_rounded[value] && is_shallow_product(graph, node)) ||
-                              (needs_digits[value] && node.type == DataType::F32);
+                              digits[value] == Digits::InFactors || (is_of_frames[value] && node.type == DataType::F32);
     if (node.is_product() && is_byte(graph[node.inputs[0]].type)) {
       node.precision = Precision::Int8;
     } else if (!is_kept && !node.is_constant && !needs_floats) {
@@ -223,7 +201,7 @@ Graph assign_precision(Graph graph, const PassOptions& options) {
     }
 
     if (!may_be_half(node) || node.is_constant || node.is<Input>() || uses.is_output(value)) continue;
-    const bool is_half = node.precision == Precision::F16 && !claim.is_kept && !is_rounded[value] &&
+    const bool is_half = node.precision == Precision::F16 && !claim.is_kept && digits[value] == Digits::Nowhere &&
                          (claim.is_factor || !needs.needs_float_storage(value));
     node.storage.type = is_half ? DataType::F16 : DataType::F32;
   }

@@ -84,6 +84,25 @@ TEST_F(AssignPrecision, ALargeOffsetLeavesALayersResultItsDigits) {
   EXPECT_EQ(stored("motion"), F16);
 }
 
+TEST_F(AssignPrecision, ASpectrumWhosePhaseIsTakenIsComputedInFloats) {
+  const Value signal = named(linear(input({3, 8})), "signal");
+  const Value spectrum = named(linear(maximum(signal, -1)), "spectrum");
+  assign(linear(map(Function::Atan, {slice(spectrum, 1, 0, 4) / slice(spectrum, 1, 4, 4)})));
+  EXPECT_EQ(node("signal").precision, Precision::F16);
+  EXPECT_EQ(stored("signal"), F32);
+  EXPECT_EQ(node("spectrum").precision, Precision::F32);
+  EXPECT_EQ(stored("spectrum"), F32);
+}
+
+TEST_F(AssignPrecision, AnOscillatorsStepsAndAnglesAreFloats) {
+  const Value steps = named(linear(input({3, 8})), "steps");
+  const Value angles = named(cumulative(Function::Add, steps, 1) + input({3, 1}), "angles");
+  assign(linear(named(map(Function::Sin, {angles}), "wave")));
+  EXPECT_EQ(stored("steps"), F32);
+  EXPECT_EQ(stored("angles"), F32);
+  EXPECT_EQ(stored("wave"), F16);
+}
+
 class Waveforms : public AssignPrecision {
  protected:
   Value layer(Value x, const std::string& name) { return named(conv(x, constant({2, 2, 1}), {}), name); }

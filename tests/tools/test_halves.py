@@ -98,3 +98,42 @@ def test_a_predicted_transform_of_a_wide_image_finds_the_right_pixels(infer, mod
     np.save("features.npy", np.tile(np.float32([[0.75], [0.125]]), (1, 8)))
     infer(path, "x.npy", "features.npy", "--precision", "f16", "-o", "y.npy")
     assert np.load("y.npy").ravel() == pytest.approx(np.interp(across * 0.75 + 0.125, across, x), abs=4e-3)
+
+
+def test_the_phase_of_a_quiet_band_is_a_number(infer, model):
+    path = model(
+        """(float[1, 8] x) => (float[1, 8] y) {
+            wave = Tanh(x)
+            real = MatMul(wave, cosines)
+            imaginary = MatMul(wave, sines)
+            slope = Div(imaginary, real)
+            phase = Atan(slope)
+            y = MatMul(phase, ones)
+        }""",
+        cosines=np.float32([1, 0, -1, 0] * 2).reshape(8, 1),
+        sines=np.float32([0, 1, 0, -1] * 2).reshape(8, 1),
+        ones=np.ones((1, 8), np.float32),
+    )
+    np.save("x.npy", np.arctanh(np.float32([[0.5 + 2**-13, 0.5 + 2**-14, *[0.5] * 6]])))
+    assert infer.values(path, "x.npy", "--precision", "f16") == pytest.approx(np.arctan(0.5), abs=4e-3)
+
+
+def test_a_running_sum_of_open_length_keeps_its_digits(infer, model):
+    path = model(
+        """(float[1, 1, length] x) => (float[1, 1, ?] y) {
+            steps = Conv(x, one)
+            sums = CumSum(steps, axis)
+            long = Resize<mode = "linear", coordinate_transformation_mode = "asymmetric">(sums, , scales)
+            last = ReduceMax(long)
+            rest = Sub(long, last)
+            y = Conv(rest, one)
+        }""",
+        one=np.ones((1, 1, 1), np.float32),
+        axis=np.int64(2),
+        scales=np.float32([1, 1, 4]),
+    )
+    x = np.float32([900, *np.random.default_rng(0).integers(1, 64, 20) / 256])
+    np.save("x.npy", x.reshape(1, 1, -1))
+    infer(path, "x.npy", "--precision", "f16", "-o", "y.npy")
+    long = np.interp(np.arange(4 * x.size) / 4, np.arange(x.size), np.cumsum(x))
+    assert np.load("y.npy").ravel() == pytest.approx(long - long[-1], abs=4e-3)
