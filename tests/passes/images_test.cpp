@@ -13,7 +13,10 @@ class Images : public Passes {
   Value windowed(Value x, const Conv& parameters = {}) {
     return conv(x, constant({2, x.extent(1), 3, 3}) * 0.1, parameters);
   }
-  Value leaky(Value x) { return where(less(x, 0), x * constant({x.extent(1), 1, 1}), x); }
+  Value leaky(Value x) {
+    const Value scaled = x * constant({x.extent(1), 1, 1});
+    return where(less(x, 0), scaled, x);
+  }
   /// As PyTorch does it.
   static Value shuffled(Value x) {
     const Extents small = x.shape();
