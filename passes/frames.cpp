@@ -5,7 +5,7 @@
 namespace infer {
 namespace {
 
-/// Vocoders have 120 or more. The steps of their first, large stage often become 64 samples, and are no frames.
+/// Most vocoders have 120 or more. The steps of their first, large stage often become 64 samples, and are no frames.
 constexpr int64_t kFewestSamplesInFrame = 100;
 
 /// That of a convolution over one axis, and 0 for any other node.

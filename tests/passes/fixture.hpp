@@ -37,6 +37,10 @@ class Passes : public testing::Test {
   }
   Value constant(const Shape& shape) { return builder_.constant(data(shape)); }
   Value pointwise(Value x) { return conv(x, constant({8, x.extent(1), 1, 1}), {}); }
+  static Value standardized(Value x, const std::vector<int>& axes) {
+    const Value centred = x - mean(x, axes, true);
+    return centred / sqrt(mean(centred * centred, axes, true) + 1e-5);
+  }
   void begin_node(const std::string& name) { builder_.begin_origin({name, "Any"}); }
 
   /// Runs the passes, which must keep the outputs' values.

@@ -24,10 +24,6 @@ class Images : public Passes {
     return reshape(transpose(cut, {0, 1, 4, 2, 5, 3}), {1, small[1] / 4, 2 * small[2], 2 * small[3]});
   }
   Value widened(int64_t channels) { return conv(image(), constant({channels, 64, 1, 1}) * 0.1, {}); }
-  static Value standardized(Value x, const std::vector<int>& axes) {
-    const Value centred = x - mean(x, axes, true);
-    return centred / sqrt(mean(centred * centred, axes, true) + 1e-5);
-  }
 
   /// The most elements that any reduction folds into one.
   static int64_t longest_row(const Graph& graph) {

@@ -25,11 +25,7 @@ class LinearLayers : public Passes {
   Value biased(Value x, int64_t columns) { return linear(x, columns) + constant({columns}); }
   Value stream() { return biased(input({2, 5, 8}), 16); }
 
-  static Value standardized(Value x) {
-    const Value centred = x - mean(x, {2}, true);
-    return centred / sqrt(mean(centred * centred, {2}, true) + 1e-5);
-  }
-  Value layer_norm(Value x) { return standardized(x) * constant({16}) + constant({16}); }
+  Value layer_norm(Value x) { return standardized(x, {2}) * constant({16}) + constant({16}); }
 
   static std::ptrdiff_t products(const Graph& graph) { return std::ranges::count_if(graph.nodes, &Node::is_product); }
   /// The kernels that take sums of rows, and are no product.
@@ -93,7 +89,7 @@ TEST_F(LinearLayers, LeaveANormThatAShortcutReadsToo) {
 }
 
 TEST_F(LinearLayers, LeaveANormWhoseGainTheirHalvesCouldNotHold) {
-  EXPECT_EQ(norms_left({biased(standardized(stream()) * (constant({16}) * 5e-4), 8)}), 1);
+  EXPECT_EQ(norms_left({biased(standardized(stream(), {2}) * (constant({16}) * 5e-4), 8)}), 1);
 }
 
 TEST_F(LinearLayers, LeaveWhatOnlyLooksLikeCentring) {
