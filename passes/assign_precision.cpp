@@ -8,6 +8,8 @@
 //   - what the constants make very large or very small, such as the residual stream of T5;
 //   - sums in which a large offset would swamp a layer's result, as pixels' coordinates do their motion.
 //
+// Embeddings that start a residual stream are narrowed as the rest of that stream is.
+//
 // A synthesiser's frames need a float's digits, and are kept too. So do coordinates and phases.
 //
 // These are guesses. Kernels report a half that overflows all the same, and the run is repeated with `avoids_halves`.
@@ -73,6 +75,7 @@ class RangeNeeds {
         magnitudes_(typical_magnitudes(graph)),
         follows_layer_(graph.size()),
         leads_to_layer_(graph.size()),
+        is_embedding_(graph.size()),
         is_stretched_(graph.size()),
         is_offset_(graph.size()),
         is_score_(graph.size()),
@@ -80,6 +83,7 @@ class RangeNeeds {
     for (ValueId value = 0; value < graph.size(); ++value) {
       const auto follows = [&](ValueId input) -> bool { return follows_layer_[input]; };
       follows_layer_[value] = is_layer(graph[value]) || std::ranges::any_of(graph[value].inputs, follows);
+      is_embedding_[value] = embeds(graph[value]);
       is_stretched_[value] = stretches(graph[value]) || is_large_stream(value);
       is_offset_[value] = holds_large_offset(value);
       if (const std::optional<Attention> attention = match_attention(graph, value)) {
@@ -102,11 +106,13 @@ class RangeNeeds {
     });
   }
 
-  bool needs_float_storage(ValueId value) const {
+  /// A shortcut is a term of a sum that is a half.
+  bool needs_float_storage(ValueId value, bool is_shortcut) const {
     if (is_stretched_[value] || is_offset_[value] || is_score_[value] || cancels_[value] ||
         magnitudes_[value] > kLargestNarrowed || is_tiny(value))
       return true;
-    return graph_[value].type == DataType::F32 && !(follows_layer_[value] && leads_to_layer_[value]);
+    const bool follows_layer = follows_layer_[value] || (is_shortcut && is_embedding_[value]);
+    return graph_[value].type == DataType::F32 && !(follows_layer && leads_to_layer_[value]);
   }
 
  private:
@@ -116,6 +122,13 @@ class RangeNeeds {
   bool is_layer(const Node& node) const {
     if (!node.is_product() || node.is_constant) return false;
     return !is_shallow_product(graph_, node) || follows_layer_[node.inputs[0]] || follows_layer_[node.inputs[1]];
+  }
+
+  /// Whether it is looked up in tables, and then at most scaled and added up.
+  bool embeds(const Node& node) const {
+    if (node.is<Gather>()) return graph_[node.inputs[0]].is_constant;
+    const auto is_term = [&](ValueId input) { return is_embedding_[input] || graph_[input].is_constant; };
+    return (node.is(Function::Add) || node.is(Function::Multiply)) && std::ranges::all_of(node.inputs, is_term);
   }
 
   bool stretches(const Node& node) const {
@@ -154,6 +167,7 @@ class RangeNeeds {
   std::vector<double> magnitudes_;
   std::vector<bool> follows_layer_;
   std::vector<bool> leads_to_layer_;
+  std::vector<bool> is_embedding_;
   std::vector<bool> is_stretched_;
   std::vector<bool> is_offset_;
   std::vector<bool> is_score_;
@@ -162,8 +176,9 @@ class RangeNeeds {
 
 /// How a value is read, through any views.
 struct Claims {
-  bool is_kept = false;    ///< By a node that stays in floats.
-  bool is_factor = false;  ///< By a product of halves.
+  bool is_kept = false;      ///< By a node that stays in floats.
+  bool is_factor = false;    ///< By a product of halves.
+  bool is_shortcut = false;  ///< Directly, by a sum of its own shape that is stored as halves.
 };
 
 Precision arithmetic_of(const Node& node, const PassOptions& options) {
@@ -202,8 +217,10 @@ Graph assign_precision(Graph graph, const PassOptions& options) {
 
     if (!may_be_half(node) || node.is_constant || node.is<Input>() || uses.is_output(value)) continue;
     const bool is_half = node.precision == Precision::F16 && !claim.is_kept && digits[value] == Digits::Nowhere &&
-                         (claim.is_factor || !needs.needs_float_storage(value));
+                         (claim.is_factor || !needs.needs_float_storage(value, claim.is_shortcut));
     node.storage.type = is_half ? DataType::F16 : DataType::F32;
+    if (!is_half || !node.is(Function::Add)) continue;
+    for (const ValueId term : node.inputs) claims[term].is_shortcut |= surely_same_shape(graph[term].shape, node.shape);
   }
   return graph;
 }

@@ -39,6 +39,17 @@ TEST_F(AssignPrecision, HalvesLieBetweenProductsAndBeforeThem) {
   EXPECT_EQ(node("last").precision, Precision::F16);
 }
 
+TEST_F(AssignPrecision, EmbeddingsThatStartAResidualStreamAreHalves) {
+  const Value ids = cast(less(input({3, 1}), 0), I64);
+  const auto embedded = [&] { return gather(constant({2, 8}), {3, 8}, {std::nullopt, Index::variable(1, 8)}, {ids}); };
+  const Value tokens = named(embedded() * 2, "tokens");
+  const Value position = named(input({3, 8}) + 2, "position");
+  assign(linear((tokens + linear(normalized(tokens)) + position) * named(embedded(), "factors")));
+  EXPECT_EQ(stored("tokens"), F16);
+  EXPECT_EQ(stored("position"), F32);
+  EXPECT_EQ(stored("factors"), F32);
+}
+
 TEST_F(AssignPrecision, AKeptNodeKeepsItsOperandAndItsResult) {
   const Value first = named(linear(input({3, 8})), "first");
   const Value second = named(maximum(first, 0), "second");
