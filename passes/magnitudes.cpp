@@ -129,8 +129,14 @@ bool is_moderate_factor(Value factor) {
 }
 
 bool is_moderate_term(Value term) {
-  const std::optional<double> largest = largest_magnitude(term);
-  return largest && *largest <= kLargestModerate;
+  const auto is_moderate = [](Value part) {
+    // A slice of a long bias is left to the device, and so are long biases side by side.
+    if (const View* slice = part.node().as<View>(); slice != nullptr && slice->condition.empty()) part = part.input(0);
+    const std::optional<double> largest = largest_magnitude(part);
+    return largest && *largest <= kLargestModerate;
+  };
+  if (!term.node().is<Concat>()) return is_moderate(term);
+  return std::ranges::all_of(term.node().inputs, [&](ValueId part) { return is_moderate({term.builder(), part}); });
 }
 
 std::vector<double> typical_magnitudes(const Graph& graph) { return Estimator(graph).run(); }

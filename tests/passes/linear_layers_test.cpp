@@ -67,6 +67,12 @@ TEST_F(LinearLayers, TakeInALayerNorm) {
   EXPECT_EQ(norms_left({maximum(biased(y, 8), 0), linear(y, 3)}), 0);
 }
 
+TEST_F(LinearLayers, AddANormsShiftToASliceOfALongBias) {
+  const Value result = linear(layer_norm(stream()), 8) + slice(constant({10000}), 0, 5000, 8);
+  const Graph graph = optimized({result}, {.precision = Precision::F16}, RowSummingTarget());
+  EXPECT_THAT(kernels(graph).back(), testing::EndsWith("matmul divide add"));
+}
+
 TEST_F(LinearLayers, TakeInAnRmsNorm) {
   const Value x = stream();
   EXPECT_EQ(norms_left({biased(x * (1 / sqrt(mean(x * x, {2}, true) + 1e-5)) * constant({16}), 8)}), 0);
