@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 #include <valarray>
 
@@ -11,6 +12,7 @@ namespace infer {
 namespace {
 
 constexpr int64_t kNarrowSlot = 32;
+constexpr int64_t kNarrowestSlot = 16;
 
 int64_t step_bytes(const ProductSizes& sizes, int64_t width) {
   if (sizes.right_form == records::RIGHT_PACKED)
@@ -50,11 +52,26 @@ std::vector<int64_t> widths_of(const PixelProduct& product, const ProductSizes& 
   return widths;
 }
 
+/// The other widths that make up its columns. Their slots are narrow and slow, but they may fill a wave far better.
+std::vector<int64_t> odd_widths(const PixelProduct& product, const ProductSizes& sizes,
+                                std::span<const int64_t> usual) {
+  std::vector<int64_t> widths;
+  if (product.extents().is_open() || sizes.diagonal != 0 || sizes.right_form != records::RIGHT_PACKED ||
+      is_byte(sizes.type) || product.stages_bytes() || (product.result() && product.result()->block != 0)) {
+    return widths;
+  }
+  for (int64_t width = kNarrowSlot + kNarrowestSlot; width < kWidestTile; width += kNarrowestSlot) {
+    if (sizes.extents[kChannel] % width == 0 && std::ranges::count(usual, width) == 0) widths.push_back(width);
+  }
+  return widths;
+}
+
 int64_t slot_columns(const PixelProduct& product, int64_t width) {
   if (product.stages_bytes()) return width % kRowBytes == 0 ? kRowBytes : kBlockColumns;
   if (width <= kNarrowSlot || (product.result() && product.result()->block == kNarrowSlot)) return kNarrowSlot;
   // The copy engine cuts a last slot short only at the end of the result.
-  return width % kBlockColumns == 0 || surely_at_most(product.extents()[kChannel], width) ? kBlockColumns : kNarrowSlot;
+  if (width % kBlockColumns == 0 || surely_at_most(product.extents()[kChannel], width)) return kBlockColumns;
+  return width % kNarrowSlot == 0 ? kNarrowSlot : kNarrowestSlot;
 }
 
 /// That halves the time of an epilogue. Each half needs whole slots, and instructions that are not too narrow.
@@ -125,16 +142,29 @@ void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   tiling.cycles = cycles_in_waves(sizes, tiling, tile, groups);
 }
 
+/// Where its estimate is only a little lower, such a width has been as often slower as quicker. False if there are so
+/// many waves that it cannot gain.
+bool weigh_odd_width(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
+  constexpr double kLeastGain = 1.15;
+  constexpr double kLeastCyclesSaved = 500;
+  constexpr int64_t kMostWaves = 2;
+  tiling.cycles = tiling.cycles * kLeastGain + kLeastCyclesSaved;
+  return tile_count(sizes, tiling) * tiling.boxes <= kMostWaves * groups;
+}
+
 std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& sizes, int64_t groups, bool may_narrow,
                                bool shares_weights) {
   const int64_t steps = product.source().extents[kChannel].is_open() ? 1 : sizes.steps();
   const bool has_twins = sizes.matrices == 2;
+  std::vector<int64_t> widths = widths_of(product, sizes, may_narrow);
+  const std::vector<int64_t> odd = odd_widths(product, sizes, widths);
+  widths.insert(widths.end(), odd.begin(), odd.end());
   std::vector<Tiling> tilings;
   for (const auto& [has_halo, most_rows] : {std::pair(false, 128), {false, 64}, {true, 128}, {true, 64}}) {
     const std::optional<Tiling> shape = with_best_box(
         sizes, {.width = kBlockColumns, .has_halo = has_halo, .box_bytes = kMostBoxBytes, .most_rows = most_rows});
     if (!shape) continue;
-    for (const int64_t width : widths_of(product, sizes, may_narrow)) {
+    for (const int64_t width : widths) {
       Tiling tiling = *shape;
       tiling.box[kChannel] = tiling.width = width;
       tiling.box_bytes = round_up(source_bytes(sizes, tiling), kPageBytes);
@@ -148,7 +178,7 @@ std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& 
       tiling.splits_columns = !product.extents().is_open() && can_split_columns(sizes, tiling);
       choose_stages(sizes, steps, tiling);
       choose_boxes(sizes, tiling, groups);
-      tilings.push_back(tiling);
+      if (std::ranges::count(odd, width) == 0 || weigh_odd_width(sizes, tiling, groups)) tilings.push_back(tiling);
     }
   }
   return tilings;

@@ -154,7 +154,7 @@ INLINE uint result_slot(const Pipeline* pipeline) {
 INLINE uint first_row_of_warp(const bool halves_share_rows) { return get_local_id(0) / 32 % (halves_share_rows ? 4 : 8) * 16; }
 
 // The 16 bytes that this lane names when its warp moves 32 bytes of each of its 16 rows of the current result slot.
-// Rows have 128 bytes or 64, and the copy engine swizzles each 128.
+// Rows have 128 bytes, 64 or 32, and the copy engine swizzles each 128.
 INLINE uint own_matrix_row(const Pipeline* pipeline, uint first_row, const int row_bytes, int part) {
   const uint lane = lane_number();
   const uint swizzle = lane % 8 * row_bytes / 128;

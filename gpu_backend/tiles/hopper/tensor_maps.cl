@@ -40,8 +40,10 @@ __kernel void prepare_maps(__global Layer* layers) {
     SET_CHOICE("swizzle_mode", 0);
   } else if (request.box[0] * request.element_bytes == 128) {
     SET_CHOICE("swizzle_mode", 3);
+  } else if (request.box[0] * request.element_bytes == 64) {
+    SET_CHOICE("swizzle_mode", 2);
   } else {
-    SET_CHOICE("swizzle_mode", 2);  // Rows of 64 bytes.
+    SET_CHOICE("swizzle_mode", 1);  // Rows of 32 bytes.
   }
   if (request.element_bytes == 1) {
     SET_CHOICE("elemtype", 0);  // u8
