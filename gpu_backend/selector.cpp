@@ -15,6 +15,7 @@
 #include "gpu_backend/portable/families.hpp"
 #include "gpu_backend/tiles/families.hpp"
 #include "graph/analysis/four_bits.hpp"
+#include "graph/analysis/partners.hpp"
 
 namespace infer {
 namespace {
@@ -142,10 +143,14 @@ int64_t Selector::moment_columns(const Graph& graph, const Region& region) const
   return moment_columns_of_tiles({graph, region, device_, options_}, configurations(graph, region).front().name);
 }
 
+bool Selector::holds_partners(const Graph& graph, ValueId product, int64_t distance) const {
+  return !needs_other_kernel(graph, product) && product_tiles_hold_partners(graph, product, distance, device_);
+}
+
 bool Selector::joins_products(const Graph& graph, const Region& region) const {
   const auto is_apart = [&](ValueId product) { return needs_other_kernel(graph, product); };
-  return region.products.size() == 2 && std::ranges::none_of(region.products, is_apart) &&
-         !product_tiles({graph, region, device_, options_}).empty();
+  return (region.products.size() == 2 || partner_distance(graph, region)) &&
+         std::ranges::none_of(region.products, is_apart) && !product_tiles({graph, region, device_, options_}).empty();
 }
 
 bool Selector::sorts_updates(const Graph& graph, ValueId scatter) const {
@@ -178,7 +183,7 @@ std::vector<Configuration> Selector::configurations(const Graph& graph, const Re
     std::ranges::move(family({graph, region, device_, options_}), std::back_inserter(all));
   };
   std::ranges::for_each(kFamiliesOfOneOperation, add);
-  if (graph[region.root].moment_columns != 0) add(product_tiles);
+  if (graph[region.root].moment_columns != 0 || partner_distance(graph, region)) add(product_tiles);
   if (all.empty()) std::ranges::for_each(kFamilies, add);
   if (region.products.size() == 1 && graph[region.products[0]].precision == Precision::Int8) {
     for (Configuration& one : all) one.arithmetic = Precision::Int8;

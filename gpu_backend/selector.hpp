@@ -60,6 +60,7 @@ class Selector : public Target {
   bool recomputes_operands(const Graph& graph, ValueId product) const override;
   bool sums_rows(const Graph& graph, ValueId product) const override;
   int64_t moment_columns(const Graph& graph, const Region& region) const override;
+  bool holds_partners(const Graph& graph, ValueId product, int64_t distance) const override;
   bool joins_products(const Graph& graph, const Region& region) const override;
   bool sorts_updates(const Graph& graph, ValueId scatter) const override;
   bool is_tuned(const Graph& graph, const Region& region) const override;

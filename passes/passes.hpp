@@ -67,6 +67,9 @@ Graph split_statistics(const Graph& graph);
 /// Pads attention's heads with zeros, where one kernel can then do all of it.
 Graph pad_heads(const Graph& graph, const Target& target);
 
+/// Writes a rotary embedding in the columns of the linear layer before it, where the target's epilogue can do it.
+Graph fold_rotations(Graph graph, const Target& target);
+
 /// Pads a recurrent layer's units with zeros, where one kernel can then do all its steps.
 Graph pad_cells(const Graph& graph, const Target& target);
 
@@ -106,7 +109,7 @@ Graph place_parts(Graph graph, const Target& target);
 /// Moves a norm into the linear layers that read it, where the target says that they can sum its rows.
 Graph fold_norms(Graph graph, const Target& target);
 
-/// Makes one region of two products, where the target has a kernel for that.
+/// Makes one region of two products, or of one and its rotary embedding, where the target has a kernel for that.
 Graph join_products(Graph graph, const Target& target);
 
 Graph select_kernels(Graph graph, const Target& target);

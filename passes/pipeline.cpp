@@ -47,6 +47,7 @@ const std::array kPasses{
     Pass{"assign-precision", [](Job& job) { return assign_precision(job.graph, job.options); }},
     Pass{"split-statistics", [](Job& job) { return split_statistics(job.graph); }},
     Pass{"pad-heads", [](Job& job) { return pad_heads(job.graph, job.target); }},
+    Pass{"fold-rotations", [](Job& job) { return fold_rotations(std::move(job.graph), job.target); }},
     Pass{"pad-cells", [](Job& job) { return pad_cells(job.graph, job.target); }},
     Pass{"absorb-padding", [](Job& job) { return absorb_padding(job.graph, job.target); }},
     Pass{"repeat-channels", [](Job& job) { return repeat_channels(job.graph, job.target); }},

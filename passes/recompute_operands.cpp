@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "graph/analysis/partners.hpp"
 #include "graph/analysis/row_sums.hpp"
 #include "passes/passes.hpp"
 
@@ -58,9 +59,19 @@ class Recomputer {
                   element_count(graph_[reader].shape).typical() <= element_count(graph_[input].shape).typical());
         };
         if (!may_recompute(input) || !std::ranges::all_of(readers_[input], is_cheap)) continue;
-        if (const Region own = region_of(graph_, input); own.is_pointwise()) unstore(own);
+        if (const Region own = region_of(graph_, input); own.is_pointwise() && !awaits_epilogue(own)) unstore(own);
       }
     }
+  }
+
+  /// Whether it is a rotation of many rows, which the product before it will take.
+  bool awaits_epilogue(const Region& region) const {
+    return std::ranges::any_of(region.members, [&](ValueId member) {
+      const std::optional<int64_t> distance = partner_distance(graph_[member]);
+      if (!distance || !graph_[graph_[member].inputs[0]].is_stored) return false;
+      const std::vector<ValueId> products = region_of(graph_, graph_[member].inputs[0]).products;
+      return products.size() == 1 && target_.holds_partners(graph_, products[0], *distance);
+    });
   }
 
   /// The positions and masks before a decoder's first layer.

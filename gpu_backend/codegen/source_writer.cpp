@@ -14,6 +14,10 @@ Index SourceWriter::variable(std::string name, Extent extent) {
   return Index::variable(static_cast<int>(variables_.size()) - 1, extent);
 }
 
+Index SourceWriter::clamped_variable(std::string_view name, Extent extent) {
+  return variable(fmt::format("min({}, ({})({}))", name, index_type(), format_extent(extent - 1)), extent);
+}
+
 std::string SourceWriter::format(const Index& index) {
   return index.format({.variable = [&](int number) { return variables_.at(number); },
                        .number = [&](Extent value) { return format_extent(value); }});

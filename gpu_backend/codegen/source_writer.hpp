@@ -32,6 +32,8 @@ class SourceWriter {
 
   /// Lets index expressions use a C variable that runs from 0 up to `extent`. Variables are numbered in this order.
   Index variable(std::string name, Extent extent);
+  /// The same for one that may run past its extent, and then counts as the last.
+  Index clamped_variable(std::string_view name, Extent extent);
   std::string format(const Index& index);
   /// With the sign that `format` loses.
   std::string format_signed(const Index& index);

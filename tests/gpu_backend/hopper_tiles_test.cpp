@@ -1,13 +1,17 @@
 // Ways in which only Hopper runs a product's tiles.
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <span>
+#include <tuple>
 
 #include "gpu_backend/runtime/steps.hpp"
 #include "gpu_backend/tiles/products/product_plan.hpp"
 #include "graph/analysis/evaluator.hpp"
 #include "graph/builder/expressions.hpp"
+#include "graph/builder/views.hpp"
 #include "networks.hpp"
 #include "passes/pipeline.hpp"
 
@@ -50,6 +54,64 @@ TEST_F(HopperTiles, OfFewRowsGiveEachHalfOfTheWorkersHalfTheColumns) {
     EXPECT_TRUE(plans.at(1).epilogue.kept);
   }
 }
+
+TEST_F(HopperTiles, MayHaveAnyMultipleOfSixteenColumns) {
+  // A convolution with a shortcut, a norm whose moments are kept, and twins.
+  const Value image = random().input({1, 16, 9, 8});
+  const Value shortcut = maximum(same_conv(random(), image, 240, 1), 0);
+  const Value pixels = transposed(reshape(same_conv(random(), image, 240, 3) + shortcut, {240, 72}));
+  const Value norm = standardized_rows(dense(random(), pixels, 240), {1});
+  const Value gate = maximum(dense(random(), norm, 240), 0);
+  const Graph graph = random().finish({dense(random(), gate * dense(random(), norm, 240), 3)});
+  for (const auto& [name, width] : {std::pair("wgmma 128x80", 80), {"wgmma 64x48", 48}}) {
+    const std::vector<ProductPlan> plans = plans_of(graph, {test_device().info(), {.preferred = name}});
+    ASSERT_EQ(plans.size(), 5);
+    for (const ProductPlan& plan : std::span(plans).first(4)) EXPECT_EQ(plan.tiling.width, width);
+    EXPECT_TRUE(plans[0].epilogue.other || plans[1].epilogue.other);
+    EXPECT_TRUE(plans[3].epilogue.kept);
+  }
+}
+
+TEST_F(HopperTiles, OfAnOddWidthTakeGroupsStridesAndAnyResult) {
+  for (int seed = 0; seed < ceil_div(random_graph_count(), 50); ++seed) {
+    SCOPED_TRACE(seed);
+    RandomGraph own(seed);
+    const auto width = own.one_of<int64_t>({48, 80, 112, 144});
+    const int64_t groups = own.between(1, 2);
+    const Value image = own.input({own.between(1, 2), 32 * groups, own.between(3, 9), own.between(3, 12)});
+    Value result = same_conv(own, image, groups * width * 2, own.one_of<int64_t>({1, 3}), own.between(1, 2), groups);
+    if (own.between(0, 1) == 0) result = result * own.input(result.shape());
+    if (own.between(0, 1) == 0) result = concat({own.input(result.shape()), result}, 1);
+    if (own.between(0, 2) != 0) result = same_conv(own, maximum(result, 0), 3, 1);
+    const Graph graph = own.finish({result});
+    const RunOptions options{.precision = own.one_of<Precision>({Precision::F16, Precision::F16, Precision::TF32}),
+                             .kernels = {.preferred = fmt::format("wgmma {}x{}", own.one_of<int>({64, 128}), width)}};
+    expect_close(run_on_device(graph, own.inputs(), options), evaluate(graph, own.inputs()), options.precision);
+  }
+}
+
+class RotatingTiles : public HopperTiles, public testing::WithParamInterface<std::tuple<int64_t, std::string, bool>> {};
+
+TEST_P(RotatingTiles, TurnTheirHeadsWithFactorsThatTheyFetchAhead) {
+  const auto& [features, tile, has_fixed_tables] = GetParam();
+  const Value x = standardized_rows(dense(random(), random().input({2, 75, 8}), 64), {2});
+  const auto table = [&, features = features, has_fixed_tables = has_fixed_tables] {
+    return has_fixed_tables ? random().constant({75, features}) : random().input({2, 1, 75, features}) * 0.9;
+  };
+  const Value cosines = table();
+  const Value heads = rotated_heads(random(), x, 256 / features, cosines, table());
+  DeviceInfo small = test_device().info();
+  small.compute_units = 4;
+  const ProductPlan plan =
+      plans_of(random().finish({dense(random(), heads, 3)}), {small, {.preferred = "wgmma " + tile}}).at(1);
+  EXPECT_EQ(plan.epilogue.partner_distance, features / 2);
+  EXPECT_EQ(plan.tiling.name(plan.product.typical_sizes()), tile);
+  EXPECT_EQ(plan.epilogue.accesses.size(), has_fixed_tables ? 0 : 2);
+}
+
+INSTANTIATE_TEST_SUITE_P(Heads, RotatingTiles,
+                         testing::Values(std::tuple(128, "128x256", true), std::tuple(128, "64x256", false),
+                                         std::tuple(64, "128x192", false), std::tuple(16, "64x128", true)));
 
 TEST_F(HopperTiles, RehearseWithoutAFaultFromIndicesThatAreNotYetWritten) {
   const Value x = random().input({40, 32});

@@ -54,6 +54,22 @@ Value standardized_rows(Value x, const std::vector<int>& axes) {
   return centred * (1 / sqrt(mean(centred * centred, axes, true) + 1e-5));
 }
 
+Value rotated_heads(RandomGraph& random, Value x, int64_t heads, Value cosines, Value sines) {
+  const int64_t features = cosines.extent(-1);
+  const int64_t columns = heads * features;
+  const Value all = dense(random, x, 3 * columns);
+  const auto part = [&](int64_t which) {
+    const Value own = slice(all, 2, which * columns, columns);
+    return transpose(reshape(own, {x.extent(0), x.extent(1), heads, features}), {0, 2, 1, 3});
+  };
+  const auto rotated = [&](Value one) {
+    const int64_t half = features / 2;
+    return one * cosines + concat({-slice(one, 3, half, half), slice(one, 3, 0, half)}, 3) * sines;
+  };
+  const Value joined = transpose(concat({rotated(part(0)), rotated(part(1)), part(2)}, 1), {0, 2, 1, 3});
+  return reshape(joined, all.shape());
+}
+
 Graph small_network(RandomGraph& random, int64_t batch, int64_t side) {
   Value x = max_pool(maximum(same_conv(random, random.input({batch, 3, side, side + 3}), 64, 7, 2), 0));
   for (const int64_t stride : {1, 2}) {

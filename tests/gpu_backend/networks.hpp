@@ -16,6 +16,10 @@ Value dense(RandomGraph& random, Value x, int64_t columns);
 /// A norm without gains or offsets.
 Value standardized_rows(Value x, const std::vector<int>& axes);
 
+/// Queries, keys and values from one linear layer, side by side again after a rotary embedding of the first two. The
+/// tables have a row for each token, and a head's features.
+Value rotated_heads(RandomGraph& random, Value x, int64_t heads, Value cosines, Value sines);
+
 /// A stem, pooling, residual blocks of both kinds, and a classifier.
 Graph small_network(RandomGraph& random, int64_t batch, int64_t side);
 

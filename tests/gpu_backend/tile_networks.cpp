@@ -229,6 +229,14 @@ Graph shared_heads(RandomGraph& random, const Heads& heads) {
   return random.finish({dense(random, reshape(mixed, {heads.batch, heads.tokens, 4 * heads.features}), 3)});
 }
 
+Graph rotary_layer(RandomGraph& random, int64_t scale) {
+  const int64_t tokens = 1 + 35 * scale;
+  const Value x = standardized_rows(dense(random, random.input({1, tokens, 8}), 16 * scale), {2});
+  const Value cosines = random.constant({tokens, 128});
+  return random.finish(
+      {dense(random, rotated_heads(random, x, 1 + scale / 4, cosines, random.constant({tokens, 128})), 3)});
+}
+
 /// Attention between pixels, written with its values on the left.
 Graph pixel_heads(RandomGraph& random, int64_t scale) {
   const Value all = reshape(padded_conv(random, random.input({2, 24, 2 * scale, 7}), 128, 1), {2, 2, 64, 14 * scale});
@@ -353,6 +361,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"WideHeads", [](auto& random, int64_t scale) { return shared_heads(random, {1, 11 * scale, 256}); }, 1},
       {"OddHeads", [](auto& random, int64_t scale) { return shared_heads(random, {2, 13 * scale, 26}); }, 1},
       {"PixelHeads", pixel_heads, 1},
+      {"RotatedHeads", rotary_layer, 2, true},
       {"CachedHeads", cached_heads, 4},
       {"Decoder", [](auto& random, int64_t scale) { return decoder_step(random, {1, 64, scale, 45 * scale}); }, 1,
        true},

@@ -27,14 +27,10 @@ std::vector<Access> write_logits(const Problem& problem, const AttentionPlan& pl
   const Extents& shape = problem.graph[plan.attention.scores].shape;
   Emitter emitter(problem.graph, problem.region, FunctionAccuracy::OfHalves);
   SourceWriter& source = emitter.source();
-  // Rows past the end repeat the last, so that a mask for all rows is read once.
-  const auto clamped = [&](std::string_view name, Extent extent) {
-    return source.variable(
-        fmt::format("min({}, ({})({}))", name, source.index_type(), source.format_extent(extent - 1)), extent);
-  };
   const Index pair = source.variable("pair", shape.back() / 2 + (hangs_over ? 128 : 0));
-  const Index query = clamped("query", shape.end()[-2]);
-  const Index image = clamped("image", plan.images);
+  // Rows past the end repeat the last, so that a mask for all rows is read once.
+  const Index query = source.clamped_variable("query", shape.end()[-2]);
+  const Index image = source.clamped_variable("image", plan.images);
   source.variable("0", 1);
   const Index head = source.variable("head", plan.heads);
   const auto place_of = [&](int lane) { return Coordinates{pair * 2 + lane, query, image, 0, head}; };

@@ -116,6 +116,13 @@ INLINE void prefetch_bytes(ulong from, uint bytes) {
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
 }
 
+// Unlike a plain load, it is not moved past a wait, however much later its word is used.
+INLINE uint fetch_word(__global const void* from) {
+  uint word;
+  asm volatile("ld.global.b32 %0, [%1];" : "=r"(word) : "l"(from) : "memory");
+  return word;
+}
+
 // Order ordinary accesses with those of the copy engine and the tensor cores.
 INLINE void fence_engines_local() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 INLINE void fence_engines_global() { asm volatile("fence.proxy.async.global;" ::: "memory"); }

@@ -9,9 +9,11 @@
 // Besides what product_layer.cpp defines for any architecture, the host defines ENTRY_PAGES (of sources), STEP_BYTES and
 // SLICE_BYTES (of weights), SUMS_IN_SLICE, MULTIPLY, SLOT_COLUMNS, and MATRICES: with 2, the sums of a twin product
 // follow those of the first. Unless TAIL_WIDTH is 0, it defines OWN(prepare), PACK_LEFT and MULTIPLY_TAIL, and the
-// epilogue is that of the tail.
+// epilogue is that of the tail. Unless PARTNER_COLUMNS is 0, the epilogue's twins lie so far away in the same head, and
+// READS_EARLIER_LAYERS says whether its factors may have to be waited for.
 
 #define SLOT_ROW_BYTES (SLOT_COLUMNS * RESULT_ELEMENT_BYTES)
+#define PAIRS_IN_WORD (2 / RESULT_ELEMENT_BYTES)
 #define SPLITS_COLUMNS (SECOND_HALF_BYTES != 0)
 #define LANE_SUMS (WIDTH * MATRICES / 2)
 #define STAGE_STEPS (STAGE_ACROSS * STAGE_DOWN)
@@ -69,38 +71,80 @@ INLINE void OWN(sum)(Pipeline* pipeline, const Stages* stages, bool frees_weight
   free_operands(used_source, used_weights);
 }
 
-// Finishes the first `columns` of a result slot, over the other operand that the slot came with. A lane holds one word of
-// every 16 bytes, in two rows that are eight apart. A word is one pair of columns, or two.
+// A lane holds one word of every 16 bytes of results, in two rows that are eight apart. A word is one pair of columns, or
+// two. `sums` are those of a run of columns, and `vector` and `other` come from its result slot, unless there are `factors`.
+INLINE uint OWN(finish_word)(const SUMS() * sums, const int to_twins, const int word, __local const float2* vector, uint other,
+                             uint2 factors, uint first_pair, OwnRows* own_rows, PARAMETERS) {
+  const int row = word % 2;
+  const uint4 pixel = own_rows->pixels[row];
+  const uint first = (word / 2 * 4 + lane_number() % 4) * PAIRS_IN_WORD;
+  float2 pairs[2];
+#pragma unroll
+  for (int which = 0; which < PAIRS_IN_WORD; ++which) {
+    const SUMS()* own = sums + (word / 2 * PAIRS_IN_WORD + which) * 4 + word % 2 * 2;
+    const float2 vectors[2] = {PARTNER_COLUMNS ? unpack_halves(factors.s0) : vector[first + which],
+                               PARTNER_COLUMNS ? unpack_halves(factors.s1) : vector[SLOT_COLUMNS / 2 + first + which]};
+    pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), (SUMS(2))(own[to_twins], own[to_twins + 1]), UNPACK(other, which),
+                               vectors, own_rows->numbers, own_rows->moments[row], first_pair + first + which, pixel.s0,
+                               pixel.s1, pixel.s2, pixel.s3, ARGUMENTS);
+  }
+  const uint result = PACK(pairs);
+  if (MOMENT_COLUMNS) add_to_moments(own_rows->result_moments + row, pairs[0]);
+  if (CHECKS_HALVES) {
+    const uint inside = first_halves(result, COLUMNS_FROM(own_rows->columns, first_pair + first));
+    own_rows->peaks[row] = peak_of_halves(own_rows->peaks[row], inside);
+  }
+  return result;
+}
+
+// Finishes the first `columns` of a result slot, over the other operand that the slot came with.
 INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int columns, uint first_pair, OwnRows* own_rows,
                               PARAMETERS) {
-  const int pairs_in_word = 2 * SLOT_COLUMNS / SLOT_ROW_BYTES;
   __local const float2* vector = pipeline->shared->vectors[pipeline->results.slot];
   uint words[16] = {0};
   if (HAS_OTHER) load_block(pipeline, own_rows->first_row, SLOT_ROW_BYTES, words);
 #pragma unroll
-  for (int word = 0; word < columns / 4 / pairs_in_word; ++word) {
-    const int row = word % 2;
-    const uint4 pixel = own_rows->pixels[row];
-    const uint first = (word / 2 * 4 + lane_number() % 4) * pairs_in_word;
-    float2 pairs[2];
+  for (int word = 0; word < columns / 4 / PAIRS_IN_WORD; ++word)
+    words[word] = OWN(finish_word)(sums, (MATRICES - 1) * WIDTH / 2, word, vector, words[word], 0, first_pair, own_rows, ARGUMENTS);
+  if (IS_STAGED) store_block(pipeline, own_rows->first_row, SLOT_ROW_BYTES, columns * RESULT_ELEMENT_BYTES, words);
+}
+
+#if PARTNER_COLUMNS
+#define HEAD_WORDS (PARTNER_COLUMNS / 2)
+
+INLINE void OWN(fetch_head)(__local const Tile* tile, uint box, const OwnRows* own_rows, uint2 factors[HEAD_WORDS], PARAMETERS) {
+  const uint4 pixels[2] = {pixel_of(tile, box, own_row(own_rows, 0)), pixel_of(tile, box, own_row(own_rows, 1))};
 #pragma unroll
-    for (int which = 0; which < pairs_in_word; ++which) {
-      const SUMS()* own = sums + (word / 2 * pairs_in_word + which) * 4 + word % 2 * 2;
-      const SUMS()* twins = own + (LANE_SUMS - WIDTH / 2);
-      const float2 vectors[2] = {vector[first + which], vector[SLOT_COLUMNS / 2 + first + which]};
-      pairs[which] = OWN(finish)((SUMS(2))(own[0], own[1]), (SUMS(2))(twins[0], twins[1]), UNPACK(words[word], which), vectors,
-                                 own_rows->numbers, own_rows->moments[row], first_pair + first + which, pixel.s0, pixel.s1,
-                                 pixel.s2, pixel.s3, ARGUMENTS);
-    }
-    words[word] = PACK(pairs);
-    if (MOMENT_COLUMNS) add_to_moments(own_rows->result_moments + row, pairs[0]);
-    if (CHECKS_HALVES) {
-      const uint inside = first_halves(words[word], COLUMNS_FROM(own_rows->columns, first_pair + first));
-      own_rows->peaks[row] = peak_of_halves(own_rows->peaks[row], inside);
+  for (int word = 0; word < HEAD_WORDS; ++word) {
+    const uint4 pixel = pixels[word % 2];
+    factors[word] = OWN(fetch_factors)(word / 2 * 4 + lane_number() % 4, pixel.s0, pixel.s1, pixel.s2, pixel.s3, ARGUMENTS);
+  }
+}
+
+// All heads are finished side by side, which frees the registers of their sums and factors soonest.
+INLINE void OWN(finish_heads)(Pipeline* pipeline, const SUMS() * sums, const uint2 factors[HEAD_WORDS], uint first_column,
+                              OwnRows* own_rows, PARAMETERS) {
+  // The compiler needs to know that the tile starts with a head.
+  const uint first_pair = first_column / (2 * PARTNER_COLUMNS) * PARTNER_COLUMNS;
+  uint words[WIDTH / 4];
+#pragma unroll
+  for (int word = 0; word < HEAD_WORDS / 2; ++word) {
+#pragma unroll
+    for (int column = 0; column < WIDTH; column += PARTNER_COLUMNS) {
+      const int to_twins = (column / PARTNER_COLUMNS % 2 == 0 ? PARTNER_COLUMNS : -PARTNER_COLUMNS) / 2;
+      words[column / 4 + word] = OWN(finish_word)(sums + column / 2, to_twins, word, 0, 0, factors[(column / 4 + word) % HEAD_WORDS],
+                                                  first_pair + column / 2, own_rows, ARGUMENTS);
     }
   }
-  if (IS_STAGED) store_block(pipeline, own_rows->first_row, SLOT_ROW_BYTES, columns * 2 / pairs_in_word, words);
+#pragma unroll
+  for (int column = 0; column < WIDTH; column += SLOT_COLUMNS) {
+    await_stage(&pipeline->results, LOADED);
+    const int columns = column + SLOT_COLUMNS <= WIDTH ? SLOT_COLUMNS : WIDTH % SLOT_COLUMNS;
+    store_block(pipeline, own_rows->first_row, SLOT_ROW_BYTES, columns * 2, words + column / 4);
+    pass_results_on(pipeline);
+  }
 }
+#endif
 
 INLINE void OWN(finish_slots)(Pipeline* pipeline, const SUMS() * sums, const int width, uint first_column, OwnRows* own_rows,
                               PARAMETERS) {
@@ -126,18 +170,17 @@ INLINE void OWN(finish_slots)(Pipeline* pipeline, const SUMS() * sums, const int
 
 // The first product's results are packed as if to be stored, and so lie just as the tensor cores take a left operand.
 INLINE void OWN(work_on_tail)(Pipeline* pipeline, const SUMS() first[WIDTH / 2], OwnRows* own_rows, PARAMETERS) {
-  const int pairs_in_word = 2 / RESULT_ELEMENT_BYTES;
   uint left[LEFT_WORDS];
 #pragma unroll
   for (int word = 0; word < LEFT_WORDS; ++word) {
     float2 pairs[2];
 #pragma unroll
-    for (int which = 0; which < pairs_in_word; ++which) {
-      const SUMS()* own = first + (word / 2 * pairs_in_word + which) * 4 + word % 2 * 2;
-      pairs[which] = OWN(prepare)((SUMS(2))(own[0], own[1]), (word / 2 * 4 + lane_number() % 4) * pairs_in_word + which, ARGUMENTS);
+    for (int which = 0; which < PAIRS_IN_WORD; ++which) {
+      const SUMS()* own = first + (word / 2 * PAIRS_IN_WORD + which) * 4 + word % 2 * 2;
+      pairs[which] = OWN(prepare)((SUMS(2))(own[0], own[1]), (word / 2 * 4 + lane_number() % 4) * PAIRS_IN_WORD + which, ARGUMENTS);
     }
     left[word] = PACK_LEFT(pairs);
-    if (pairs_in_word == 1) own_rows->peaks[word % 2] = peak_of_halves(own_rows->peaks[word % 2], left[word]);
+    if (PAIRS_IN_WORD == 1) own_rows->peaks[word % 2] = peak_of_halves(own_rows->peaks[word % 2], left[word]);
   }
   PIN_WORDS(left, LEFT_WORDS);
 #pragma unroll 1
@@ -164,8 +207,14 @@ INLINE void OWN(work_on_box)(Pipeline* pipeline, __local const Tile* tile, __glo
                              uint box, bool frees_weights, OwnRows own_rows, PARAMETERS) {
   SUMS() sums[LANE_SUMS];
   CLEAR_SUMS(sums, LANE_SUMS);
+  // What is fetched here arrives while the tensor cores work. In the epilogue, the assembler would put off each load until
+  // just before its use.
+#if PARTNER_COLUMNS
+  uint2 factors[HEAD_WORDS];
+  if (READS_EARLIER_LAYERS) begin_own_accesses(pipeline);
+  OWN(fetch_head)(tile, box, &own_rows, factors, ARGUMENTS);
+#endif
 #if KEPT_ROUNDS
-  // These arrive while the tensor cores work.
   float2 shares[2][KEPT_ROUNDS];
   const uint parts = own_rows.numbers.s2;
   begin_own_accesses(pipeline);
@@ -194,7 +243,12 @@ INLINE void OWN(work_on_box)(Pipeline* pipeline, __local const Tile* tile, __glo
 #else
   const uint part = SPLITS_COLUMNS ? own_half() : 0;
   if (SPLITS_COLUMNS) pass_slots_on(pipeline, part * (WIDTH / SLOT_COLUMNS));
-  OWN(finish_slots)(pipeline, sums, WIDTH, tile->results.first.channel + part * WIDTH, &own_rows, ARGUMENTS);
+  const uint first_column = tile->results.first.channel + part * WIDTH;
+#if PARTNER_COLUMNS
+  OWN(finish_heads)(pipeline, sums, factors, first_column, &own_rows, ARGUMENTS);
+#else
+  OWN(finish_slots)(pipeline, sums, WIDTH, first_column, &own_rows, ARGUMENTS);
+#endif
   if (SPLITS_COLUMNS) pass_slots_on(pipeline, (1 - part) * (WIDTH / SLOT_COLUMNS));
 #endif
   if (CHECKS_HALVES || CENTRES_ROWS || TAIL_WIDTH) report_overflows(tile, layer, box, &own_rows, status);

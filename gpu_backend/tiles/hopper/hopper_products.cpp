@@ -77,6 +77,8 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
   Snippet& snippet = layer.snippet;
   snippet.define("SLOT_COLUMNS", tiling.slot_columns);
   snippet.define("SECOND_HALF_BYTES", tiling.splits_columns ? width / 8 * blocks[0] : 0);
+  snippet.define("PARTNER_COLUMNS", plan.epilogue.partner_distance);
+  snippet.define("READS_EARLIER_LAYERS", plan.epilogue.accesses.empty() ? 0 : 1);
   snippet.define("MATRICES", sizes.matrices);
   snippet.define("SUMS_IN_SLICE", is_sliced(sizes) ? width / 2 : 0);
   snippet.define("ENTRY_PAGES", (tiling.has_halo ? 1 : tiling.stage_down) * tiling.box_bytes / kPageBytes);
@@ -117,7 +119,8 @@ Architecture::Products hopper_products() {
           .shared_layout = shared_squares,
           .add_tail = add_tail_on_hopper,
           .sums_rows = true,
-          .takes_twins = true};
+          .takes_twins = true,
+          .holds_partners = true};
 }
 
 Architecture::Strips hopper_strips() {

@@ -52,8 +52,9 @@ struct Architecture {
     std::optional<Layout> (*shared_layout)(const PixelProduct& product) = nullptr;
     /// Makes one of the `tilings` of `first` go on to its tail, if that is quicker than a layer for each.
     bool (*add_tail)(Tiling& tiling, const PixelProduct& first, const PixelProduct& tail, int64_t groups) = nullptr;
-    bool sums_rows = false;    ///< Its workers can give the epilogue its `moments`.
-    bool takes_twins = false;  ///< They can give it `twins`.
+    bool sums_rows = false;       ///< Its workers can give the epilogue its `moments`.
+    bool takes_twins = false;     ///< They can give it `twins`.
+    bool holds_partners = false;  ///< Of a region with a `partner_distance`.
   } products;
 
   struct Strips {

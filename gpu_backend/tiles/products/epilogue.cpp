@@ -7,6 +7,7 @@
 
 #include "gpu_backend/codegen/scalar.hpp"
 #include "graph/analysis/moments.hpp"
+#include "graph/analysis/partners.hpp"
 #include "graph/analysis/product_pairs.hpp"
 
 namespace infer {
@@ -59,6 +60,10 @@ std::optional<ValueId> rows_with_moments(const Graph& graph, const std::set<Valu
   return std::nullopt;
 }
 
+std::string pointer_to(const Graph& graph, const Region& region, ValueId input) {
+  return pointers_of(graph, region).at(1 + (std::ranges::find(region.inputs, input) - region.inputs.begin())).name;
+}
+
 void take_moments(const Graph& graph, const Region& region, const PixelProduct& product, ValueId rows,
                   Epilogue& epilogue) {
   const int64_t length = graph[rows].shape.back().typical();
@@ -67,8 +72,7 @@ void take_moments(const Graph& graph, const Region& region, const PixelProduct& 
   if (!can_read_moments(product, graph[rows])) return;
   epilogue.kept = {rows, length, length / graph[rows].moment_columns};
   epilogue.numbers.push_back(static_cast<float>(epilogue.kept->parts));
-  epilogue.snippet.definitions["KEPT_ROWS"] =
-      pointers_of(graph, region).at(1 + (std::ranges::find(region.inputs, rows) - region.inputs.begin())).name;
+  epilogue.snippet.definitions["KEPT_ROWS"] = pointer_to(graph, region, rows);
 }
 
 std::string from_moments(RowMoment::Kind kind) {
@@ -87,6 +91,67 @@ std::optional<size_t> place_of_number(const Node& literal, bool is_quantized, Ep
   return epilogue.numbers.size() - 1;
 }
 
+/// The two results that the function gives. Tiles hang over the result, by less than 256 along any axis.
+Points guarded_pair(SourceWriter& source, const PixelProduct& product) {
+  const Extents& extents = product.extents();
+  const Index pair = source.variable("pair", extents[kChannel] / 2 + 256);
+  const Coordinates pixel{source.variable("x", extents[kX] + 256), source.variable("image", extents[kImage] + 256),
+                          source.variable("y", extents[kY] + 256)};
+  const Index batch = source.variable("batch", extents[kBatch]);
+  Points points;
+  for (const int lane : {0, 1}) {
+    Condition guard = inside(pixel, {extents[kX], extents[kImage], extents[kY]});
+    guard.push_back({pair, (extents[kChannel] + 1 - lane) / 2});
+    points.push_back({product.position({pair * 2 + lane, pixel[0], pixel[1], pixel[2], batch}), guard});
+  }
+  return points;
+}
+
+/// The same for tiles that hang over no columns, and store nothing themselves. Pixels past the end repeat the last, so
+/// that the compiler can tell which loads are the same.
+Points clamped_pair(SourceWriter& source, const PixelProduct& product) {
+  const Extents& extents = product.extents();
+  const Index pair = source.variable("pair", extents[kChannel] / 2);
+  const Coordinates pixel{source.clamped_variable("x", extents[kX]), source.clamped_variable("image", extents[kImage]),
+                          source.clamped_variable("y", extents[kY])};
+  const Index batch = source.variable("batch", extents[kBatch]);
+  Points points;
+  for (const int lane : {0, 1})
+    points.push_back({product.position({pair * 2 + lane, pixel[0], pixel[1], pixel[2], batch})});
+  return points;
+}
+
+void bind_partners(Emitter& emitter, const Graph& graph, ValueId product, const Points& points, int64_t distance) {
+  const Coordinates view = partner_of(coordinates_of(graph[product].shape), distance);
+  for (int lane = 0; const Point& point : points)
+    emitter.bind(product, substitute(view, point.position), fmt::format("twins.s{}", lane++));
+}
+
+/// The word that holds an operand's pair, if it is stored as halves and the same for all heads.
+std::optional<Element> as_factors(const Graph& graph, ValueId value, const Points& points, int64_t distance) {
+  const auto element_at = [&](Coordinates position, bool in_first_head) {
+    if (in_first_head) position.back() = position.back() % (2 * distance);
+    return stored_element(graph, value, broadcast_position(position, graph[value].shape));
+  };
+  const std::optional<Element> first = element_at(points[0].position, false);
+  const bool is_word = first && graph[first->value].storage.type == DataType::F16 && first->offset.is_multiple_of(2) &&
+                       element_at(points[1].position, false)->offset == first->offset + 1;
+  return is_word && element_at(points[0].position, true)->offset == first->offset ? first : std::nullopt;
+}
+
+/// OWN(fetch_factors), which starts to load those words.
+std::string fetching_function(const Graph& graph, const Region& region, SourceWriter& source,
+                              const std::vector<Element>& factors) {
+  Names words(kMostVectors, "0");
+  std::ranges::transform(factors, words.begin(), [&](const Element& word) {
+    return fmt::format("fetch_word({} + ({}))", pointer_to(graph, region, word.value), source.format(word.offset));
+  });
+  return fmt::format(
+      "INLINE uint2 OWN(fetch_factors)({0} pair, {0} x, {0} image, {0} y, {0} batch, PARAMETERS) {{\n"
+      "  return (uint2)({1});\n}}\n",
+      source.index_type(), fmt::join(words, ", "));
+}
+
 /// Its bounds and strides come from the layer's record, unless some would be divisors, which are quick only as
 /// literals.
 void store_result(Emitter& emitter, const Node& root, const Points& points, Snippet& snippet) {
@@ -101,24 +166,14 @@ void store_result(Emitter& emitter, const Node& root, const Points& points, Snip
 
 Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product, bool sums_rows) {
   Epilogue epilogue{.snippet = snippet_with_operands(graph, region)};
-  const Extents& extents = product.extents();
   const Node& root = graph[region.root];
   const bool is_of_halves =
       product.type() == DataType::F16 || (is_byte(product.type()) && root.precision == Precision::F16);
   Emitter emitter(graph, region, is_of_halves ? FunctionAccuracy::OfHalves : FunctionAccuracy::Full);
   SourceWriter& source = emitter.source();
 
-  // Tiles hang over the result, by less than 256 along any axis.
-  const Index pair = source.variable("pair", extents[kChannel] / 2 + 256);
-  const Coordinates pixel{source.variable("x", extents[kX] + 256), source.variable("image", extents[kImage] + 256),
-                          source.variable("y", extents[kY] + 256)};
-  const Index batch = source.variable("batch", extents[kBatch]);
-  Points points;
-  for (const int lane : {0, 1}) {
-    Condition guard = inside(pixel, {extents[kX], extents[kImage], extents[kY]});
-    guard.push_back({pair, (extents[kChannel] + 1 - lane) / 2});
-    points.push_back({product.position({pair * 2 + lane, pixel[0], pixel[1], pixel[2], batch}), guard});
-  }
+  epilogue.partner_distance = partner_distance(graph, region).value_or(0);
+  const Points points = epilogue.partner_distance != 0 ? clamped_pair(source, product) : guarded_pair(source, product);
   const auto bind = [&](ValueId value, const std::string& name) {
     for (int lane = 0; const Point& point : points) {
       emitter.bind(value, point.position, fmt::format("{}.s{}", name, lane++));
@@ -127,6 +182,8 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
 
   bind(product.product(), "sums");
   if (has_twin_products(graph, region)) bind(region.products[1], "twins");
+  if (epilogue.partner_distance != 0)
+    bind_partners(emitter, graph, product.product(), points, epilogue.partner_distance);
   const std::set<ValueId> operands = side_operands(graph, region);
   const std::optional<ValueId> rows = sums_rows ? rows_with_moments(graph, operands, product) : std::nullopt;
   if (rows) take_moments(graph, region, product, *rows, epilogue);
@@ -135,6 +192,7 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
     return moment && moment->rows == rows && !graph[operand].is_stored ? moment : std::nullopt;
   };
 
+  std::vector<Element> factors;
   const bool is_quantized = is_byte(product.type()) || product.stages_bytes();
   for (const ValueId operand : operands) {
     const Node& node = graph[operand];
@@ -145,6 +203,11 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
     } else if (node.is_literal()) {
       if (const auto place = place_of_number(node, is_quantized, epilogue))
         bind(operand, fmt::format("((float2)numbers.s{})", *place));
+    } else if (epilogue.partner_distance != 0) {
+      const std::optional<Element> word = as_factors(graph, operand, points, epilogue.partner_distance);
+      if (!word || factors.size() == kMostVectors) continue;
+      bind(operand, fmt::format("vectors[{}]", factors.size()));
+      factors.push_back(*word);
     } else if (auto vector = as_vector(graph, product, operand); vector && epilogue.vectors.size() < kMostVectors) {
       bind(operand, fmt::format("as_{}2(vectors[{}])", compute_type(node.type), epilogue.vectors.size()));
       epilogue.vectors.push_back(*vector);
@@ -156,12 +219,15 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
 
   const Names results = emitter.values(product.stages_bytes() ? root.inputs[0] : region.root, points);
   if (!product.result()) store_result(emitter, root, points, epilogue.snippet);
-  epilogue.accesses = varying_accesses(graph, emitter.accesses());
+  std::vector<Access> accesses = emitter.accesses();
+  for (const auto& [value, offset] : factors) accesses.push_back({value, offset, 2});
+  epilogue.accesses = varying_accesses(graph, std::move(accesses));
   epilogue.snippet.text = fmt::format(
       "INLINE float2 OWN(finish)(SUMS(2) sums, SUMS(2) twins, float2 other, const float2 vectors[2], float4 numbers, "
       "float2 moments, {0} pair, {0} x, {0} image, {0} y, {0} batch, PARAMETERS) {{\n"
       "{1}  return (float2)({2}, {3});\n}}\n",
       source.index_type(), source.text(), results[0], results[1]);
+  if (epilogue.partner_distance != 0) epilogue.snippet.text += fetching_function(graph, region, source, factors);
   return epilogue;
 }
 

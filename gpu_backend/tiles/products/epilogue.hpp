@@ -9,7 +9,7 @@
 namespace infer {
 
 /// The maps after a product, as the function OWN(finish) of a product's tile. `twins` are the sums of the region's
-/// second product, if it has one.
+/// second product, if it has one, or else those of the columns' partners.
 ///
 /// The copy engine brings two operands with a word for each column and one with the result's shape, and takes
 /// the result away. Where those two hold bytes, it is their floats that the function takes and gives. It then holds no
@@ -37,6 +37,9 @@ struct Epilogue {
   bool has_moments = false;
   std::optional<Kept> kept;
   bool centres_rows = false;
+  /// Unless this is 0, it takes nothing from the copy engine. Its `vectors` are then the factors that all heads share,
+  /// whose words the function OWN(fetch_factors) loads.
+  int64_t partner_distance = 0;
   /// What the function reads and writes by itself, in terms of a place's axes, but with pairs of channels.
   std::vector<Access> accesses;
 };

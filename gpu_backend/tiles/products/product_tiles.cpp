@@ -4,6 +4,7 @@
 #include "gpu_backend/codegen/dot_routine.hpp"
 #include "gpu_backend/tiles/families.hpp"
 #include "gpu_backend/tiles/products/product_layer.hpp"
+#include "graph/analysis/partners.hpp"
 #include "graph/analysis/product_pairs.hpp"
 
 namespace infer {
@@ -36,6 +37,8 @@ bool accepts(const Problem& problem) {
   // The decoder's tiles can stand in only for a single product, so twins with a few rows stay apart.
   if (has_twin_products(graph, region))
     return products.takes_twins && surely_less(kMostDotRows, Contraction(graph, region.products[0]).rows());
+  if (const std::optional<int64_t> distance = partner_distance(graph, region))
+    return product_tiles_hold_partners(graph, region.products[0], *distance, device);
   return region.products.size() == 1;
 }
 
@@ -45,7 +48,7 @@ std::vector<Tiling> tilings_of(const Problem& problem, const PixelProduct& produ
   const bool shares_weights = options.sharing != WeightSharing::None;
   std::vector<Tiling> tilings = architecture_of(device).products.tilings(product, tile_groups(device), shares_weights);
   if (region.products.size() == 1) share_waves(graph, product, tilings, tile_groups(device));
-  std::erase_if(tilings, [&](const Tiling& tiling) { return !tiling.can_write(problem.graph[problem.region.root]); });
+  std::erase_if(tilings, [&](const Tiling& tiling) { return !tiling.can_write(problem.graph, problem.region); });
   std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
   return tilings;
 }
@@ -77,6 +80,20 @@ bool product_tiles_sum_rows(const Graph& graph, ValueId product, const DeviceInf
   return architecture_of(device).products.sums_rows && graph[product].is<MatMul>() &&
          graph[product].precision == Precision::F16 && PixelProduct::packs_weights(graph, product) &&
          product_tile_objection(graph, product, device).empty();
+}
+
+bool product_tiles_hold_partners(const Graph& graph, ValueId product, int64_t distance, const DeviceInfo& device) {
+  const Node& node = graph[product];
+  if (!architecture_of(device).products.holds_partners || !node.is<MatMul>() || node.precision != Precision::F16 ||
+      !PixelProduct::packs_weights(graph, product) || !product_tile_objection(graph, product, device).empty()) {
+    return false;
+  }
+  // A lane has two columns of every eight, and holds its factors for one head. A tile takes whole heads, and so must
+  // not leave most groups idle.
+  constexpr int64_t kWidestHead = 128;
+  const Extent rows = Contraction(graph, product).rows();
+  return distance % 8 == 0 && kWidestHead % (2 * distance) == 0 && surely_less(kMostDotRows, rows) &&
+         ceil_div(rows.typical(), 2 * kHalfRows) * node.shape.back().typical() / distance >= tile_groups(device);
 }
 
 int64_t moment_columns_of_tiles(const Problem& problem, const std::string& configuration) {
@@ -129,7 +146,7 @@ std::optional<Target::Preference> product_tile_preference(const Graph& graph, Va
 std::vector<Configuration> product_tiles(const Problem& problem) {
   const auto& [graph, region, device, options] = problem;
   const std::optional<PixelProduct> product = accepts(problem) ? PixelProduct::of(graph, region) : std::nullopt;
-  if (!product) return {};
+  if (!product || (partner_distance(graph, region) && (!product->result() || product->stages_bytes()))) return {};
 
   const Architecture& architecture = architecture_of(device);
   std::optional<PixelProduct> tail;

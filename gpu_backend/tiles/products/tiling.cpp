@@ -6,6 +6,8 @@
 #include <cmath>
 #include <tuple>
 
+#include "graph/analysis/partners.hpp"
+
 namespace infer {
 namespace {
 
@@ -20,6 +22,13 @@ bool fits(const ProductSizes& sizes, const Tiling& tiling) {
 }
 
 }  // namespace
+
+bool Tiling::can_write(const Graph& graph, const Region& region) const {
+  const Node& result = graph[region.root];
+  if (const std::optional<int64_t> distance = partner_distance(graph, region))
+    return result.moment_columns == 0 && own_width() % (2 * *distance) == 0 && result.shape.back() % width == 0;
+  return result.moment_columns == 0 || (own_width() % result.moment_columns == 0 && result.shape.back() % width == 0);
+}
 
 std::string Tiling::name(const ProductSizes& sizes) const {
   // Tuning files know a tile that holds all the columns by its whole blocks.

@@ -54,10 +54,8 @@ struct Tiling {
   int64_t rows() const { return box[kX] * box[kImage] * box[kY]; }
   /// Of a pixel of the source, in local memory.
   int64_t row_bytes() const { return strip != 0 ? width * 2 : kRowBytes; }
-  /// The moments that a result keeps take tiles of whole parts.
-  bool can_write(const Node& result) const {
-    return result.moment_columns == 0 || (own_width() % result.moment_columns == 0 && result.shape.back() % width == 0);
-  }
+  /// The moments that a result keeps take tiles of whole parts, and partners take whole heads.
+  bool can_write(const Graph& graph, const Region& region) const;
   std::string name(const ProductSizes& sizes) const;
 };
 
