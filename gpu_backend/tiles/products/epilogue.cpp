@@ -91,6 +91,20 @@ std::optional<size_t> place_of_number(const Node& literal, bool is_quantized, Ep
   return epilogue.numbers.size() - 1;
 }
 
+/// Lets the copy engine bring an operand with the result's slots, if it can. Returns its name in the function.
+std::optional<std::string> take_from_slot(const Graph& graph, const PixelProduct& product, ValueId operand,
+                                          Epilogue& epilogue) {
+  const Node& node = graph[operand];
+  if (const auto vector = as_vector(graph, product, operand); vector && epilogue.vectors.size() < kMostVectors) {
+    epilogue.vectors.push_back(*vector);
+    return fmt::format("as_{}2(vectors[{}])", compute_type(node.type), epilogue.vectors.size() - 1);
+  }
+  std::optional<BoxedTensor> other = product.boxed(graph, widens_bytes(graph, node) ? node.inputs[0] : operand);
+  if (!other || !is_float(node.type) || epilogue.other) return std::nullopt;
+  epilogue.other = std::move(other);
+  return "other";
+}
+
 /// The two results that the function gives. Tiles hang over the result, by less than 256 along any axis.
 Points guarded_pair(SourceWriter& source, const PixelProduct& product) {
   const Extents& extents = product.extents();
@@ -127,8 +141,10 @@ void bind_partners(Emitter& emitter, const Graph& graph, ValueId product, const 
     emitter.bind(product, substitute(view, point.position), fmt::format("twins.s{}", lane++));
 }
 
-/// The word that holds an operand's pair, if it is stored as halves and the same for all heads.
-std::optional<Element> as_factors(const Graph& graph, ValueId value, const Points& points, int64_t distance) {
+/// Adds the word that holds an operand's pair, if it is stored as halves and the same for all heads. Returns its name
+/// in the function.
+std::optional<std::string> take_factors(const Graph& graph, ValueId value, const Points& points, int64_t distance,
+                                        std::vector<Element>& factors) {
   const auto element_at = [&](Coordinates position, bool in_first_head) {
     if (in_first_head) position.back() = position.back() % (2 * distance);
     return stored_element(graph, value, broadcast_position(position, graph[value].shape));
@@ -136,7 +152,10 @@ std::optional<Element> as_factors(const Graph& graph, ValueId value, const Point
   const std::optional<Element> first = element_at(points[0].position, false);
   const bool is_word = first && graph[first->value].storage.type == DataType::F16 && first->offset.is_multiple_of(2) &&
                        element_at(points[1].position, false)->offset == first->offset + 1;
-  return is_word && element_at(points[0].position, true)->offset == first->offset ? first : std::nullopt;
+  if (!is_word || element_at(points[0].position, true)->offset != first->offset || factors.size() == kMostVectors)
+    return std::nullopt;
+  factors.push_back(*first);
+  return fmt::format("vectors[{}]", factors.size() - 1);
 }
 
 /// OWN(fetch_factors), which starts to load those words.
@@ -172,8 +191,8 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   Emitter emitter(graph, region, is_of_halves ? FunctionAccuracy::OfHalves : FunctionAccuracy::Full);
   SourceWriter& source = emitter.source();
 
-  epilogue.partner_distance = partner_distance(graph, region).value_or(0);
-  const Points points = epilogue.partner_distance != 0 ? clamped_pair(source, product) : guarded_pair(source, product);
+  const int64_t distance = epilogue.partner_distance = partner_distance(graph, region).value_or(0);
+  const Points points = distance != 0 ? clamped_pair(source, product) : guarded_pair(source, product);
   const auto bind = [&](ValueId value, const std::string& name) {
     for (int lane = 0; const Point& point : points) {
       emitter.bind(value, point.position, fmt::format("{}.s{}", name, lane++));
@@ -182,8 +201,7 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
 
   bind(product.product(), "sums");
   if (has_twin_products(graph, region)) bind(region.products[1], "twins");
-  if (epilogue.partner_distance != 0)
-    bind_partners(emitter, graph, product.product(), points, epilogue.partner_distance);
+  if (distance != 0) bind_partners(emitter, graph, product.product(), points, distance);
   const std::set<ValueId> operands = side_operands(graph, region);
   const std::optional<ValueId> rows = sums_rows ? rows_with_moments(graph, operands, product) : std::nullopt;
   if (rows) take_moments(graph, region, product, *rows, epilogue);
@@ -196,24 +214,15 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   const bool is_quantized = is_byte(product.type()) || product.stages_bytes();
   for (const ValueId operand : operands) {
     const Node& node = graph[operand];
-    const ValueId stored = widens_bytes(graph, node) ? node.inputs[0] : operand;
     if (const std::optional<RowMoment> moment = own_moment(operand)) {
       bind(operand, fmt::format("((float2){})", from_moments(moment->kind)));
       epilogue.centres_rows |= moment->kind != RowMoment::Kind::Squares;
     } else if (node.is_literal()) {
       if (const auto place = place_of_number(node, is_quantized, epilogue))
         bind(operand, fmt::format("((float2)numbers.s{})", *place));
-    } else if (epilogue.partner_distance != 0) {
-      const std::optional<Element> word = as_factors(graph, operand, points, epilogue.partner_distance);
-      if (!word || factors.size() == kMostVectors) continue;
-      bind(operand, fmt::format("vectors[{}]", factors.size()));
-      factors.push_back(*word);
-    } else if (auto vector = as_vector(graph, product, operand); vector && epilogue.vectors.size() < kMostVectors) {
-      bind(operand, fmt::format("as_{}2(vectors[{}])", compute_type(node.type), epilogue.vectors.size()));
-      epilogue.vectors.push_back(*vector);
-    } else if (auto other = product.boxed(graph, stored); other && is_float(node.type) && !epilogue.other) {
-      epilogue.other = std::move(other);
-      bind(operand, "other");
+    } else if (const auto name = distance != 0 ? take_factors(graph, operand, points, distance, factors)
+                                               : take_from_slot(graph, product, operand, epilogue)) {
+      bind(operand, *name);
     }
   }
 
@@ -227,7 +236,7 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
       "float2 moments, {0} pair, {0} x, {0} image, {0} y, {0} batch, PARAMETERS) {{\n"
       "{1}  return (float2)({2}, {3});\n}}\n",
       source.index_type(), source.text(), results[0], results[1]);
-  if (epilogue.partner_distance != 0) epilogue.snippet.text += fetching_function(graph, region, source, factors);
+  if (distance != 0) epilogue.snippet.text += fetching_function(graph, region, source, factors);
   return epilogue;
 }
 
