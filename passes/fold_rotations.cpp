@@ -11,6 +11,7 @@
 #include "graph/analysis/partners.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
+#include "passes/magnitudes.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
@@ -138,11 +139,18 @@ std::map<ValueId, Rotations> foldable_rotations(const Graph& graph, const Target
         !follows(rotation->sines))
       layers[graph[rotation->heads].inputs[0]].emplace(value, *rotation);
   }
+  if (layers.empty()) return layers;
   const Uses uses(graph);
+  const std::vector<double> magnitudes = typical_magnitudes(graph);
+  // The tables become halves, and so does the result.
+  const auto suits_halves = [&](const Rotation& rotation) {
+    return is_moderate_magnitude(magnitudes[rotation.cosines]) && is_moderate_magnitude(magnitudes[rotation.sines]);
+  };
   std::erase_if(layers, [&](const auto& entry) {
     const auto& [layer, rotations] = entry;
     const ValueId product = product_behind(graph, layer).value();
-    return graph[layer].storage.type != DataType::F16 || !can_share_epilogue(graph, uses, layer, rotations) ||
+    return graph[layer].storage.type != DataType::F16 || !suits_halves(rotations.begin()->second) ||
+           !can_share_epilogue(graph, uses, layer, rotations) ||
            !target.holds_partners(graph, product, graph[rotations.begin()->first].shape.back() / 2) ||
            target.is_tuned_alone(graph, product);
   });

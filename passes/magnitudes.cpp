@@ -123,9 +123,13 @@ std::optional<double> largest_magnitude(Value value) {
   return largest;
 }
 
+bool is_moderate_magnitude(double magnitude) {
+  return magnitude >= 1 / kLargestModerate && magnitude <= kLargestModerate;
+}
+
 bool is_moderate_factor(Value factor) {
   const std::optional<double> largest = largest_magnitude(factor);
-  return largest && *largest >= 1 / kLargestModerate && *largest <= kLargestModerate;
+  return largest && is_moderate_magnitude(*largest);
 }
 
 bool is_moderate_term(Value term) {

@@ -14,7 +14,9 @@ namespace infer {
 /// a constant that is left to the device.
 std::optional<double> largest_magnitude(Value value);
 
-/// Whether a factor is known, and its largest magnitude lies within 2^10 of 1. Moving it across a sum can then overflow
+/// Whether it lies within 2^10 of 1.
+bool is_moderate_magnitude(double magnitude);
+/// Whether a factor is known, and its largest magnitude is moderate. Moving it across a sum can then overflow
 /// or underflow only a result that is that close to the limits of its type.
 bool is_moderate_factor(Value factor);
 /// Whether a term is known, and at most 2^10 in magnitude. Adding it sooner or later then moves a sum by less than

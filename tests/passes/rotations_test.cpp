@@ -86,6 +86,14 @@ TEST_F(OtherRotations, WhoseTableComesFromTheirLayerStayApart) {
   EXPECT_EQ(folded_beside_values({rotated(heads(0, 3), heads(24, 1), table())}), 0);
 }
 
+TEST_F(OtherRotations, ByTablesThatHalvesWouldLoseStayApart) {
+  EXPECT_EQ(folded_beside_values({rotated(heads(0, 4), table() * 1e-7, table() * 1e-7)}), 0);
+}
+
+TEST_F(OtherRotations, ByATableTooLargeForHalvesStayApart) {
+  EXPECT_EQ(folded_beside_values({rotated(heads(0, 4), table(), table() * 1e6)}), 0);
+}
+
 TEST_F(OtherRotations, ThatStartInsideAHeadStayApart) {
   EXPECT_EQ(folded_beside_values({rotated(heads(4, 3), table(), table())}), 0);
 }
