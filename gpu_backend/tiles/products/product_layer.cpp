@@ -70,7 +70,9 @@ TileLayer product_layer(const Problem& problem, const Tiling& tiling,
   for (const Epilogue::Vector& vector : plan.epilogue.vectors) layer.vectors.push_back(vector.value);
   take_pointers_from_layer(layer.snippet, graph, problem.region);
   if (tiling.shares_weights) plan.alternatives = plan.architecture->products.alternatives(tiling, product, plan.groups);
-  std::erase_if(plan.alternatives, [&](const Tiling& other) { return !other.can_write(graph, problem.region); });
+  std::erase_if(plan.alternatives, [&](const Tiling& other) {
+    return !other.can_write(graph[problem.region.root], plan.epilogue.partner_distance);
+  });
 
   const auto write_function = [&](const Tiling& one) {
     plan.tiling = one;

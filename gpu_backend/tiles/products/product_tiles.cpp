@@ -48,9 +48,17 @@ std::vector<Tiling> tilings_of(const Problem& problem, const PixelProduct& produ
   const bool shares_weights = options.sharing != WeightSharing::None;
   std::vector<Tiling> tilings = architecture_of(device).products.tilings(product, tile_groups(device), shares_weights);
   if (region.products.size() == 1) share_waves(graph, product, tilings, tile_groups(device));
-  std::erase_if(tilings, [&](const Tiling& tiling) { return !tiling.can_write(problem.graph, problem.region); });
+  const int64_t distance = partner_distance(graph, region).value_or(0);
+  std::erase_if(tilings,
+                [&](const Tiling& tiling) { return !tiling.can_write(problem.graph[problem.region.root], distance); });
   std::ranges::stable_sort(tilings, {}, &Tiling::cycles);
   return tilings;
+}
+
+/// Whether it is a linear layer in halves that these tiles can run.
+bool is_linear_layer(const Graph& graph, ValueId product, const DeviceInfo& device) {
+  return graph[product].is<MatMul>() && graph[product].precision == Precision::F16 &&
+         PixelProduct::packs_weights(graph, product) && product_tile_objection(graph, product, device).empty();
 }
 
 std::string name_of(const Tiling& tiling, const PixelProduct& product, const DeviceInfo& device) {
@@ -77,23 +85,18 @@ std::string_view product_tile_objection(const Graph& graph, ValueId product, con
 }
 
 bool product_tiles_sum_rows(const Graph& graph, ValueId product, const DeviceInfo& device) {
-  return architecture_of(device).products.sums_rows && graph[product].is<MatMul>() &&
-         graph[product].precision == Precision::F16 && PixelProduct::packs_weights(graph, product) &&
-         product_tile_objection(graph, product, device).empty();
+  return architecture_of(device).products.sums_rows && is_linear_layer(graph, product, device);
 }
 
 bool product_tiles_hold_partners(const Graph& graph, ValueId product, int64_t distance, const DeviceInfo& device) {
-  const Node& node = graph[product];
-  if (!architecture_of(device).products.holds_partners || !node.is<MatMul>() || node.precision != Precision::F16 ||
-      !PixelProduct::packs_weights(graph, product) || !product_tile_objection(graph, product, device).empty()) {
-    return false;
-  }
+  if (!architecture_of(device).products.holds_partners || !is_linear_layer(graph, product, device)) return false;
   // A lane has two columns of every eight, and holds its factors for one head. A tile takes whole heads, and so must
   // not leave most groups idle.
   constexpr int64_t kWidestHead = 128;
   const Extent rows = Contraction(graph, product).rows();
   return distance % 8 == 0 && kWidestHead % (2 * distance) == 0 && surely_less(kMostDotRows, rows) &&
-         ceil_div(rows.typical(), 2 * kHalfRows) * node.shape.back().typical() / distance >= tile_groups(device);
+         ceil_div(rows.typical(), 2 * kHalfRows) * graph[product].shape.back().typical() / distance >=
+             tile_groups(device);
 }
 
 int64_t moment_columns_of_tiles(const Problem& problem, const std::string& configuration) {

@@ -6,8 +6,6 @@
 #include <cmath>
 #include <tuple>
 
-#include "graph/analysis/partners.hpp"
-
 namespace infer {
 namespace {
 
@@ -23,11 +21,10 @@ bool fits(const ProductSizes& sizes, const Tiling& tiling) {
 
 }  // namespace
 
-bool Tiling::can_write(const Graph& graph, const Region& region) const {
-  const Node& result = graph[region.root];
-  if (const std::optional<int64_t> distance = partner_distance(graph, region))
-    return result.moment_columns == 0 && own_width() % (2 * *distance) == 0 && result.shape.back() % width == 0;
-  return result.moment_columns == 0 || (own_width() % result.moment_columns == 0 && result.shape.back() % width == 0);
+bool Tiling::can_write(const Node& result, int64_t partner_distance) const {
+  if (result.moment_columns != 0 && partner_distance != 0) return false;
+  const int64_t run = std::max<int64_t>(result.moment_columns, 2 * partner_distance);
+  return run == 0 || (own_width() % run == 0 && result.shape.back() % width == 0);
 }
 
 std::string Tiling::name(const ProductSizes& sizes) const {

@@ -55,7 +55,7 @@ struct Tiling {
   /// Of a pixel of the source, in local memory.
   int64_t row_bytes() const { return strip != 0 ? width * 2 : kRowBytes; }
   /// The moments that a result keeps take tiles of whole parts, and partners take whole heads.
-  bool can_write(const Graph& graph, const Region& region) const;
+  bool can_write(const Node& result, int64_t partner_distance) const;
   std::string name(const ProductSizes& sizes) const;
 };
 
