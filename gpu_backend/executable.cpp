@@ -88,9 +88,9 @@ class Executable::Implementation : public std::enable_shared_from_this<Implement
     });
     if ((fetched.status & kMoved) != 0) throw KernelFailure(kTileMachineName, "cannot keep its buffers in place");
     if ((fetched.status & kTimedOut) != 0) {
-      const auto is_resident = [](const Step& step) { return step.configuration == kResidentRecurrenceName; };
-      const bool has_teams = std::ranges::any_of(loaded_->plan().steps.each_inference, is_resident);
-      throw KernelFailure(has_teams ? kResidentRecurrenceName : kTileMachineName,
+      const std::vector<Step>& steps = loaded_->plan().steps.each_inference;
+      const auto suspect = std::ranges::find_if(steps, has_teams, &Step::configuration);
+      throw KernelFailure(suspect != steps.end() ? suspect->configuration : kTileMachineName,
                           fmt::format("timed out on {}", context_.info().name));
     }
     if ((fetched.status & kOverflow) != 0) throw HalfOverflow();

@@ -4,6 +4,7 @@
 #include "gpu_backend/tiles/attention/attention_plan.hpp"
 #include "gpu_backend/tiles/dots/dots_plan.hpp"
 #include "gpu_backend/tiles/hopper/hopper.hpp"
+#include "gpu_backend/tiles/norms/norm_plan.hpp"
 #include "gpu_backend/tiles/products/product_plan.hpp"
 #include "gpu_backend/tiles/queries/queries_plan.hpp"
 #include "gpu_backend/tiles/recurrence/resident_plan.hpp"

@@ -106,6 +106,17 @@ bool Selector::fuses(const Graph& graph, const Attention& attention) const {
          (has_attention_tiles() && suits_attention_tiles(graph, attention, device_));
 }
 
+bool Selector::has_norm_tiles() const {
+  const bool is_wanted = options_.preferred.empty() || options_.preferred == kTileMachineName ||
+                         options_.preferred == kNormTilesName ||
+                         options_.preferred.starts_with(architecture_of(device_).name);
+  return has_tile_machine(device_, options_) && is_wanted && !failed_.contains(kNormTilesName);
+}
+
+bool Selector::fuses_norm(const Graph& graph, const ImageNorm& norm) const {
+  return has_norm_tiles() && suits_norm_tiles(graph, norm, device_);
+}
+
 int64_t Selector::head_multiple(const Graph& graph, const Attention& attention) const {
   // A decoder's step would copy its whole cache.
   const bool is_step = surely_at_most(graph[attention.scores].shape.end()[-2], kMostDotRows);
@@ -184,6 +195,7 @@ std::vector<Configuration> Selector::configurations(const Graph& graph, const Re
   };
   std::ranges::for_each(kFamiliesOfOneOperation, add);
   if (graph[region.root].moment_columns != 0 || partner_distance(graph, region)) add(product_tiles);
+  if (has_norm_tiles()) add(norm_tiles);
   if (all.empty()) std::ranges::for_each(kFamilies, add);
   if (region.products.size() == 1 && graph[region.products[0]].precision == Precision::Int8) {
     for (Configuration& one : all) one.arithmetic = Precision::Int8;
@@ -226,7 +238,7 @@ bool Selector::avoid(const KernelFailure& failure) {
   // All the families of the tile machine are one program. Without its own, Hopper is one of the GPUs before it.
   const std::string& name = failure.configuration();
   const bool is_tile_machine = name.starts_with(kTileMachineName) || name.starts_with(architecture_of(device_).name);
-  if (is_tile_machine && name != kResidentRecurrenceName) {
+  if (is_tile_machine && !has_teams(name)) {
     if (device_.cuda_capability != 90) return std::exchange(device_.runs_tiles, false);
     device_.cuda_capability = 89;
     return true;

@@ -55,6 +55,7 @@ class Selector : public Target {
   double launch_cost() const override;
   Preference preference(const Graph& graph, ValueId product) const override;
   bool fuses(const Graph& graph, const Attention& attention) const override;
+  bool fuses_norm(const Graph& graph, const ImageNorm& norm) const override;
   int64_t head_multiple(const Graph& graph, const Attention& attention) const override;
   int64_t unit_multiple(const Graph& graph, ValueId recurrence) const override;
   bool recomputes_operands(const Graph& graph, ValueId product) const override;
@@ -90,6 +91,7 @@ class Selector : public Target {
 
  private:
   bool has_attention_tiles() const;
+  bool has_norm_tiles() const;
   /// Whether the device, the options or a product's few rows or packed weights rule out the tensor cores' tiles.
   bool needs_other_kernel(const Graph& graph, ValueId product) const;
 

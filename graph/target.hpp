@@ -4,6 +4,7 @@
 #include <string>
 
 #include "graph/analysis/attention.hpp"
+#include "graph/analysis/image_norms.hpp"
 #include "graph/analysis/region.hpp"
 
 namespace infer {
@@ -47,6 +48,8 @@ class Target {
   virtual int64_t head_multiple(const Graph& /*graph*/, const Attention& /*attention*/) const { return 1; }
   /// The same for the units of a Recurrence, and the kernel that does all its steps.
   virtual int64_t unit_multiple(const Graph& /*graph*/, ValueId /*recurrence*/) const { return 1; }
+  /// Whether one kernel can do all of it, and the maps after it.
+  virtual bool fuses_norm(const Graph& /*graph*/, const ImageNorm& /*norm*/) const { return false; }
   /// Whether the kernel of this product, or of the attention that ends in it, can compute its operands as it loads
   /// them, in any storage. It has so few rows that this costs less than waiting for another kernel.
   virtual bool recomputes_operands(const Graph& /*graph*/, ValueId /*product*/) const { return false; }

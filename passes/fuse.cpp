@@ -54,7 +54,9 @@ class Fuser {
     }
     for (const ValueId sum : sums_deepest_first()) {
       if (is_grown_[sum]) continue;
-      if (graph_[sum].is<Reduce>()) {
+      if (const auto norm = image_norm_from(graph_, uses_, sum); norm && target.fuses_norm(graph_, *norm)) {
+        grow_norm(*norm);
+      } else if (graph_[sum].is<Reduce>()) {
         grow_rows(sum);
       } else {
         // A few rows are over so soon that waiting for a product beside them would double their time.
@@ -110,6 +112,13 @@ class Fuser {
       if (node.is<Map>()) return node.shape == reduction.shape || (keeps_axes && node.shape == rows);
       return node.is<Reduce>() && keeps_axes && node.shape == reduction.shape && graph_[node.inputs[0]].shape == rows &&
              node.as<Reduce>()->axes == reduction.as<Reduce>()->axes;
+    });
+  }
+
+  void grow_norm(const ImageNorm& norm) {
+    grow(norm.sum, [&](const Node& node) {
+      const auto is_node = [&](ValueId member) { return &graph_[member] == &node; };
+      return std::ranges::any_of(norm.members, is_node) || (node.is<Map>() && node.shape == graph_[norm.result].shape);
     });
   }
 

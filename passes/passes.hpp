@@ -61,8 +61,9 @@ Graph share_joins(const Graph& graph);
 /// Decides which floats are multiplied and stored as halves. Inputs, outputs and constants keep their types.
 Graph assign_precision(Graph graph, const PassOptions& options);
 
-/// Sums the statistics of instance and group norms in pieces, which run side by side.
-Graph split_statistics(const Graph& graph);
+/// Sums the statistics of instance and group norms in pieces, which run side by side, unless one kernel does the whole
+/// norm.
+Graph split_statistics(const Graph& graph, const Target& target);
 
 /// Pads attention's heads with zeros, where one kernel can then do all of it.
 Graph pad_heads(const Graph& graph, const Target& target);

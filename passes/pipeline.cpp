@@ -45,7 +45,7 @@ const std::array kPasses{
     Pass{"merge-shortcuts", [](Job& job) { return merge_shortcuts(job.graph, job.target); }},
     Pass{"share-joins", [](Job& job) { return share_joins(job.graph); }},
     Pass{"assign-precision", [](Job& job) { return assign_precision(job.graph, job.options); }},
-    Pass{"split-statistics", [](Job& job) { return split_statistics(job.graph); }},
+    Pass{"split-statistics", [](Job& job) { return split_statistics(job.graph, job.target); }},
     Pass{"pad-heads", [](Job& job) { return pad_heads(job.graph, job.target); }},
     Pass{"fold-rotations", [](Job& job) { return fold_rotations(std::move(job.graph), job.target); }},
     Pass{"pad-cells", [](Job& job) { return pad_cells(job.graph, job.target); }},

@@ -68,7 +68,7 @@ Value split(Value product, int64_t parts) {
 Graph split_depth(const Graph& graph, const Target& target) {
   return rewrite(graph, [&](Value copy, ValueId original) {
     const int64_t parts = graph[original].is_product() ? target.preference(graph, original).depth_parts : 1;
-    return parts > 1 ? split(copy, parts) : copy;
+    return parts > 1 && !target.is_tuned_alone(graph, original) ? split(copy, parts) : copy;
   });
 }
 

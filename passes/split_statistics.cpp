@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
+#include "graph/analysis/image_norms.hpp"
 #include "graph/analysis/moments.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
@@ -19,28 +21,7 @@ constexpr int64_t kPiecePixels = 128;
 /// A warp sums a smaller image sooner than two kernels would.
 constexpr int64_t kFewestPooledPixels = 2048;
 
-/// For sum((x - sum(x) / count)^2), the inner sum.
-std::optional<ValueId> first_moment(const Graph& graph, ValueId squares) {
-  const Node& node = graph[squares];
-  const Reduce* reduce = node.as<Reduce>();
-  if (reduce == nullptr || reduce->function != Function::Add || !reduce->keep_axes) return std::nullopt;
-  const Node& square = graph[node.inputs[0]];
-  if (!square.is(Function::Multiply) || square.inputs[0] != square.inputs[1]) return std::nullopt;
-  const std::optional<ValueId> sum = sum_that_centres(graph, square.inputs[0]);
-  return sum && graph[*sum].operation == node.operation ? sum : std::nullopt;
-}
-
-/// Whether its channels are those of a convolution, and so probably innermost.
-bool follows_convolution(Value value) {
-  const auto keeps_axes = [](const Node& node) {
-    const View* part = node.as<View>();
-    if (part == nullptr) return node.is<Map>() || node.is<Concat>();
-    return std::ranges::equal(part->source, coordinates_of(node.shape),
-                              [](const Index& source, const Index& own) { return (source - own).is_constant(); });
-  };
-  while (keeps_axes(value.node())) value = value.input(0);
-  return value.node().is<Conv>();
-}
+bool follows_convolution(Value value) { return follows_convolution(value.builder().graph(), value.id()); }
 
 /// How many elements of a row belong to one channel, if the rows of `sum` are channels or groups of them.
 std::optional<Extent> pixels_of(Value sum) {
@@ -147,9 +128,17 @@ Value pooled_in_pieces(Value reduction) {
 
 class StatisticsSplitter {
  public:
-  explicit StatisticsSplitter(const Graph& graph) : graph_(graph), is_statistic_(graph.size()) {
+  StatisticsSplitter(const Graph& graph, const Target& target) : graph_(graph), is_statistic_(graph.size()) {
+    const Uses uses(graph);
     for (ValueId value = 0; value < graph.size(); ++value) {
-      if (const std::optional<ValueId> sum = first_moment(graph, value)) pieces_[*sum];
+      const std::optional<ValueId> sum = sum_before_squares(graph, value);
+      if (!sum) continue;
+      const std::optional<ImageNorm> norm = image_norm_from(graph, uses, *sum);
+      if (norm && target.fuses_norm(graph, *norm)) {
+        whole_.insert({*sum, value});
+      } else {
+        pieces_[*sum];
+      }
     }
   }
 
@@ -165,7 +154,7 @@ class StatisticsSplitter {
     const auto is_like_statistic = [&](ValueId input) {
       return is_statistic_[input] && surely_same_shape(graph_[input].shape, node.shape);
     };
-    const bool is_of_norm = pieces_.contains(original) || first_moment(graph_, original);
+    const bool is_of_norm = pieces_.contains(original) || sum_before_squares(graph_, original);
     is_statistic_[original] =
         (replacement != copy && is_of_norm) || (node.is<Map>() && std::ranges::any_of(node.inputs, is_like_statistic));
     if (is_statistic_[original]) result[replacement.id()].storage.type = node.type;
@@ -174,15 +163,15 @@ class StatisticsSplitter {
 
  private:
   Value replace(Value copy, ValueId original) {
-    if (!copy.node().is<Reduce>()) return copy;
+    if (!copy.node().is<Reduce>() || whole_.contains(original)) return copy;
     const std::vector<int> axes = copy.node().as<Reduce>()->axes;
     const auto total = [&](Value terms) { return reduce(Function::Add, terms, axes, true); };
     if (pieces_.contains(original)) {
       const std::optional<Extent> pixels = pixels_of(copy);
-      if (!pixels || pixels->typical() < kPiecePixels / 2) return copy;
+      if (!pixels || pixels->typical() < kFewestNormPixels) return copy;
       return total(pieces_[original].emplace(pieces_of(copy, *pixels)).sums);
     }
-    const std::optional<ValueId> sum = first_moment(graph_, original);
+    const std::optional<ValueId> sum = sum_before_squares(graph_, original);
     if (!sum) return pooled_in_pieces(copy);
     if (!pieces_[*sum]) return copy;
     // With a mean of its own, this kernel need not wait for the other.
@@ -195,11 +184,14 @@ class StatisticsSplitter {
 
   const Graph& graph_;
   std::map<ValueId, std::optional<Pieces>> pieces_;  ///< By each norm's first sum.
+  std::set<ValueId> whole_;                          ///< The sums of the norms that are one kernel.
   std::vector<bool> is_statistic_;
 };
 
 }  // namespace
 
-Graph split_statistics(const Graph& graph) { return rewrite(graph, StatisticsSplitter(graph)); }
+Graph split_statistics(const Graph& graph, const Target& target) {
+  return rewrite(graph, StatisticsSplitter(graph, target));
+}
 
 }  // namespace infer

@@ -92,6 +92,13 @@ Value recurrence(TrialMaker& maker) {
   return maker.linear(all, 8);
 }
 
+Value group_norm(TrialMaker& maker) {
+  const Value x = maker.input({1, 16, 30, 30});
+  const Value groups = reshape(x, {1, 4, 3600});
+  const Value centred = groups - mean(groups, {2}, true);
+  return reshape(centred / sqrt(mean(centred * centred, {2}, true)), x.shape());
+}
+
 }  // namespace
 
 Trial side_by_side(std::span<const Trial* const> trials) {
@@ -113,7 +120,7 @@ Trial side_by_side(std::span<const Trial* const> trials) {
 std::vector<Trial> small_trials(Precision precision) {
   std::vector makers{convolutions, layers, depthwise, one_row};
   if (precision != Precision::Int8)
-    makers.insert(makers.end(), {rows, transposition, attention, one_query, recurrence});
+    makers.insert(makers.end(), {rows, transposition, attention, one_query, recurrence, group_norm});
   std::vector<Trial> trials;
   for (const auto make : makers) {
     TrialMaker maker(precision);

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "gpu_backend/codegen/scalar.hpp"
+#include "graph/analysis/image_norms.hpp"
 #include "graph/analysis/walk.hpp"
 
 namespace infer {
@@ -295,7 +296,9 @@ Routine strip_routine(const Graph& graph, const Region& region, int64_t pixels, 
 }
 
 bool reduces_rows(const Graph& graph, const Region& region) {
-  return !region.reductions.empty() && region.products.empty() && row_length(graph, region) > 0;
+  const std::optional<ImageNorm> norm = image_norm_in(graph, region);
+  return !region.reductions.empty() && region.products.empty() && row_length(graph, region) > 0 &&
+         !(norm && norm->reshape);
 }
 
 bool reduces_floats(const Graph& graph, const Region& region) {

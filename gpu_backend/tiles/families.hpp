@@ -74,6 +74,14 @@ std::vector<Configuration> recurrence_tiles(const Problem& problem);
 inline constexpr int64_t kUnitMultiple = 8;
 inline constexpr const char* kResidentRecurrenceName = "tiles resident";
 
+/// An instance or a group norm in one layer. Its tiles wait for each other too.
+std::vector<Configuration> norm_tiles(const Problem& problem);
+bool suits_norm_tiles(const Graph& graph, const ImageNorm& norm, const DeviceInfo& device);
+inline constexpr const char* kNormTilesName = "tiles norm";
+
+/// Whether the tiles of this configuration wait for each other.
+inline bool has_teams(std::string_view name) { return name == kResidentRecurrenceName || name == kNormTilesName; }
+
 /// Routines, so that pooling, norms and reorders do not break up a launch.
 std::vector<Configuration> routine_tiles(const Problem& problem);
 inline constexpr const char* kPlainTilesName = "tiles plain";

@@ -17,6 +17,16 @@ std::optional<ValueId> sum_that_centres(const Graph& graph, ValueId centred) {
   return is_own_sum ? std::optional(mean.inputs[0]) : std::nullopt;
 }
 
+std::optional<ValueId> sum_before_squares(const Graph& graph, ValueId squares) {
+  const Node& node = graph[squares];
+  const Reduce* reduce = node.as<Reduce>();
+  if (reduce == nullptr || reduce->function != Function::Add || !reduce->keep_axes) return std::nullopt;
+  const Node& square = graph[node.inputs[0]];
+  if (!square.is(Function::Multiply) || square.inputs[0] != square.inputs[1]) return std::nullopt;
+  const std::optional<ValueId> sum = sum_that_centres(graph, square.inputs[0]);
+  return sum && graph[*sum].operation == node.operation ? sum : std::nullopt;
+}
+
 bool is_centred_row(const Graph& graph, ValueId centred) {
   const std::optional<ValueId> sum = sum_that_centres(graph, centred);
   if (!sum || !sums_along_rows(graph[*sum])) return false;

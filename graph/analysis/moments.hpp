@@ -14,6 +14,9 @@ bool sums_along_rows(const Node& node);
 /// For x - sum(x) / count, that sum. `count` is any scalar.
 std::optional<ValueId> sum_that_centres(const Graph& graph, ValueId centred);
 
+/// For sum((x - sum(x) / count)^2), the inner sum.
+std::optional<ValueId> sum_before_squares(const Graph& graph, ValueId squares);
+
 /// Whether it is x less the mean of each of its rows.
 bool is_centred_row(const Graph& graph, ValueId centred);
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "graph/analysis/contraction.hpp"
+#include "graph/analysis/image_norms.hpp"
 
 namespace infer {
 namespace {
@@ -191,6 +192,11 @@ RegionWalks walks_of(const Graph& graph, const Region& region, const Layout& roo
   std::vector<Walk> starts;
   if (element_count(root.shape) == 0 || (region.products.empty() && region.reductions.empty())) {
     starts = {walk_in_order(graph, region.root, root_layout)};
+  } else if (image_norm_in(graph, region)) {
+    Coordinates position(root.rank());
+    position[1] = along_run(root.shape[1]);
+    position.back() = across_runs(root.shape.back());
+    starts = {sampled(graph, region.root, position, count_of(root))};
   } else if (region.products.empty()) {
     starts = walks_of_rows(graph, region, root_layout);
   } else {

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "gpu_backend/runtime/steps.hpp"
+#include "gpu_backend/tiles/attention/attention_plan.hpp"
 #include "graph/analysis/evaluator.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
 #include "networks.hpp"
 #include "passes/pipeline.hpp"
+#include "tile_networks.hpp"
 
 namespace infer {
 namespace {
@@ -35,7 +37,20 @@ TEST_P(EncoderLayer, HasOneKernelForAttentionOnHopper) {
 
 INSTANTIATE_TEST_SUITE_P(OddSizes, EncoderLayer,
                          testing::Values(EncoderSizes{3, 2, 21, 24, true}, EncoderSizes{1, 1, 141, 64, false},
-                                         EncoderSizes{2, 2, 263, 8, true}, EncoderSizes{1, 1, 70, 104, true}));
+                                         EncoderSizes{2, 2, 263, 8, true}, EncoderSizes{1, 1, 70, 104, true},
+                                         EncoderSizes{2, 2, 256, 32, true}, EncoderSizes{3, 1, 197, 64, true}));
+
+TEST(Softmax, TakesAFewHundredShortKeysAtOnceOnHopper) {
+  for (const auto& [keys, features, block] : {std::tuple(197, 64, 208), {256, 32, 256}, {257, 64, 96}, {197, 80, 64}}) {
+    RandomGraph random(5);
+    const Selector hopper(nvidia(90), {});
+    const Graph graph =
+        run_passes(encoder_layer(random, {2, 2, keys, features, true}), hopper, {.precision = Precision::F16});
+    const std::vector<Step> steps = generate_steps(graph, hopper).each_inference;
+    const auto& layer = std::get<TileLayer>(std::ranges::find_if(steps, is_attention, &Step::configuration)->kernel);
+    EXPECT_EQ(std::get<std::shared_ptr<const AttentionPlan>>(layer.plan)->key_block, block) << keys;
+  }
+}
 
 // Exporters scale the keys after they have repeated them for each head. A factor for each head makes them differ.
 TEST(Softmax, HeadsOfOneQueryShareTheirKeysThroughMaps) {

@@ -189,10 +189,17 @@ Graph odd_widths(RandomGraph& random, int64_t scale) {
   return random.finish({dense(random, dense(random, x + dense(random, x, 80), 320), 20)});
 }
 
-Graph group_norm(RandomGraph& random, int64_t scale) {
-  const Value x = padded_conv(random, random.input({2, 24, 13 * scale, 11}), 24, 1) + 2;
+Graph group_norm(RandomGraph& random, int64_t scale, int64_t channels) {
+  const Value x = padded_conv(random, random.input({2, 24, 13 * scale, 11}), channels, 1) + 2;
   const Value y = reshape(standardized_rows(reshape(x, {2, 4, x.size() / 8}), {2}), x.shape());
-  return random.finish({padded_conv(random, y * random.constant({24, 1, 1}), 3, 1)});
+  return random.finish({padded_conv(random, y * random.constant({channels, 1, 1}), 3, 1)});
+}
+
+/// At scale, its tiles hold all that they can, and take several waves.
+Graph instance_norm(RandomGraph& random, int64_t scale) {
+  const Value x = padded_conv(random, random.input({1 + 9 * scale, 24, 8 + scale, 8}), 80, 1);
+  const Value y = standardized_rows(x, {2, 3}) * random.constant({80, 1, 1}) + random.constant({80, 1, 1});
+  return random.finish({padded_conv(random, y * map(Function::Sigmoid, {y}), 3, 1)});
 }
 
 Graph batched_products(RandomGraph& random, int64_t scale) {
@@ -352,12 +359,16 @@ const std::vector<TileNetwork>& tile_networks() {
       {"Gates", gates, 1, true},
       {"Dilated", dilated, 2},
       {"OddWidths", odd_widths, 1},
-      {"GroupNorm", group_norm, 2},
+      {"GroupNorm", [](auto& random, int64_t scale) { return group_norm(random, scale, 24); }, 1},
+      {"GroupNormInPieces", [](auto& random, int64_t scale) { return group_norm(random, scale, 20); }, 2},
+      {"InstanceNorm", instance_norm, 1, true},
       {"BatchedProducts", batched_products, 1},
       {"ShortHeads", [](auto& random, int64_t scale) { return shared_heads(random, {5 * scale, 7, 24}); }, 1},
       {"CausalHeads", [](auto& random, int64_t scale) { return shared_heads(random, {1, 23 * scale, 80, 9999}); }, 1,
        true},
       {"WindowedHeads", [](auto& random, int64_t scale) { return shared_heads(random, {2, 31 * scale, 40, 150}); }, 1},
+      {"OneBlockOfKeys",
+       [](auto& random, int64_t scale) { return shared_heads(random, {1 + 2 * scale, 111 + 5 * scale, 64}); }, 1, true},
       {"WideHeads", [](auto& random, int64_t scale) { return shared_heads(random, {1, 11 * scale, 256}); }, 1},
       {"OddHeads", [](auto& random, int64_t scale) { return shared_heads(random, {2, 13 * scale, 26}); }, 1},
       {"PixelHeads", pixel_heads, 1},

@@ -40,7 +40,13 @@ void choose_blocks(AttentionPlan& plan, const DeviceInfo& device) {
   const Extent keys = plan.keys.extents[kX];
   const int64_t count = keys.is_open() ? std::min(keys.range().high, most) : keys.typical();
   plan.key_block = round_up(even_part(count, most), 16);
-  if (!keys.is_open()) return;
+  if (!keys.is_open()) {
+    // Smaller blocks pay only where a tile can skip some.
+    const bool may_skip = !plan.masking.condition.empty();
+    if (boxes * plan.tile_images == 1 && !may_skip && count <= architecture_of(device).attention.most_keys_at_once)
+      plan.key_block = round_up(count, 16);
+    return;
+  }
   // Each is one more function to build.
   constexpr int64_t kStep = 32;
   const int64_t least =

@@ -5,10 +5,10 @@
 // do, and are done again if that makes a power too large for a half.
 //
 // A lane holds two neighbouring columns of every eight, in two rows that are eight apart. The host defines KEY_BLOCK,
-// HAS_ONE_BLOCK, SLICES (the 32-byte parts of a key), WIDTH (of a value), IMAGES (of a tile), ZEROES_HIDDEN_ROWS,
-// CLEAR_SCALE, by which a score becomes a logit where the mask is clear, and TO_EXPONENT, by which a logit becomes a power
-// of two. With HAS_LOGITS it defines OWN(logits), for blocks that are full of keys, and with HAS_LAST_LOGITS it defines
-// OWN(last_logits), for any block.
+// HAS_ONE_BLOCK, SURE_KEYS (a multiple of eight that even the last block has), SLICES (the 32-byte parts of a key), WIDTH
+// (of a value), IMAGES (of a tile), ZEROES_HIDDEN_ROWS, CLEAR_SCALE, by which a score becomes a logit where the mask is
+// clear, and TO_EXPONENT, by which a logit becomes a power of two. With HAS_LOGITS it defines OWN(logits), for blocks that
+// are full of keys, and with HAS_LAST_LOGITS it defines OWN(last_logits), for any block.
 
 #define KEY_BYTES (IMAGES * KEY_BLOCK * 128)  // Of a box, which has 64 features.
 #define KEY_BOXES ((SLICES + 3) / 4)
@@ -81,7 +81,7 @@ INLINE void OWN(find_peaks)(OWN(Rows) * rows, const AttentionTile* own, uint blo
   if (hangs_over) {
     const int left = own->keys - first_pair * 2;
 #pragma unroll
-    for (int sum = 0; sum < KEY_BLOCK / 2; ++sum) scores[sum] = sum / 4 * 8 + sum % 2 < left ? scores[sum] : -INFINITY;
+    for (int sum = SURE_KEYS / 2; sum < KEY_BLOCK / 2; ++sum) scores[sum] = sum / 4 * 8 + sum % 2 < left ? scores[sum] : -INFINITY;
   }
 
   float peaks[2] = {rows->greatest[0], rows->greatest[1]};

@@ -75,6 +75,7 @@ const Architecture& hopper_architecture() {
       .attention = {.most_features = 256,
                     .most_features_of_two_halves = 256,
                     .block_bytes = int64_t{2} * kPageBytes,
+                    .most_keys_at_once = 256,
                     .write_work = write_hopper_attention},
       .recurrence = {.most_units = 32, .most_weights = 16 << 10}};
   return kHopper;

@@ -142,13 +142,17 @@ void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   tiling.cycles = cycles_in_waves(sizes, tiling, tile, groups);
 }
 
-/// Where its estimate is only a little lower, such a width has been as often slower as quicker. False if there are so
-/// many waves that it cannot gain.
+/// Where its estimate is only a little lower, such a width has been as often slower as quicker, unless the usual tile
+/// of as many rows leaves a third of the groups idle. That does not depend on the depth, so layers of one shape tend to
+/// agree, which matters more than either's own gain. False if there are so many waves that it cannot gain.
 bool weigh_odd_width(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   constexpr double kLeastGain = 1.15;
   constexpr double kLeastCyclesSaved = 500;
   constexpr int64_t kMostWaves = 2;
-  tiling.cycles = tiling.cycles * kLeastGain + kLeastCyclesSaved;
+  Tiling usual = tiling;
+  usual.box[kChannel] = round_up(tiling.width, kBlockColumns);
+  const bool fills_gaps = tiling.rows() > kHalfRows && 3 * tile_count(sizes, usual) * usual.boxes <= 2 * groups;
+  tiling.cycles = tiling.cycles * (fills_gaps ? 1 : kLeastGain) + kLeastCyclesSaved;
   return tile_count(sizes, tiling) * tiling.boxes <= kMostWaves * groups;
 }
 

@@ -72,6 +72,7 @@ struct Architecture {
     int64_t most_features;
     int64_t most_features_of_two_halves;  ///< With longer keys, only half of the workers take queries.
     int64_t block_bytes;                  ///< Of a block of keys, and of one of values.
+    int64_t most_keys_at_once = 0;  ///< Of up to 64 features. A single block needs fewer registers, and may be larger.
     /// The same for a layer that has its softmax.
     void (*write_work)(TileLayer& layer, const AttentionPlan& plan);
   } attention;

@@ -44,6 +44,7 @@ struct TileSet {
   bool ends_together = false;         ///< Its readers wait for all of these tiles.
   bool runs_together = false;         ///< Its tiles wait for each other.
   int64_t workspace_bytes = 0;        ///< Global memory in which the tiles hand each other partial results.
+  bool keeps_workspace = false;       ///< No other layer writes there.
 
   // These widen the last tile's footprint.
   void touch(ValueId value, Range offsets);
@@ -54,12 +55,14 @@ struct TileSet {
 struct ProductPlan;
 struct AttentionPlan;
 struct DotsPlan;
+struct NormPlan;
 struct QueriesPlan;
 struct ResidentPlan;
 struct RoutinePlan;
 TileSet cut_tiles(const ProductPlan& plan, SymbolValues values);
 TileSet cut_tiles(const AttentionPlan& plan, SymbolValues values);
 TileSet cut_tiles(const DotsPlan& plan, SymbolValues values);
+TileSet cut_tiles(const NormPlan& plan, SymbolValues values);
 TileSet cut_tiles(const QueriesPlan& plan, SymbolValues values);
 TileSet cut_tiles(const ResidentPlan& plan, SymbolValues values);
 TileSet cut_tiles(const RoutinePlan& plan, SymbolValues values);
@@ -77,7 +80,7 @@ struct TileLayer {
   bool is_rehearsed = false;   ///< Its sets keep their `rehearsal`.
   std::variant<std::shared_ptr<const ProductPlan>, std::shared_ptr<const AttentionPlan>,
                std::shared_ptr<const DotsPlan>, std::shared_ptr<const QueriesPlan>, std::shared_ptr<const ResidentPlan>,
-               std::shared_ptr<const RoutinePlan>>
+               std::shared_ptr<const RoutinePlan>, std::shared_ptr<const NormPlan>>
       plan;
 
   /// Tiles of another kind, which read the same weights, for the runs that have few rows.

@@ -210,7 +210,10 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
   std::array<uint32_t, kLayersInFlight> workspaces{};
   for (uint32_t& start : workspaces) start = writer.add_zeros(largest);
   for (size_t which = 0; records::Layer & layer : layers) {
-    layer.workspace = workspaces.at(which % kLayersInFlight) - which * sizeof layer;
+    const TileSet& set = sets[which];
+    const uint32_t start =
+        set.keeps_workspace ? writer.add_zeros(set.workspace_bytes) : workspaces.at(which % kLayersInFlight);
+    layer.workspace = start - which * sizeof layer;
     ++which;
   }
   list.sections = {.tiles = writer.add(tiles),

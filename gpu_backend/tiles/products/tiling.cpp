@@ -105,10 +105,16 @@ int64_t depth_parts(const Contraction& product, DataType type, int64_t groups) {
   constexpr int64_t kMostParts = 8;
   const int64_t block = std::max<int64_t>(kBlockColumns, kRowBytes / size_of(type));
   if (product.batches() > 1 || product.columns() % kBlockColumns != 0 || product.channels() % block != 0) return 1;
-  const int64_t tiles = ceil_div(product.rows().typical(), 64) * (product.columns() / kBlockColumns);
-  const int64_t parts = largest_divisor(product.channels() / block, std::min(groups / tiles, kMostParts));
   const int64_t steps = product.depth() * size_of(type) / kRowBytes;
-  return steps - steps / parts > kStepsPerLayer ? parts : 1;
+  const auto parts_for = [&](int64_t rows, int64_t columns, int64_t least_steps_saved) {
+    const int64_t tiles = ceil_div(product.rows().typical(), rows) * ceil_div(product.columns().typical(), columns);
+    const int64_t parts = largest_divisor(product.channels() / block, std::min(groups / tiles, kMostParts));
+    return steps - steps / parts > least_steps_saved ? parts : 1;
+  };
+  // The smallest tiles wait for their loads, so a very deep product also gains by parts that only allow larger tiles.
+  constexpr int64_t kLargerWidth = 80;
+  return std::max(parts_for(kHalfRows, kBlockColumns, kStepsPerLayer),
+                  parts_for(2 * kHalfRows, kLargerWidth, 3 * kStepsPerLayer));
 }
 
 }  // namespace infer
