@@ -142,16 +142,18 @@ void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   tiling.cycles = cycles_in_waves(sizes, tiling, tile, groups);
 }
 
-/// Where its estimate is only a little lower, such a width has been as often slower as quicker, unless the usual tile
-/// of as many rows leaves a third of the groups idle. That does not depend on the depth, so layers of one shape tend to
-/// agree, which matters more than either's own gain. False if there are so many waves that it cannot gain.
-bool weigh_odd_width(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
+/// Where its estimate is only a little lower, such a width has been as often slower as quicker. It needs no margin if
+/// no usual tile is as wide, or the next leaves a third of the groups idle. That does not depend on the depth, so
+/// layers of one shape tend to agree, which matters more than either's own gain. False if there are so many waves that
+/// it cannot gain.
+bool weigh_odd_width(const ProductSizes& sizes, Tiling& tiling, int64_t widest_usual, int64_t groups) {
   constexpr double kLeastGain = 1.15;
   constexpr double kLeastCyclesSaved = 500;
   constexpr int64_t kMostWaves = 2;
-  Tiling usual = tiling;
-  usual.box[kChannel] = round_up(tiling.width, kBlockColumns);
-  const bool fills_gaps = tiling.rows() > kHalfRows && 3 * tile_count(sizes, usual) * usual.boxes <= 2 * groups;
+  Tiling next = tiling;
+  next.box[kChannel] = round_up(tiling.width, kBlockColumns);
+  const bool fills_gaps = tiling.rows() > kHalfRows && tile_count(sizes, tiling) <= groups &&
+                          (tiling.width > widest_usual || 3 * tile_count(sizes, next) * next.boxes <= 2 * groups);
   tiling.cycles = tiling.cycles * (fills_gaps ? 1 : kLeastGain) + kLeastCyclesSaved;
   return tile_count(sizes, tiling) * tiling.boxes <= kMostWaves * groups;
 }
@@ -161,6 +163,7 @@ std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& 
   const int64_t steps = product.source().extents[kChannel].is_open() ? 1 : sizes.steps();
   const bool has_twins = sizes.matrices == 2;
   std::vector<int64_t> widths = widths_of(product, sizes, may_narrow);
+  const int64_t widest_usual = widths.empty() ? 0 : std::ranges::max(widths);
   const std::vector<int64_t> odd = odd_widths(product, sizes, widths);
   widths.insert(widths.end(), odd.begin(), odd.end());
   std::vector<Tiling> tilings;
@@ -182,7 +185,8 @@ std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& 
       tiling.splits_columns = !product.extents().is_open() && can_split_columns(sizes, tiling);
       choose_stages(sizes, steps, tiling);
       choose_boxes(sizes, tiling, groups);
-      if (std::ranges::count(odd, width) == 0 || weigh_odd_width(sizes, tiling, groups)) tilings.push_back(tiling);
+      if (std::ranges::count(odd, width) == 0 || weigh_odd_width(sizes, tiling, widest_usual, groups))
+        tilings.push_back(tiling);
     }
   }
   return tilings;
