@@ -1,7 +1,8 @@
 // An instance or a group norm has few rows, and each spans an image. A work-group for each leaves most of a device
 // idle, and where channels are innermost it uses a sliver of each line that it reads. So one kernel reads each channel
 // in pieces, and gives each piece's sum and its squares about its own mean. The rows' totals follow from those without
-// cancellation, and the rest of the norm is a map. The global pooling of a large image is summed in pieces too.
+// cancellation, and the rest of the norm is a map. A norm that the device does in one kernel stays whole. The global
+// pooling of a large image is summed in pieces too.
 
 #include <algorithm>
 #include <map>

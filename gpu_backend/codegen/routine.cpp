@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "gpu_backend/codegen/scalar.hpp"
-#include "graph/analysis/image_norms.hpp"
 #include "graph/analysis/walk.hpp"
 
 namespace infer {
@@ -296,9 +295,9 @@ Routine strip_routine(const Graph& graph, const Region& region, int64_t pixels, 
 }
 
 bool reduces_rows(const Graph& graph, const Region& region) {
-  const std::optional<ImageNorm> norm = image_norm_in(graph, region);
-  return !region.reductions.empty() && region.products.empty() && row_length(graph, region) > 0 &&
-         !(norm && norm->reshape);
+  if (region.reductions.empty() || !region.products.empty() || row_length(graph, region) == 0) return false;
+  // A group norm's root may have the shape of its image.
+  return !stores_rows(graph, region) || graph[region.root].shape == graph[graph[region.reductions[0]].inputs[0]].shape;
 }
 
 bool reduces_floats(const Graph& graph, const Region& region) {

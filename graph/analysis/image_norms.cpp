@@ -22,6 +22,11 @@ bool sums_last_axes(const Node& node) {
          !node.is_constant && reduce->axes[0] + std::ssize(reduce->axes) == node.rank();
 }
 
+/// As the sum of a product does whose depth is split.
+bool adds_up_parts(const Graph& graph, const Node& node) {
+  return node.is<Reduce>() && graph[node.inputs[0]].is<View>() && graph[node.inputs[0]].rank() == node.rank() + 1;
+}
+
 /// Whether such rows are whole images as they stand.
 bool needs_no_reshape(const Graph& graph, const Node& sum) {
   return sum.rank() >= 3 && sum.as<Reduce>()->axes[0] <= 2 && follows_convolution(graph, sum.inputs[0]);
@@ -61,19 +66,21 @@ std::optional<ImageNorm> as_image_norm(const Graph& graph, std::vector<ValueId> 
     return std::nullopt;
 
   const Node& sum = graph[norm.sum];
-  const Node& rows = graph[sum.inputs[0]];
-  const Extent length = element_count(reduced_extents(*sum.as<Reduce>(), rows.shape));
+  const Extent length = element_count(reduced_extents(*sum.as<Reduce>(), graph[sum.inputs[0]].shape));
   norm.pixels = element_count(std::span(shape).subspan(2));
   if (norm.pixels.typical() < kFewestNormPixels || !surely_multiple(length, norm.pixels)) return std::nullopt;
   const Extent channels = length / norm.pixels;
   if (channels.is_open() || !surely_multiple(shape[1], channels)) return std::nullopt;
   norm.group_channels = channels.typical();
-
-  // A layer norm of tokens may be followed by a reshape too.
-  const bool has_groups =
-      (shape.size() > 3 && norm.group_channels > 1) || (rows.is<View>() && follows_convolution(graph, rows.inputs[0]));
-  if (!(norm.reshape ? has_groups : needs_no_reshape(graph, sum))) return std::nullopt;
+  if (!norm.reshape && !needs_no_reshape(graph, sum)) return std::nullopt;
   return norm;
+}
+
+/// A layer norm of tokens may be followed by a reshape too.
+bool is_of_tokens(const Graph& graph, const ImageNorm& norm) {
+  const Node& rows = graph[graph[norm.sum].inputs[0]];
+  return norm.reshape && (graph[norm.result].rank() == 3 || norm.group_channels == 1) &&
+         !(rows.is<View>() && follows_convolution(graph, rows.inputs[0]));
 }
 
 }  // namespace
@@ -81,15 +88,12 @@ std::optional<ImageNorm> as_image_norm(const Graph& graph, std::vector<ValueId> 
 bool follows_convolution(const Graph& graph, ValueId value) {
   const auto keeps_axes = [](const Node& node) {
     const View* part = node.as<View>();
-    if (part == nullptr) return node.is<Map>() || node.is<Concat>();
+    if (part == nullptr) return node.is<Map>() || node.is<Concat>() || node.is<Reorder>();
     return std::ranges::equal(part->source, coordinates_of(node.shape),
                               [](const Index& source, const Index& own) { return (source - own).is_constant(); });
   };
   while (keeps_axes(graph[value])) value = graph[value].inputs[0];
-  // Its depth may be summed in parts.
-  if (const Node& node = graph[value];
-      node.is<Reduce>() && graph[node.inputs[0]].is<View>() && graph[node.inputs[0]].rank() == node.rank() + 1)
-    value = graph[node.inputs[0]].inputs[0];
+  if (adds_up_parts(graph, graph[value])) value = graph[graph[value].inputs[0]].inputs[0];
   return graph[value].is<Conv>();
 }
 
@@ -104,7 +108,7 @@ std::optional<ImageNorm> image_norm_from(const Graph& graph, const Uses& uses, V
     if (waiting.empty()) break;
     members.push_back(waiting.extract(waiting.begin()).value());
     if (!waiting.empty()) continue;
-    if (std::optional<ImageNorm> norm = as_image_norm(graph, members)) return norm;
+    if (std::optional<ImageNorm> norm = as_image_norm(graph, members); norm && !is_of_tokens(graph, *norm)) return norm;
   }
   return std::nullopt;
 }

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "gpu_backend/planning.hpp"
 #include "gpu_backend/runtime/plan.hpp"
@@ -46,6 +47,17 @@ TEST(ImageNorms, AreOneLayerHoweverTheirRowsAreWritten) {
   EXPECT_EQ(norm_layers(graph, {nvidia(90), {}}, Precision::F32), 0);
 }
 
+TEST(ImageNorms, AreOneLayerBetweenConcatenationsOfSignals) {
+  RandomGraph random(1);
+  const auto filtered = [&](Value signal) { return conv(signal, random.weights({16, signal.extent(1), 1}, 16), {}); };
+  const Value skip = filtered(random.input({1, 8, 300}));
+  // Only one of the concatenations can hold the shared part in place.
+  const Value first = concat({skip, filtered(skip)}, 1);
+  const Value second = concat({skip, filtered(first)}, 1);
+  const Value norms = concat({in_groups(first, 2), in_groups(second, 4), standardized_rows(second, {2})}, 1);
+  EXPECT_EQ(norm_layers(random.finish({filtered(norms), filtered(second)})), 3);
+}
+
 TEST(ImageNorms, AreNoNormsOfTokensOrOfOddChannels) {
   RandomGraph random(1);
   const Value tokens = reshape(standardized_rows(random.input({2, 16, 128}), {2}), {2, 16, 2, 64});
@@ -65,6 +77,14 @@ TEST(ImageNorms, KeepTheirLayersIfNoTeamCanHoldAGroup) {
   small.compute_units = 2;
   EXPECT_EQ(norm_layers(graph), 1);
   EXPECT_EQ(norm_layers(graph, {small, {}}), 0);
+}
+
+TEST(ImageNorms, KeepTheirLayersIfALargeImageWouldBeReadInSlivers) {
+  for (const auto& [batch, side, layers] : {std::tuple(4, 128, 1), {1, 512, 0}}) {
+    RandomGraph random(1);
+    const Value x = pointwise(random, random.input({batch, 1, side, side}), 256);
+    EXPECT_EQ(norm_layers(random.finish({in_groups(x, 32)})), layers);
+  }
 }
 
 TEST(ImageNorms, GiveWayAloneWhereTeamsDoNotRunTogether) {

@@ -3,7 +3,7 @@
 // A group claims the list's next tile from a counter, and waits for the flags of the tiles that it reads. So layers
 // overlap, and no barrier spans the grid. A tile waits only for tiles before it in the list, and those have been claimed
 // by groups that are running. So the launch ends however few groups the GPU runs together, as long as there is one for
-// each of its queues. The wait is bounded all the same.
+// each of its queues. The teams of a recurrence or a norm are the exception, and so every wait is bounded.
 //
 // Counters are never reset: they grow by the same amount with each inference, and `epoch` counts those.
 

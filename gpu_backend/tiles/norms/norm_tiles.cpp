@@ -48,9 +48,14 @@ std::optional<NormTiling> best_tiling(const Graph& graph, const ImageNorm& norm,
   const int64_t channels = shape[1].typical();
   const int64_t step = std::lcm(norm.group_channels, kRunChannels);
   const int64_t most_rounds = architecture_of(device).scratch.registers / kRunChannels;
+  // Parts of lines come slowly from beyond the cache. Several layers that read whole ones are then quicker.
+  constexpr int64_t kCachedElements = 8 << 20;
+  const int64_t narrowest =
+      element_count(shape).typical() > kCachedElements ? std::min<int64_t>(channels, kBlockColumns) : 1;
   std::optional<NormTiling> best;
   int64_t least = 0;
-  for (int64_t slab = step; slab <= std::min(kWorkers * kRunChannels, kWorkers * norm.group_channels); slab += step) {
+  for (int64_t slab = round_up(narrowest, step);
+       slab <= std::min(kWorkers * kRunChannels, kWorkers * norm.group_channels); slab += step) {
     const int64_t runs = slab / kRunChannels;
     for (int64_t rounds = 1; channels % slab == 0 && rounds <= most_rounds; ++rounds) {
       const NormTiling tiling{runs, slab / norm.group_channels, kWorkers / runs, rounds};
@@ -135,9 +140,8 @@ class NormWriter {
       // The model may divide its sum by something other than the length.
       const std::string distance =
           source.define("float", fmt::format("{}.x - {}", moments, emitter_.values(centre, {{row}})[0]));
-      emitter_.bind(
-          norm_.squares, row,
-          source.define("float", fmt::format("fmax({0}.y, 0.0f) + {1} * {1} * {2}", moments, distance, length)));
+      emitter_.bind(norm_.squares, row,
+                    source.define("float", fmt::format("{0}.y + {1} * {1} * {2}", moments, distance, length)));
     }
   }
 
