@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
-#include <tuple>
 
 #include "gpu_backend/planning.hpp"
 #include "gpu_backend/runtime/plan.hpp"
@@ -80,11 +79,16 @@ TEST(ImageNorms, KeepTheirLayersIfNoTeamCanHoldAGroup) {
 }
 
 TEST(ImageNorms, KeepTheirLayersIfALargeImageWouldBeReadInSlivers) {
-  for (const auto& [batch, side, layers] : {std::tuple(4, 128, 1), {1, 512, 0}}) {
+  const auto layers = [](const Shape& image, int64_t channels, int capability) {
     RandomGraph random(1);
-    const Value x = pointwise(random, random.input({batch, 1, side, side}), 256);
-    EXPECT_EQ(norm_layers(random.finish({in_groups(x, 32)})), layers);
-  }
+    const Value x = pointwise(random, random.input(image), channels);
+    return norm_layers(random.finish({in_groups(x, 32)}), {nvidia(capability), {}});
+  };
+  EXPECT_EQ(layers({4, 1, 128, 128}, 256, 90), 1);
+  EXPECT_EQ(layers({1, 1, 512, 512}, 256, 90), 0);
+  // The workers of other cards hold half as much.
+  EXPECT_EQ(layers({1, 1, 512, 512}, 32, 90), 1);
+  EXPECT_EQ(layers({1, 1, 512, 512}, 32, 86), 0);
 }
 
 TEST(ImageNorms, GiveWayAloneWhereTeamsDoNotRunTogether) {

@@ -40,6 +40,16 @@ int64_t estimated_time(const Extents& shape, const ImageNorm& norm, const NormTi
   return ceil_div(teams * team, groups) * (kCyclesPerTile + tiling.rounds * round + exchange);
 }
 
+/// Memory comes in sectors of 32 bytes, and from beyond the cache in lines of 128. Rather than use a part of each, a
+/// large norm is better off in several layers.
+int64_t narrowest_slab(const Extents& shape) {
+  constexpr int64_t kFewElements = 1 << 20;
+  constexpr int64_t kCachedElements = 8 << 20;
+  const int64_t elements = element_count(shape).typical();
+  if (elements <= kFewElements) return kRunChannels;
+  return elements <= kCachedElements ? 2 * kRunChannels : kBlockColumns;
+}
+
 /// Nothing, if no team that runs together can hold whole groups of an image.
 std::optional<NormTiling> best_tiling(const Graph& graph, const ImageNorm& norm, const DeviceInfo& device) {
   // A worker holds a few of its team's moments at once.
@@ -48,13 +58,9 @@ std::optional<NormTiling> best_tiling(const Graph& graph, const ImageNorm& norm,
   const int64_t channels = shape[1].typical();
   const int64_t step = std::lcm(norm.group_channels, kRunChannels);
   const int64_t most_rounds = architecture_of(device).scratch.registers / kRunChannels;
-  // Parts of lines come slowly from beyond the cache. Several layers that read whole ones are then quicker.
-  constexpr int64_t kCachedElements = 8 << 20;
-  const int64_t narrowest =
-      element_count(shape).typical() > kCachedElements ? std::min<int64_t>(channels, kBlockColumns) : 1;
   std::optional<NormTiling> best;
   int64_t least = 0;
-  for (int64_t slab = round_up(narrowest, step);
+  for (int64_t slab = round_up(std::min(narrowest_slab(shape), channels), step);
        slab <= std::min(kWorkers * kRunChannels, kWorkers * norm.group_channels); slab += step) {
     const int64_t runs = slab / kRunChannels;
     for (int64_t rounds = 1; channels % slab == 0 && rounds <= most_rounds; ++rounds) {
