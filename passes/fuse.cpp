@@ -61,7 +61,8 @@ class Fuser {
       } else {
         // A few rows are over so soon that waiting for a product beside them would double their time.
         const bool is_brief = target.recomputes_operands(graph_, sum);
-        grow(sum, [&](const Node& node) {
+        grow(sum, [&](ValueId reader) {
+          const Node& node = graph_[reader];
           return node.is<Map>() && node.shape == graph_[sum].shape && !(is_brief && joins_sibling(node, sum));
         });
       }
@@ -107,7 +108,8 @@ class Fuser {
     const Node& reduction = graph_[first];
     const Extents& rows = graph_[reduction.inputs[0]].shape;
     const bool keeps_axes = reduction.as<Reduce>()->keep_axes;
-    grow(first, [&](const Node& node) {
+    grow(first, [&](ValueId reader) {
+      const Node& node = graph_[reader];
       if (node.is<Concat>()) return keeps_axes && joins_totals(graph_, node, reduction);
       if (node.is<Map>()) return node.shape == reduction.shape || (keeps_axes && node.shape == rows);
       return node.is<Reduce>() && keeps_axes && node.shape == reduction.shape && graph_[node.inputs[0]].shape == rows &&
@@ -116,14 +118,14 @@ class Fuser {
   }
 
   void grow_norm(const ImageNorm& norm) {
-    grow(norm.sum, [&](const Node& node) {
-      const auto is_node = [&](ValueId member) { return &graph_[member] == &node; };
-      return std::ranges::any_of(norm.members, is_node) || (node.is<Map>() && node.shape == graph_[norm.result].shape);
+    grow(norm.sum, [&](ValueId reader) {
+      return std::ranges::binary_search(norm.members, reader) ||
+             (graph_[reader].is<Map>() && graph_[reader].shape == graph_[norm.result].shape);
     });
   }
 
   /// Makes a region of `first` and the longest run of admitted readers that only its last node leaves.
-  void grow(ValueId first, const std::function<bool(const Node&)>& admits) {
+  void grow(ValueId first, const std::function<bool(ValueId)>& admits) {
     std::vector<ValueId> members{first};
     std::set<ValueId> waiting;
     size_t closed = 0;
@@ -135,7 +137,7 @@ class Fuser {
 
       const ValueId next = waiting.extract(waiting.begin()).value();
       operands += graph_[next].inputs.size();
-      if (is_grown_[next] || !admits(graph_[next]) || graph_[next].is_constant != graph_[first].is_constant ||
+      if (is_grown_[next] || !admits(next) || graph_[next].is_constant != graph_[first].is_constant ||
           operands > kMostOperands * 3 / 4) {
         break;
       }

@@ -116,11 +116,9 @@ std::optional<ImageNorm> image_norm_from(const Graph& graph, const Uses& uses, V
 std::optional<ImageNorm> image_norm_in(const Graph& graph, const Region& region) {
   if (!region.products.empty() || region.reductions.size() < 2 || !sums_last_axes(graph[region.reductions.end()[-2]]))
     return std::nullopt;
-  std::vector members{region.reductions.end()[-2]};
-  const auto is_derived = [&](ValueId value) { return std::ranges::binary_search(members, value); };
-  for (const ValueId member : region.members) {
-    if (std::ranges::any_of(graph[member].inputs, is_derived)) members.push_back(member);
-  }
+  const ValueId sum = region.reductions.end()[-2];
+  std::vector<ValueId> members = members_after(graph, region, {sum});
+  members.insert(members.begin(), sum);
   return as_image_norm(graph, std::move(members));
 }
 

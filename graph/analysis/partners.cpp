@@ -1,8 +1,5 @@
 #include "graph/analysis/partners.hpp"
 
-#include <algorithm>
-#include <set>
-
 namespace infer {
 
 Coordinates partner_of(Coordinates position, int64_t distance) {
@@ -23,11 +20,8 @@ std::optional<int64_t> partner_distance(const Node& node) {
 std::optional<int64_t> partner_distance(const Graph& graph, const Region& region) {
   if (region.products.size() != 1 || !graph[region.products[0]].is<MatMul>()) return std::nullopt;
   std::optional<int64_t> distance;
-  std::set<ValueId> derived{region.products[0]};
-  for (const ValueId member : region.members) {
+  for (const ValueId member : members_after(graph, region, {region.products[0]})) {
     const Node& node = graph[member];
-    if (std::ranges::none_of(node.inputs, [&](ValueId input) { return derived.contains(input); })) continue;
-    derived.insert(member);
     if (!surely_same_shape(node.shape, graph[region.products[0]].shape)) return std::nullopt;
     if (node.is<Map>()) continue;
     if (distance) return std::nullopt;

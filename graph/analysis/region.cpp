@@ -68,13 +68,20 @@ RegionReaders readers_among(const std::vector<Region>& regions) {
   return readers;
 }
 
-bool only_maps_follow(const Graph& graph, const Region& region, std::set<ValueId> derived, const Extents& shape) {
+std::vector<ValueId> members_after(const Graph& graph, const Region& region, std::set<ValueId> derived) {
+  std::vector<ValueId> members;
   for (const ValueId member : region.members) {
     if (std::ranges::none_of(graph[member].inputs, [&](ValueId value) { return derived.contains(value); })) continue;
-    if (!graph[member].is<Map>() || !surely_same_shape(graph[member].shape, shape)) return false;
     derived.insert(member);
+    members.push_back(member);
   }
-  return true;
+  return members;
+}
+
+bool only_maps_follow(const Graph& graph, const Region& region, std::set<ValueId> derived, const Extents& shape) {
+  return std::ranges::all_of(members_after(graph, region, std::move(derived)), [&](ValueId member) {
+    return graph[member].is<Map>() && surely_same_shape(graph[member].shape, shape);
+  });
 }
 
 bool can_overwrite(const Graph& graph, const Region& region, ValueId input) {

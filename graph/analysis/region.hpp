@@ -33,7 +33,9 @@ std::vector<Region> regions_of(const Graph& graph);
 using RegionReaders = std::map<ValueId, std::set<ValueId>>;
 RegionReaders readers_among(const std::vector<Region>& regions);
 
-/// Whether all the members that depend on the `derived` values are maps of one shape.
+/// The members that depend on the `derived` values, ascending.
+std::vector<ValueId> members_after(const Graph& graph, const Region& region, std::set<ValueId> derived);
+/// Whether all of those are maps of one shape.
 bool only_maps_follow(const Graph& graph, const Region& region, std::set<ValueId> derived, const Extents& shape);
 
 /// Whether the root could be written over one of the region's inputs, were that needed no longer: the two are stored

@@ -79,7 +79,7 @@ TileLayer attention_layer(const Problem& problem) {
   snippet.definitions["TO_EXPONENT"] = literal(DataType::F32, (only_scales ? masking.scale : 1) * std::numbers::log2e);
   snippet.define("ZEROES_HIDDEN_ROWS", plan.attention.zeroes_hidden_rows ? 1 : 0);
   snippet.define("HAS_ONE_BLOCK", has_one_block ? 1 : 0);
-  // It leaves the last eight of a full block too. With nothing to hide, the assembler no longer sees that a warp stays
+  // Even a full block checks its last eight keys. With no check left, the assembler no longer sees that a warp stays
   // together, and all the program's tiles lose their uniform registers.
   snippet.define("SURE_KEYS", keys.is_open() ? 0 : (keys.typical() - 1) % plan.key_block / 8 * 8);
   snippet.define("SLICES", ceil_div(plan.keys.extents[kChannel], 16));

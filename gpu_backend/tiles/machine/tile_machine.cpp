@@ -206,7 +206,10 @@ TileMachine::List TileMachine::make_list(SymbolValues values) const {
   const auto counters = [&](size_t count) { return writer.add_zeros(count * sizeof(uint32_t)); };
   writer.add(layers);
   // Layers that cannot be in flight together share a workspace.
-  const auto largest = std::ranges::max_element(sets, {}, &TileSet::workspace_bytes)->workspace_bytes;
+  int64_t largest = 0;
+  for (const TileSet& set : sets) {
+    if (!set.keeps_workspace) largest = std::max(largest, set.workspace_bytes);
+  }
   std::array<uint32_t, kLayersInFlight> workspaces{};
   for (uint32_t& start : workspaces) start = writer.add_zeros(largest);
   for (size_t which = 0; records::Layer & layer : layers) {
