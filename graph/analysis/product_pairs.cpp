@@ -42,7 +42,8 @@ bool has_tail_product(const Graph& graph, const Region& region) {
     derived.insert(member);
   }
   return is_derived(graph[tail].inputs[0]) && has_pointwise_window(graph, graph[tail]) &&
-         !skips_pixels(graph, graph[tail]) && std::ranges::max(graph[tail].as<Conv>()->strides) == 1;
+         !skips_pixels(graph, graph[tail]) && std::ranges::max(graph[tail].as<Conv>()->strides) == 1 &&
+         only_maps_follow(graph, region, {tail}, graph[tail].shape);
 }
 
 }  // namespace infer

@@ -10,7 +10,7 @@ namespace infer {
 bool has_twin_products(const Graph& graph, const Region& region);
 
 /// Whether its products are a convolution and its tail: a pointwise one, which alone reads the first one's result,
-/// after maps whose other operands are constants of each channel.
+/// after maps whose other operands are constants of each channel. Only maps lead from the tail to the root.
 bool has_tail_product(const Graph& graph, const Region& region);
 
 }  // namespace infer

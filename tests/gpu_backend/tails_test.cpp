@@ -7,6 +7,7 @@
 #include "gpu_backend/half_overflow.hpp"
 #include "graph/analysis/product_pairs.hpp"
 #include "graph/builder/expressions.hpp"
+#include "graph/builder/views.hpp"
 #include "networks.hpp"
 #include "passes/pipeline.hpp"
 #include "tile_networks.hpp"
@@ -53,6 +54,21 @@ TEST(Tails, AreNotForAResultThatIsNeededAgainOrThatDiffersByPixel) {
     const Graph graph =
         random.finish({conv(is_shortcut ? second + first : second, random.weights({8, 64, 3, 3}, 576), {})});
     EXPECT_EQ(count_tails(run_passes(graph, with_one_multiprocessor(nvidia(90)), {.precision = Precision::F16})), 0);
+  }
+}
+
+TEST(Tails, TakeNothingButMapsAfterThem) {
+  for (const bool is_global : {false, true}) {
+    RandomGraph random(1);
+    const Value first = maximum(same_conv(random, random.input({1, 64, 32, 32}), 64, 3), 0);
+    const Value second = maximum(same_conv(random, first, 64, 1), 0);
+    const Value pooled = is_global
+                             ? mean(second, {2, 3}, true)
+                             : reduce(Function::Add, windows(second, {{2, 16, 2}, {2, 16, 2}}, 0.0), {4, 5}, false);
+    const Graph graph = run_passes(random.finish({same_conv(random, pooled, 8, 1)}),
+                                   with_one_multiprocessor(nvidia(90)), {.precision = Precision::F16});
+    EXPECT_EQ(count_tails(graph), 1);
+    for (const Region& region : regions_of(graph)) EXPECT_TRUE(region.products.empty() || region.reductions.empty());
   }
 }
 
