@@ -15,6 +15,7 @@
 #include "gpu_backend/portable/families.hpp"
 #include "gpu_backend/tiles/families.hpp"
 #include "graph/analysis/four_bits.hpp"
+#include "graph/analysis/max_pooling.hpp"
 #include "graph/analysis/partners.hpp"
 
 namespace infer {
@@ -160,7 +161,7 @@ bool Selector::holds_partners(const Graph& graph, ValueId product, int64_t dista
 
 bool Selector::joins_products(const Graph& graph, const Region& region) const {
   const auto is_apart = [&](ValueId product) { return needs_other_kernel(graph, product); };
-  return (region.products.size() == 2 || partner_distance(graph, region)) &&
+  return (region.products.size() == 2 || partner_distance(graph, region) || pooling_after_product(graph, region)) &&
          std::ranges::none_of(region.products, is_apart) && !product_tiles({graph, region, device_, options_}).empty();
 }
 
@@ -194,7 +195,8 @@ std::vector<Configuration> Selector::configurations(const Graph& graph, const Re
     std::ranges::move(family({graph, region, device_, options_}), std::back_inserter(all));
   };
   std::ranges::for_each(kFamiliesOfOneOperation, add);
-  if (graph[region.root].moment_columns != 0 || partner_distance(graph, region)) add(product_tiles);
+  if (graph[region.root].moment_columns != 0 || partner_distance(graph, region) || pooling_after_product(graph, region))
+    add(product_tiles);
   if (has_norm_tiles()) add(norm_tiles);
   if (all.empty()) std::ranges::for_each(kFamilies, add);
   if (region.products.size() == 1 && graph[region.products[0]].precision == Precision::Int8) {

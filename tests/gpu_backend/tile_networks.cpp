@@ -115,6 +115,16 @@ Graph multiplier(RandomGraph& random, int64_t scale) {
   return random.finish({padded_conv(random, padded_conv(random, maximum(halved, 0), 144, 3, 48), 5, 1)});
 }
 
+Graph pooled_stem(RandomGraph& random, int64_t scale) {
+  const auto halved = [](Value x, int64_t size) {
+    const auto slide = [&](int axis) { return Window{size, ceil_div(x.extent(axis), 2), 2, 1, size - 2}; };
+    return reduce(Function::Maximum, windows(x, {slide(2), slide(3)}, lowest(x.type())), {4, 5}, false);
+  };
+  const Value x =
+      halved(same_conv(random, random.input({1 + scale / 4, 3, 4 * scale + 8, 4 * scale + 23}), 64, 7, 2), 3);
+  return random.finish({padded_conv(random, halved(maximum(padded_conv(random, x, 128, 1), 0), 2), 8, 3)});
+}
+
 Graph large_pooling(RandomGraph& random, int64_t scale) {
   const Value x = padded_conv(random, random.input({2, 1, 47 + scale, 45}), 8, 1) + 1;
   return random.finish({padded_conv(random, mean(x, {2, 3}, true), 8, 1)});
@@ -350,6 +360,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"OddGroups", odd_groups, 1},
       {"Depthwise", depthwise, 2, true},
       {"Multiplier", multiplier, 3},
+      {"PooledStem", pooled_stem, 1, true},
       {"LargePooling", large_pooling, 1},
       {"IntegerRows", integer_rows, 1},
       {"NormsFirst", norms_first, 1, true},

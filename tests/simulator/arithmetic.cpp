@@ -29,6 +29,13 @@ Action on_floats(const Statement& statement, auto function) {
 template <size_t count>
 Action on_integers(const Statement& statement, auto function) {
   const Type type = statement.type();
+  if (statement.has("u16x2") || statement.has("s16x2")) {
+    const auto of_shorts = [=](auto... bits) -> uint64_t {
+      return function(static_cast<int64_t>(type.extended(bits))...) & 0xFFFF;
+    };
+    return lanewise<count>(statement,
+                           [=](auto... bits) { return of_shorts(bits...) | of_shorts(bits >> 16 ...) << 16; });
+  }
   if (type.kind == 's')
     return lanewise<count>(statement,
                            [=](auto... bits) { return function(static_cast<int64_t>(type.extended(bits))...); });

@@ -137,6 +137,21 @@ INLINE void commit_products() { asm volatile(ONLY_90A "wgmma.commit_group.sync.a
 INLINE void await_all_but_last_products() { asm volatile(ONLY_90A "wgmma.wait_group.sync.aligned 1;" ::: "memory"); }
 INLINE void await_all_products() { asm volatile(ONLY_90A "wgmma.wait_group.sync.aligned 0;" ::: "memory"); }
 
+// The greater of each two halves, or of each two 16-bit integers.
+INLINE uint greater_halves(uint first, uint second) {
+  asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(first) : "r"(second));
+  return first;
+}
+
+INLINE uint greater_shorts(uint first, uint second, const bool are_signed) {
+  if (are_signed) {
+    asm("max.s16x2 %0, %0, %1;" : "+r"(first) : "r"(second));
+  } else {
+    asm("max.u16x2 %0, %0, %1;" : "+r"(first) : "r"(second));
+  }
+  return first;
+}
+
 // The reverse of `load_matrices`.
 INLINE void store_matrices(uint row, const uint pairs[4]) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%4], {%0, %1, %2, %3};" ::"r"(pairs[0]), "r"(pairs[1]),

@@ -2,9 +2,11 @@
 #include <array>
 
 #include "embedded/hopper_moments.hpp"
+#include "embedded/hopper_pooling.hpp"
 #include "embedded/hopper_product.hpp"
 #include "embedded/hopper_product_loads.hpp"
 #include "embedded/hopper_strips.hpp"
+#include "embedded/hopper_sums.hpp"
 #include "embedded/product_record.hpp"
 #include "embedded/product_results.hpp"
 #include "gpu_backend/tiles/hopper/hopper.hpp"
@@ -104,7 +106,8 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
                      .block_bytes = 8 * kSliceBytes,
                      .holds_left = true});
   }
-  snippet.text += kHopperProductSource;
+  snippet.text += kHopperSumsSource;
+  snippet.text += sizes.is_pooled() ? kHopperPoolingSource : kHopperProductSource;
 }
 
 }  // namespace
@@ -120,7 +123,8 @@ Architecture::Products hopper_products() {
           .add_tail = add_tail_on_hopper,
           .sums_rows = true,
           .takes_twins = true,
-          .holds_partners = true};
+          .holds_partners = true,
+          .pools = true};
 }
 
 Architecture::Strips hopper_strips() {

@@ -101,6 +101,7 @@ double box_time(const ProductSizes& sizes, const Tiling& tiling) {
   constexpr int64_t kCyclesPerEntry = 450;
   constexpr int64_t kCyclesPerLoad = 100;
   constexpr int64_t kCyclesPerSlot = 216;
+  constexpr int64_t kCyclesPerPooledSlot = 350;
   constexpr int64_t kCyclesPerColumn = 6;
   const int64_t steps = sizes.steps();
   const int64_t stages = steps / tiling.stage_steps();
@@ -116,21 +117,13 @@ double box_time(const ProductSizes& sizes, const Tiling& tiling) {
                                     (tiling.has_halo ? loads : stages) * kCyclesPerEntry + loads * kCyclesPerLoad,
                                     (loads * source_bytes(sizes, tiling) + weights) / kBytesPerCycle});
   const int64_t slots = ceil_div(tiling.width, std::min<int64_t>(tiling.slot_columns, kBlockColumns));
+  const int64_t of_pooling = sizes.is_pooled() ? slots * kCyclesPerPooledSlot : 0;
   const int64_t of_tail = tiling.tail_columns * (tiling.width / 16 + 2 * kCyclesPerColumn);
-  return static_cast<double>(summing + slots * kCyclesPerSlot + sums * kCyclesPerColumn + of_tail);
+  return static_cast<double>(summing + slots * kCyclesPerSlot + sums * kCyclesPerColumn + of_tail + of_pooling);
 }
 
-/// Joins boxes, and estimates the time.
-void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
+void estimate_time(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   constexpr double kCyclesPerTile = 500;
-  constexpr double kLongestTileCycles = 12000;
-  constexpr int64_t kFewestWaves = 2;
-  tiling.boxes = 1;
-  tiling.keeps_weights = false;
-  const int64_t across = ceil_div(sizes.extents[kX], tiling.box[kX]);
-  const int64_t most = std::min(static_cast<int64_t>(kLongestTileCycles / box_time(sizes, tiling)),
-                                tile_count(sizes, tiling) / (kFewestWaves * groups));
-  tiling.boxes = even_part(across, std::max<int64_t>(most, 1));
   // Wherever the ring starts them, all the stages must fit at once.
   const int64_t pages = ceil_div(tiling.stage_steps() * tiling.step_bytes, kPageBytes);
   tiling.keeps_weights =
@@ -140,6 +133,30 @@ void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   const double tile =
       box_time(sizes, tiling) * static_cast<double>(tiling.boxes) + kCyclesPerTile * (is_narrowed ? 2 : 1);
   tiling.cycles = cycles_in_waves(sizes, tiling, tile, groups);
+}
+
+/// Tiles that overlap waste less the longer they are.
+void choose_overlapping_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
+  constexpr int64_t kMostBoxes = 16;
+  Tiling other = tiling;
+  for (other.boxes = 1; other.boxes <= kMostBoxes; ++other.boxes) {
+    estimate_time(sizes, other, groups);
+    if (other.boxes == 1 || other.cycles < tiling.cycles) tiling = other;
+  }
+}
+
+/// Joins boxes, and estimates the time.
+void choose_boxes(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
+  constexpr double kLongestTileCycles = 12000;
+  constexpr int64_t kFewestWaves = 2;
+  const Coverage across = coverage(sizes, kX);
+  if (across.overlap != 0) return choose_overlapping_boxes(sizes, tiling, groups);
+  tiling.boxes = 1;
+  tiling.keeps_weights = false;
+  const int64_t most = std::min(static_cast<int64_t>(kLongestTileCycles / box_time(sizes, tiling)),
+                                tile_count(sizes, tiling) / (kFewestWaves * groups));
+  tiling.boxes = even_part(across.count(tiling.box[kX]), std::max<int64_t>(most, 1));
+  estimate_time(sizes, tiling, groups);
 }
 
 /// Where its estimate is only a little lower, such a width has been as often slower as quicker. It needs no margin if
@@ -192,6 +209,20 @@ std::vector<Tiling> tilings_at(const PixelProduct& product, const ProductSizes& 
   return tilings;
 }
 
+double least_cycles(const std::vector<Tiling>& tilings) {
+  return tilings.empty() ? HUGE_VAL : std::ranges::min(tilings, {}, &Tiling::cycles).cycles;
+}
+
+/// Those of a product and its pooling as two layers.
+double cycles_apart(const PixelProduct& product, ProductSizes sizes, int64_t groups) {
+  constexpr int64_t kCyclesPerLayer = 4000;
+  constexpr int64_t kBytesPerCycle = 16;
+  sizes.pooling = {};
+  const int64_t bytes = element_count(product.extents()).typical() * (product.stages_bytes() ? 1 : 2);
+  const int64_t pooling = kCyclesPerLayer + bytes / groups / kBytesPerCycle;
+  return least_cycles(tilings_at(product, sizes, groups, true, false)) + static_cast<double>(pooling);
+}
+
 /// From the typical size to the ends of a class of two dimensions. Rows of tokens come most often in powers of two.
 std::vector<ProductSizes> sample_sizes(const PixelProduct& product) {
   const bool has_tokens = !product.is_conv();
@@ -229,7 +260,10 @@ bool can_share_weights(const PixelProduct& product, const ProductSizes& sizes) {
 std::vector<Tiling> hopper_tilings(const PixelProduct& product, int64_t groups, bool shares_weights) {
   // An open product may turn out large, and with shared weights its width can follow its sizes.
   const bool is_open = product.extents().is_open();
-  return tilings_at(product, product.typical_sizes(), groups, !is_open, is_open || shares_weights);
+  const ProductSizes sizes = product.typical_sizes();
+  std::vector<Tiling> tilings = tilings_at(product, sizes, groups, !is_open, is_open || shares_weights);
+  if (sizes.is_pooled() && least_cycles(tilings) > cycles_apart(product, sizes, groups)) tilings.clear();
+  return tilings;
 }
 
 Tiling refitted_on_hopper(const Tiling& tiling, const ProductSizes& sizes, int64_t groups) {

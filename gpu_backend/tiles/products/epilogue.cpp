@@ -21,10 +21,9 @@ bool widens_bytes(const Graph& graph, const Node& node) {
   return node.is(Function::Cast) && node.type == DataType::F32 && is_byte(graph[node.inputs[0]].type);
 }
 
-/// What the maps that lead to the root read, besides the products and each other. Bytes count as the floats they
-/// become.
-std::set<ValueId> side_operands(const Graph& graph, const Region& region) {
-  std::set<ValueId> operands{region.root};
+/// What the maps that lead to a value read, besides the products and each other. Bytes count as the floats they become.
+std::set<ValueId> side_operands(const Graph& graph, const Region& region, ValueId last) {
+  std::set<ValueId> operands{last};
   for (const ValueId member : region.members | std::views::reverse) {
     const Node& node = graph[member];
     const bool is_operand =
@@ -105,18 +104,19 @@ std::optional<std::string> take_from_slot(const Graph& graph, const PixelProduct
   return "other";
 }
 
-/// The two results that the function gives. Tiles hang over the result, by less than 256 along any axis.
-Points guarded_pair(SourceWriter& source, const PixelProduct& product) {
-  const Extents& extents = product.extents();
-  const Index pair = source.variable("pair", extents[kChannel] / 2 + 256);
+/// The results in a run of channels, such as the two that the function gives. Tiles hang over the `extents`, by less
+/// than 256 along any axis.
+Points guarded_run(SourceWriter& source, const PixelProduct& product, const Extents& extents, const std::string& name,
+                   int64_t length) {
+  const Index run = source.variable(name, extents[kChannel] / length + 256);
   const Coordinates pixel{source.variable("x", extents[kX] + 256), source.variable("image", extents[kImage] + 256),
                           source.variable("y", extents[kY] + 256)};
   const Index batch = source.variable("batch", extents[kBatch]);
   Points points;
-  for (const int lane : {0, 1}) {
+  for (int64_t lane = 0; lane < length; ++lane) {
     Condition guard = inside(pixel, {extents[kX], extents[kImage], extents[kY]});
-    guard.push_back({pair, (extents[kChannel] + 1 - lane) / 2});
-    points.push_back({product.position({pair * 2 + lane, pixel[0], pixel[1], pixel[2], batch}), guard});
+    guard.push_back({run, (extents[kChannel] + (length - 1 - lane)) / length});
+    points.push_back({product.position({run * length + lane, pixel[0], pixel[1], pixel[2], batch}), guard});
   }
   return points;
 }
@@ -181,18 +181,36 @@ void store_result(Emitter& emitter, const Node& root, const Points& points, Snip
   for (const uint32_t number : source.numbers()) snippet.add_number(number);
 }
 
+void add_pooled_store(const Graph& graph, Region region, const PixelProduct& product, ValueId maxima,
+                      Epilogue& epilogue) {
+  // The image has been checked.
+  region.checks_halves &= region.root != maxima;
+  Emitter emitter(graph, region);
+  SourceWriter& source = emitter.source();
+  const Points points = guarded_run(source, product, product.pooled_extents(), "run", kPooledChannels);
+  for (int lane = 0; const Point& point : points)
+    emitter.bind(maxima, point.position, fmt::format("maxima.s{}", lane++));
+  store_result(emitter, graph[region.root], points, epilogue.snippet);
+  epilogue.pooled_accesses = varying_accesses(graph, emitter.accesses());
+  epilogue.snippet.text += fmt::format(
+      "INLINE void OWN(store_pooled)({1}8 maxima, {0} run, {0} x, {0} image, {0} y, PARAMETERS) {{\n{2}}}\n",
+      source.index_type(), compute_type(graph[maxima].type), source.text());
+}
+
 }  // namespace
 
 Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product, bool sums_rows) {
   Epilogue epilogue{.snippet = snippet_with_operands(graph, region)};
-  const Node& root = graph[region.root];
+  const std::optional<MaxPooling> pooling = pooling_after_product(graph, region);
+  const ValueId last = pooling ? pooling->image : region.root;
   const bool is_of_halves =
-      product.type() == DataType::F16 || (is_byte(product.type()) && root.precision == Precision::F16);
+      product.type() == DataType::F16 || (is_byte(product.type()) && graph[last].precision == Precision::F16);
   Emitter emitter(graph, region, is_of_halves ? FunctionAccuracy::OfHalves : FunctionAccuracy::Full);
   SourceWriter& source = emitter.source();
 
   const int64_t distance = epilogue.partner_distance = partner_distance(graph, region).value_or(0);
-  const Points points = distance != 0 ? clamped_pair(source, product) : guarded_pair(source, product);
+  const Points points =
+      distance != 0 ? clamped_pair(source, product) : guarded_run(source, product, product.extents(), "pair", 2);
   const auto bind = [&](ValueId value, const std::string& name) {
     for (int lane = 0; const Point& point : points) {
       emitter.bind(value, point.position, fmt::format("{}.s{}", name, lane++));
@@ -202,7 +220,7 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   bind(product.product(), "sums");
   if (has_twin_products(graph, region)) bind(region.products[1], "twins");
   if (distance != 0) bind_partners(emitter, graph, product.product(), points, distance);
-  const std::set<ValueId> operands = side_operands(graph, region);
+  const std::set<ValueId> operands = side_operands(graph, region, last);
   const std::optional<ValueId> rows = sums_rows ? rows_with_moments(graph, operands, product) : std::nullopt;
   if (rows) take_moments(graph, region, product, *rows, epilogue);
   const auto own_moment = [&](ValueId operand) {
@@ -226,8 +244,8 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
     }
   }
 
-  const Names results = emitter.values(product.stages_bytes() ? root.inputs[0] : region.root, points);
-  if (!product.result()) store_result(emitter, root, points, epilogue.snippet);
+  const Names results = emitter.values(product.stages_bytes() ? graph[last].inputs[0] : last, points);
+  if (!product.result() && !pooling) store_result(emitter, graph[last], points, epilogue.snippet);
   std::vector<Access> accesses = emitter.accesses();
   for (const auto& [value, offset] : factors) accesses.push_back({value, offset, 2});
   epilogue.accesses = varying_accesses(graph, std::move(accesses));
@@ -237,6 +255,7 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
       "{1}  return (float2)({2}, {3});\n}}\n",
       source.index_type(), source.text(), results[0], results[1]);
   if (distance != 0) epilogue.snippet.text += fetching_function(graph, region, source, factors);
+  if (pooling) add_pooled_store(graph, region, product, pooling->maxima, epilogue);
   return epilogue;
 }
 

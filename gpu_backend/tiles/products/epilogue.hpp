@@ -8,6 +8,9 @@
 
 namespace infer {
 
+/// Those that a worker pools side by side.
+inline constexpr int64_t kPooledChannels = 8;
+
 /// The maps after a product, as the function OWN(finish) of a product's tile. `twins` are the sums of the region's
 /// second product, if it has one, or else those of the columns' partners.
 ///
@@ -15,6 +18,8 @@ namespace infer {
 /// the result away. Where those two hold bytes, it is their floats that the function takes and gives. It then holds no
 /// sizes, and serves every layer with the same maps. It reads any other operand itself, and stores the result itself if
 /// the engine cannot, with the sizes for that as its snippet's numbers.
+///
+/// Before a pooling, the function ends with the image. A second one, OWN(store_pooled), takes the maxima to the root.
 struct Epilogue {
   struct Vector {
     ValueId value;
@@ -42,6 +47,8 @@ struct Epilogue {
   int64_t partner_distance = 0;
   /// What the function reads and writes by itself, in terms of a place's axes, but with pairs of channels.
   std::vector<Access> accesses;
+  /// The same for OWN(store_pooled), with `kPooledChannels` as one.
+  std::vector<Access> pooled_accesses;
 };
 
 /// With `sums_rows`, the function takes a row's `moments`: its sum, and that of its squares. They are the left

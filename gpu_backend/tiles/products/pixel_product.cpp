@@ -1,6 +1,7 @@
 #include "gpu_backend/tiles/products/pixel_product.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "gpu_backend/configuration.hpp"
 #include "graph/analysis/contraction.hpp"
@@ -72,6 +73,10 @@ std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& r
     }
     return product;
   };
+  if (const std::optional<MaxPooling> pooling = pooling_after_product(graph, region)) {
+    PixelProduct product(graph, region.products[0], false);
+    return product.box_operands(graph) && product.take_pooling(graph, *pooling) ? std::optional(product) : std::nullopt;
+  }
   std::optional<PixelProduct> flat = boxed_up(true);
   // A result that is scattered into a larger image needs the axes of its own.
   if (flat && (flat->result_ || !graph[region.root].storage.place)) return flat;
@@ -164,6 +169,17 @@ void PixelProduct::box_result(const Graph& graph, ValueId root) {
   }
 }
 
+/// The image goes through local memory as it would have been stored.
+bool PixelProduct::take_pooling(const Graph& graph, const MaxPooling& pooling) {
+  const Node& image = graph[pooling.image];
+  fixed_.pooling = {.window = pooling.window, .pads = {0, pooling.pads[1], 0, pooling.pads[0]}};
+  pooled_extents_ = place_extents(graph[pooling.maxima].shape);
+  stages_bytes_ = image.is(Function::Quantize) && is_byte(image.type);
+  const bool fills_halves = pooling.fill == 0 || pooling.fill == -std::numeric_limits<double>::infinity();
+  return fixed_.groups == 1 && fixed_.diagonal == 0 &&
+         (stages_bytes_ || (image.storage.type == DataType::F16 && fills_halves));
+}
+
 bool PixelProduct::has_rows_of(const Node& value) const {
   return is_flat_ && !is_conv_ && batch_axes_ == 0 && value.storage.layout.is_row_order() && !value.storage.place &&
          surely_same_shape({value.shape.begin(), value.shape.end() - 1}, {shape_.begin(), shape_.end() - 1});
@@ -174,6 +190,7 @@ ProductSizes PixelProduct::sizes(const std::function<int64_t(Extent)>& number) c
   for (const int axis : {kChannel, kX, kImage, kY}) {
     sizes.extents.at(axis) = number(extents_[axis]);
     sizes.slides.at(axis).pad = number(pads_.at(axis));
+    if (is_pooled()) sizes.pooling.extents.at(axis) = number(pooled_extents_[axis]);
   }
   sizes.batches = number(extents_[kBatch]);
   sizes.chunks = ceil_div(number(channels_) * size_of(type_), sizes.slices * kSliceBytes);

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "gpu_backend/tiles/machine/boxed_tensor.hpp"
+#include "graph/analysis/max_pooling.hpp"
 
 namespace infer {
 
@@ -23,6 +24,13 @@ struct Sliding {
   int64_t halo() const { return (taps - 1) * dilation; }
 };
 
+/// The MaxPooling after a product, along the axes of a box.
+struct PoolingSizes {
+  int64_t window = 0;  ///< 0 for none.
+  BoxSize pads{};
+  BoxSize extents{};  ///< Of the maxima.
+};
+
 /// A product in plain numbers: all that its tiling depends on.
 struct ProductSizes {
   BoxSize extents;  ///< Of one batch of the result.
@@ -36,7 +44,9 @@ struct ProductSizes {
   DataType type;     ///< The left operand's `factor_type`.
   int64_t diagonal;  ///< The channels of a group, if it `has_small_groups`, and else 0.
   int64_t matrices;  ///< Of weights, for each of which a result has a sum: 2 if the region `has_twin_products`.
+  PoolingSizes pooling;
 
+  bool is_pooled() const { return pooling.window != 0; }
   /// A step multiplies one chunk by one tap's weights.
   int64_t steps() const { return chunks * slides[kX].taps * slides[kImage].taps * slides[kY].taps; }
 };
@@ -54,8 +64,8 @@ class PixelProduct {
   static DataType factor_type(const Graph& graph, ValueId product, size_t operand = 0);
   /// Whether the right operand is reordered at load, and else comes in boxes as the left one does.
   static bool packs_weights(const Graph& graph, ValueId product);
-  /// For a region with one such product, twins, or one with a tail. Nothing, unless the copy engine can read its
-  /// operands.
+  /// For a region with one such product, twins, or one with a tail or a pooling. Nothing, unless the copy engine can
+  /// read its operands.
   static std::optional<PixelProduct> of(const Graph& graph, const Region& region);
   /// One that has only its sizes, however its operands lie.
   static PixelProduct without_boxes(const Graph& graph, ValueId product) { return {graph, product, false}; }
@@ -72,6 +82,9 @@ class PixelProduct {
   const std::optional<BoxedTensor>& result() const { return result_; }
   /// Of the result, along the axes of a place.
   const Extents& extents() const { return extents_; }
+  bool is_pooled() const { return fixed_.is_pooled(); }
+  /// Those of the maxima, if it is.
+  const Extents& pooled_extents() const { return pooled_extents_; }
   bool is_conv() const { return is_conv_; }
 
   /// Whether its pixels all lie along x, and are the rows of a value that lies in row order, in memory of its own.
@@ -95,13 +108,14 @@ class PixelProduct {
 
  private:
   friend class Members;
-  static constexpr size_t kMembers = 14;
+  static constexpr size_t kMembers = 15;
 
   PixelProduct() = default;
   PixelProduct(const Graph& graph, ValueId product, bool is_flat);
 
   bool box_operands(const Graph& graph);
   void box_result(const Graph& graph, ValueId root);
+  bool take_pooling(const Graph& graph, const MaxPooling& pooling);
   Extents place_extents(const Extents& shape) const;
   Coordinates position_in(const Extents& shape, const Extents& extents, const Coordinates& place) const;
 
@@ -116,6 +130,7 @@ class PixelProduct {
   std::array<Extent, 4> pads_;
   Extent channels_;  ///< That a column is summed over, at one tap.
   Extents extents_;
+  Extents pooled_extents_;
   BoxedTensor source_;
   std::optional<BoxedTensor> right_;
   std::optional<BoxedTensor> result_;

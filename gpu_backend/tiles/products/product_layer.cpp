@@ -7,6 +7,16 @@
 namespace infer {
 namespace {
 
+void define_pooling(Snippet& snippet, const MaxPooling& pooling, DataType type) {
+  constexpr int64_t kLowestHalves = 0xFC00FC00;
+  const int64_t of_halves = pooling.fill == 0 ? 0 : kLowestHalves;
+  snippet.define("POOL_WINDOW", pooling.window);
+  snippet.define("POOL_PAD_Y", pooling.pads[0]);
+  snippet.define("POOL_PAD_X", pooling.pads[1]);
+  snippet.define("POOL_FILL", is_byte(type) ? (static_cast<int64_t>(pooling.fill) & 0xFF) * 0x01010101 : of_halves);
+  snippet.define("POOLS_SIGNED_BYTES", type == DataType::I8 ? 1 : 0);
+}
+
 /// What the workers' function may use on any architecture, besides the epilogue OWN(finish):
 ///
 ///     WIDTH, the tiling's own_width, SLICES (the 32-byte parts of a step that hold data), SUMS(n), the type of n sums
@@ -22,6 +32,9 @@ void define_product(Snippet& snippet, const Problem& problem, const ProductPlan&
   const Tiling& tiling = plan.tiling;
   const Epilogue& epilogue = plan.epilogue;
   const ProductSizes sizes = plan.product.typical_sizes();
+  const std::optional<MaxPooling> pooling = pooling_after_product(problem.graph, problem.region);
+  const DataType staged = problem.graph[pooling ? pooling->image : problem.region.root].type;
+  if (pooling) define_pooling(snippet, *pooling, staged);
   snippet.define("WIDTH", tiling.own_width());
   if (tiling.strip == 0) snippet.define("SLICES", sizes.slices);
   snippet.definitions["SUMS(width)"] = is_byte(product.type()) ? "int##width" : "float##width";
@@ -32,18 +45,18 @@ void define_product(Snippet& snippet, const Problem& problem, const ProductPlan&
   snippet.define("CENTRES_ROWS", epilogue.centres_rows ? 1 : 0);
   snippet.define("KEPT_ROUNDS", epilogue.kept ? ceil_div(epilogue.kept->parts, 4) : 0);
   snippet.define("MOMENT_COLUMNS", problem.graph[problem.region.root].moment_columns);
-  snippet.define("IS_STAGED", product.result() ? 1 : 0);
+  snippet.define("IS_STAGED", product.result() || pooling ? 1 : 0);
   snippet.define("RESULT_ELEMENT_BYTES", product.stages_bytes() ? 1 : 2);
   if (product.stages_bytes()) {
     const bool is_other_signed = epilogue.other && problem.graph[epilogue.other->value].type == DataType::I8;
-    const bool is_signed = problem.graph[problem.region.root].type == DataType::I8;
+    const bool is_signed = staged == DataType::I8;
     snippet.definitions["UNPACK(word, pair)"] = fmt::format("unpack_bytes(word, pair, {})", is_other_signed);
     snippet.definitions["PACK(pairs)"] = fmt::format("pack_bytes(pairs[0], pairs[1], {})", is_signed);
   } else {
     snippet.definitions["UNPACK(word, pair)"] = "unpack_halves(word)";
     snippet.definitions["PACK(pairs)"] = "pack_halves(pairs[0])";
   }
-  const bool checks = problem.region.checks_halves && product.result() && !product.stages_bytes();
+  const bool checks = (pooling || (problem.region.checks_halves && product.result())) && !product.stages_bytes();
   // Open columns have no vectors, so those past the end are zeros and not what follows a vector in memory.
   const Extent columns = product.extents()[kChannel];
   const bool overhangs =

@@ -56,7 +56,8 @@ class ProductCutter {
         result_(sized(last_.result(), values)),
         other_(sized(plan.epilogue.other, values)),
         kept_(plan.epilogue.kept),
-        accesses_(accesses_at(plan.epilogue.accesses, values)) {
+        accesses_(accesses_at(plan.epilogue.accesses, values)),
+        pooled_accesses_(accesses_at(plan.epilogue.pooled_accesses, values)) {
     describe_layer(plan.epilogue);
     describe_results(plan.epilogue);
     describe_loads();
@@ -82,7 +83,7 @@ class ProductCutter {
     own_.source.origin = kOriginOfZeros;
     own_.prefetches_weights = 0;
     set_own(tile_, own_);
-    tile_.results.first.x = static_cast<int32_t>(sizes_.extents[kX]);
+    tile_.results.first.x = static_cast<int32_t>(std::max(sizes_.extents[kX], coverage(sizes_, kX).range.high + 1));
     tile_.results.boxes = 1;
     set_.rehearsal = tile_;
   }
@@ -90,21 +91,18 @@ class ProductCutter {
   void add_panel(Range columns) {
     // In the order of memory, so that the tiles which a later one waits for are neighbours in the list.
     constexpr std::array kOrder{kImage, kY, kX, kChannel};
-    Box all{columns};
-    for (const int axis : {kX, kImage, kY}) all.at(axis) = {0, sizes_.extents.at(axis) - 1};
+    std::array<Coverage, 4> all{{{columns}}};
+    for (const int axis : {kX, kImage, kY}) all.at(axis) = coverage(sizes_, axis);
     BoxSize size = tiling_.box;
     size[kX] *= tiling_.boxes;
     Shape counts{sizes_.batches / sizes_.groups};
-    for (const int axis : kOrder) counts.push_back(ceil_div(all.at(axis).high + 1 - all.at(axis).low, size.at(axis)));
+    for (const int axis : kOrder) counts.push_back(all.at(axis).count(size.at(axis)));
     counts.push_back(sizes_.groups);
 
     Shape numbers(counts.size());
     do {
       Box box;
-      for (size_t which = 1; const int axis : kOrder) {
-        const int64_t first = all.at(axis).low + numbers[which++] * size.at(axis);
-        box.at(axis) = {first, std::min(first + size.at(axis) - 1, all.at(axis).high)};
-      }
+      for (size_t which = 1; const int axis : kOrder) box.at(axis) = all.at(axis).part(size.at(axis), numbers[which++]);
       add_tile(box, numbers.front() * sizes_.groups + numbers.back());
     } while (next_position(numbers, counts));
   }
@@ -212,7 +210,7 @@ class ProductCutter {
       own_.right_origin = box[kChannel].low * column_bytes() / kOriginBytes * (1 - sizes_.steps());
     // The first tiles to use some weights fetch them all from memory while they wait for their input, if
     // the cache has room.
-    const bool is_first = box[kX].low == 0 && box[kImage].low == 0 && box[kY].low == 0 && batch < sizes_.groups;
+    const bool is_first = box[kX].low <= 0 && box[kImage].low == 0 && box[kY].low <= 0 && batch < sizes_.groups;
     own_.prefetches_weights = is_first && !right_ && panel_columns_ >= sizes_.extents[kChannel] ? 1 : 0;
     set_own(tile_, own_);
     tile_.results.first = corner_of(box, result_ ? result_->origin(batch) : 0);
@@ -226,6 +224,21 @@ class ProductCutter {
       const bool is_by_column = sizes_.right_form == records::RIGHT_BY_COLUMN;
       right_->touch(set_, is_by_column ? Box{source[kChannel], box[kChannel]} : Box{box[kChannel], source[kChannel]},
                     batch);
+    }
+    touch_results(box, batch);
+  }
+
+  void touch_results(Box box, int64_t batch) {
+    if (sizes_.is_pooled()) {
+      const auto& [window, pads, extents] = sizes_.pooling;
+      Box maxima = box;
+      maxima[kChannel] = {box[kChannel].low / kPooledChannels, box[kChannel].high / kPooledChannels};
+      for (const int axis : {kX, kY}) {
+        Range& pixels = box.at(axis);
+        maxima.at(axis) = {(pixels.low + pads.at(axis)) / 2, (pixels.high + pads.at(axis) + 1 - window) / 2};
+        pixels.low = std::max<int64_t>(pixels.low, 0);
+      }
+      set_.touch(pooled_accesses_, maxima);
     }
     if (has_tail()) box[kChannel] = {0, tiling_.tail_columns - 1};
     if (result_) result_->touch(set_, box, batch);
@@ -247,6 +260,7 @@ class ProductCutter {
   std::optional<SizedTensor> other_;
   std::optional<Epilogue::Kept> kept_;
   std::vector<Access> accesses_;
+  std::vector<Access> pooled_accesses_;
   records::Tile tile_{};
   records::ProductTile own_{};
 };

@@ -34,6 +34,7 @@ bool accepts(const Problem& problem) {
   if (!may_be_tiles(problem) || !std::ranges::all_of(region.products, is_fit)) return false;
   const Architecture::Products& products = architecture_of(device).products;
   if (has_tail_product(graph, region)) return products.add_tail != nullptr;
+  if (pooling_after_product(graph, region)) return products.pools;
   // The decoder's tiles can stand in only for a single product, so twins with a few rows stay apart.
   if (has_twin_products(graph, region))
     return products.takes_twins && surely_less(kMostDotRows, Contraction(graph, region.products[0]).rows());

@@ -39,6 +39,21 @@ int64_t shared_columns(const ProductSizes& sizes) {
   return round_up(columns, sizes.groups == 1 && columns > kWidestTile ? kBlockColumns : 8);
 }
 
+Range Coverage::part(int64_t size, int64_t number) const {
+  const int64_t first = range.low + number * (size - overlap);
+  return {first, std::min(first + size - 1, range.high)};
+}
+
+Coverage coverage(const ProductSizes& sizes, int axis) {
+  if (!sizes.is_pooled() || (axis != kX && axis != kY)) return {{0, sizes.extents.at(axis) - 1}};
+  const auto& [window, pads, extents] = sizes.pooling;
+  const int64_t pad = pads.at(axis);
+  const int64_t last = (extents.at(axis) - 1) * 2 - pad + window - 1;
+  if (window == 2) return {{-pad, last}};
+  // A box's first window starts in the box to its left. Only padding can stand in for that.
+  return {{axis == kX ? pad - 1 : -pad, std::max<int64_t>(last, 2)}, 2};
+}
+
 BoxSize source_box(const ProductSizes& sizes, const Tiling& tiling) {
   BoxSize box = tiling.box;
   if (!tiling.has_halo) return box;
@@ -59,8 +74,8 @@ int64_t source_loads(const ProductSizes& sizes, const Tiling& tiling) {
 }
 
 int64_t tile_count(const ProductSizes& sizes, const Tiling& tiling) {
-  int64_t count = sizes.batches * ceil_div(sizes.extents[kX], tiling.box[kX] * tiling.boxes);
-  for (const int axis : {kChannel, kImage, kY}) count *= ceil_div(sizes.extents.at(axis), tiling.box.at(axis));
+  int64_t count = sizes.batches * coverage(sizes, kX).count(tiling.box[kX] * tiling.boxes);
+  for (const int axis : {kChannel, kImage, kY}) count *= coverage(sizes, axis).count(tiling.box.at(axis));
   return count;
 }
 
@@ -71,6 +86,10 @@ double cycles_in_waves(const ProductSizes& sizes, const Tiling& tiling, double t
 }
 
 std::optional<Tiling> with_best_box(const ProductSizes& sizes, Tiling tiling) {
+  if (sizes.is_pooled()) {
+    tiling.box = {tiling.width, kPooledBoxWidth, 1, kPooledBoxHeight};
+    return tiling.rows() == tiling.most_rows && fits(sizes, tiling) ? std::optional(tiling) : std::nullopt;
+  }
   const BoxSize& extents = sizes.extents;
   // Among equals, the one that loads the least, then spans the fewest images.
   const auto rank = [&](const Tiling& other) {

@@ -15,6 +15,10 @@ inline constexpr int64_t kLongestBoxSide = 256;
 /// That of the tensor cores.
 inline constexpr int64_t kWidestTile = 256;
 
+/// The box of a product that is pooled, as hopper_pooling.cl has it.
+inline constexpr int64_t kPooledBoxWidth = 8;
+inline constexpr int64_t kPooledBoxHeight = 16;
+
 /// That of a ProductTile's `step_pitch` and `step_length`.
 inline constexpr int64_t kStepUnitBytes = 256;
 
@@ -61,6 +65,18 @@ struct Tiling {
 
 /// The room that each step has where tilings share the weights. Tiles that hang over the result find zeros there.
 int64_t shared_columns(const ProductSizes& sizes);
+
+/// The results that tiles compute along an axis. For a pooling they reach into its padding, and neighbours overlap.
+struct Coverage {
+  Range range;
+  int64_t overlap = 0;
+
+  int64_t length() const { return range.high + 1 - range.low; }
+  int64_t count(int64_t size) const { return ceil_div(length() - overlap, size - overlap); }
+  /// Of one of those tiles.
+  Range part(int64_t size, int64_t number) const;
+};
+Coverage coverage(const ProductSizes& sizes, int axis);
 
 /// The pixels of one load of the source.
 BoxSize source_box(const ProductSizes& sizes, const Tiling& tiling);

@@ -1,0 +1,140 @@
+// The workers' part of a convolution's tile that also does the max pooling after it, after hopper_sums.cl.
+//
+// A box is 8 pixels wide and 16 high. Its results go into a slot as usual, but no further. Each warp then takes one
+// line of windows, of which there are seven if they have three pixels. A lane has eight channels of two columns, and a
+// third column comes from the lane to its left, or for the first window from the box before. A tile that starts inside
+// the image lacks that, and leaves the window to the tile before it, which overlaps it.
+//
+// The host defines OWN(store_pooled), POOL_WINDOW, POOL_PAD_X, POOL_PAD_Y, POOLS_SIGNED_BYTES, and POOL_FILL, a word of
+// what lies outside the image.
+
+#define POOLS_BYTES (RESULT_ELEMENT_BYTES == 1)
+#define ROUND_COLUMNS (SLOT_COLUMNS < 64 ? SLOT_COLUMNS : 64)
+#define ROUNDS_OF(columns) (((columns) + ROUND_COLUMNS - 1) / ROUND_COLUMNS)
+#define NOWHERE INT_MAX
+
+typedef struct {
+  uint x, y;  // Of the first pixel that this lane reads.
+  uint width, height;
+  uint image;
+  bool lacks_column;
+  uint4 carried[ROUNDS_OF(WIDTH)];
+} OWN(Windows);
+
+INLINE uint OWN(greater_word)(uint first, uint second) {
+  return POOLS_BYTES ? greater_shorts(first, second, POOLS_SIGNED_BYTES) : greater_halves(first, second);
+}
+
+INLINE uint4 OWN(greater)(uint4 first, uint4 second) {
+  return (uint4)(OWN(greater_word)(first.s0, second.s0), OWN(greater_word)(first.s1, second.s1),
+                 OWN(greater_word)(first.s2, second.s2), OWN(greater_word)(first.s3, second.s3));
+}
+
+// Eight channels as 16 bits each. Bytes are the high halves of those, and what lies below them does not matter.
+INLINE uint4 OWN(load_run)(uint address, bool is_inside) {
+  if (!POOLS_BYTES) {
+    const uint4 halves = *(__local const uint4*)POINTER_TO(address);
+    return is_inside ? halves : (uint4)POOL_FILL;
+  }
+  const uint2 stored = *(__local const uint2*)POINTER_TO(address), bytes = is_inside ? stored : (uint2)POOL_FILL;
+  return (uint4)(bytes.x << 8, bytes.x, bytes.y << 8, bytes.y);
+}
+
+// The maxima down one of this lane's two columns.
+INLINE uint4 OWN(pool_column)(const Pipeline* pipeline, const OWN(Windows)* own, const int which, uint channel) {
+  const uint x = lane_number() / 8 * 2 + which, byte = channel * RESULT_ELEMENT_BYTES;
+  const uint in_line = x * SLOT_ROW_BYTES + (byte ^ x * SLOT_ROW_BYTES / 128 * 16);
+  uint4 maxima;
+#pragma unroll
+  for (int down = 0; down < POOL_WINDOW; ++down) {
+    const uint line = min(get_local_id(0) / 32 * 2 + down, 15ul);
+    const bool is_inside = (own->x + which < own->width) & (own->y + down < own->height);
+    const uint4 run = OWN(load_run)(result_slot(pipeline) + line * 8 * SLOT_ROW_BYTES + in_line, is_inside);
+    maxima = down == 0 ? run : OWN(greater)(maxima, run);
+  }
+  return maxima;
+}
+
+// Pools so many columns of the tile from `column` on, which lie in the current slot.
+INLINE void OWN(pool)(const Pipeline* pipeline, OWN(Windows)* own, const int column, const int columns, uint first_column,
+                      PARAMETERS) {
+  const uint lane = lane_number(), run = lane % (ROUND_COLUMNS / 8);
+  const uint4 right = OWN(pool_column)(pipeline, own, 1, column % SLOT_COLUMNS + run * 8);
+  uint4 maxima = OWN(greater)(OWN(pool_column)(pipeline, own, 0, column % SLOT_COLUMNS + run * 8), right);
+  if (POOL_WINDOW == 3) {
+    uint4* carried = own->carried + column / ROUND_COLUMNS;
+    const uint4 offered = lane >= 24 ? *carried : right;
+    const uint left = (lane + 24) % 32;
+    maxima = OWN(greater)(maxima, (uint4)(from_lane(offered.s0, left), from_lane(offered.s1, left),
+                                          from_lane(offered.s2, left), from_lane(offered.s3, left)));
+    *carried = right;
+  }
+
+  const bool has_line = POOL_WINDOW == 2 || get_local_id(0) / 32 < 7;
+  const bool has_window = has_line & !own->lacks_column & (lane % 8 * 8 < columns);
+  const uint x = has_window ? (own->x + POOL_PAD_X + 2 - POOL_WINDOW) / 2 : NOWHERE, y = (own->y + POOL_PAD_Y) / 2;
+#if !POOLS_BYTES
+  const float8 values = (float8)(unpack_halves(maxima.s0), unpack_halves(maxima.s1), unpack_halves(maxima.s2), unpack_halves(maxima.s3));
+#elif POOLS_SIGNED_BYTES
+  const char8 values = as_char16(maxima).s15379dbf;
+#else
+  const uchar8 values = as_uchar16(maxima).s15379dbf;
+#endif
+  OWN(store_pooled)(values, (first_column + column) / 8 + run, x, own->image, y, ARGUMENTS);
+}
+
+INLINE void OWN(finish_and_pool)(Pipeline* pipeline, const SUMS() * sums, uint first_column, OwnRows* own_rows,
+                                 OWN(Windows)* windows, PARAMETERS) {
+#pragma unroll
+  for (int column = 0; column < WIDTH; column += SLOT_COLUMNS) {
+    await_stage(&pipeline->results, LOADED);
+    const uint first_pair = (first_column + column) / 2;
+    if (column + SLOT_COLUMNS <= WIDTH) {
+      OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, first_pair, own_rows, ARGUMENTS);
+    } else if (WIDTH % SLOT_COLUMNS != 0) {
+      OWN(finish_block)(pipeline, sums + column / 2, WIDTH % SLOT_COLUMNS, first_pair, own_rows, ARGUMENTS);
+    }
+    sync_workers();
+#pragma unroll
+    for (int first = column; first < column + SLOT_COLUMNS; first += ROUND_COLUMNS) {
+      if (first < WIDTH) OWN(pool)(pipeline, windows, first, min(WIDTH - first, ROUND_COLUMNS), first_column, ARGUMENTS);
+    }
+    pass_results_on(pipeline);
+  }
+}
+
+INLINE void OWN(work)(WORK_PARAMETERS) {
+  DECLARE_POINTERS
+  const uint first_row = first_row_of_warp(false), lane = lane_number();
+  const Stages stages = stages_of(product_of(tile), first_row, 0);
+  const bool keeps_weights = uniform(product_of(tile)->keeps_weights);
+  const uint boxes = uniform(tile->results.boxes);
+  const PageRing first_weights = pipeline->weights;
+  const Place first = tile->results.first;
+  const float4 numbers = vload4(0, layer->numbers);
+  const uint columns = layer->columns;
+  OWN(Windows) windows = {.x = first.x + lane / 8 * 2,
+                          .y = first.y + first_row / 8,
+                          .width = layer->ends[0],
+                          .height = layer->ends[2],
+                          .image = first.image,
+                          .lacks_column = (POOL_WINDOW == 3) & (first.x != 0) & (lane < 8)};
+#pragma unroll
+  for (int round = 0; round < ROUNDS_OF(WIDTH); ++round) windows.carried[round] = POOL_FILL;
+
+  uint box = 0;
+  do {
+    if (keeps_weights) pipeline->weights = first_weights;
+    OwnRows own_rows = {.first_row = first_row, .columns = columns, .numbers = numbers};
+    SUMS() sums[LANE_SUMS];
+    CLEAR_SUMS(sums, LANE_SUMS);
+    OWN(sum)(pipeline, &stages, !keeps_weights || box + 1 == boxes, sums, own_rows.moments);
+    PIN_SUMS(sums, LANE_SUMS);
+#pragma unroll
+    for (int row = 0; row < 2; ++row) own_rows.pixels[row] = (uint4)(first.x + box * 8 + lane / 4, first.image, windows.y + row, 0);
+    OWN(finish_and_pool)(pipeline, sums, first.channel, &own_rows, &windows, ARGUMENTS);
+    if (CHECKS_HALVES) report_overflows(tile, layer, box, &own_rows, status);
+    windows.x += 8;
+    windows.lacks_column = false;
+  } while (++box < boxes);
+}
