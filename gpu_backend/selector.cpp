@@ -17,6 +17,7 @@
 #include "graph/analysis/four_bits.hpp"
 #include "graph/analysis/max_pooling.hpp"
 #include "graph/analysis/partners.hpp"
+#include "graph/analysis/pointwise.hpp"
 
 namespace infer {
 namespace {
@@ -161,8 +162,15 @@ bool Selector::holds_partners(const Graph& graph, ValueId product, int64_t dista
 
 bool Selector::joins_products(const Graph& graph, const Region& region) const {
   const auto is_apart = [&](ValueId product) { return needs_other_kernel(graph, product); };
-  return (region.products.size() == 2 || partner_distance(graph, region) || pooling_after_product(graph, region)) &&
-         std::ranges::none_of(region.products, is_apart) && !product_tiles({graph, region, device_, options_}).empty();
+  const bool is_joined = region.products.size() == 2 || partner_distance(graph, region) ||
+                         pooling_after_product(graph, region) ||
+                         (region.products.size() == 1 && source_parts(graph, region.products[0]));
+  return is_joined && std::ranges::none_of(region.products, is_apart) &&
+         !product_tiles({graph, region, device_, options_}).empty();
+}
+
+bool Selector::may_read_parts(const Graph& graph, ValueId product) const {
+  return !needs_other_kernel(graph, product) && product_tiles_read_parts(graph, product, device_);
 }
 
 bool Selector::sorts_updates(const Graph& graph, ValueId scatter) const {

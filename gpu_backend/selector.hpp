@@ -63,6 +63,7 @@ class Selector : public Target {
   int64_t moment_columns(const Graph& graph, const Region& region) const override;
   bool holds_partners(const Graph& graph, ValueId product, int64_t distance) const override;
   bool joins_products(const Graph& graph, const Region& region) const override;
+  bool may_read_parts(const Graph& graph, ValueId product) const override;
   bool sorts_updates(const Graph& graph, ValueId scatter) const override;
   bool is_tuned(const Graph& graph, const Region& region) const override;
   bool is_tuned_alone(const Graph& graph, ValueId product) const override;

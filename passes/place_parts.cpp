@@ -1,12 +1,14 @@
 // A kernel that only joins or shuffles tensors is not needed if their own kernels write them where they belong. Each
 // such part gets a place in the memory of the whole, which may in turn be part of another. A part that cannot have one,
-// such as an input, is copied to its place.
+// such as an input, is copied to its place. Where a convolution alone reads the whole, it may instead take the parts
+// from where they are.
 
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "graph/analysis/inverse_view.hpp"
+#include "graph/analysis/pointwise.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
@@ -27,11 +29,15 @@ std::optional<int> inner_axis(const Node& node) {
 
 class Placer {
  public:
-  Placer(Graph& graph, const Target& target) : graph_(graph), target_(target), uses_(graph) {}
+  Placer(Graph& graph, const Target& target)
+      : graph_(graph), target_(target), uses_(graph), readers_(readers_among(regions_of(graph))) {}
 
   Graph run() {
     // Backwards, so that the place of each whole is known.
-    for (ValueId value = graph_.size(); value-- > 0;) try_to_assemble(value);
+    for (ValueId value = graph_.size(); value-- > 0;) {
+      try_to_read_in_parts(value);
+      try_to_assemble(value);
+    }
     return rewrite(graph_, [&](Value copy, ValueId original) {
       for (auto [entry, end] = copies_.equal_range(original); entry != end; ++entry) {
         const auto& [operand, storage] = entry->second;
@@ -52,6 +58,21 @@ class Placer {
 
   bool only_moves(ValueId value) const {
     return graph_[value].is<Concat>() || graph_[value].is<Reorder>() || inverse_of(graph_, value);
+  }
+
+  /// A part that is a view would be copied.
+  void try_to_read_in_parts(ValueId whole) {
+    Node& node = graph_[whole];
+    const auto is_view = [&](ValueId part) { return !graph_[part].is_stored && graph_[part].is<View>(); };
+    if (!node.is<Concat>() || !node.is_stored || node.is_constant || node.storage.place || !uses_.is_single(whole) ||
+        std::ranges::none_of(node.inputs, is_view) || readers_[whole].size() != 1) {
+      return;
+    }
+    const ValueId reader = uses_.readers(whole).front();
+    const ValueId root = *readers_[whole].begin();
+    if (!graph_[reader].is<Conv>() || target_.is_tuned(graph_, region_of(graph_, root))) return;
+    node.is_stored = false;
+    node.is_stored = !source_parts(graph_, reader) || !target_.joins_products(graph_, region_of(graph_, root));
   }
 
   void try_to_assemble(ValueId whole) {
@@ -143,6 +164,7 @@ class Placer {
   Graph& graph_;
   const Target& target_;
   Uses uses_;
+  RegionReaders readers_;
   std::multimap<ValueId, std::pair<size_t, Storage>> copies_;  ///< By the node that reads them.
 };
 

@@ -7,6 +7,7 @@
 
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/quantization.hpp"
+#include "graph/builder/views.hpp"
 #include "passes/passes.hpp"
 #include "passes/quantization/layer.hpp"
 #include "passes/quantization/plan.hpp"
@@ -36,8 +37,9 @@ class Quantizer {
   Quantizer(const Graph& graph, const PassOptions& options)
       : graph_(graph), plan_(plan_quantization(graph, options)), builder_(Graph{.origins = graph.origins}) {}
 
-  /// Returns each switch's layer.
+  /// Returns each switch's layer. Layers that would be merged then stay apart.
   std::vector<ValueId> add_switches() {
+    plan_.merged.clear();
     std::vector<ValueId> layers;
     for (const auto& [layer, means] : plan_.layers) {
       switches_.emplace(layer, builder_.add(Input{}, {}, Bool, {}));
@@ -55,6 +57,8 @@ class Quantizer {
       }
       builder_.set_origins(node.origins);
       floats_.push_back(builder_.append(std::move(node)));
+      copies_.push_back(floats_.back());
+      if (plan_.merged.contains(original)) floats_.back() = named_like(original, merged_layers(original));
       if (plan_.layers.contains(original)) floats_.back() = named_like(original, layer(original));
       if (plan_.codings.contains(original)) code(original);
     }
@@ -73,6 +77,29 @@ class Quantizer {
     return switches_.empty() ? quantized : where(switches_.at(original), quantized, floats_[original]);
   }
 
+  /// The second operand's bytes count as if they had the first one's scale, and factors that make up for it.
+  Value merged_layers(ValueId sum) {
+    const Branches& branches = plan_.merged.at(sum);
+    const double scale = plan_.codings.at(graph_[branches[0].product].inputs[0]).scale;
+    std::vector<Value> parts;
+    std::vector<double> factors;
+    std::vector<double> means;
+    for (const Branch& one : branches) {
+      const ValueId operand = graph_[one.product].inputs[0];
+      const Coding& coding = plan_.codings.at(operand);
+      const std::vector<double>& own_means = plan_.layers.at(one.product);
+      parts.push_back(pixels_for(copies_[one.product], bytes_.at(operand)));
+      for (int64_t channel = 0; channel < graph_[operand].shape[1]; ++channel) {
+        factors.push_back((coding.factors.empty() ? 1 : coding.factors[channel]) * scale / coding.scale);
+        means.push_back(own_means.empty() ? 0 : own_means[channel]);
+      }
+    }
+    return merged_sum(copies_[sum], branches, copies_, [&](Value layer) {
+      const Value operand = dequantize(concat(parts, 1), builder_.scalar(F32, scale), std::nullopt);
+      return quantized_layer(layer, operand, factors, means);
+    });
+  }
+
   void code(ValueId original) {
     const Coding& coding = plan_.codings.at(original);
     const Value given = floats_[original];
@@ -85,6 +112,7 @@ class Quantizer {
     const Value scale = builder_.scalar(F32, coding.scale);
     const Value zero_point = builder_.scalar(coding.type, coding.zero_point);
     const Value bytes = quantize(value, scale, zero_point, coding.type);
+    bytes_.emplace(original, bytes);
 
     // The rest is done by the kernels that read the bytes, not by the node that made them.
     builder_.set_origins({});
@@ -108,7 +136,9 @@ class Quantizer {
   QuantizationPlan plan_;
   Builder builder_;
   // By their places in the old graph.
-  std::vector<Value> floats_;
+  std::vector<Value> copies_;
+  std::vector<Value> floats_;  ///< The same, but with layers quantized.
+  std::map<ValueId, Value> bytes_;
   std::map<ValueId, Value> dequantized_;  ///< For layers, so with any factors.
   std::map<ValueId, Value> readings_;     ///< For other readers.
   std::map<ValueId, Value> switches_;

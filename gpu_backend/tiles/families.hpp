@@ -36,6 +36,8 @@ std::optional<Target::Preference> product_tile_preference(const Graph& graph, Va
 std::string_view product_tile_objection(const Graph& graph, ValueId product, const DeviceInfo& device);
 /// As Target::sums_rows.
 bool product_tiles_sum_rows(const Graph& graph, ValueId product, const DeviceInfo& device);
+/// As Target::may_read_parts.
+bool product_tiles_read_parts(const Graph& graph, ValueId product, const DeviceInfo& device);
 /// As Target::holds_partners.
 bool product_tiles_hold_partners(const Graph& graph, ValueId product, int64_t distance, const DeviceInfo& device);
 /// As Target::moment_columns, for a product that does, in the configuration of that name.

@@ -22,4 +22,12 @@ bool skips_pixels(const Graph& graph, const Node& convolution) {
   return !std::equal(input.begin() + 2, input.end(), convolution.shape.begin() + 2, surely_equal);
 }
 
+std::optional<std::array<ValueId, 2>> source_parts(const Graph& graph, ValueId product) {
+  const Node& node = graph[product];
+  const Node& whole = graph[node.inputs[0]];
+  const bool has_parts = node.is<Conv>() && !whole.is_stored && whole.is<Concat>() && whole.as<Concat>()->axis == 1 &&
+                         whole.inputs.size() == 2 && has_pointwise_window(graph, node);
+  return has_parts ? std::optional(std::array{whole.inputs[0], whole.inputs[1]}) : std::nullopt;
+}
+
 }  // namespace infer

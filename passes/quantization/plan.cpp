@@ -9,6 +9,7 @@
 #include <span>
 
 #include "graph/error.hpp"
+#include "passes/magnitudes.hpp"
 #include "passes/quantization/sources.hpp"
 
 namespace infer {
@@ -54,6 +55,9 @@ class Planner {
     for (ValueId value = 0; value < graph_.size(); ++value) {
       if (is_float_layer(graph_, graph_[value]) && !plan_.reads_floats[value]) add_layer(value);
     }
+    if (std::ranges::count(options_.disabled, "merge-shortcuts") == 0) {
+      for (ValueId value = 0; value < graph_.size(); ++value) try_to_merge(value);
+    }
     add_results();
     require_ranges();
     for (auto& [value, layers] : wanted_) plan_.codings.emplace(value, coding_of(value, std::move(layers)));
@@ -80,6 +84,21 @@ class Planner {
     for (const TensorRange::Channel& channel : channels_of(layer)) means.push_back(channel.mean);
   }
 
+  void try_to_merge(ValueId sum) {
+    const auto is_plain_layer = [&](const Branch& one) {
+      return plan_.layers.contains(one.product) && never_negative_[graph_[one.product].inputs[0]];
+    };
+    const auto reads_floats = [&](ValueId value) { return plan_.reads_floats[value]; };
+    const std::optional<Branches> branches = branches_of(graph_, uses_, sum);
+    if (!branches || !std::ranges::all_of(*branches, is_plain_layer) || reads_floats(sum) ||
+        std::ranges::any_of(graph_[sum].inputs, reads_floats)) {
+      return;
+    }
+    const auto magnitude = [&](const Branch& one) { return intervals_.at(graph_[one.product].inputs[0]).magnitude(); };
+    if (is_moderate_magnitude(magnitude(branches->front()) / magnitude(branches->back())))
+      plan_.merged.emplace(sum, *branches);
+  }
+
   /// Adds the results that no layer reads, but that a kernel stores for another: a shortcut, and what is averaged.
   void add_results() {
     const std::vector<int> depths = product_depths(graph_);
@@ -96,7 +115,8 @@ class Planner {
       if (node.is_product()) epilogue_of[value] = value;
       if (!branches.empty()) epilogue_of[value] = epilogue_of[std::ranges::max(branches, {}, rank)];
       for (const ValueId branch : branches) {
-        if (epilogue_of[branch] != epilogue_of[value] && is_only_for(branch, value)) add_result(branch);
+        if (epilogue_of[branch] != epilogue_of[value] && is_only_for(branch, value) && !plan_.merged.contains(value))
+          add_result(branch);
       }
       if (epilogue_of[value] && graph_[*epilogue_of[value]].is<Conv>() && is_only_averaged(value)) add_result(value);
     }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "passes/pipeline.hpp"
+#include "passes/shortcuts.hpp"
 
 // Which values of a float graph become bytes, and how. A layer is a Conv or a MatMul with constant weights.
 
@@ -25,6 +26,9 @@ struct QuantizationPlan {
   std::map<ValueId, Coding> codings;
   /// The layers that multiply bytes, each with the means of its operand's channels, if those are known.
   std::map<ValueId, std::vector<double>> layers;
+  /// The sums whose two layers become one. Both operands are then unsigned bytes without a zero point. That changes the
+  /// roundings, so it is done at any size and on any device.
+  std::map<ValueId, Branches> merged;
   /// The nodes that read values as they were before any quantization: those kept in float, and views on the way there.
   std::vector<bool> reads_floats;
 };

@@ -31,6 +31,7 @@ class HopperTiles : public testing::Test {
                  evaluate(graph, random_.inputs()), Precision::F16);
     std::vector<ProductPlan> plans;
     for (const Step& step : generate_steps(ready, selector).each_inference) {
+      if (step.region.products.empty()) continue;
       const auto* plan = std::get_if<std::shared_ptr<const ProductPlan>>(&std::get<TileLayer>(step.kernel).plan);
       if (plan != nullptr) plans.push_back(**plan);
     }
@@ -120,6 +121,28 @@ TEST_F(HopperTiles, RehearseWithoutAFaultFromIndicesThatAreNotYetWritten) {
   const ProductPlan plan = plans_of(random().finish({dense(random(), x, 64) + rows}), {test_device().info(), {}}).at(0);
   EXPECT_FALSE(plan.epilogue.accesses.empty());
   EXPECT_TRUE(cut_tiles(plan, {}).rehearsal);
+}
+
+TEST_F(HopperTiles, ReadAStridedShortcutWhereItLies) {
+  DeviceInfo device = test_device().info();
+  device.compute_units = 2;
+  Value x = maximum(same_conv(random(), random().input({3, 24, 27, 33}), 104, 1), 0);
+  // The first one's second part ends within a chunk.
+  for (const auto& [inner, outer] : {std::pair(128, 192), {64, 384}}) {
+    const Value branch = maximum(same_conv(random(), x, inner, 1, 2), 0);
+    x = maximum(same_conv(random(), branch, outer, 1) + same_conv(random(), x, outer, 1, 2), 0);
+  }
+  const std::vector<ProductPlan> plans = plans_of(random().finish({same_conv(random(), x, 8, 1)}), {device, {}});
+  ASSERT_EQ(plans.size(), 6);
+  EXPECT_TRUE(plans[2].product.second_source() && plans[4].product.second_source());
+}
+
+TEST_F(HopperTiles, SpanManyImagesOfALargeBatch) {
+  DeviceInfo device = test_device().info();
+  device.compute_units = 2;
+  const Value x = maximum(same_conv(random(), random().input({144, 24, 13, 13}), 8, 3, 2), 0);
+  const std::vector<ProductPlan> plans = plans_of(random().finish({same_conv(random(), x, 8, 1)}), {device, {}});
+  EXPECT_GT(plans.at(0).tiling.box[kImage], kMostImages);
 }
 
 }  // namespace

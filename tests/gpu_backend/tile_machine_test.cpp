@@ -245,6 +245,13 @@ TEST(TileMachine, ShortcutsAreMergedUnlessTuned) {
   EXPECT_EQ(products(tuning), 8);
 }
 
+TEST(TileMachine, OnlyHopperReadsAStridedShortcutWithoutACopy) {
+  const Graph graph = network_named("StridedShortcut", 60);
+  // The input's reorder and four products.
+  EXPECT_EQ(compiled_for({nvidia(90), {}}, graph, Precision::F16).steps.size(), 5);
+  EXPECT_EQ(compiled_for({nvidia(86), {}}, graph, Precision::F16).steps.size(), 6);
+}
+
 TEST(TileMachine, OneWaveOfCausalAttentionReadsNoMaskAndEndsTogether) {
   for (const int capability : {86, 90}) {
     for (const auto& [name, is_causal] : {std::pair("CausalHeads", true), {"ShortHeads", false}}) {

@@ -84,6 +84,15 @@ Graph bottlenecks(RandomGraph& random, int64_t scale) {
   return random.finish({padded_conv(random, x, 3, 1)});
 }
 
+/// At scale, its shortcut is merged, and Hopper reads that one's pixels without a copy.
+Graph strided_shortcut(RandomGraph& random, int64_t scale) {
+  const Conv strided{.strides = {2, 2}};
+  const Value x = padded_conv(random, random.input({2, 24, 6 * scale + 1, 5 * scale}), 128, 1);
+  const Value inner = maximum(biased_conv(random, x, {64, 128, 1, 1}, strided, {0, 0}), 0);
+  const Value sum = padded_conv(random, inner, 256, 1) + biased_conv(random, x, {256, 128, 1, 1}, strided, {0, 0});
+  return random.finish({padded_conv(random, maximum(sum, 0), 3, 1)});
+}
+
 /// With more tiles than multiprocessors, both of its pointwise layers are the tails of the layers before them.
 Graph tails(RandomGraph& random, int64_t scale) {
   const Value x = padded_conv(random, random.input({2, 24, 9 * scale, 5 * scale + 4}), 128, 1);
@@ -356,6 +365,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"Volumes", volumes, 1},
       {"Residual", residual, 1, true},
       {"Bottlenecks", bottlenecks, 1},
+      {"StridedShortcut", strided_shortcut, 1},
       {"Tails", tails, 1, true},
       {"OddGroups", odd_groups, 1},
       {"Depthwise", depthwise, 2, true},

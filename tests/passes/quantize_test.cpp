@@ -118,8 +118,7 @@ class Quantize : public testing::Test {
 
 TEST_F(Quantize, EveryStoredActivationOfAResNetOnce) {
   residual_network();
-  EXPECT_THAT(codings(quantized()),
-              ElementsAre("i8 x", "u8 pool", "i8 shortcut", "u8 inner", "u8 block", "u8 last", "u8 mean"));
+  EXPECT_THAT(codings(quantized()), ElementsAre("i8 x", "u8 pool", "u8 inner", "u8 block", "u8 last", "u8 mean"));
   EXPECT_LT(error(), 0.05);
 
   const Graph graph = quantized();
@@ -129,6 +128,38 @@ TEST_F(Quantize, EveryStoredActivationOfAResNetOnce) {
   for (const Node& node : fold_dequantization(graph).nodes) {
     EXPECT_TRUE(!node.is_product() || node.type == DataType::I32) << node.name;
   }
+}
+
+TEST_F(Quantize, AShortcutIsStoredAsBytesUnlessItIsMerged) {
+  residual_network();
+  PassOptions apart = options();
+  apart.disabled = {"merge-shortcuts"};
+  const Graph graph = quantize(builder_.graph(), apart);
+  EXPECT_THAT(codings(graph), testing::Contains("i8 shortcut"));
+  EXPECT_EQ(std::ranges::count_if(graph.nodes, &Node::is_product), 6);
+  EXPECT_EQ(std::ranges::count_if(quantized().nodes, &Node::is_product), 5);
+  EXPECT_EQ(std::ranges::count_if(quantized("wide").nodes, &Node::is_product), 6);
+}
+
+TEST_F(Quantize, MergedLayersKeepTheirOperandsScalesFactorsAndMeans) {
+  const Value x = named("positive", maximum(input({1, 3, 24, 24}), 0), 1);
+  const Tensor gains = Tensor::of_floats({2, 3, 1, 1}, {40, 0, 0, 0, 2, 0});
+  const Value inner = named("inner", maximum(conv(x, builder_.constant(gains), {.strides = {2, 2}}), 0), 40);
+  const Value shortcut = conv(x, weights({4, 3, 1, 1}), {.strides = {2, 2}}) + weights({4, 1, 1});
+  builder_.output("y", conv(inner, builder_.constant(random({4, 2, 1, 1})) / 40, {}) + shortcut);
+  EXPECT_EQ(std::ranges::count_if(quantized().nodes, &Node::is_product), 2);
+  EXPECT_LT(error(), 0.01);
+  ranges_["inner"].channels = {{{0, 40}, 10}, {{0, 2}, 0.5}};
+  EXPECT_LT(error(), 0.01);
+  ranges_["inner"].kept = {0, 1e-4};
+  EXPECT_EQ(std::ranges::count_if(quantized().nodes, &Node::is_product), 3);
+}
+
+TEST_F(Quantize, ALayerThatReadsNegativeValuesIsNotMerged) {
+  const Value x = input({1, 4, 2, 2});
+  builder_.output("y", pointwise("first", x) + pointwise("second", named("positive", maximum(x, 0), 1)));
+  EXPECT_EQ(std::ranges::count_if(quantized().nodes, &Node::is_product), 2);
+  EXPECT_LT(error(), 0.05);
 }
 
 TEST_F(Quantize, KeptNodesReadFloats) {
@@ -221,11 +252,12 @@ TEST_F(Quantize, SwitchesSpanFromFloatToQuantized) {
   residual_network();
   const SwitchedGraph switched = quantize_with_switches(builder_.graph(), options());
   ASSERT_EQ(switched.layers.size(), 6);
+  // Keeping the sum in floats leaves its two layers apart, as switches do.
   for (const int64_t is_on : {0, 1}) {
     std::vector<Tensor> inputs = inputs_;
     inputs.resize(1 + switched.layers.size(), Tensor::scalar(DataType::Bool, is_on));
     EXPECT_THAT(evaluate(switched.graph, inputs)[0].doubles(),
-                Pointwise(DoubleNear(1e-5), results(is_on == 1 ? quantized() : builder_.graph())));
+                Pointwise(DoubleNear(1e-5), results(is_on == 1 ? quantized("sum") : builder_.graph())));
   }
 }
 

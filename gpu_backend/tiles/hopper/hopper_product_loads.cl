@@ -36,10 +36,19 @@ INLINE void product_load_sources(Leader* leader, Pipeline* pipeline, __local con
         load_box(entry.data, layer->maps + SOURCE_MAP, place, entry.full);
         next_tap(product_of(tile), &tap, &place);
       } while ((entry.data += own.box_bytes) < end);
-    } else {
+    } else if (own.second_channel == 0) {
 #pragma unroll 1
       do {
         load_box(entry.data, layer->maps + SOURCE_MAP, place, entry.full);
+        place.channel += own.chunk_channels;
+      } while ((entry.data += own.box_bytes) < end);
+    } else {
+#pragma unroll 1
+      do {
+        const bool is_second = place.channel >= own.second_channel;
+        Place in_part = place;
+        in_part.channel -= is_second ? own.second_channel : 0;
+        load_box(entry.data, layer->maps + (is_second ? RIGHT_MAP : SOURCE_MAP), in_part, entry.full);
         place.channel += own.chunk_channels;
       } while ((entry.data += own.box_bytes) < end);
     }

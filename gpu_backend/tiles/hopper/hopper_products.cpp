@@ -124,6 +124,7 @@ Architecture::Products hopper_products() {
           .sums_rows = true,
           .takes_twins = true,
           .holds_partners = true,
+          .reads_parts = true,
           .pools = true};
 }
 

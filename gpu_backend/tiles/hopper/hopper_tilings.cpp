@@ -216,10 +216,9 @@ double least_cycles(const std::vector<Tiling>& tilings) {
 /// Those of a product and its pooling as two layers.
 double cycles_apart(const PixelProduct& product, ProductSizes sizes, int64_t groups) {
   constexpr int64_t kCyclesPerLayer = 4000;
-  constexpr int64_t kBytesPerCycle = 16;
+  constexpr int64_t kElementsPerCycle = 7;
   sizes.pooling = {};
-  const int64_t bytes = element_count(product.extents()).typical() * (product.stages_bytes() ? 1 : 2);
-  const int64_t pooling = kCyclesPerLayer + bytes / groups / kBytesPerCycle;
+  const int64_t pooling = kCyclesPerLayer + element_count(product.extents()).typical() / groups / kElementsPerCycle;
   return least_cycles(tilings_at(product, sizes, groups, true, false)) + static_cast<double>(pooling);
 }
 

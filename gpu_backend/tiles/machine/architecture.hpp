@@ -55,6 +55,7 @@ struct Architecture {
     bool sums_rows = false;       ///< Its workers can give the epilogue its `moments`.
     bool takes_twins = false;     ///< They can give it `twins`.
     bool holds_partners = false;  ///< Of a region with a `partner_distance`.
+    bool reads_parts = false;     ///< It can load a `second_source`.
     bool pools = false;           ///< Its `tilings` heed a pooling, and are none unless they beat a layer for that.
   } products;
 

@@ -5,6 +5,7 @@
 
 #include "gpu_backend/configuration.hpp"
 #include "graph/analysis/contraction.hpp"
+#include "graph/analysis/pointwise.hpp"
 #include "graph/analysis/product_pairs.hpp"
 
 namespace infer {
@@ -122,9 +123,7 @@ PixelProduct::PixelProduct(const Graph& graph, ValueId product, bool is_flat)
   }
 }
 
-bool PixelProduct::box_operands(const Graph& graph) {
-  const ValueId left = graph[product_].inputs[0];
-  const ValueId right = graph[product_].inputs[1];
+std::optional<BoxedTensor> PixelProduct::boxed_source(const Graph& graph, ValueId left) const {
   // A MatMul's left operand may broadcast.
   Extents shape = is_conv_ ? graph[left].shape : shape_;
   shape.back() = graph[left].shape.back();
@@ -134,12 +133,25 @@ bool PixelProduct::box_operands(const Graph& graph) {
     return slide.taps == 1 && slide.stride == 1 && surely_equal(pads_.at(axis), 0);
   };
   const bool keeps_pixels = std::ranges::all_of(pixel_axes(3), is_pointwise) && surely_equal(extents[kX], extents_[kX]);
-  if (is_flat_ && !keeps_pixels) return false;
-  const auto source = box_up(graph, left, type_, extents, [&](const Coordinates& place) {
+  if (is_flat_ && !keeps_pixels) return std::nullopt;
+  return box_up(graph, left, type_, extents, [&](const Coordinates& place) {
     return broadcast_position(position_in(shape, extents, place), graph[left].shape);
   });
+}
+
+bool PixelProduct::box_operands(const Graph& graph) {
+  const ValueId right = graph[product_].inputs[1];
+  const auto parts = source_parts(graph, product_);
+  const std::optional<BoxedTensor> source = boxed_source(graph, parts ? parts->front() : graph[product_].inputs[0]);
   if (!source) return false;
   source_ = *source;
+  if (parts) {
+    // A tile's record has no room for a second origin, and 16 bits for the channels.
+    const Extent channels = source_.extents[kChannel];
+    second_source_ = boxed_source(graph, parts->back());
+    return second_source_ && batch_axes_ == 0 && surely_at_most(channels, UINT16_MAX) &&
+           surely_multiple(channels * size_of(type_), fixed_.slices * kSliceBytes);
+  }
   if (packs_weights(graph, product_)) return true;
 
   for (const int form : {records::RIGHT_BY_COLUMN, records::RIGHT_BY_STEP}) {

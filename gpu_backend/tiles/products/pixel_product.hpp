@@ -77,6 +77,8 @@ class PixelProduct {
   /// The left operand's `factor_type`.
   DataType type() const { return type_; }
   const BoxedTensor& source() const { return source_; }
+  /// With `source_parts`, it has the channels after those of the `source`.
+  const std::optional<BoxedTensor>& second_source() const { return second_source_; }
   const std::optional<BoxedTensor>& right() const { return right_; }
   /// Nothing, if the workers must store it.
   const std::optional<BoxedTensor>& result() const { return result_; }
@@ -108,11 +110,12 @@ class PixelProduct {
 
  private:
   friend class Members;
-  static constexpr size_t kMembers = 15;
+  static constexpr size_t kMembers = 16;
 
   PixelProduct() = default;
   PixelProduct(const Graph& graph, ValueId product, bool is_flat);
 
+  std::optional<BoxedTensor> boxed_source(const Graph& graph, ValueId left) const;
   bool box_operands(const Graph& graph);
   void box_result(const Graph& graph, ValueId root);
   bool take_pooling(const Graph& graph, const MaxPooling& pooling);
@@ -132,6 +135,7 @@ class PixelProduct {
   Extents extents_;
   Extents pooled_extents_;
   BoxedTensor source_;
+  std::optional<BoxedTensor> second_source_;
   std::optional<BoxedTensor> right_;
   std::optional<BoxedTensor> result_;
 };

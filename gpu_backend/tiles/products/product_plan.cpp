@@ -52,6 +52,7 @@ class ProductCutter {
         tiling_(tiling_for(plan, sizes_, set_)),
         panel_columns_(panel_columns(sizes_, tiling_, plan.groups)),
         source_(product_.source(), values),
+        second_source_(sized(product_.second_source(), values)),
         right_(sized(product_.right(), values)),
         result_(sized(last_.result(), values)),
         other_(sized(plan.epilogue.other, values)),
@@ -81,6 +82,7 @@ class ProductCutter {
     own_.loads_deep = own_.loads_down = own_.loads_across = 1;
     own_.chunks = own_.loads_in_entry;
     own_.source.origin = kOriginOfZeros;
+    own_.second_channel = 0;
     own_.prefetches_weights = 0;
     set_own(tile_, own_);
     tile_.results.first.x = static_cast<int32_t>(std::max(sizes_.extents[kX], coverage(sizes_, kX).range.high + 1));
@@ -117,6 +119,7 @@ class ProductCutter {
     std::ranges::transform(sizes_.slides, steps.begin(), &Sliding::stride);
     if (tiling_.has_halo) steps[kX] = steps[kY] = 1;
     source_.map(set_, records::SOURCE_MAP, source_box(sizes_, tiling_), tiling_.row_bytes(), steps);
+    if (second_source_) second_source_->map(set_, records::RIGHT_MAP, tiling_.box, kRowBytes, steps);
     const int64_t right_rows = sizes_.right_form == records::RIGHT_BY_COLUMN ? tiling_.width : kBlockColumns;
     if (right_) right_->map(set_, records::RIGHT_MAP, {1, right_rows, 1, 1});
     if (result_) result_->map(set_, records::RESULT_MAP, tiling_.box, slot_row_bytes());
@@ -147,6 +150,7 @@ class ProductCutter {
     const Sliding& down = sizes_.slides[kY];
     own_.chunks = sizes_.chunks;
     own_.chunk_channels = sizes_.slices * kSliceBytes / size_of(product_.type());
+    if (second_source_) own_.second_channel = static_cast<int64_t>(product_.source().extents[kChannel]);
     own_.stages = sizes_.steps() / tiling_.stage_steps();
     own_.stage_bytes = tiling_.stage_steps() * tiling_.step_bytes;
     // A tile that has all the columns finds its steps side by side.
@@ -220,6 +224,7 @@ class ProductCutter {
     set_.tiles.push_back(tile_);
 
     source_.touch(set_, source, batch);
+    if (second_source_) second_source_->touch(set_, source, batch);
     if (right_) {
       const bool is_by_column = sizes_.right_form == records::RIGHT_BY_COLUMN;
       right_->touch(set_, is_by_column ? Box{source[kChannel], box[kChannel]} : Box{box[kChannel], source[kChannel]},
@@ -255,6 +260,7 @@ class ProductCutter {
   Tiling tiling_;
   int64_t panel_columns_;
   SizedTensor source_;
+  std::optional<SizedTensor> second_source_;
   std::optional<SizedTensor> right_;
   std::optional<SizedTensor> result_;
   std::optional<SizedTensor> other_;

@@ -6,7 +6,8 @@ typedef struct {
   uint stages;     // Of one box.
   uint row_bytes;  // In a source entry, from one row of steps to the next.
   int right_origin;  // Of a right operand that comes in boxes, or of the tile's first weights from its share of them.
-  uint stage_bytes;
+  ushort stage_bytes;
+  ushort second_channel;  // Unless it is 0, the channels from this one on come from RIGHT_MAP.
   ushort source_bytes;  // Of one load.
   ushort box_bytes;     // The room that it takes.
   ushort rows;          // The pixels of one box of its result.

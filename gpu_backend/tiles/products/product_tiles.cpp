@@ -5,6 +5,7 @@
 #include "gpu_backend/tiles/families.hpp"
 #include "gpu_backend/tiles/products/product_layer.hpp"
 #include "graph/analysis/partners.hpp"
+#include "graph/analysis/pointwise.hpp"
 #include "graph/analysis/product_pairs.hpp"
 
 namespace infer {
@@ -33,6 +34,7 @@ bool accepts(const Problem& problem) {
   const auto is_fit = [&](ValueId one) { return product_tile_objection(problem.graph, one, problem.device).empty(); };
   if (!may_be_tiles(problem) || !std::ranges::all_of(region.products, is_fit)) return false;
   const Architecture::Products& products = architecture_of(device).products;
+  if (!region.products.empty() && source_parts(graph, region.products[0]) && !products.reads_parts) return false;
   if (has_tail_product(graph, region)) return products.add_tail != nullptr;
   if (pooling_after_product(graph, region)) return products.pools;
   // The decoder's tiles can stand in only for a single product, so twins with a few rows stay apart.
@@ -87,6 +89,12 @@ std::string_view product_tile_objection(const Graph& graph, ValueId product, con
 
 bool product_tiles_sum_rows(const Graph& graph, ValueId product, const DeviceInfo& device) {
   return architecture_of(device).products.sums_rows && is_linear_layer(graph, product, device);
+}
+
+bool product_tiles_read_parts(const Graph& graph, ValueId product, const DeviceInfo& device) {
+  const Node& node = graph[product];
+  return architecture_of(device).products.reads_parts && node.rank() <= 4 &&
+         surely_multiple(graph[node.inputs[0]].shape[1], kBlockColumns);
 }
 
 bool product_tiles_hold_partners(const Graph& graph, ValueId product, int64_t distance, const DeviceInfo& device) {

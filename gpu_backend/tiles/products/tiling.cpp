@@ -98,9 +98,12 @@ std::optional<Tiling> with_best_box(const ProductSizes& sizes, Tiling tiling) {
   std::optional<Tiling> best;
   std::invoke_result_t<decltype(rank), Tiling> least;
   tiling.boxes = 1;
+  // A layer is still cut into so many slices of a large batch. Small images then fill their boxes.
+  constexpr int64_t kFewestSlices = 8;
+  const int64_t most_images = std::max(std::min(extents[kImage], kMostImages), extents[kImage] / kFewestSlices);
   const int64_t step = tiling.has_halo ? 8 : 1;
   for (int64_t x = step; x <= std::min(round_up(extents[kX], step), tiling.most_rows); x += step) {
-    for (int64_t images = 1; images <= std::min({extents[kImage], kMostImages, tiling.most_rows / x}); ++images) {
+    for (int64_t images = 1; images <= std::min(most_images, tiling.most_rows / x); ++images) {
       const int64_t tallest = tiling.most_rows / x / images;
       tiling.box = {tiling.width, x, images, ceil_div(extents[kY], ceil_div(extents[kY], tallest))};
       const auto own = rank(tiling);

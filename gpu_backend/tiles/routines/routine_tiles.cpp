@@ -62,6 +62,12 @@ RowSharing busy_sharing(const Problem& problem, const Routine& widest) {
       sharing.lanes /= 2;
     }
   };
+  if (!stores_rows(graph, region) && region.reductions.size() == 1 && !region.inputs.empty()) {
+    // A pooling only holds what it loads, as that is stored.
+    const auto bytes = [&](ValueId input) { return problem.graph[input].stored_bytes().typical(); };
+    const DataType type = graph[std::ranges::max(region.inputs, {}, bytes)].storage.type;
+    sharing.held_elements = architecture_of(device).scratch.registers * 4 / size_of(type);
+  }
   halve_lanes();
   if (stores_rows(graph, region)) {
     // All the registers make for long code, which pays where they leave a single round.
