@@ -160,13 +160,18 @@ bool Selector::holds_partners(const Graph& graph, ValueId product, int64_t dista
   return !needs_other_kernel(graph, product) && product_tiles_hold_partners(graph, product, distance, device_);
 }
 
-bool Selector::joins_products(const Graph& graph, const Region& region) const {
+bool Selector::has_product_tiles(const Graph& graph, const Region& region) const {
   const auto is_apart = [&](ValueId product) { return needs_other_kernel(graph, product); };
-  const bool is_joined = region.products.size() == 2 || partner_distance(graph, region) ||
-                         pooling_after_product(graph, region) ||
-                         (region.products.size() == 1 && source_parts(graph, region.products[0]));
-  return is_joined && std::ranges::none_of(region.products, is_apart) &&
-         !product_tiles({graph, region, device_, options_}).empty();
+  return std::ranges::none_of(region.products, is_apart) && !product_tiles({graph, region, device_, options_}).empty();
+}
+
+bool Selector::joins_products(const Graph& graph, const Region& region) const {
+  return (region.products.size() == 2 || partner_distance(graph, region) || pooling_after_product(graph, region)) &&
+         has_product_tiles(graph, region);
+}
+
+bool Selector::reads_parts(const Graph& graph, const Region& region) const {
+  return region.products.size() == 1 && source_parts(graph, region.products[0]) && has_product_tiles(graph, region);
 }
 
 bool Selector::may_read_parts(const Graph& graph, ValueId product) const {

@@ -63,6 +63,7 @@ class Selector : public Target {
   int64_t moment_columns(const Graph& graph, const Region& region) const override;
   bool holds_partners(const Graph& graph, ValueId product, int64_t distance) const override;
   bool joins_products(const Graph& graph, const Region& region) const override;
+  bool reads_parts(const Graph& graph, const Region& region) const override;
   bool may_read_parts(const Graph& graph, ValueId product) const override;
   bool sorts_updates(const Graph& graph, ValueId scatter) const override;
   bool is_tuned(const Graph& graph, const Region& region) const override;
@@ -93,6 +94,7 @@ class Selector : public Target {
  private:
   bool has_attention_tiles() const;
   bool has_norm_tiles() const;
+  bool has_product_tiles(const Graph& graph, const Region& region) const;
   /// Whether the device, the options or a product's few rows or packed weights rule out the tensor cores' tiles.
   bool needs_other_kernel(const Graph& graph, ValueId product) const;
 

@@ -8,7 +8,6 @@
 #include <set>
 
 #include "graph/analysis/inverse_view.hpp"
-#include "graph/analysis/pointwise.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
 
@@ -68,11 +67,14 @@ class Placer {
         std::ranges::none_of(node.inputs, is_view) || readers_[whole].size() != 1) {
       return;
     }
-    const ValueId reader = uses_.readers(whole).front();
     const ValueId root = *readers_[whole].begin();
-    if (!graph_[reader].is<Conv>() || target_.is_tuned(graph_, region_of(graph_, root))) return;
+    const Region reader = region_of(graph_, root);
+    if (reader.products != uses_.readers(whole) || graph_[reader.products[0]].inputs[0] != whole ||
+        target_.is_tuned(graph_, reader)) {
+      return;
+    }
     node.is_stored = false;
-    node.is_stored = !source_parts(graph_, reader) || !target_.joins_products(graph_, region_of(graph_, root));
+    node.is_stored = !target_.reads_parts(graph_, region_of(graph_, root));
   }
 
   void try_to_assemble(ValueId whole) {

@@ -247,9 +247,25 @@ TEST(TileMachine, ShortcutsAreMergedUnlessTuned) {
 
 TEST(TileMachine, OnlyHopperReadsAStridedShortcutWithoutACopy) {
   const Graph graph = network_named("StridedShortcut", 60);
-  // The input's reorder and four products.
-  EXPECT_EQ(compiled_for({nvidia(90), {}}, graph, Precision::F16).steps.size(), 5);
-  EXPECT_EQ(compiled_for({nvidia(86), {}}, graph, Precision::F16).steps.size(), 6);
+  // The input's reorder, four products and the two layers of a large pooling.
+  EXPECT_EQ(compiled_for({nvidia(90), {}}, graph, Precision::F16).steps.size(), 7);
+  EXPECT_EQ(compiled_for({nvidia(86), {}}, graph, Precision::F16).steps.size(), 8);
+}
+
+TEST(TileMachine, NoProductTileTakesARegionThatMovesItsSums) {
+  RandomGraph random(1);
+  const Value sums = same_conv(random, random.input({2, 64, 12, 12}), 64, 1);
+  const Value moved = same_conv(random, slice(sums, 3, 1, 11) + 1, 8, 3);
+  const Selector selector(nvidia(90), {});
+  Graph graph = run_passes(random.finish({moved, mean(sums, {2, 3}, true)}), selector,
+                           {.precision = Precision::F16, .stop_after = "select-kernels"});
+  const std::vector<Region> regions = regions_of(graph);
+  const ValueId first = std::ranges::find_if(regions, [](const Region& one) { return !one.products.empty(); })->root;
+  graph[first].is_stored = false;
+  const std::set<ValueId> readers = readers_among(regions).at(first);
+  ASSERT_EQ(readers.size(), 2);
+  for (const ValueId reader : readers)
+    EXPECT_TRUE(product_tiles({graph, region_of(graph, reader), nvidia(90), {}}).empty());
 }
 
 TEST(TileMachine, OneWaveOfCausalAttentionReadsNoMaskAndEndsTogether) {

@@ -90,7 +90,7 @@ Graph strided_shortcut(RandomGraph& random, int64_t scale) {
   const Value x = padded_conv(random, random.input({2, 24, 6 * scale + 1, 5 * scale}), 128, 1);
   const Value inner = maximum(biased_conv(random, x, {64, 128, 1, 1}, strided, {0, 0}), 0);
   const Value sum = padded_conv(random, inner, 256, 1) + biased_conv(random, x, {256, 128, 1, 1}, strided, {0, 0});
-  return random.finish({padded_conv(random, maximum(sum, 0), 3, 1)});
+  return random.finish({padded_conv(random, mean(maximum(sum, 0), {2, 3}, true), 3, 1)});
 }
 
 /// With more tiles than multiprocessors, both of its pointwise layers are the tails of the layers before them.

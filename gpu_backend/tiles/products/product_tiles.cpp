@@ -42,7 +42,9 @@ bool accepts(const Problem& problem) {
     return products.takes_twins && surely_less(kMostDotRows, Contraction(graph, region.products[0]).rows());
   if (const std::optional<int64_t> distance = partner_distance(graph, region))
     return product_tiles_hold_partners(graph, region.products[0], *distance, device);
-  return region.products.size() == 1;
+  // An epilogue has each sum only at the sum's own position.
+  return region.products.size() == 1 &&
+         only_maps_follow(graph, region, {region.products[0]}, graph[region.products[0]].shape);
 }
 
 /// Best guess first.
