@@ -57,7 +57,7 @@ OTHER_FAMILIES = [
 OTHER_PRECISIONS = [
     Row("resnet50", 32, ("eager",), "tf32"),
     Row("resnet50", 32, ("eager",), "f32", ("--portable",)),
-    Row("resnet50", 256, (), "int8"),
+    Row("resnet50", 512, (), "int8"),
 ]
 ROWS = CLASSIFIERS + OTHER_FAMILIES + OTHER_PRECISIONS
 

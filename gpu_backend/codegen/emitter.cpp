@@ -328,7 +328,7 @@ Names Emitter::gather(const Node& node, const Points& points) {
     for (size_t which = 0; const std::string& index : broadcast_values(node.inputs[operand++], points)) {
       if (!variables.contains(index)) {
         const std::string is_valid = fmt::format("(ulong){} < {}", index, source_.format_extent(extents[axis]));
-        source_.line("if ({} && !({})) atomic_or(status, STATUS_BAD_INDEX);", source_.format(points[which].guard),
+        source_.line("if ({} && !({})) set_status(status, STATUS_BAD_INDEX);", source_.format(points[which].guard),
                      is_valid);
         const std::string safe = source_.define(source_.index_type(), fmt::format("{} ? {} : 0", is_valid, index));
         variables.emplace(index, source_.variable(safe, extents[axis]));

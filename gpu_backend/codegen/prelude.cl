@@ -22,6 +22,16 @@
 #define STATUS_OVERFLOW 4u
 #define STATUS_MOVED 8u
 
+// NVIDIA's compiler makes of atomic_or the instruction that answers. One of those in the tiles' loop is enough for its
+// assembler to doubt that warps stay together, and all products then take up to a quarter longer.
+INLINE void set_status(__global uint* status, uint bit) {
+#if HAS_PTX
+  asm volatile("red.global.or.b32 [%0], %1;" ::"l"(status), "r"(bit) : "memory");
+#else
+  atomic_or(status, bit);
+#endif
+}
+
 #define LARGEST_HALF 65504.0f
 
 // Halves are only ever loaded and stored, which needs no extension. Vectors are aligned to their size.
@@ -38,7 +48,7 @@ INLINE void store_half(float value, __global half* to) { vstore_half(value, 0, t
 
 // Whatever narrows floats to halves calls this with their largest magnitude. The host then discards the run.
 INLINE void note_overflow(float magnitude, __global uint* status) {
-  if (magnitude > LARGEST_HALF) atomic_or(status, STATUS_OVERFLOW);
+  if (magnitude > LARGEST_HALF) set_status(status, STATUS_OVERFLOW);
 }
 
 // The largest magnitude in a vector. NaNs do not count.

@@ -20,7 +20,7 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void OWN(run)(K
       const VALUE given = OWN(operand2)(line, update, ARGUMENTS);
       STORE(FOLD(earlier, given), AT(line, place))
     } else if (place >= LENGTH && first == 0) {
-      atomic_or(status, STATUS_BAD_INDEX);
+      set_status(status, STATUS_BAD_INDEX);
     }
   }
 }

@@ -19,7 +19,7 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void OWN(run)(K
   for (INDEX update = first + lane; update < end; update += LANES) {
     const ulong place = OWN(operand1)(line, update, ARGUMENTS);
     if (place >= LENGTH) {
-      atomic_or(status, STATUS_BAD_INDEX);
+      set_status(status, STATUS_BAD_INDEX);
     } else if (update == first || OWN(operand1)(line, update - 1, ARGUMENTS) != place) {
       VALUE total = LOAD(AT(line, place));
       for (INDEX next = update; next < end && OWN(operand1)(line, next, ARGUMENTS) == place; ++next) {

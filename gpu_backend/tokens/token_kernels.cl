@@ -167,7 +167,7 @@ __kernel CHOICE_ATTRIBUTES void choose_tokens(__global const float* logits, ulon
   const int token = choice(row, top_k, top_p, mixed(mixed(mixed(seed) + step) + first_item + get_group_id(0)), scratch);
   if (get_local_id(0) != 0) return;
   chosen[first_chosen + get_group_id(0)] = token;
-  if (status && token < 0) atomic_or(status, STATUS_BAD_INDEX);
+  if (status && token < 0) set_status(status, STATUS_BAD_INDEX);
   if (tokens) OF_ROW(tokens) = max(token, 0);
   if (lengths) ++OF_ROW(lengths);
   if (positions) ++OF_ROW(positions);

@@ -481,8 +481,10 @@ TEST_P(Assembly, HasNoSpillInAnInnerLoopAndIsNotSerialised) {
     }
   }
   const Architecture& architecture = architecture_of(selector.device());
-  const std::string report = assembler_report(tile_program(architecture, GetParam(), layers, 8).source,
-                                              fmt::format("sm_{}{}", GetParam(), GetParam() == 90 ? "a" : ""));
+  const std::string source = tile_program(architecture, GetParam(), layers, 8).source;
+  // The prelude's set_status says why.
+  EXPECT_EQ(source.find("atomic_", prelude(GetParam()).size()), std::string::npos);
+  const std::string report = assembler_report(source, fmt::format("sm_{}{}", GetParam(), GetParam() == 90 ? "a" : ""));
   EXPECT_EQ(spills_in_inner_loops(report), "");
   EXPECT_EQ(report.find("Performance Loss"), std::string::npos);
 }

@@ -97,6 +97,19 @@ Action vote(const Statement& statement) {
   };
 }
 
+/// redux.or, over a whole warp. Our kernels use it only for a value that all lanes have.
+Action agreement(const Statement& statement) {
+  if (!statement.has("or")) return nullptr;
+  return [=](Warp& warp, Mask lanes) {
+    const Lanes values = warp[statement.slot(1)];
+    each_lane(lanes, [&](int lane) {
+      if (from_bits<uint32_t>(values[lane]) != from_bits<uint32_t>(values[0])) throw Fault("its lanes disagree");
+      warp.at(statement.slot(0), lane) = values[0];
+    });
+    return Flow::Next;
+  };
+}
+
 }  // namespace
 
 void update_barrier(Group& group, uint32_t address, int arrivals, int bytes) {
@@ -114,6 +127,7 @@ Action synchronization(const Statement& statement) {
   if (name == "mbarrier") return counting_barrier_operation(statement);
   if (name == "bar" && !statement.has("warp")) return numbered_barrier_operation(statement);
   if (name == "shfl") return shuffle(statement);
+  if (name == "redux") return agreement(statement);
   if (name == "vote") return vote(statement);
   if (name != "elect") return nullptr;
   return by_lane([flag = statement.operands[0].slots.at(1)](Warp& warp, int lane) {

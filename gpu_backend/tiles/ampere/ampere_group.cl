@@ -64,7 +64,7 @@ __kernel __attribute__((reqd_work_group_size(WORKERS, 1, 1))) void run_tiles(RUN
   const bool chooses = get_local_id(0) == 0 && queues.each[1].count != 0;
   const uint first = chooses ? first_queue(SECTION(uint, seats), queues.each[0].first_claim + 1) : 0;
   if (HAS_ANY_BUFFER_MOVED) {
-    atomic_or(status, STATUS_MOVED);
+    set_status(status, STATUS_MOVED);
     return;
   }
   if (get_local_id(0) == 0) {

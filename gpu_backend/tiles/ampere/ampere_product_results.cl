@@ -89,7 +89,7 @@ INLINE void OWN(finish_rows)(const Pipeline* pipeline, __global const Layer* lay
     peak = peak_of_halves(peak, exists ? row_peak : 0);
     if (IS_STAGED) store_if(exists, start + (ulong)distance * 16, vload4(0, words[row]), 8 * RESULT_ELEMENT_BYTES);
   }
-  if (CHECKS_HALVES && has_infinite_half(peak)) atomic_or(status, STATUS_OVERFLOW);
+  if (CHECKS_HALVES && has_infinite_half(peak)) set_status(status, STATUS_OVERFLOW);
 }
 
 // They arrive with the first box.

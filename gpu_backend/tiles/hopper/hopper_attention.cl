@@ -6,18 +6,18 @@
 // What the workers need of a tile's record, which their warps are known to agree on.
 INLINE AttentionTile OWN(blocks_of)(__local const Tile* tile) {
   __local const AttentionTile* own = (__local const AttentionTile*)tile->own;
-  return (AttentionTile){.keys = uniform(own->keys),
-                         .first_block = uniform(own->first_block),
-                         .end_block = uniform(own->end_block),
-                         .first_clear = uniform(own->first_clear),
-                         .end_clear = uniform(own->end_clear)};
+  return (AttentionTile){.keys = agreed(own->keys),
+                         .first_block = agreed(own->first_block),
+                         .end_block = agreed(own->end_block),
+                         .first_clear = agreed(own->first_clear),
+                         .end_clear = agreed(own->end_clear)};
 }
 
 // Both of these start the tensor cores, and return the entry that those read.
 
 INLINE Entry OWN(score)(Pipeline* pipeline, uint queries, uint own_keys, float scores[KEY_BLOCK / 2]) {
   const Entry keys = take_entry(&pipeline->sources, pages_for(KEY_BOXES * KEY_BYTES));
-  const uint first = uniform(matrix_at(keys.data + own_keys));
+  const uint first = agreed(matrix_at(keys.data + own_keys));
   PIN_SUMS(scores, KEY_BLOCK / 2);
   begin_products();
 #pragma unroll
@@ -31,7 +31,7 @@ INLINE Entry OWN(score)(Pipeline* pipeline, uint queries, uint own_keys, float s
 
 INLINE Entry OWN(add_values)(Pipeline* pipeline, uint own_keys, uint powers[KEY_BLOCK / 4], float sums[WIDTH / 2]) {
   const Entry values = take_entry(&pipeline->sources, pages_for(VALUE_BOXES * KEY_BYTES));
-  const uint first = uniform(matrix_at(values.data + own_keys));
+  const uint first = agreed(matrix_at(values.data + own_keys));
   PIN_WORDS(powers, KEY_BLOCK / 4);
   PIN_SUMS(sums, WIDTH / 2);
   begin_products();
@@ -47,7 +47,7 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
   const uint part = own_half(), own_keys = IMAGES == 1 ? 0 : part * (KEY_BLOCK * 128);
   const Entry entry = take_entry(&pipeline->weights, pages_for(KEY_BOXES * QUERY_BYTES));
   const Turns turns = start_turns(tile, part);
-  const uint queries = uniform(matrix_at(entry.data + part * PAGE_BYTES));
+  const uint queries = agreed(matrix_at(entry.data + part * PAGE_BYTES));
   OWN(Rows) rows = OWN(first_rows)(tile);
   float scores[KEY_BLOCK / 2], sums[WIDTH / 2] = {0};
   const Entry first_keys = OWN(score)(pipeline, queries, own_keys, scores);

@@ -24,7 +24,7 @@ INLINE void pass_turn_on(Turns turns, bool is_last) {
 }
 
 INLINE Turns start_turns(__local const Tile* tile, uint part) {
-  const Turns turns = {uniform(attention_of(tile)->halves) == 2, part};
+  const Turns turns = {agreed(attention_of(tile)->halves) == 2, part};
   if (part == 1) pass_turn_on(turns, false);
   return turns;
 }
@@ -69,14 +69,14 @@ INLINE void attention_load_weights(Pipeline* pipeline, __local const Tile* tile,
 
 INLINE void attention_idle(Pipeline* pipeline, __local const Tile* tile) {
   __local const AttentionTile* own = attention_of(tile);
-  const uint key_pages = uniform(pages_for(own->key_boxes * own->key_bytes));
-  const uint value_pages = uniform(pages_for(own->value_boxes * own->key_bytes));
-  const uint blocks = uniform(own->end_block - own->first_block);
-  free_operands(0, take_entry(&pipeline->weights, uniform(pages_for(own->key_boxes * QUERY_BYTES))).empty);
+  const uint key_pages = agreed(pages_for(own->key_boxes * own->key_bytes));
+  const uint value_pages = agreed(pages_for(own->value_boxes * own->key_bytes));
+  const uint blocks = agreed(own->end_block - own->first_block);
+  free_operands(0, take_entry(&pipeline->weights, agreed(pages_for(own->key_boxes * QUERY_BYTES))).empty);
 #pragma unroll 1
   for (uint block = 0; block <= blocks; ++block) {
     if (block < blocks) free_operands(take_entry(&pipeline->sources, key_pages).empty, 0);
     if (block > 0) free_operands(take_entry(&pipeline->sources, value_pages).empty, 0);
   }
-  pass_slots_on(pipeline, uniform(tile->results.slots));
+  pass_slots_on(pipeline, agreed(tile->results.slots));
 }

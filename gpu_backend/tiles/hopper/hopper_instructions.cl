@@ -22,6 +22,13 @@ INLINE bool is_elected() {
   return elected;
 }
 
+// A value that all lanes have. Unlike `uniform`, it arrives in a uniform register, which is where the tensor cores take
+// their addresses from. The assembler may otherwise move it there anew for each instruction.
+INLINE uint agreed(uint value) {
+  asm volatile("redux.sync.or.b32 %0, %0, -1;" : "+r"(value));
+  return value;
+}
+
 // Moves registers to the warps that hold sums. Four neighbouring warps do the same.
 INLINE void give_up_registers() { asm volatile(ONLY_90A "setmaxnreg.dec.sync.aligned.u32 56;"); }
 INLINE void take_more_registers() { asm volatile(ONLY_90A "setmaxnreg.inc.sync.aligned.u32 224;"); }

@@ -107,8 +107,8 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
   DECLARE_POINTERS
   const uint first_row = first_row_of_warp(false), lane = lane_number();
   const Stages stages = stages_of(product_of(tile), first_row, 0);
-  const bool keeps_weights = uniform(product_of(tile)->keeps_weights);
-  const uint boxes = uniform(tile->results.boxes);
+  const bool keeps_weights = agreed(product_of(tile)->keeps_weights);
+  const uint boxes = agreed(tile->results.boxes);
   const PageRing first_weights = pipeline->weights;
   const Place first = tile->results.first;
   const float4 numbers = vload4(0, layer->numbers);

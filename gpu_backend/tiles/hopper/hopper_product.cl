@@ -78,7 +78,7 @@ INLINE void OWN(work_on_tail)(Pipeline* pipeline, const SUMS() first[WIDTH / 2],
   }
   PIN_WORDS(left, LEFT_WORDS);
 #pragma unroll 1
-  for (uint column = 0, end = uniform(own_rows->columns); column < end; column += TAIL_WIDTH) {
+  for (uint column = 0, end = agreed(own_rows->columns); column < end; column += TAIL_WIDTH) {
     SUMS() sums[TAIL_WIDTH / 2];
     PIN_SUMS(sums, TAIL_WIDTH / 2);
     const Entry weights = take_entry(&pipeline->weights, pages_for(TAIL_WIDTH * WIDTH * RESULT_ELEMENT_BYTES));
@@ -152,9 +152,9 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
   DECLARE_POINTERS
   const uint first_row = first_row_of_warp(SPLITS_COLUMNS);
   const Stages stages = stages_of(product_of(tile), first_row, SPLITS_COLUMNS ? own_half() * SECOND_HALF_BYTES : 0);
-  const bool keeps_weights = uniform(product_of(tile)->keeps_weights);
+  const bool keeps_weights = agreed(product_of(tile)->keeps_weights);
   const OwnRows own_rows = {.first_row = first_row, .rows = layer->ends[0], .columns = layer->columns, .numbers = vload4(0, layer->numbers)};
-  const uint boxes = uniform(tile->results.boxes);
+  const uint boxes = agreed(tile->results.boxes);
   const PageRing first_weights = pipeline->weights;
   uint box = 0;
   do {

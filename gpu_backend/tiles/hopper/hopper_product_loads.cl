@@ -124,11 +124,11 @@ INLINE void product_load_weights(Pipeline* pipeline, __local const Tile* tile, _
 INLINE void product_idle(Pipeline* pipeline, __local const Tile* tile) {
   __local const ProductTile* own = product_of(tile);
   const uint loads = own->chunks * own->loads_deep * own->loads_down * own->loads_across;
-  const uint stages = uniform(own->stages), stages_in_entry = uniform(own->stages / (loads / own->loads_in_entry));
-  const uint source_pages = uniform(own->loads_in_entry * (own->box_bytes / PAGE_BYTES));
-  const uint weight_pages = uniform(pages_for(own->stage_bytes));
-  const uint boxes = uniform(tile->results.boxes), slots = uniform(tile->results.slots);
-  const uint boxes_with_weights = uniform(own->keeps_weights ? 1 : boxes);
+  const uint stages = agreed(own->stages), stages_in_entry = agreed(own->stages / (loads / own->loads_in_entry));
+  const uint source_pages = agreed(own->loads_in_entry * (own->box_bytes / PAGE_BYTES));
+  const uint weight_pages = agreed(pages_for(own->stage_bytes));
+  const uint boxes = agreed(tile->results.boxes), slots = agreed(tile->results.slots);
+  const uint boxes_with_weights = agreed(own->keeps_weights ? 1 : boxes);
 #pragma unroll 1
   for (uint box = 0; box < boxes; ++box) {
 #pragma unroll 1
@@ -142,8 +142,8 @@ INLINE void product_idle(Pipeline* pipeline, __local const Tile* tile) {
   }
 }
 
-// What a worker's main loop needs of a tile. The tensor cores take addresses from uniform registers, and moving them
-// there anew for each instruction would take longer than the instruction.
+// What a worker's main loop needs of a tile. Moving addresses into uniform registers anew for each instruction would
+// take longer than the instruction.
 typedef struct {
   uint count, steps_across, steps_down;
   uint group_bytes, row_bytes;
@@ -151,8 +151,8 @@ typedef struct {
 } Stages;
 
 INLINE Stages stages_of(__local const ProductTile* own, uint first_row, uint own_columns) {
-  const Stages stages = {uniform(own->stages),      uniform(own->steps_across), uniform(own->steps_down),
-                         uniform(own->group_bytes), uniform(own->row_bytes),    uniform(first_row / 64 * 8 * own->group_bytes),
+  const Stages stages = {agreed(own->stages),      agreed(own->steps_across), agreed(own->steps_down),
+                         agreed(own->group_bytes), agreed(own->row_bytes),    agreed(first_row / 64 * 8 * own->group_bytes),
                          own_columns};
   return stages;
 }
@@ -187,6 +187,6 @@ INLINE void report_overflows(__local const Tile* tile, __global const Layer* lay
 #pragma unroll 1
   for (uint row = 0; row < 2; ++row) {
     const bool is_inside = all(pixel_of(tile, box, own_row(own, row)).s012 < vload3(0, layer->ends));
-    if (is_inside && has_infinite_half(row == 0 ? peaks[0] : peaks[1])) atomic_or(status, STATUS_OVERFLOW);
+    if (is_inside && has_infinite_half(row == 0 ? peaks[0] : peaks[1])) set_status(status, STATUS_OVERFLOW);
   }
 }

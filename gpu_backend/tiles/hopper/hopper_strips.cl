@@ -3,8 +3,8 @@
 INLINE void OWN(work)(WORK_PARAMETERS) {
   DECLARE_POINTERS
   __local const ProductTile* own = product_of(tile);
-  const Entry weights = take_entry(&pipeline->weights, uniform(pages_for(own->stage_bytes)));
-  const uint source_pages = uniform(own->box_bytes / PAGE_BYTES), boxes = uniform(tile->results.boxes);
+  const Entry weights = take_entry(&pipeline->weights, agreed(pages_for(own->stage_bytes)));
+  const uint source_pages = agreed(own->box_bytes / PAGE_BYTES), boxes = agreed(tile->results.boxes);
   const uint columns = layer->columns;
   uint peak = 0;
 #pragma unroll 1
@@ -27,9 +27,10 @@ INLINE void OWN(work)(WORK_PARAMETERS) {
                                                  corner + start + (uint3)(pixel, 0, 0), &peak, ARGUMENTS);
       }
     }
+    // After the loop, this branch can cost all of the program's products their uniform registers.
+    OWN(report_overflow)(tile, columns, peak, status);
     fence_engines_local();
     pass_results_on(pipeline);
     free_operands(source.empty, box + 1 == boxes ? weights.empty : 0);
   }
-  OWN(report_overflow)(tile, columns, peak, status);
 }

@@ -196,7 +196,7 @@ INLINE void pass_slots_on(Pipeline* pipeline, uint slots) {
 }
 
 // The workers are two halves of four warps, each of which multiplies 64 rows.
-INLINE uint own_half() { return uniform(get_local_id(0) / 128); }
+INLINE uint own_half() { return agreed(get_local_id(0) / 128); }
 
 // For a tile that reads and writes global memory by itself. Its result slot only says when it is done.
 INLINE void begin_own_accesses(Pipeline* pipeline) { await_stage(&pipeline->queue, UNBLOCKED); }

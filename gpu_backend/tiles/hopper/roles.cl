@@ -173,7 +173,7 @@ __kernel __attribute__((reqd_work_group_size(WORKERS + 128, 1, 1))) void run_til
   Pipeline pipeline = start_pipeline(&shared);
   const Progress progress = START_PROGRESS(queues.each[0], 0);
   if (has_moved) {
-    atomic_or(status, STATUS_MOVED);
+    set_status(status, STATUS_MOVED);
     return;
   }
 

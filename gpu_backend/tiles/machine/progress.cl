@@ -87,7 +87,7 @@ __kernel void find_address(__global const uchar* buffer, __global ulong* address
 // others end early.
 INLINE bool may_poll_again(const Progress* progress, uint* polls) {
   if (++*polls % 1024 != 0) return true;
-  if (*polls >= MOST_POLLS) atomic_or(progress->status, STATUS_TIMED_OUT);
+  if (*polls >= MOST_POLLS) set_status(progress->status, STATUS_TIMED_OUT);
   return (load_acquire(progress->status) & STATUS_TIMED_OUT) == 0;
 }
 
@@ -116,8 +116,8 @@ INLINE bool await_inputs(const Progress* progress, __local const Tile* tile, uin
 // Whether a group may claim its next tile while it still waits for the inputs of this one.
 INLINE bool claims_at_once(__local const Tile* tile) { return tile->is_eager && !tile->runs_alone; }
 
-// Unlike atomic_inc, it does not wait for its answer before that is used. Given an address that is the same in all lanes,
-// the assembler would add for the whole warp, and share out the answer at once.
+// Unlike OpenCL's increment, it does not wait for its answer before that is used. Given an address that is the same in
+// all lanes, the assembler would add for the whole warp, and share out the answer at once.
 INLINE uint claim_tile(const Progress* progress) {
   __global uint* counter = progress->claims + recomputed(lane_number());
   uint claim = 0;

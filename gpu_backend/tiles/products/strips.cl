@@ -48,5 +48,5 @@ INLINE uint OWN(finish_pixel)(__local const Tile* tile, float2 sums, uint other,
 
 INLINE void OWN(report_overflow)(__local const Tile* tile, uint columns, uint peak, __global uint* status) {
   const uint inside = first_halves(peak, COLUMNS_FROM(columns, tile->results.first.channel / 2 + OWN_PAIR));
-  if (CHECKS_HALVES && has_infinite_half(inside)) atomic_or(status, STATUS_OVERFLOW);
+  if (CHECKS_HALVES && has_infinite_half(inside)) set_status(status, STATUS_OVERFLOW);
 }
