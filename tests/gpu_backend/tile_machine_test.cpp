@@ -474,6 +474,8 @@ TEST_P(Assembly, HasNoSpillInAnInnerLoopAndIsNotSerialised) {
     RandomGraph random(1);
     if (network.is_demanding) all.push_back(compiled_for(selector, network.make(random, 29), Precision::F16));
   }
+  // Only Hopper has tiles that pool.
+  if (GetParam() == 90) all.push_back(compiled_for(selector, network_named("PooledStem", 29), Precision::F16));
   std::vector<const TileLayer*> layers;
   for (const Compiled& compiled : all) {
     for (const Step& step : compiled.steps) {

@@ -370,7 +370,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"OddGroups", odd_groups, 1},
       {"Depthwise", depthwise, 2, true},
       {"Multiplier", multiplier, 3},
-      {"PooledStem", pooled_stem, 1, true},
+      {"PooledStem", pooled_stem, 1},
       {"LargePooling", large_pooling, 1},
       {"IntegerRows", integer_rows, 1},
       {"NormsFirst", norms_first, 1, true},
