@@ -163,7 +163,8 @@ std::optional<Index> Index::recombined() const {
     if (low->kind != Kind::Remainder) continue;
     for (const auto& [high_factor, high] : terms_) {
       const bool is_digit = high->kind == Kind::Quotient || high->kind == Kind::Remainder;
-      if (!is_digit || !is_same(high_factor, multiply_add(factor, low->divisor, 0))) continue;
+      // An open divisor may have been pinned to 1.
+      if (!is_digit || high == low || !is_same(high_factor, multiply_add(factor, low->divisor, 0))) continue;
       const Index quotient = low->left / low->divisor;
       const Index digit = of(*high);
       const Index rest = merge(*this, merge(digit * -high_factor, of(*low) * -factor));

@@ -8,6 +8,7 @@
 
 #include "c_expression.hpp"
 #include "cases.hpp"
+#include "graph/sizes/symbols.hpp"
 
 namespace infer {
 namespace {
@@ -163,6 +164,17 @@ TEST(Index, SimplifiesByRanges) {
   EXPECT_EQ(row + column - row, column);
   EXPECT_EQ(Index::variable(2, 1), 0);
   EXPECT_EQ((row * 3 - column + 2).to_string(), "i0 * 3 - i1 + 2");
+}
+
+TEST(Index, ARemainderIsNotItsOwnHigherDigitOnceItsDivisorIsPinnedToOne) {
+  Symbols symbols;
+  const Extent rows = symbols.add(40) / 8;
+  const Extent divisor = rows - symbols.add(32) / 8;
+  EXPECT_TRUE(divisor > 0);
+  const Index low = Index::variable(0, 100) / 16 % divisor;
+  EXPECT_TRUE(divisor < 2);
+  const Index sum = low * 8 + Index::variable(1, 8);
+  EXPECT_EQ(sum.at(Shape{40, 32}).evaluate(Shape{37, 5}), 5);
 }
 
 TEST(Coordinates, FlattenAndUnflattenCancel) {
