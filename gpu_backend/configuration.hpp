@@ -36,7 +36,7 @@ struct Configuration {
   /// The storage that constant weights are to have.
   std::optional<Storage> weights;
   /// It cannot read them in any other.
-  std::optional<Storage> second_weights;  ///< Those of a twin or a tail.
+  std::optional<Storage> second_weights;  ///< Those of a twin, a tail or a filter.
   bool needs_weights = false;
   /// The form in which factors are multiplied.
   Precision arithmetic = Precision::F32;

@@ -15,7 +15,7 @@
 #include "gpu_backend/portable/families.hpp"
 #include "gpu_backend/tiles/families.hpp"
 #include "graph/analysis/four_bits.hpp"
-#include "graph/analysis/max_pooling.hpp"
+#include "graph/analysis/image_windows.hpp"
 #include "graph/analysis/partners.hpp"
 #include "graph/analysis/pointwise.hpp"
 
@@ -166,7 +166,7 @@ bool Selector::has_product_tiles(const Graph& graph, const Region& region) const
 }
 
 bool Selector::joins_products(const Graph& graph, const Region& region) const {
-  return (region.products.size() == 2 || partner_distance(graph, region) || pooling_after_product(graph, region)) &&
+  return (region.products.size() == 2 || partner_distance(graph, region) || windows_after_product(graph, region)) &&
          has_product_tiles(graph, region);
 }
 
@@ -208,7 +208,7 @@ std::vector<Configuration> Selector::configurations(const Graph& graph, const Re
     std::ranges::move(family({graph, region, device_, options_}), std::back_inserter(all));
   };
   std::ranges::for_each(kFamiliesOfOneOperation, add);
-  if (graph[region.root].moment_columns != 0 || partner_distance(graph, region) || pooling_after_product(graph, region))
+  if (graph[region.root].moment_columns != 0 || partner_distance(graph, region) || windows_after_product(graph, region))
     add(product_tiles);
   if (has_norm_tiles()) add(norm_tiles);
   if (all.empty()) std::ranges::for_each(kFamilies, add);

@@ -59,8 +59,8 @@ class Target {
   virtual int64_t moment_columns(const Graph& /*graph*/, const Region& /*region*/) const { return 0; }
   /// Whether the epilogue of this MatMul can read each column's `partner_of`, at no loss of speed.
   virtual bool holds_partners(const Graph& /*graph*/, ValueId /*product*/, int64_t /*distance*/) const { return false; }
-  /// Whether a region of two products, which are no attention, or one with a `partner_distance` or a
-  /// `pooling_after_product`, has a kernel that is quicker than two.
+  /// Whether a region of two products, which are no attention, or one with a `partner_distance` or
+  /// `windows_after_product`, has a kernel that is quicker than two.
   virtual bool joins_products(const Graph& /*graph*/, const Region& /*region*/) const { return false; }
   /// Whether the region's product has `source_parts`, and its kernel reads them as quickly as a whole.
   virtual bool reads_parts(const Graph& /*graph*/, const Region& /*region*/) const { return false; }

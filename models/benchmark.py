@@ -76,18 +76,18 @@ def architectures_of(row: Row) -> list[str | None]:
     return [None, OLDER_ARCHITECTURE] if row.precision == "f16" else [None]
 
 
-def calibrate(infer: Path, name: str, folder: Path) -> None:
+def calibrate(infer: Path, name: str, folder: Path, model: torch.nn.Module) -> None:
+    """A table holds tensors by name, so it serves the same network at any batch."""
+    zoo.export(model, zoo.samples(name, 1), folder / "single.onnx")
     np.save(folder / "samples.npy", zoo.samples(name, CALIBRATION_SAMPLES)[0].numpy())
-    files = [f"{folder}/model.onnx", f"{folder}/samples.npy", "-o", f"{folder}/table.json"]
+    files = [f"{folder}/single.onnx", f"{folder}/samples.npy", "-o", f"{folder}/table.json"]
     subprocess.run([str(infer), "calibrate", *files, "--no-ranking", "--device", "gpu"], check=True)
 
 
 def write_files(infer: Path, row: Row, folder: Path, model: torch.nn.Module, inputs: zoo.Inputs) -> None:
+    zoo.export(model, inputs, folder / "model.onnx")
     if row.precision == "int8":
-        zoo.export(model, zoo.samples(row.network, 2), folder / "model.onnx", {0: "batch"})
-        calibrate(infer, row.network, folder)
-    else:
-        zoo.export(model, inputs, folder / "model.onnx")
+        calibrate(infer, row.network, folder, model)
     for number, one in enumerate(inputs):
         np.save(folder / f"input{number}.npy", one.numpy())
 

@@ -110,8 +110,8 @@ Graph place_parts(Graph graph, const Target& target);
 /// Moves a norm into the linear layers that read it, where the target says that they can sum its rows.
 Graph fold_norms(Graph graph, const Target& target);
 
-/// Makes one region of two products, of one and its rotary embedding, or of the sum of its parts and an image norm,
-/// where the target has a kernel for that.
+/// Makes one region of two products, of one and its rotary embedding or max pooling, or of the sum of its parts and an
+/// image norm, where the target has a kernel for that.
 Graph join_products(Graph graph, const Target& target);
 
 Graph select_kernels(Graph graph, const Target& target);

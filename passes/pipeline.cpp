@@ -86,8 +86,7 @@ Graph run_passes(Graph graph, const Target& target, const PassOptions& options) 
   Job job{std::move(graph), target, options};
   verify(job.graph, "import");
   for (const Pass& pass : kPasses) {
-    const bool is_disabled = std::ranges::find(options.disabled, pass.name) != options.disabled.end();
-    job.graph = is_disabled ? pass.skip(job) : pass.run(job);
+    job.graph = options.disables(pass.name) ? pass.skip(job) : pass.run(job);
     verify(job.graph, pass.name);
     if (pass.name == options.stop_after) break;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -24,6 +25,8 @@ struct PassOptions {
   std::vector<std::string> disabled;
   /// The last pass to run; empty for all of them.
   std::string stop_after;
+
+  bool disables(std::string_view pass) const { return std::ranges::find(disabled, pass) != disabled.end(); }
 };
 
 /// The passes' names, in the order in which they run.

@@ -28,8 +28,7 @@ std::optional<int> inner_axis(const Node& node) {
 
 class Placer {
  public:
-  Placer(Graph& graph, const Target& target)
-      : graph_(graph), target_(target), uses_(graph), readers_(readers_among(regions_of(graph))) {}
+  Placer(Graph& graph, const Target& target) : graph_(graph), target_(target), uses_(graph) {}
 
   Graph run() {
     // Backwards, so that the place of each whole is known.
@@ -64,10 +63,13 @@ class Placer {
     Node& node = graph_[whole];
     const auto is_view = [&](ValueId part) { return !graph_[part].is_stored && graph_[part].is<View>(); };
     if (!node.is<Concat>() || !node.is_stored || node.is_constant || node.storage.place || !uses_.is_single(whole) ||
-        std::ranges::none_of(node.inputs, is_view) || readers_[whole].size() != 1) {
+        std::ranges::none_of(node.inputs, is_view)) {
       return;
     }
-    const ValueId root = *readers_[whole].begin();
+    if (!readers_) readers_ = readers_among(regions_of(graph_));
+    const std::set<ValueId>& roots = (*readers_)[whole];
+    if (roots.size() != 1) return;
+    const ValueId root = *roots.begin();
     const Region reader = region_of(graph_, root);
     if (reader.products != uses_.readers(whole) || graph_[reader.products[0]].inputs[0] != whole ||
         target_.is_tuned(graph_, reader)) {
@@ -166,7 +168,7 @@ class Placer {
   Graph& graph_;
   const Target& target_;
   Uses uses_;
-  RegionReaders readers_;
+  std::optional<RegionReaders> readers_;                       ///< Few graphs need them.
   std::multimap<ValueId, std::pair<size_t, Storage>> copies_;  ///< By the node that reads them.
 };
 

@@ -1,3 +1,4 @@
+#include "graph/analysis/image_windows.hpp"
 #include "graph/analysis/product_pairs.hpp"
 #include "passes/passes.hpp"
 #include "passes/rewrite.hpp"
@@ -19,7 +20,9 @@ void absorb_maps(Graph& graph, const Uses& uses, ValueId reorder) {
 Graph reorder_weights(const Graph& graph, const Target& target) {
   std::vector<Target::Choice> wanted(graph.size());
   for (const Region& region : regions_of(graph)) {
-    const bool is_pair = has_twin_products(graph, region) || has_tail_product(graph, region);
+    const bool is_pair =
+        region.products.size() == 2 &&
+        (has_twin_products(graph, region) || has_tail_product(graph, region) || windows_after_product(graph, region));
     if (region.products.size() != 1 && !is_pair) continue;
     const Target::Choice choice = target.select(graph, region);
     wanted[region.products[0]] = choice;

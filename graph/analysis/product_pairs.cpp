@@ -1,7 +1,6 @@
 #include "graph/analysis/product_pairs.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "graph/analysis/pointwise.hpp"
 
@@ -20,28 +19,26 @@ bool has_twin_products(const Graph& graph, const Region& region) {
          only_maps_follow(graph, region, {region.products.begin(), region.products.end()}, first.shape);
 }
 
+bool is_of_channels(const Node& node, const Extents& shape) {
+  const bool has_channels = node.rank() >= std::ssize(shape) - 1;
+  return node.is_constant &&
+         surely_equal(element_count(node.shape), has_channels ? node.shape.end()[1 - std::ssize(shape)] : Extent(1));
+}
+
 bool has_tail_product(const Graph& graph, const Region& region) {
   const auto is_conv = [&](ValueId product) { return graph[product].is<Conv>(); };
   if (region.products.size() != 2 || !std::ranges::all_of(region.products, is_conv)) return false;
   const ValueId tail = region.products[1];
   const Extents& shape = graph[region.products[0]].shape;
-  std::set<ValueId> derived{region.products[0]};
-  const auto is_derived = [&](ValueId value) { return derived.contains(value); };
-  const auto is_for_channels = [&](ValueId value) {
-    const Node& node = graph[value];
-    const bool has_channels = node.rank() >= std::ssize(shape) - 1;
-    return node.is_constant &&
-           surely_equal(element_count(node.shape), has_channels ? node.shape.end()[1 - std::ssize(shape)] : Extent(1));
+  if (!only_maps_lead_to(graph, region, region.products[0], tail)) return false;
+  std::vector<ValueId> derived = members_after(graph, region, {region.products[0]});
+  std::erase_if(derived, [&](ValueId member) { return member >= tail; });
+  const auto may_be_read = [&](ValueId value) {
+    return value == region.products[0] || std::ranges::binary_search(derived, value) ||
+           is_of_channels(graph[value], shape);
   };
-  for (const ValueId member : region.members) {
-    const Node& node = graph[member];
-    if (member == tail || std::ranges::none_of(node.inputs, is_derived)) continue;
-    const auto may_be_read = [&](ValueId input) { return is_derived(input) || is_for_channels(input); };
-    if (member > graph[tail].inputs[0] || !node.is<Map>() || !std::ranges::all_of(node.inputs, may_be_read))
-      return false;
-    derived.insert(member);
-  }
-  return is_derived(graph[tail].inputs[0]) && has_pointwise_window(graph, graph[tail]) &&
+  const auto reads_no_pixels = [&](ValueId map) { return std::ranges::all_of(graph[map].inputs, may_be_read); };
+  return std::ranges::all_of(derived, reads_no_pixels) && has_pointwise_window(graph, graph[tail]) &&
          !skips_pixels(graph, graph[tail]) && std::ranges::max(graph[tail].as<Conv>()->strides) == 1 &&
          only_maps_follow(graph, region, {tail}, graph[tail].shape);
 }

@@ -84,6 +84,19 @@ bool only_maps_follow(const Graph& graph, const Region& region, std::set<ValueId
   });
 }
 
+bool only_maps_lead_to(const Graph& graph, const Region& region, ValueId first, ValueId reader) {
+  const ValueId last = graph[reader].inputs[0];
+  std::set<ValueId> derived{first};
+  const auto is_derived = [&](ValueId value) { return derived.contains(value); };
+  for (const ValueId member : region.members) {
+    const Node& node = graph[member];
+    if (std::ranges::none_of(std::span(node.inputs).subspan(member == reader ? 1 : 0), is_derived)) continue;
+    if (!node.is<Map>() || !surely_same_shape(node.shape, graph[first].shape) || member > last) return false;
+    derived.insert(member);
+  }
+  return is_derived(last);
+}
+
 bool can_overwrite(const Graph& graph, const Region& region, ValueId input) {
   const Node& root = graph[region.root];
   if (!surely_same_shape(graph[input].shape, root.shape) || graph[input].storage != root.storage) return false;

@@ -37,6 +37,9 @@ RegionReaders readers_among(const std::vector<Region>& regions);
 std::vector<ValueId> members_after(const Graph& graph, const Region& region, std::set<ValueId> derived);
 /// Whether all of those are maps of one shape.
 bool only_maps_follow(const Graph& graph, const Region& region, std::set<ValueId> derived, const Extents& shape);
+/// Whether `first` reaches the root only through the first operand of `reader`, and that only through maps of its
+/// shape.
+bool only_maps_lead_to(const Graph& graph, const Region& region, ValueId first, ValueId reader);
 
 /// Whether the root could be written over one of the region's inputs, were that needed no longer: the two are stored
 /// alike, and each element of the input is read only for the same element of the root.

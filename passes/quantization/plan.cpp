@@ -55,7 +55,7 @@ class Planner {
     for (ValueId value = 0; value < graph_.size(); ++value) {
       if (is_float_layer(graph_, graph_[value]) && !plan_.reads_floats[value]) add_layer(value);
     }
-    if (std::ranges::count(options_.disabled, "merge-shortcuts") == 0) {
+    if (!options_.disables("merge-shortcuts")) {
       for (ValueId value = 0; value < graph_.size(); ++value) try_to_merge(value);
     }
     add_results();

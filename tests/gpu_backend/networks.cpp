@@ -1,5 +1,6 @@
 #include "networks.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "graph/builder/expressions.hpp"
@@ -16,11 +17,6 @@ Value linear(RandomGraph& random, Value rows, int64_t width) {
 Value layer_norm(RandomGraph& random, Value rows) {
   const Value centred = rows - mean(rows, {2}, true);
   return centred / sqrt(mean(centred * centred, {2}, true) + 1e-5) * random.constant({rows.extent(2)}, 2);
-}
-
-Value max_pool(Value x) {
-  const auto slide = [&](int axis) { return Window{3, ceil_div(x.extent(axis), 2), 2, 1, 1}; };
-  return reduce(Function::Maximum, windows(x, {slide(2), slide(3)}, lowest(x.type())), {4, 5}, false);
 }
 
 Value byte_scale(Value beside) { return beside.builder().scalar(DataType::F32, 1.0 / 64); }
@@ -43,6 +39,15 @@ Value same_conv(RandomGraph& random, Value input, int64_t outputs, int64_t size,
   const Shape pads(2, size / 2);
   return biased_conv(random, input, {outputs, input.extent(1) / groups, size, size},
                      {.strides = {stride, stride}, .pads = pads, .groups = groups}, pads);
+}
+
+Value pooled(Value x, const Pool& pool) {
+  const auto slide = [&](int axis) {
+    const Extent room = x.extent(axis) + 2 * pool.pad - pool.window + (pool.rounds_up ? 1 : 0);
+    return Window{pool.window, room / pool.stride + 1, pool.stride, 1, pool.pad};
+  };
+  const double fill = std::max(pool.fill, to_double(lowest(x.type())));
+  return reduce(pool.function, windows(x, {slide(2), slide(3)}, fill), {4, 5}, false);
 }
 
 Value dense(RandomGraph& random, Value x, int64_t columns) {
@@ -71,7 +76,7 @@ Value rotated_heads(RandomGraph& random, Value x, int64_t heads, Value cosines, 
 }
 
 Graph small_network(RandomGraph& random, int64_t batch, int64_t side) {
-  Value x = max_pool(maximum(same_conv(random, random.input({batch, 3, side, side + 3}), 64, 7, 2), 0));
+  Value x = pooled(maximum(same_conv(random, random.input({batch, 3, side, side + 3}), 64, 7, 2), 0));
   for (const int64_t stride : {1, 2}) {
     Value branch = maximum(same_conv(random, x, 128, 1), 0);
     branch = maximum(same_conv(random, branch, 128, 3, stride, stride == 1 ? 1 : 32), 0);
@@ -115,7 +120,7 @@ Graph quantized_network(RandomGraph& random, int64_t batch, int64_t side) {
   const ByteFormat signed_bytes{DataType::I8};
   const auto rectified = [](Value x) { return requantized(maximum(x, 0)); };
   Value x = requantized(random.input({batch, 3, side, side + 3}, 2), signed_bytes);
-  x = requantized(max_pool(maximum(quantized_conv(random, x, 64, 7, 2), 0)));
+  x = requantized(pooled(maximum(quantized_conv(random, x, 64, 7, 2), 0)));
   for (const int64_t stride : {1, 2}) {
     Value branch = rectified(quantized_conv(random, x, stride * 64, 1));
     branch = rectified(quantized_conv(random, branch, 128, 3, stride, stride == 1 ? 1 : 32));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "harness.hpp"
 
 // Small networks of the kinds that the fast kernels are made for.
@@ -11,6 +13,17 @@ Value biased_conv(RandomGraph& random, Value input, const Shape& weights, const 
 /// Padded by half its window.
 Value same_conv(RandomGraph& random, Value input, int64_t outputs, int64_t size, int64_t stride = 1,
                 int64_t groups = 1);
+
+struct Pool {
+  int64_t window = 3;
+  int64_t pad = 1;
+  bool rounds_up = false;
+  double fill = -std::numeric_limits<double>::infinity();
+  int64_t stride = 2;
+  Function function = Function::Maximum;
+};
+Value pooled(Value x, const Pool& pool = {});
+
 /// A linear layer with a bias.
 Value dense(RandomGraph& random, Value x, int64_t columns);
 /// A norm without gains or offsets.

@@ -11,7 +11,7 @@
 #include "graph/builder/adoption.hpp"
 #include "graph/builder/expressions.hpp"
 #include "graph/builder/views.hpp"
-#include "harness.hpp"
+#include "networks.hpp"
 #include "passes/pipeline.hpp"
 #include "tile_networks.hpp"
 
@@ -77,6 +77,8 @@ class OpenSizes : public testing::Test {
 
   static int capability() { return test_device().info().cuda_capability; }
 
+  RandomGraph random_{5};
+
  private:
   std::pair<Graph, std::shared_ptr<const Plan>> planned(Value result, const DeviceInfo& device, Precision precision) {
     const Graph graph = adopted(random_.finish({result}), symbols_.value());
@@ -88,7 +90,6 @@ class OpenSizes : public testing::Test {
 
   Symbols imported_;
   std::optional<Symbols> symbols_;
-  RandomGraph random_{5};
 };
 
 TEST_F(OpenSizes, AttentionTakesTheBlockThatSuitsEachLength) {
@@ -133,6 +134,15 @@ TEST_F(OpenSizes, ProductsThatGateEachOtherDoSoToo) {
   const Value x = dense(tokens(), 512);
   const Value result = dense(maximum(dense(x, 128), 0) * dense(x, 128), 8);
   EXPECT_EQ(functions_run(result, {{17, 17}, {40, 55}, {128, 127}}, "wgmma") > 1, capability() == 90);
+}
+
+TEST_F(OpenSizes, AFilterSharesItsProductsTileAtEverySide) {
+  const Value x = tokens();
+  const Value image = reshape(transpose(x, {2, 0, 1}), {1, 8, x.extent(0), x.extent(1)});
+  const Value filtered = same_conv(random_, same_conv(random_, image, 48, 1), 48, 3, 1, 48);
+  const Value halved = same_conv(random_, same_conv(random_, filtered, 96, 1), 96, 3, 2, 96);
+  EXPECT_EQ(functions_run(same_conv(random_, halved, 8, 1), {{17, 17}, {28, 62}, {43, 23}}, "strips") > 0,
+            capability() >= 75 && capability() != 90);
 }
 
 TEST_F(OpenSizes, AFewRowsStreamTheSameWeights) {

@@ -125,13 +125,18 @@ Graph multiplier(RandomGraph& random, int64_t scale) {
 }
 
 Graph pooled_stem(RandomGraph& random, int64_t scale) {
-  const auto halved = [](Value x, int64_t size) {
-    const auto slide = [&](int axis) { return Window{size, ceil_div(x.extent(axis), 2), 2, 1, size - 2}; };
-    return reduce(Function::Maximum, windows(x, {slide(2), slide(3)}, lowest(x.type())), {4, 5}, false);
-  };
-  const Value x =
-      halved(same_conv(random, random.input({1 + scale / 4, 3, 4 * scale + 8, 4 * scale + 23}), 64, 7, 2), 3);
-  return random.finish({padded_conv(random, halved(maximum(padded_conv(random, x, 128, 1), 0), 2), 8, 3)});
+  const Value x = pooled(same_conv(random, random.input({1 + scale / 4, 3, 4 * scale + 8, 4 * scale + 23}), 64, 7, 2));
+  const Value y = pooled(maximum(padded_conv(random, x, 128, 1), 0), {.window = 2, .pad = 0, .rounds_up = true});
+  return random.finish({padded_conv(random, y, 8, 3)});
+}
+
+Graph inverted_blocks(RandomGraph& random, int64_t scale) {
+  Value x = same_conv(random, random.input({1 + scale / 4, 8, scale + 12, scale + 9}), 24, 1);
+  for (const int64_t stride : {1, 2}) {
+    const Value wide = maximum(same_conv(random, x, 96, 1), 0);
+    x = same_conv(random, maximum(same_conv(random, wide, 96, 3, stride, 96), 0), 24, 1);
+  }
+  return random.finish({x});
 }
 
 Graph large_pooling(RandomGraph& random, int64_t scale) {
@@ -371,6 +376,7 @@ const std::vector<TileNetwork>& tile_networks() {
       {"Depthwise", depthwise, 2, true},
       {"Multiplier", multiplier, 3},
       {"PooledStem", pooled_stem, 1},
+      {"InvertedBlocks", inverted_blocks, 1, true},
       {"LargePooling", large_pooling, 1},
       {"IntegerRows", integer_rows, 1},
       {"NormsFirst", norms_first, 1, true},

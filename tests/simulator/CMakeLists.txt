@@ -23,7 +23,7 @@ gtest_discover_tests(simulator_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS s
 
 # The kernel tests that reach tiles, but for those whose sizes would take minutes.
 set(tiles "*SmallNetwork.Agrees*:*EncoderLayer.*:Softmax.*:QuantizedNetwork.*")
-set(more "${tiles}:FourBits.*:HopperTiles.*:OpenSizes.*:Overflow.*:*PooledProducts*:RunAhead.*:SeveralPrograms.*:TailsOnDevice.*:*Chain.*/0-OpenSizes.Products*")
+set(more "${tiles}:FourBits.*:HopperTiles.*:OpenSizes.*:Overflow.*:*PooledProducts*:*FilteredProducts*:*RandomBlocks*:RunAhead.*:SeveralPrograms.*:TailsOnDevice.*:*Chain.*/0-OpenSizes.Products*")
 foreach(architecture sm_90 sm_86 sm_75)
   set(filter $<IF:$<STREQUAL:${architecture},sm_75>,${tiles},${more}>)
   add_test(NAME Simulated.${architecture} COMMAND gpu_backend_tests --gtest_filter=${filter})

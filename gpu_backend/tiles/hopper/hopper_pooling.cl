@@ -1,17 +1,13 @@
-// The workers' part of a convolution's tile that also does the max pooling after it, after hopper_sums.cl.
+// A max pooling, for hopper_windows.cl.
 //
-// A box is 8 pixels wide and 16 high. Its results go into a slot as usual, but no further. Each warp then takes one
-// line of windows, of which there are seven if they have three pixels. A lane has eight channels of two columns, and a
-// third column comes from the lane to its left, or for the first window from the box before. A tile that starts inside
-// the image lacks that, and leaves the window to the tile before it, which overlaps it.
+// Each warp takes one line of windows, of which there are seven if they have three pixels. A lane has eight channels of
+// two columns, and a third column comes from the lane to its left, or for the first window from the box before.
 //
-// The host defines OWN(store_pooled), POOL_WINDOW, POOL_PAD_X, POOL_PAD_Y, POOLS_SIGNED_BYTES, and POOL_FILL, a word of
-// what lies outside the image.
+// The host defines POOL_WINDOW, POOLS_SIGNED_BYTES, and POOL_FILL, a word of what lies outside the image.
 
 #define POOLS_BYTES (RESULT_ELEMENT_BYTES == 1)
 #define ROUND_COLUMNS (SLOT_COLUMNS < 64 ? SLOT_COLUMNS : 64)
 #define ROUNDS_OF(columns) (((columns) + ROUND_COLUMNS - 1) / ROUND_COLUMNS)
-#define NOWHERE INT_MAX
 
 typedef struct {
   uint x, y;  // Of the first pixel that this lane reads.
@@ -72,7 +68,7 @@ INLINE void OWN(pool)(const Pipeline* pipeline, OWN(Windows)* own, const int col
 
   const bool has_line = POOL_WINDOW == 2 || get_local_id(0) / 32 < 7;
   const bool has_window = has_line & !own->lacks_column & (lane % 8 * 8 < columns);
-  const uint x = has_window ? (own->x + POOL_PAD_X + 2 - POOL_WINDOW) / 2 : NOWHERE, y = (own->y + POOL_PAD_Y) / 2;
+  const uint x = has_window ? (own->x + WINDOW_PAD_X + 2 - POOL_WINDOW) / 2 : INT_MAX, y = (own->y + WINDOW_PAD_Y) / 2;
 #if !POOLS_BYTES
   const float8 values = (float8)(unpack_halves(maxima.s0), unpack_halves(maxima.s1), unpack_halves(maxima.s2), unpack_halves(maxima.s3));
 #elif POOLS_SIGNED_BYTES
@@ -80,61 +76,29 @@ INLINE void OWN(pool)(const Pipeline* pipeline, OWN(Windows)* own, const int col
 #else
   const uchar8 values = as_uchar16(maxima).s15379dbf;
 #endif
-  OWN(store_pooled)(values, (first_column + column) / 8 + run, x, own->image, y, ARGUMENTS);
+  OWN(store_windows)(values, (first_column + column) / 8 + run, x, own->image, y, ARGUMENTS);
 }
 
-INLINE void OWN(finish_and_pool)(Pipeline* pipeline, const SUMS() * sums, uint first_column, OwnRows* own_rows,
-                                 OWN(Windows)* windows, PARAMETERS) {
+INLINE OWN(Windows) OWN(start_windows)(Place first, __global const Layer* layer, PARAMETERS) {
+  OWN(Windows) own = {.x = first.x + lane_number() / 8 * 2,
+                      .y = first.y + get_local_id(0) / 32 * 2,
+                      .width = layer->ends[0],
+                      .height = layer->ends[2],
+                      .image = first.image,
+                      .lacks_column = (POOL_WINDOW == 3) & (first.x != 0) & (lane_number() < 8)};
 #pragma unroll
-  for (int column = 0; column < WIDTH; column += SLOT_COLUMNS) {
-    await_stage(&pipeline->results, LOADED);
-    const uint first_pair = (first_column + column) / 2;
-    if (column + SLOT_COLUMNS <= WIDTH) {
-      OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, first_pair, own_rows, ARGUMENTS);
-    } else if (WIDTH % SLOT_COLUMNS != 0) {
-      OWN(finish_block)(pipeline, sums + column / 2, WIDTH % SLOT_COLUMNS, first_pair, own_rows, ARGUMENTS);
-    }
-    sync_workers();
+  for (int round = 0; round < ROUNDS_OF(WIDTH); ++round) own.carried[round] = POOL_FILL;
+  return own;
+}
+
+INLINE void OWN(take_windows)(const Pipeline* pipeline, OWN(Windows)* own, const int column, uint first_column, PARAMETERS) {
 #pragma unroll
-    for (int first = column; first < column + SLOT_COLUMNS; first += ROUND_COLUMNS) {
-      if (first < WIDTH) OWN(pool)(pipeline, windows, first, min(WIDTH - first, ROUND_COLUMNS), first_column, ARGUMENTS);
-    }
-    pass_results_on(pipeline);
+  for (int first = column; first < column + SLOT_COLUMNS; first += ROUND_COLUMNS) {
+    if (first < WIDTH) OWN(pool)(pipeline, own, first, min(WIDTH - first, ROUND_COLUMNS), first_column, ARGUMENTS);
   }
 }
 
-INLINE void OWN(work)(WORK_PARAMETERS) {
-  DECLARE_POINTERS
-  const uint first_row = first_row_of_warp(false), lane = lane_number();
-  const Stages stages = stages_of(product_of(tile), first_row, 0);
-  const bool keeps_weights = agreed(product_of(tile)->keeps_weights);
-  const uint boxes = agreed(tile->results.boxes);
-  const PageRing first_weights = pipeline->weights;
-  const Place first = tile->results.first;
-  const float4 numbers = vload4(0, layer->numbers);
-  const uint columns = layer->columns;
-  OWN(Windows) windows = {.x = first.x + lane / 8 * 2,
-                          .y = first.y + first_row / 8,
-                          .width = layer->ends[0],
-                          .height = layer->ends[2],
-                          .image = first.image,
-                          .lacks_column = (POOL_WINDOW == 3) & (first.x != 0) & (lane < 8)};
-#pragma unroll
-  for (int round = 0; round < ROUNDS_OF(WIDTH); ++round) windows.carried[round] = POOL_FILL;
-
-  uint box = 0;
-  do {
-    if (keeps_weights) pipeline->weights = first_weights;
-    OwnRows own_rows = {.first_row = first_row, .columns = columns, .numbers = numbers};
-    SUMS() sums[LANE_SUMS];
-    CLEAR_SUMS(sums, LANE_SUMS);
-    OWN(sum)(pipeline, &stages, !keeps_weights || box + 1 == boxes, sums, own_rows.moments);
-    PIN_SUMS(sums, LANE_SUMS);
-#pragma unroll
-    for (int row = 0; row < 2; ++row) own_rows.pixels[row] = (uint4)(first.x + box * 8 + lane / 4, first.image, windows.y + row, 0);
-    OWN(finish_and_pool)(pipeline, sums, first.channel, &own_rows, &windows, ARGUMENTS);
-    if (CHECKS_HALVES) report_overflows(tile, layer, box, &own_rows, status);
-    windows.x += 8;
-    windows.lacks_column = false;
-  } while (++box < boxes);
+INLINE void OWN(end_box)(OWN(Windows)* own, __global uint* status) {
+  own->x += 8;
+  own->lacks_column = false;
 }

@@ -44,13 +44,7 @@ INLINE void OWN(finish_slots)(Pipeline* pipeline, const SUMS() * sums, const int
                               PARAMETERS) {
 #pragma unroll
   for (int column = 0; column < width; column += SLOT_COLUMNS) {
-    await_stage(&pipeline->results, LOADED);
-    const uint first_pair = (first_column + column) / 2;
-    if (column + SLOT_COLUMNS <= width) {
-      OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, first_pair, own_rows, ARGUMENTS);
-    } else if (width % SLOT_COLUMNS != 0) {
-      OWN(finish_block)(pipeline, sums + column / 2, width % SLOT_COLUMNS, first_pair, own_rows, ARGUMENTS);
-    }
+    OWN(finish_slot)(pipeline, sums, column, width, first_column, own_rows, ARGUMENTS);
 #if MOMENT_COLUMNS
     // The last slot reports these stores too.
     if (column + SLOT_COLUMNS >= width) keep_moments(out, own_rows, first_column, WIDTH, MOMENT_COLUMNS);

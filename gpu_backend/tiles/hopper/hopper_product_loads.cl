@@ -170,6 +170,7 @@ INLINE uint4 pixel_of(__local const Tile* tile, uint box, uint row) {
 typedef struct {
   uint first_row;  // Of its warp.
   uint4 pixels[2];
+  bool is_inside[2];   // Only a tile with windows knows this.
   uint rows, columns;  // Of the layer's result.
   float4 numbers;
   float2 moments[2];         // Those that a norm in the epilogue takes.

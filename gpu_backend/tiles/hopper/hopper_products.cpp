@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <array>
 
+#include "embedded/hopper_filter.hpp"
 #include "embedded/hopper_moments.hpp"
 #include "embedded/hopper_pooling.hpp"
 #include "embedded/hopper_product.hpp"
 #include "embedded/hopper_product_loads.hpp"
 #include "embedded/hopper_strips.hpp"
 #include "embedded/hopper_sums.hpp"
+#include "embedded/hopper_windows.hpp"
 #include "embedded/product_record.hpp"
 #include "embedded/product_results.hpp"
 #include "gpu_backend/tiles/hopper/hopper.hpp"
@@ -94,6 +96,7 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
                    .width = width,
                    .form = kForms.at(sizes.right_form),
                    .block_bytes = blocks.at(sizes.right_form)});
+  snippet.define("ZEROES_OUTSIDE", sizes.windows.is_filter ? 1 : 0);
   snippet.define("TAIL_WIDTH", tiling.tail_width);
   if (plan.tail) {
     snippet.definitions["PACK_LEFT(pairs)"] =
@@ -107,7 +110,8 @@ void write_hopper_product(TileLayer& layer, const Graph& graph, const ProductPla
                      .holds_left = true});
   }
   snippet.text += kHopperSumsSource;
-  snippet.text += sizes.is_pooled() ? kHopperPoolingSource : kHopperProductSource;
+  if (sizes.has_windows()) snippet.text += sizes.windows.is_filter ? kHopperFilterSource : kHopperPoolingSource;
+  snippet.text += sizes.has_windows() ? kHopperWindowsSource : kHopperProductSource;
 }
 
 }  // namespace
@@ -125,7 +129,7 @@ Architecture::Products hopper_products() {
           .takes_twins = true,
           .holds_partners = true,
           .reads_parts = true,
-          .pools = true};
+          .takes_windows = true};
 }
 
 Architecture::Strips hopper_strips() {

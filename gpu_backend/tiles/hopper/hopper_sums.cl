@@ -9,6 +9,7 @@
 // Besides what product_layer.cpp defines for any architecture, the host defines ENTRY_PAGES (of sources), STEP_BYTES and
 // SLICE_BYTES (of weights), SUMS_IN_SLICE, MULTIPLY, SLOT_COLUMNS, and MATRICES: with 2, the sums of a twin product
 // follow those of the first. Unless PARTNER_COLUMNS is 0, the epilogue's twins lie so far away in the same head.
+// With ZEROES_OUTSIDE, the pixels outside the result become zeros.
 
 #define SLOT_ROW_BYTES (SLOT_COLUMNS * RESULT_ELEMENT_BYTES)
 #define PAIRS_IN_WORD (2 / RESULT_ELEMENT_BYTES)
@@ -86,7 +87,7 @@ INLINE uint OWN(finish_word)(const SUMS() * sums, const int to_twins, const int 
                                vectors, own_rows->numbers, own_rows->moments[row], first_pair + first + which, pixel.s0,
                                pixel.s1, pixel.s2, pixel.s3, ARGUMENTS);
   }
-  const uint result = PACK(pairs);
+  const uint result = ZEROES_OUTSIDE && !own_rows->is_inside[row] ? 0 : PACK(pairs);
   if (MOMENT_COLUMNS) add_to_moments(own_rows->result_moments + row, pairs[0]);
   if (CHECKS_HALVES) {
     const uint inside = first_halves(result, COLUMNS_FROM(own_rows->columns, first_pair + first));
@@ -105,4 +106,16 @@ INLINE void OWN(finish_block)(Pipeline* pipeline, const SUMS() * sums, const int
   for (int word = 0; word < columns / 4 / PAIRS_IN_WORD; ++word)
     words[word] = OWN(finish_word)(sums, (MATRICES - 1) * WIDTH / 2, word, vector, words[word], 0, first_pair, own_rows, ARGUMENTS);
   if (IS_STAGED) store_block(pipeline, own_rows->first_row, SLOT_ROW_BYTES, columns * RESULT_ELEMENT_BYTES, words);
+}
+
+// Waits for the next slot, and finishes in it the columns from `column` on of a tile of this `width`.
+INLINE void OWN(finish_slot)(Pipeline* pipeline, const SUMS() * sums, const int column, const int width, uint first_column,
+                             OwnRows* own_rows, PARAMETERS) {
+  await_stage(&pipeline->results, LOADED);
+  const uint first_pair = (first_column + column) / 2;
+  if (column + SLOT_COLUMNS <= width) {
+    OWN(finish_block)(pipeline, sums + column / 2, SLOT_COLUMNS, first_pair, own_rows, ARGUMENTS);
+  } else if (width % SLOT_COLUMNS != 0) {
+    OWN(finish_block)(pipeline, sums + column / 2, width % SLOT_COLUMNS, first_pair, own_rows, ARGUMENTS);
+  }
 }

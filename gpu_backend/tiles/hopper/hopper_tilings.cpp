@@ -35,6 +35,8 @@ std::vector<int64_t> exact_widths(int64_t columns, int64_t least) {
 
 std::vector<int64_t> widths_of(const PixelProduct& product, const ProductSizes& sizes, bool may_narrow) {
   if (sizes.diagonal != 0) return {kBlockColumns};
+  // A worker holds the taps of one slot.
+  if (sizes.windows.is_filter) return {kNarrowSlot, kBlockColumns};
   if (product.extents()[kChannel].is_open()) return {kBlockColumns, kWidestTile / 2, kWidestTile};
   const int64_t least = least_width(is_byte(sizes.type) || product.stages_bytes());
   const int64_t columns = sizes.extents[kChannel];
@@ -56,8 +58,9 @@ std::vector<int64_t> widths_of(const PixelProduct& product, const ProductSizes& 
 std::vector<int64_t> odd_widths(const PixelProduct& product, const ProductSizes& sizes,
                                 std::span<const int64_t> usual) {
   std::vector<int64_t> widths;
-  if (product.extents().is_open() || sizes.diagonal != 0 || sizes.right_form != records::RIGHT_PACKED ||
-      is_byte(sizes.type) || product.stages_bytes() || (product.result() && product.result()->block != 0)) {
+  if (product.extents().is_open() || sizes.windows.is_filter || sizes.diagonal != 0 ||
+      sizes.right_form != records::RIGHT_PACKED || is_byte(sizes.type) || product.stages_bytes() ||
+      (product.result() && product.result()->block != 0)) {
     return widths;
   }
   for (int64_t width = kNarrowSlot + kNarrowestSlot; width < kWidestTile; width += kNarrowestSlot) {
@@ -94,6 +97,15 @@ void choose_stages(const ProductSizes& sizes, int64_t steps, Tiling& tiling) {
   }
 }
 
+/// In cycles of a multiprocessor, for a slot.
+int64_t window_time(const WindowSizes& windows, int64_t columns) {
+  constexpr int64_t kOfPooling = 350;
+  constexpr int64_t kOfFilter = 150;
+  constexpr int64_t kForColumn = 18;
+  if (!windows.is_filter) return windows.size != 0 ? kOfPooling : 0;
+  return kOfFilter + columns * kForColumn / (windows.stride == 1 ? 1 : 3);
+}
+
 /// In cycles of a multiprocessor.
 double box_time(const ProductSizes& sizes, const Tiling& tiling) {
   constexpr int64_t kBytesPerCycle = 50;
@@ -101,7 +113,6 @@ double box_time(const ProductSizes& sizes, const Tiling& tiling) {
   constexpr int64_t kCyclesPerEntry = 450;
   constexpr int64_t kCyclesPerLoad = 100;
   constexpr int64_t kCyclesPerSlot = 216;
-  constexpr int64_t kCyclesPerPooledSlot = 350;
   constexpr int64_t kCyclesPerColumn = 6;
   const int64_t steps = sizes.steps();
   const int64_t stages = steps / tiling.stage_steps();
@@ -117,9 +128,9 @@ double box_time(const ProductSizes& sizes, const Tiling& tiling) {
                                     (tiling.has_halo ? loads : stages) * kCyclesPerEntry + loads * kCyclesPerLoad,
                                     (loads * source_bytes(sizes, tiling) + weights) / kBytesPerCycle});
   const int64_t slots = ceil_div(tiling.width, std::min<int64_t>(tiling.slot_columns, kBlockColumns));
-  const int64_t of_pooling = sizes.is_pooled() ? slots * kCyclesPerPooledSlot : 0;
+  const int64_t of_windows = slots * window_time(sizes.windows, tiling.slot_columns);
   const int64_t of_tail = tiling.tail_columns * (tiling.width / 16 + 2 * kCyclesPerColumn);
-  return static_cast<double>(summing + slots * kCyclesPerSlot + sums * kCyclesPerColumn + of_tail + of_pooling);
+  return static_cast<double>(summing + slots * kCyclesPerSlot + sums * kCyclesPerColumn + of_tail + of_windows);
 }
 
 void estimate_time(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
@@ -129,7 +140,8 @@ void estimate_time(const ProductSizes& sizes, Tiling& tiling, int64_t groups) {
   tiling.keeps_weights =
       tiling.tail_columns == 0 && (sizes.steps() / tiling.stage_steps() + 1) * pages - 1 <= kWeightPages;
   // Each width is one more function to build, so a narrow one has to gain more than a little.
-  const bool is_narrowed = tiling.width == kNarrowSlot && sizes.extents[kChannel] > kNarrowSlot;
+  const bool is_narrowed =
+      tiling.width == kNarrowSlot && sizes.extents[kChannel] > kNarrowSlot && !sizes.windows.is_filter;
   const double tile =
       box_time(sizes, tiling) * static_cast<double>(tiling.boxes) + kCyclesPerTile * (is_narrowed ? 2 : 1);
   tiling.cycles = cycles_in_waves(sizes, tiling, tile, groups);
@@ -213,13 +225,13 @@ double least_cycles(const std::vector<Tiling>& tilings) {
   return tilings.empty() ? HUGE_VAL : std::ranges::min(tilings, {}, &Tiling::cycles).cycles;
 }
 
-/// Those of a product and its pooling as two layers.
+/// Those of a product and its windows as two layers.
 double cycles_apart(const PixelProduct& product, ProductSizes sizes, int64_t groups) {
   constexpr int64_t kCyclesPerLayer = 4000;
-  constexpr int64_t kElementsPerCycle = 7;
-  sizes.pooling = {};
-  const int64_t pooling = kCyclesPerLayer + element_count(product.extents()).typical() / groups / kElementsPerCycle;
-  return least_cycles(tilings_at(product, sizes, groups, true, false)) + static_cast<double>(pooling);
+  const int64_t elements_per_cycle = sizes.windows.stride == 1 ? 4 : 7;
+  sizes.windows = {};
+  const int64_t windows = kCyclesPerLayer + element_count(product.extents()).typical() / groups / elements_per_cycle;
+  return least_cycles(tilings_at(product, sizes, groups, true, false)) + static_cast<double>(windows);
 }
 
 /// From the typical size to the ends of a class of two dimensions. Rows of tokens come most often in powers of two.
@@ -261,7 +273,7 @@ std::vector<Tiling> hopper_tilings(const PixelProduct& product, int64_t groups, 
   const bool is_open = product.extents().is_open();
   const ProductSizes sizes = product.typical_sizes();
   std::vector<Tiling> tilings = tilings_at(product, sizes, groups, !is_open, is_open || shares_weights);
-  if (sizes.is_pooled() && least_cycles(tilings) > cycles_apart(product, sizes, groups)) tilings.clear();
+  if (sizes.has_windows() && least_cycles(tilings) > cycles_apart(product, sizes, groups)) tilings.clear();
   return tilings;
 }
 

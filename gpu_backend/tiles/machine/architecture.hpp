@@ -56,7 +56,8 @@ struct Architecture {
     bool takes_twins = false;     ///< They can give it `twins`.
     bool holds_partners = false;  ///< Of a region with a `partner_distance`.
     bool reads_parts = false;     ///< It can load a `second_source`.
-    bool pools = false;           ///< Its `tilings` heed a pooling, and are none unless they beat a layer for that.
+    bool takes_windows =
+        false;  ///< Its `tilings` heed those after a product, and are none unless they beat two layers.
   } products;
 
   struct Strips {

@@ -4,8 +4,10 @@
 #include <ranges>
 #include <set>
 #include <type_traits>
+#include <utility>
 
 #include "gpu_backend/codegen/scalar.hpp"
+#include "gpu_backend/configuration.hpp"
 #include "graph/analysis/moments.hpp"
 #include "graph/analysis/partners.hpp"
 #include "graph/analysis/product_pairs.hpp"
@@ -90,14 +92,21 @@ std::optional<size_t> place_of_number(const Node& literal, bool is_quantized, Ep
   return epilogue.numbers.size() - 1;
 }
 
-/// Lets the copy engine bring an operand with the result's slots, if it can. Returns its name in the function.
+/// Lets the copy engine bring a constant of each column with the result's slots, if it can. Returns its name in the
+/// function.
+std::optional<std::string> take_vector(const Graph& graph, const PixelProduct& product, ValueId operand,
+                                       Epilogue& epilogue) {
+  const std::optional<Epilogue::Vector> vector = as_vector(graph, product, operand);
+  if (!vector || epilogue.vectors.size() == kMostVectors) return std::nullopt;
+  epilogue.vectors.push_back(*vector);
+  return fmt::format("as_{}2(vectors[{}])", compute_type(graph[operand].type), epilogue.vectors.size() - 1);
+}
+
+/// The same for any operand.
 std::optional<std::string> take_from_slot(const Graph& graph, const PixelProduct& product, ValueId operand,
                                           Epilogue& epilogue) {
+  if (auto name = take_vector(graph, product, operand, epilogue)) return name;
   const Node& node = graph[operand];
-  if (const auto vector = as_vector(graph, product, operand); vector && epilogue.vectors.size() < kMostVectors) {
-    epilogue.vectors.push_back(*vector);
-    return fmt::format("as_{}2(vectors[{}])", compute_type(node.type), epilogue.vectors.size() - 1);
-  }
   std::optional<BoxedTensor> other = product.boxed(graph, widens_bytes(graph, node) ? node.inputs[0] : operand);
   if (!other || !is_float(node.type) || epilogue.other) return std::nullopt;
   epilogue.other = std::move(other);
@@ -181,28 +190,56 @@ void store_result(Emitter& emitter, const Node& root, const Points& points, Snip
   for (const uint32_t number : source.numbers()) snippet.add_number(number);
 }
 
+void bind_lanes(Emitter& emitter, ValueId value, const Points& points, std::string_view name) {
+  for (int lane = 0; const Point& point : points)
+    emitter.bind(value, point.position, fmt::format("{}.s{}", name, lane++));
+}
+
 void add_pooled_store(const Graph& graph, Region region, const PixelProduct& product, ValueId maxima,
                       Epilogue& epilogue) {
   // The image has been checked.
   region.checks_halves &= region.root != maxima;
   Emitter emitter(graph, region);
   SourceWriter& source = emitter.source();
-  const Points points = guarded_run(source, product, product.pooled_extents(), "run", kPooledChannels);
-  for (int lane = 0; const Point& point : points)
-    emitter.bind(maxima, point.position, fmt::format("maxima.s{}", lane++));
+  const Points points = guarded_run(source, product, product.window_extents(), "run", WindowSizes{}.channels());
+  bind_lanes(emitter, maxima, points, "maxima");
   store_result(emitter, graph[region.root], points, epilogue.snippet);
-  epilogue.pooled_accesses = varying_accesses(graph, emitter.accesses());
+  epilogue.window_accesses = varying_accesses(graph, emitter.accesses());
   epilogue.snippet.text += fmt::format(
-      "INLINE void OWN(store_pooled)({1}8 maxima, {0} run, {0} x, {0} image, {0} y, PARAMETERS) {{\n{2}}}\n",
+      "INLINE void OWN(store_windows)({1}8 maxima, {0} run, {0} x, {0} image, {0} y, PARAMETERS) {{\n{2}}}\n",
       source.index_type(), compute_type(graph[maxima].type), source.text());
+}
+
+void add_filtered_store(const Graph& graph, Region region, const PixelProduct& product, ValueId sums,
+                        Epilogue& epilogue) {
+  const bool checks_halves = std::exchange(region.checks_halves, false);
+  Emitter emitter(graph, region, FunctionAccuracy::OfHalves);
+  SourceWriter& source = emitter.source();
+  const Points points = guarded_run(source, product, product.window_extents(), "pair", 2);
+  bind_lanes(emitter, sums, points, "sums");
+  for (const ValueId operand : side_operands(graph, region, region.root)) {
+    // Its pixels are not the product's.
+    if (!is_of_channels(graph[operand], graph[sums].shape)) continue;
+    if (const auto name = take_vector(graph, product, operand, epilogue)) bind_lanes(emitter, operand, points, *name);
+  }
+  const Names results = emitter.values(region.root, points);
+  store_result(emitter, graph[region.root], points, epilogue.snippet);
+  const std::string checked =
+      fmt::format("{} ? pack_halves((float2)({})) : 0", source.format(points[0].guard), fmt::join(results, ", "));
+  epilogue.window_accesses = varying_accesses(graph, emitter.accesses());
+  epilogue.snippet.definitions["FILTER_TAPS"] = pointer_to(graph, region, graph[sums].inputs[1]);
+  epilogue.snippet.text += fmt::format(
+      "INLINE uint OWN(store_windows)(float2 sums, const float2 vectors[2], {0} pair, {0} x, {0} image, {0} y, "
+      "PARAMETERS) {{\n{1}  return {2};\n}}\n",
+      source.index_type(), source.text(), checks_halves ? checked : "0");
 }
 
 }  // namespace
 
 Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product, bool sums_rows) {
   Epilogue epilogue{.snippet = snippet_with_operands(graph, region)};
-  const std::optional<MaxPooling> pooling = pooling_after_product(graph, region);
-  const ValueId last = pooling ? pooling->image : region.root;
+  const std::optional<ImageWindows> windows = windows_after_product(graph, region);
+  const ValueId last = windows ? windows->image : region.root;
   const bool is_of_halves =
       product.type() == DataType::F16 || (is_byte(product.type()) && graph[last].precision == Precision::F16);
   Emitter emitter(graph, region, is_of_halves ? FunctionAccuracy::OfHalves : FunctionAccuracy::Full);
@@ -211,11 +248,7 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   const int64_t distance = epilogue.partner_distance = partner_distance(graph, region).value_or(0);
   const Points points =
       distance != 0 ? clamped_pair(source, product) : guarded_run(source, product, product.extents(), "pair", 2);
-  const auto bind = [&](ValueId value, const std::string& name) {
-    for (int lane = 0; const Point& point : points) {
-      emitter.bind(value, point.position, fmt::format("{}.s{}", name, lane++));
-    }
-  };
+  const auto bind = [&](ValueId value, const std::string& name) { bind_lanes(emitter, value, points, name); };
 
   bind(product.product(), "sums");
   if (has_twin_products(graph, region)) bind(region.products[1], "twins");
@@ -245,7 +278,7 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
   }
 
   const Names results = emitter.values(product.stages_bytes() ? graph[last].inputs[0] : last, points);
-  if (!product.result() && !pooling) store_result(emitter, graph[last], points, epilogue.snippet);
+  if (!product.result() && !windows) store_result(emitter, graph[last], points, epilogue.snippet);
   std::vector<Access> accesses = emitter.accesses();
   for (const auto& [value, offset] : factors) accesses.push_back({value, offset, 2});
   epilogue.accesses = varying_accesses(graph, std::move(accesses));
@@ -255,9 +288,12 @@ Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProd
       "{1}  return (float2)({2}, {3});\n}}\n",
       source.index_type(), source.text(), results[0], results[1]);
   if (distance != 0) epilogue.snippet.text += fetching_function(graph, region, source, factors);
-  if (pooling) add_pooled_store(graph, region, product, pooling->maxima, epilogue);
+  if (windows)
+    (windows->is_filter ? add_filtered_store : add_pooled_store)(graph, region, product, windows->result, epilogue);
   return epilogue;
 }
+
+Storage filter_storage() { return {DataType::F32, Layout({{0}, {1}, {2}, {3}, {0, kBlockColumns}})}; }
 
 std::string maps_before_tail(const Graph& graph, const Region& region, const PixelProduct& first) {
   Emitter emitter(graph, region, FunctionAccuracy::OfHalves);

@@ -8,9 +8,6 @@
 
 namespace infer {
 
-/// Those that a worker pools side by side.
-inline constexpr int64_t kPooledChannels = 8;
-
 /// The maps after a product, as the function OWN(finish) of a product's tile. `twins` are the sums of the region's
 /// second product, if it has one, or else those of the columns' partners.
 ///
@@ -19,7 +16,8 @@ inline constexpr int64_t kPooledChannels = 8;
 /// sizes, and serves every layer with the same maps. It reads any other operand itself, and stores the result itself if
 /// the engine cannot, with the sizes for that as its snippet's numbers.
 ///
-/// Before a pooling, the function ends with the image. A second one, OWN(store_pooled), takes the maxima to the root.
+/// Before windows, the function ends with the image. A second one, OWN(store_windows), takes their results to the root.
+/// A filter's also takes the `vectors`, and returns the halves that have to be checked. Its weights are at FILTER_TAPS.
 struct Epilogue {
   struct Vector {
     ValueId value;
@@ -47,13 +45,16 @@ struct Epilogue {
   int64_t partner_distance = 0;
   /// What the function reads and writes by itself, in terms of a place's axes, but with pairs of channels.
   std::vector<Access> accesses;
-  /// The same for OWN(store_pooled), with `kPooledChannels` as one.
-  std::vector<Access> pooled_accesses;
+  /// The same for OWN(store_windows), with a worker's channels as one.
+  std::vector<Access> window_accesses;
 };
 
 /// With `sums_rows`, the function takes a row's `moments`: its sum, and that of its squares. They are the left
 /// operand's, or those that were kept for another.
 Epilogue make_epilogue(const Graph& graph, const Region& region, const PixelProduct& product, bool sums_rows);
+
+/// That of a filter's weights: for each block of channels, its taps.
+Storage filter_storage();
 
 /// For a region that `has_tail_product`: the maps between its products, as the function OWN(prepare).
 std::string maps_before_tail(const Graph& graph, const Region& region, const PixelProduct& first);

@@ -74,9 +74,9 @@ std::optional<PixelProduct> PixelProduct::of(const Graph& graph, const Region& r
     }
     return product;
   };
-  if (const std::optional<MaxPooling> pooling = pooling_after_product(graph, region)) {
+  if (const std::optional<ImageWindows> windows = windows_after_product(graph, region)) {
     PixelProduct product(graph, region.products[0], false);
-    return product.box_operands(graph) && product.take_pooling(graph, *pooling) ? std::optional(product) : std::nullopt;
+    return product.box_operands(graph) && product.take_windows(graph, *windows) ? std::optional(product) : std::nullopt;
   }
   std::optional<PixelProduct> flat = boxed_up(true);
   // A result that is scattered into a larger image needs the axes of its own.
@@ -182,14 +182,16 @@ void PixelProduct::box_result(const Graph& graph, ValueId root) {
 }
 
 /// The image goes through local memory as it would have been stored.
-bool PixelProduct::take_pooling(const Graph& graph, const MaxPooling& pooling) {
-  const Node& image = graph[pooling.image];
-  fixed_.pooling = {.window = pooling.window, .pads = {0, pooling.pads[1], 0, pooling.pads[0]}};
-  pooled_extents_ = place_extents(graph[pooling.maxima].shape);
+bool PixelProduct::take_windows(const Graph& graph, const ImageWindows& windows) {
+  const Node& image = graph[windows.image];
+  const Node& result = graph[windows.result];
+  fixed_.windows = {windows.size, windows.stride, windows.is_filter, {0, windows.pads[1], 0, windows.pads[0]}};
+  window_extents_ = place_extents(result.shape);
   stages_bytes_ = image.is(Function::Quantize) && is_byte(image.type);
-  const bool fills_halves = pooling.fill == 0 || pooling.fill == -std::numeric_limits<double>::infinity();
-  return fixed_.groups == 1 && fixed_.diagonal == 0 &&
-         (stages_bytes_ || (image.storage.type == DataType::F16 && fills_halves));
+  if (fixed_.groups != 1 || fixed_.diagonal != 0) return false;
+  if (windows.is_filter && (result.precision != Precision::F16 || !surely_multiple(result.shape[1], 2))) return false;
+  const bool fills_halves = windows.fill == 0 || windows.fill == -std::numeric_limits<double>::infinity();
+  return stages_bytes_ || (image.storage.type == DataType::F16 && fills_halves);
 }
 
 bool PixelProduct::has_rows_of(const Node& value) const {
@@ -202,7 +204,7 @@ ProductSizes PixelProduct::sizes(const std::function<int64_t(Extent)>& number) c
   for (const int axis : {kChannel, kX, kImage, kY}) {
     sizes.extents.at(axis) = number(extents_[axis]);
     sizes.slides.at(axis).pad = number(pads_.at(axis));
-    if (is_pooled()) sizes.pooling.extents.at(axis) = number(pooled_extents_[axis]);
+    if (has_windows()) sizes.windows.extents.at(axis) = number(window_extents_[axis]);
   }
   sizes.batches = number(extents_[kBatch]);
   sizes.chunks = ceil_div(number(channels_) * size_of(type_), sizes.slices * kSliceBytes);

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "gpu_backend/tiles/machine/boxed_tensor.hpp"
-#include "graph/analysis/max_pooling.hpp"
+#include "graph/analysis/image_windows.hpp"
 
 namespace infer {
 
@@ -24,11 +24,16 @@ struct Sliding {
   int64_t halo() const { return (taps - 1) * dilation; }
 };
 
-/// The MaxPooling after a product, along the axes of a box.
-struct PoolingSizes {
-  int64_t window = 0;  ///< 0 for none.
+/// The ImageWindows after a product, along the axes of a box.
+struct WindowSizes {
+  int64_t size = 0;  ///< 0 for none.
+  int64_t stride = 0;
+  bool is_filter = false;
   BoxSize pads{};
-  BoxSize extents{};  ///< Of the maxima.
+  BoxSize extents{};  ///< Of their result.
+
+  /// Those that a worker takes side by side.
+  int64_t channels() const { return is_filter ? 2 : 8; }
 };
 
 /// A product in plain numbers: all that its tiling depends on.
@@ -44,9 +49,9 @@ struct ProductSizes {
   DataType type;     ///< The left operand's `factor_type`.
   int64_t diagonal;  ///< The channels of a group, if it `has_small_groups`, and else 0.
   int64_t matrices;  ///< Of weights, for each of which a result has a sum: 2 if the region `has_twin_products`.
-  PoolingSizes pooling;
+  WindowSizes windows;
 
-  bool is_pooled() const { return pooling.window != 0; }
+  bool has_windows() const { return windows.size != 0; }
   /// A step multiplies one chunk by one tap's weights.
   int64_t steps() const { return chunks * slides[kX].taps * slides[kImage].taps * slides[kY].taps; }
 };
@@ -64,7 +69,7 @@ class PixelProduct {
   static DataType factor_type(const Graph& graph, ValueId product, size_t operand = 0);
   /// Whether the right operand is reordered at load, and else comes in boxes as the left one does.
   static bool packs_weights(const Graph& graph, ValueId product);
-  /// For a region with one such product, twins, or one with a tail or a pooling. Nothing, unless the copy engine can
+  /// For a region with one such product, twins, or one with a tail or windows. Nothing, unless the copy engine can
   /// read its operands.
   static std::optional<PixelProduct> of(const Graph& graph, const Region& region);
   /// One that has only its sizes, however its operands lie.
@@ -84,9 +89,9 @@ class PixelProduct {
   const std::optional<BoxedTensor>& result() const { return result_; }
   /// Of the result, along the axes of a place.
   const Extents& extents() const { return extents_; }
-  bool is_pooled() const { return fixed_.is_pooled(); }
-  /// Those of the maxima, if it is.
-  const Extents& pooled_extents() const { return pooled_extents_; }
+  bool has_windows() const { return fixed_.has_windows(); }
+  /// Those of the windows' result.
+  const Extents& window_extents() const { return window_extents_; }
   bool is_conv() const { return is_conv_; }
 
   /// Whether its pixels all lie along x, and are the rows of a value that lies in row order, in memory of its own.
@@ -118,7 +123,7 @@ class PixelProduct {
   std::optional<BoxedTensor> boxed_source(const Graph& graph, ValueId left) const;
   bool box_operands(const Graph& graph);
   void box_result(const Graph& graph, ValueId root);
-  bool take_pooling(const Graph& graph, const MaxPooling& pooling);
+  bool take_windows(const Graph& graph, const ImageWindows& windows);
   Extents place_extents(const Extents& shape) const;
   Coordinates position_in(const Extents& shape, const Extents& extents, const Coordinates& place) const;
 
@@ -133,7 +138,7 @@ class PixelProduct {
   std::array<Extent, 4> pads_;
   Extent channels_;  ///< That a column is summed over, at one tap.
   Extents extents_;
-  Extents pooled_extents_;
+  Extents window_extents_;
   BoxedTensor source_;
   std::optional<BoxedTensor> second_source_;
   std::optional<BoxedTensor> right_;

@@ -7,13 +7,15 @@
 namespace infer {
 namespace {
 
-void define_pooling(Snippet& snippet, const MaxPooling& pooling, DataType type) {
+void define_windows(Snippet& snippet, const ImageWindows& windows, DataType type) {
   constexpr int64_t kLowestHalves = 0xFC00FC00;
-  const int64_t of_halves = pooling.fill == 0 ? 0 : kLowestHalves;
-  snippet.define("POOL_WINDOW", pooling.window);
-  snippet.define("POOL_PAD_Y", pooling.pads[0]);
-  snippet.define("POOL_PAD_X", pooling.pads[1]);
-  snippet.define("POOL_FILL", is_byte(type) ? (static_cast<int64_t>(pooling.fill) & 0xFF) * 0x01010101 : of_halves);
+  snippet.define("WINDOW_STRIDE", windows.stride);
+  snippet.define("WINDOW_PAD_Y", windows.pads[0]);
+  snippet.define("WINDOW_PAD_X", windows.pads[1]);
+  if (windows.is_filter) return;
+  const int64_t of_halves = windows.fill == 0 ? 0 : kLowestHalves;
+  snippet.define("POOL_WINDOW", windows.size);
+  snippet.define("POOL_FILL", is_byte(type) ? (static_cast<int64_t>(windows.fill) & 0xFF) * 0x01010101 : of_halves);
   snippet.define("POOLS_SIGNED_BYTES", type == DataType::I8 ? 1 : 0);
 }
 
@@ -32,9 +34,9 @@ void define_product(Snippet& snippet, const Problem& problem, const ProductPlan&
   const Tiling& tiling = plan.tiling;
   const Epilogue& epilogue = plan.epilogue;
   const ProductSizes sizes = plan.product.typical_sizes();
-  const std::optional<MaxPooling> pooling = pooling_after_product(problem.graph, problem.region);
-  const DataType staged = problem.graph[pooling ? pooling->image : problem.region.root].type;
-  if (pooling) define_pooling(snippet, *pooling, staged);
+  const std::optional<ImageWindows> windows = windows_after_product(problem.graph, problem.region);
+  const DataType staged = problem.graph[windows ? windows->image : problem.region.root].type;
+  if (windows) define_windows(snippet, *windows, staged);
   snippet.define("WIDTH", tiling.own_width());
   if (tiling.strip == 0) snippet.define("SLICES", sizes.slices);
   snippet.definitions["SUMS(width)"] = is_byte(product.type()) ? "int##width" : "float##width";
@@ -45,7 +47,7 @@ void define_product(Snippet& snippet, const Problem& problem, const ProductPlan&
   snippet.define("CENTRES_ROWS", epilogue.centres_rows ? 1 : 0);
   snippet.define("KEPT_ROUNDS", epilogue.kept ? ceil_div(epilogue.kept->parts, 4) : 0);
   snippet.define("MOMENT_COLUMNS", problem.graph[problem.region.root].moment_columns);
-  snippet.define("IS_STAGED", product.result() || pooling ? 1 : 0);
+  snippet.define("IS_STAGED", product.result() || windows ? 1 : 0);
   snippet.define("RESULT_ELEMENT_BYTES", product.stages_bytes() ? 1 : 2);
   if (product.stages_bytes()) {
     const bool is_other_signed = epilogue.other && problem.graph[epilogue.other->value].type == DataType::I8;
@@ -56,7 +58,7 @@ void define_product(Snippet& snippet, const Problem& problem, const ProductPlan&
     snippet.definitions["UNPACK(word, pair)"] = "unpack_halves(word)";
     snippet.definitions["PACK(pairs)"] = "pack_halves(pairs[0])";
   }
-  const bool checks = (pooling || (problem.region.checks_halves && product.result())) && !product.stages_bytes();
+  const bool checks = (windows || (problem.region.checks_halves && product.result())) && !product.stages_bytes();
   // Open columns have no vectors, so those past the end are zeros and not what follows a vector in memory.
   const Extent columns = product.extents()[kChannel];
   const bool overhangs =
@@ -79,7 +81,8 @@ TileLayer product_layer(const Problem& problem, const Tiling& tiling,
   TileLayer layer{.snippet = std::move(plan.epilogue.snippet)};
   if (plan.tail) layer.snippet.text += maps_before_tail(graph, problem.region, product);
   if (!product.right()) layer.weights = graph[product.product()].inputs[1];
-  if (problem.region.products.size() == 2) layer.second_weights = graph[problem.region.products[1]].inputs[1];
+  if (problem.region.products.size() == 2 && !product.has_windows())
+    layer.second_weights = graph[problem.region.products[1]].inputs[1];
   for (const Epilogue::Vector& vector : plan.epilogue.vectors) layer.vectors.push_back(vector.value);
   take_pointers_from_layer(layer.snippet, graph, problem.region);
   if (tiling.shares_weights) plan.alternatives = plan.architecture->products.alternatives(tiling, product, plan.groups);

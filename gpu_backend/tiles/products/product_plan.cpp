@@ -58,7 +58,7 @@ class ProductCutter {
         other_(sized(plan.epilogue.other, values)),
         kept_(plan.epilogue.kept),
         accesses_(accesses_at(plan.epilogue.accesses, values)),
-        pooled_accesses_(accesses_at(plan.epilogue.pooled_accesses, values)) {
+        window_accesses_(accesses_at(plan.epilogue.window_accesses, values)) {
     describe_layer(plan.epilogue);
     describe_results(plan.epilogue);
     describe_loads();
@@ -233,17 +233,21 @@ class ProductCutter {
     touch_results(box, batch);
   }
 
+  Box windows_in(Box box) const {
+    const WindowSizes& windows = sizes_.windows;
+    box[kChannel] = {box[kChannel].low / windows.channels(), box[kChannel].high / windows.channels()};
+    for (const int axis : {kX, kY}) {
+      const auto [low, high] = box.at(axis);
+      const int64_t pad = windows.pads.at(axis);
+      box.at(axis) = {low > 0 ? (low + pad) / windows.stride : 0, (high + pad + 1 - windows.size) / windows.stride};
+    }
+    return box;
+  }
+
   void touch_results(Box box, int64_t batch) {
-    if (sizes_.is_pooled()) {
-      const auto& [window, pads, extents] = sizes_.pooling;
-      Box maxima = box;
-      maxima[kChannel] = {box[kChannel].low / kPooledChannels, box[kChannel].high / kPooledChannels};
-      for (const int axis : {kX, kY}) {
-        Range& pixels = box.at(axis);
-        maxima.at(axis) = {(pixels.low + pads.at(axis)) / 2, (pixels.high + pads.at(axis) + 1 - window) / 2};
-        pixels.low = std::max<int64_t>(pixels.low, 0);
-      }
-      set_.touch(pooled_accesses_, maxima);
+    if (sizes_.has_windows()) {
+      set_.touch(window_accesses_, windows_in(box));
+      for (const int axis : {kX, kY}) box.at(axis).low = std::max<int64_t>(box.at(axis).low, 0);
     }
     if (has_tail()) box[kChannel] = {0, tiling_.tail_columns - 1};
     if (result_) result_->touch(set_, box, batch);
@@ -266,7 +270,7 @@ class ProductCutter {
   std::optional<SizedTensor> other_;
   std::optional<Epilogue::Kept> kept_;
   std::vector<Access> accesses_;
-  std::vector<Access> pooled_accesses_;
+  std::vector<Access> window_accesses_;
   records::Tile tile_{};
   records::ProductTile own_{};
 };

@@ -36,7 +36,7 @@ bool accepts(const Problem& problem) {
   const Architecture::Products& products = architecture_of(device).products;
   if (!region.products.empty() && source_parts(graph, region.products[0]) && !products.reads_parts) return false;
   if (has_tail_product(graph, region)) return products.add_tail != nullptr;
-  if (pooling_after_product(graph, region)) return products.pools;
+  if (windows_after_product(graph, region)) return products.takes_windows;
   // The decoder's tiles can stand in only for a single product, so twins with a few rows stay apart.
   if (has_twin_products(graph, region))
     return products.takes_twins && surely_less(kMostDotRows, Contraction(graph, region.products[0]).rows());
@@ -174,8 +174,11 @@ std::vector<Configuration> product_tiles(const Problem& problem) {
                       .arithmetic = graph[product->product()].precision,
                       .generate = [tiling](const Problem& ready) { return layer_of(ready, tiling); }});
     if (!product->right()) one.weights = weights_for(problem, *product, tiling);
-    if (region.products.size() == 2)
-      one.second_weights = tail ? weights_for(problem, *tail, {.width = tiling.tail_width}) : one.weights;
+    if (tail) {
+      one.second_weights = weights_for(problem, *tail, {.width = tiling.tail_width});
+    } else if (region.products.size() == 2) {
+      one.second_weights = product->has_windows() ? filter_storage() : one.weights;
+    }
   }
   return configurations;
 }

@@ -45,13 +45,13 @@ Range Coverage::part(int64_t size, int64_t number) const {
 }
 
 Coverage coverage(const ProductSizes& sizes, int axis) {
-  if (!sizes.is_pooled() || (axis != kX && axis != kY)) return {{0, sizes.extents.at(axis) - 1}};
-  const auto& [window, pads, extents] = sizes.pooling;
-  const int64_t pad = pads.at(axis);
-  const int64_t last = (extents.at(axis) - 1) * 2 - pad + window - 1;
-  if (window == 2) return {{-pad, last}};
-  // A box's first window starts in the box to its left. Only padding can stand in for that.
-  return {{axis == kX ? pad - 1 : -pad, std::max<int64_t>(last, 2)}, 2};
+  if (!sizes.has_windows() || (axis != kX && axis != kY)) return {{0, sizes.extents.at(axis) - 1}};
+  const WindowSizes& windows = sizes.windows;
+  const int64_t pad = windows.pads.at(axis);
+  const int64_t last = (windows.extents.at(axis) - 1) * windows.stride - pad + windows.size - 1;
+  if (windows.size == 2) return {{-pad, last}};
+  // A box's last window ends with it, so its first starts in the box to its left. Only padding can stand in for that.
+  return {{axis == kX ? (pad - 1) * (windows.stride - 1) : -pad, std::max<int64_t>(last, 2)}, 2};
 }
 
 BoxSize source_box(const ProductSizes& sizes, const Tiling& tiling) {
@@ -86,8 +86,8 @@ double cycles_in_waves(const ProductSizes& sizes, const Tiling& tiling, double t
 }
 
 std::optional<Tiling> with_best_box(const ProductSizes& sizes, Tiling tiling) {
-  if (sizes.is_pooled()) {
-    tiling.box = {tiling.width, kPooledBoxWidth, 1, kPooledBoxHeight};
+  if (sizes.has_windows()) {
+    tiling.box = {tiling.width, kWindowBoxWidth, 1, kWindowBoxHeight};
     return tiling.rows() == tiling.most_rows && fits(sizes, tiling) ? std::optional(tiling) : std::nullopt;
   }
   const BoxSize& extents = sizes.extents;

@@ -15,9 +15,9 @@ inline constexpr int64_t kLongestBoxSide = 256;
 /// That of the tensor cores.
 inline constexpr int64_t kWidestTile = 256;
 
-/// The box of a product that is pooled, as hopper_pooling.cl has it.
-inline constexpr int64_t kPooledBoxWidth = 8;
-inline constexpr int64_t kPooledBoxHeight = 16;
+/// The box of a product with windows, as hopper_windows.cl has it.
+inline constexpr int64_t kWindowBoxWidth = 8;
+inline constexpr int64_t kWindowBoxHeight = 16;
 
 /// That of a ProductTile's `step_pitch` and `step_length`.
 inline constexpr int64_t kStepUnitBytes = 256;
@@ -66,7 +66,7 @@ struct Tiling {
 /// The room that each step has where tilings share the weights. Tiles that hang over the result find zeros there.
 int64_t shared_columns(const ProductSizes& sizes);
 
-/// The results that tiles compute along an axis. For a pooling they reach into its padding, and neighbours overlap.
+/// The results that tiles compute along an axis. For windows they reach into the padding, and neighbours overlap.
 struct Coverage {
   Range range;
   int64_t overlap = 0;
