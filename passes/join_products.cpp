@@ -1,6 +1,6 @@
 // Where one kernel can do two products, the first one's result need not go to memory. They are a gate and its values,
-// or a convolution and the pointwise or depthwise one that follows it. Nor need the result before a rotary embedding or
-// a max pooling, or the sum of a product's parts before an image norm.
+// or a convolution and the pointwise or depthwise one that follows it. Nor need the result before a rotary embedding
+// or a max pooling, or the sum of a product's parts before an image norm.
 
 #include <set>
 

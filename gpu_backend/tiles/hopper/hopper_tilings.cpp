@@ -100,10 +100,9 @@ void choose_stages(const ProductSizes& sizes, int64_t steps, Tiling& tiling) {
 /// In cycles of a multiprocessor, for a slot.
 int64_t window_time(const WindowSizes& windows, int64_t columns) {
   constexpr int64_t kOfPooling = 350;
-  constexpr int64_t kOfFilter = 150;
-  constexpr int64_t kForColumn = 18;
+  constexpr int64_t kOfFilteredColumn = 24;
   if (!windows.is_filter) return windows.size != 0 ? kOfPooling : 0;
-  return kOfFilter + columns * kForColumn / (windows.stride == 1 ? 1 : 3);
+  return columns * kOfFilteredColumn / (windows.stride == 1 ? 1 : 3);
 }
 
 /// In cycles of a multiprocessor.
