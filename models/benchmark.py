@@ -21,6 +21,7 @@ from typing import Any
 
 import baseline
 import numpy as np
+import onnx
 import torch
 import zoo
 
@@ -76,18 +77,23 @@ def architectures_of(row: Row) -> list[str | None]:
     return [None, OLDER_ARCHITECTURE] if row.precision == "f16" else [None]
 
 
-def calibrate(infer: Path, name: str, folder: Path, model: torch.nn.Module) -> None:
-    """A table holds tensors by name, so it serves the same network at any batch."""
-    zoo.export(model, zoo.samples(name, 1), folder / "single.onnx")
-    np.save(folder / "samples.npy", zoo.samples(name, CALIBRATION_SAMPLES)[0].numpy())
-    files = [f"{folder}/single.onnx", f"{folder}/samples.npy", "-o", f"{folder}/table.json"]
+def export_calibrated(infer: Path, row: Row, folder: Path, model: torch.nn.Module) -> None:
+    """The batch is fixed afterwards, since tracing and calibrating so many samples at once takes tens of gigabytes."""
+    path = folder / "model.onnx"
+    zoo.export(model, zoo.samples(row.network, 2), path, {0: "batch"})
+    np.save(folder / "samples.npy", zoo.samples(row.network, CALIBRATION_SAMPLES)[0].numpy())
+    files = [str(path), f"{folder}/samples.npy", "-o", f"{folder}/table.json"]
     subprocess.run([str(infer), "calibrate", *files, "--no-ranking", "--device", "gpu"], check=True)
+    exported = onnx.load(path)
+    exported.graph.input[0].type.tensor_type.shape.dim[0].dim_value = row.batch
+    onnx.save(exported, path)
 
 
 def write_files(infer: Path, row: Row, folder: Path, model: torch.nn.Module, inputs: zoo.Inputs) -> None:
-    zoo.export(model, inputs, folder / "model.onnx")
     if row.precision == "int8":
-        calibrate(infer, row.network, folder, model)
+        export_calibrated(infer, row, folder, model)
+    else:
+        zoo.export(model, inputs, folder / "model.onnx")
     for number, one in enumerate(inputs):
         np.save(folder / f"input{number}.npy", one.numpy())
 
