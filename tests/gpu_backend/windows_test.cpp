@@ -56,8 +56,8 @@ TEST(PooledProducts, AreNotForADeepLayerWhoseBoxesWouldBeHalfEmpty) {
   EXPECT_EQ(count_planned_windows(finished(random, pooled(image, {.window = 2, .pad = 0}))), 0);
 }
 
-/// Every configuration gives the bits of two layers. With few multiprocessors tiles are long, and with all they are
-/// short.
+/// Every configuration gives the bits of two layers. Tiles are short with all multiprocessors, and long with the fewest
+/// that still join the layers.
 void expect_same_bits_as_apart(const Graph& graph, const std::vector<Tensor>& inputs, Precision precision) {
   DeviceInfo device = test_device().info();
   const Selector usual(device, {});
@@ -79,6 +79,7 @@ void expect_same_bits_as_apart(const Graph& graph, const std::vector<Tensor>& in
     }
   }
   device.compute_units = 4;
+  while (count_windows(run_passes(graph, Selector(device, {}), {.precision = precision})) == 0) ++device.compute_units;
   expect_same({device, {}});
 }
 
