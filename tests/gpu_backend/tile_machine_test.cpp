@@ -48,8 +48,9 @@ TEST(TileMachine, ANetworkIsTilesFromEndToEnd) {
   RandomGraph convolutional(1);
   RandomGraph quantized(3);
   RandomGraph transformer(2);
-  // The input's reorder, 12 convolutions of which the first pools, a global pooling and the classifier.
-  EXPECT_EQ(only_tiles(small_network(convolutional, 2, 61), Precision::F16).steps.size(), 15);
+  // The input's reorder, 12 convolutions of which the first pools, a global pooling and the classifier. In f16, the
+  // depthwise convolution is a filter.
+  EXPECT_EQ(only_tiles(small_network(convolutional, 2, 61), Precision::F16).steps.size(), 14);
   EXPECT_EQ(only_tiles(quantized_network(quantized, 2, 61), Precision::Int8).steps.size(), 15);
   // Two norms, four linear layers, attention and its mask. On Hopper, one of the norms is part of a linear layer.
   const Graph encoder = encoder_layer(transformer, {3, 2, 21, 24, true});

@@ -30,7 +30,8 @@ int64_t count_planned_windows(const Graph& graph, int capability = 90) {
 TEST(PooledProducts, AreForHopper) {
   for (const int capability : {86, 90}) {
     RandomGraph random(1);
-    EXPECT_EQ(count_planned_windows(small_network(random, 4, 224), capability), capability == 90 ? 1 : 0);
+    const Value image = maximum(same_conv(random, random.input({4, 3, 224, 227}), 64, 7, 2), 0);
+    EXPECT_EQ(count_planned_windows(finished(random, pooled(image, {})), capability), capability == 90 ? 1 : 0);
   }
 }
 
