@@ -78,7 +78,10 @@ def architectures_of(row: Row) -> list[str | None]:
 
 
 def export_calibrated(infer: Path, row: Row, folder: Path, model: torch.nn.Module) -> None:
-    """The batch is fixed afterwards, since tracing and calibrating so many samples at once takes tens of gigabytes."""
+    """The batch is fixed afterwards, since tracing and calibrating so many samples at once takes tens of gigabytes.
+
+    It is fixed in the file, as in the other rows: with `--batch`, infer would still run its plan for open sizes.
+    """
     path = folder / "model.onnx"
     zoo.export(model, zoo.samples(row.network, 2), path, {0: "batch"})
     np.save(folder / "samples.npy", zoo.samples(row.network, CALIBRATION_SAMPLES)[0].numpy())
